@@ -1,0 +1,91 @@
+"""What a rule is, and what it can say about a history."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar, get_args
+
+from conformance.history import History
+
+Profile = Literal["baseline", "proposed", "strict"]
+PROFILES: tuple[Profile, ...] = get_args(Profile)
+Side = Literal["attacher", "driver"]
+Source = Literal["spec", "proposal", "order", "practice", "load balancer", "cluster access"]
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """The rule's situation arose, and the subject did right."""
+
+
+@dataclass(frozen=True, slots=True)
+class Broken:
+    """The subject broke the rule. The numbers are positions in `History.events`."""
+
+    message: str
+    culprit: int
+    evidence: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Unproven:
+    """The situation arose, but the history does not show how it came out."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Untested:
+    """This set-up cannot show the rule, or a part of it. `reason` says what would."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Moot:
+    """The situation cannot arise for a subject of this design, so the rule does not apply."""
+
+    reason: str
+
+
+Finding = Held | Broken | Unproven | Untested | Moot
+View = TypeVar("View")
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    id: str
+    side: Side
+    profile: Profile
+    """The most lenient profile that requires it."""
+    source: tuple[Source, ...]
+    statement: str
+    """Completes "The attacher must ..." or "The driver must ..."."""
+    consequence: str
+    fix: str
+    view: Callable[[History], Any]
+    """Indexes a history. Rules with the same `view` share its result."""
+    check: Callable[[Any], Iterable[Finding]]
+    """Yields nothing if the situation never arose."""
+
+    def required_by(self, profile: Profile) -> bool:
+        return PROFILES.index(self.profile) <= PROFILES.index(profile)
+
+
+class RuleBook(Generic[View]):
+    """The rules of one side. Its `rule` decorator adds the function that it decorates."""
+
+    def __init__(self, side: Side, view: Callable[[History], View]) -> None:
+        self._side: Side = side
+        self._view = view
+        self.rules: list[Rule] = []
+
+    def rule(
+        self, id: str, profile: Profile, *source: Source, must: str, otherwise: str, fix: str
+    ) -> Callable[[Callable[[View], Iterable[Finding]]], Callable[[View], Iterable[Finding]]]:
+        def add(check: Callable[[View], Iterable[Finding]]) -> Callable[[View], Iterable[Finding]]:
+            self.rules.append(
+                Rule(id, self._side, profile, source, must, otherwise, fix, self._view, check)
+            )
+            return check
+
+        return add
