@@ -1,0 +1,94 @@
+"""Where downloaded programs are kept, and how an entry gets there whole or not at all."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from conformance.errors import SetupError
+
+_RECORD = "entry.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
+    """The user's choices. What is None comes from the environment, or else is the default."""
+
+    directory: Path | None = None
+    channel: str | None = field(default=None, repr=False)  # its URL may hold a password
+    offline: bool = False
+
+    @property
+    def root(self) -> Path:
+        chosen = self.directory or os.environ.get("CSI_CONFORMANCE_CACHE_DIR")
+        if not chosen:
+            from platformdirs import user_cache_path
+
+            chosen = user_cache_path("csi-conformance")
+        return Path(chosen).expanduser().absolute()
+
+    @property
+    def source(self) -> str:
+        chosen = self.channel or os.environ.get("CSI_CONFORMANCE_CHANNEL", "")
+        return chosen.strip() or "conda-forge"
+
+    @contextmanager
+    def workbench(self, name: str) -> Iterator[Path]:
+        """An empty folder on the cache's file system, while no other process has one so named.
+
+        Whatever a killed process left in it is removed first.
+        """
+        from filelock import FileLock, Timeout
+
+        bench = self.root / "partial" / name
+        try:
+            bench.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(bench.parent / f"{name}.lock")
+            try:
+                lock.acquire(timeout=1)
+            except Timeout:
+                print(f"Waiting for another process that is filling {self.root}", file=sys.stderr)
+                lock.acquire()
+            try:
+                shutil.rmtree(bench, ignore_errors=True)
+                bench.mkdir()
+                yield bench
+            finally:
+                shutil.rmtree(bench, ignore_errors=True)
+                lock.release()
+        except OSError as error:
+            raise SetupError(
+                f"cannot write to the cache at {self.root}: {error.strerror or error}; "
+                "choose another folder with --cache-dir"
+            ) from None
+
+
+def publish_entry(staged: Path, entry: Path, facts: dict[str, Any]) -> None:
+    """Move a finished folder of programs into place, in one step."""
+    sizes = {
+        str(path.relative_to(staged)): path.stat().st_size
+        for path in staged.rglob("*")
+        if path.is_file()
+    }
+    (staged / _RECORD).write_text(json.dumps({"facts": facts, "sizes": sizes}))
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(entry, ignore_errors=True)
+    staged.rename(entry)
+
+
+def read_entry(entry: Path) -> dict[str, Any] | None:
+    """The facts that an entry was published with, or None if it is absent or damaged."""
+    try:
+        record = json.loads((entry / _RECORD).read_bytes())
+        whole = all(
+            (entry / name).stat().st_size == size and os.access(entry / name, os.X_OK)
+            for name, size in record["sizes"].items()
+        )
+        return dict(record["facts"]) if whole else None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None
