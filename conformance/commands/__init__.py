@@ -1,0 +1,1 @@
+"""The subcommands of `csi-conformance`, one a module."""

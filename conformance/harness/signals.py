@@ -1,0 +1,37 @@
+"""Makes Ctrl-C and SIGTERM end a run in the same orderly way."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import FrameType
+
+
+def interrupt_on_sigterm() -> AbstractContextManager[None]:
+    return _handled(signal.default_int_handler, signal.SIGTERM, signal.SIGHUP)
+
+
+def uninterrupted() -> AbstractContextManager[None]:
+    """Let clean-up finish in spite of a second signal. Someone who insists gets their way."""
+    received = 0
+
+    def count(number: int, frame: FrameType | None) -> None:
+        nonlocal received
+        received += 1
+        if received > 2:
+            raise KeyboardInterrupt
+
+    return _handled(count, signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def _handled(
+    handler: Callable[[int, FrameType | None], object], *numbers: signal.Signals
+) -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                # An ignored signal stays ignored, as under nohup.
+                if signal.getsignal(number) is not signal.SIG_IGN:
+                    stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield

@@ -1,0 +1,1 @@
+"""Runs the suites under pytest, in one process or in many."""

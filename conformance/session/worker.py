@@ -1,0 +1,147 @@
+"""The part of a pytest run that runs cases: the only process, or each xdist worker."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance.cases import Case, Recording, suite_module
+from conformance.errors import RunError
+from conformance.history import History, Suite
+from conformance.report.terminal import failure_text
+from conformance.rules import judge_case
+from conformance.rules.judge import Judgement
+from conformance.session.store import Store
+from conformance.settings import Settings
+
+ERROR_PREFIX = "csi-conformance cannot go on: "
+OUTCOME_PROPERTY = "csi_outcome"
+
+
+class RuleWarning(UserWarning):
+    """A rule that the profile does not require was broken, or lacked evidence."""
+
+
+class Worker:
+    def __init__(
+        self,
+        config: pytest.Config,
+        given: Mapping[str, Any],
+        directory: Path,
+        items: list[pytest.Item],
+    ) -> None:
+        self._config = config
+        self._store = Store(directory)
+        self._stack = ExitStack()
+        self._runners: dict[Suite, Callable[[Case], Recording]] = {}
+        config.pluginmanager.register(self)
+        if hasattr(config, "workerinput"):
+            threading.Thread(target=self._follow_controller, daemon=True).start()
+        elif config.option.collectonly:
+            config.add_cleanup(lambda: shutil.rmtree(directory))
+
+        selection: dict[Suite, list[str]] = {
+            case.suite: [] for item in items if (case := _case_of(item))
+        }
+        try:
+            self._settings = Settings.parse(given)
+            self._rules = {rule.id for rule in self._settings.selected(*selection)}
+        except RunError:
+            self._rules = set()  # The coordinator meets the same error, and reports it once.
+        self._arrange(items)
+        for case in filter(None, map(_case_of, items)):
+            selection[case.suite].append(case.name)
+        self._store.save_selection(selection)
+
+    def run(self, case: Case, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        rules = tuple(rule for rule in case.rules if rule in self._rules)
+        case = replace(case, rules=rules)
+        try:
+            for _ in range(suite_module(case.suite).ATTEMPTS):
+                recording = self._runner(case.suite)(case)
+                self._store.save_recording(case, recording)
+                judgements = judge_case(recording.history)
+                outcomes = {judgement.outcome for judgement in judgements}
+                # A failure is proof, and another attempt might lose it.
+                if "fail" in outcomes or "inconclusive" not in outcomes:
+                    break
+        except RunError as error:
+            raise pytest.fail.Exception(f"{ERROR_PREFIX}{error}", pytrace=False) from None
+        worst = min(outcomes, key=("fail", "inconclusive", "pass", "skip").index)
+        item.user_properties.append((OUTCOME_PROPERTY, worst))
+        self._conclude(case, recording.history, judgements)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._stack.close()
+
+    def _arrange(self, items: list[pytest.Item]) -> None:
+        """Drop the cases that `--rule` leaves out, and put the long ones first."""
+        ours = {item: case for item in items if (case := _case_of(item))}
+        dropped = [item for item, case in ours.items() if self._rules.isdisjoint(case.rules)]
+        kept = sorted(
+            (item for item in ours if item not in dropped), key=lambda item: -ours[item].seconds
+        )
+        items[:] = [item for item in items if item not in ours] + kept
+        if dropped:
+            self._config.hook.pytest_deselected(items=dropped)
+
+    def _runner(self, suite: Suite) -> Callable[[Case], Recording]:
+        if suite not in self._runners:
+            self._runners[suite] = suite_module(suite).runner(
+                self._settings,
+                self._store.prepared(suite),
+                self._store.suite_directory(suite),
+                self._stack,
+            )
+        return self._runners[suite]
+
+    def _conclude(self, case: Case, history: History, judgements: list[Judgement]) -> None:
+        """Turn the judgements into pytest's outcome for the case."""
+        __tracebackhide__ = True
+        settings = self._settings
+        failures, expected = [], []
+        for judgement in judgements:
+            if judgement.outcome not in ("fail", "inconclusive"):
+                continue
+            id = judgement.rule.id
+            text = failure_text(history, judgement, settings.profile, settings.again(case.suite))
+            known = settings.known_failures.get(f"{id}/{case.name}", settings.known_failures.get(id))
+            if not judgement.rule.required_by(settings.profile):
+                warnings.warn(RuleWarning(text), stacklevel=1)
+            elif known is not None and judgement.outcome == "fail":
+                expected.append(f"{id}: {known}")
+            else:
+                failures.append(text)
+        if failures:
+            pytest.fail("\n\n".join(failures), pytrace=False)
+        if expected:
+            pytest.xfail("; ".join(expected))
+        if all(judgement.outcome == "skip" for judgement in judgements):
+            pytest.skip("; ".join(judgements[0].untested) or judgements[0].reason)
+
+    def _follow_controller(self) -> None:
+        """Stop when xdist's controller is interrupted, and exit when it is killed."""
+        controller = os.getppid()
+        interrupted = False
+        while os.getppid() == controller:
+            if not interrupted and self._store.asked_to_stop():
+                interrupted = True
+                os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.2)
+        os._exit(1)
+
+
+def _case_of(item: pytest.Item) -> Case | None:
+    marker = item.get_closest_marker("csi_case")
+    return marker.kwargs["case"] if marker else None
