@@ -1,0 +1,81 @@
+"""Shows how far a run has come: one live line on a terminal, a line a case anywhere else."""
+
+import os
+from collections import Counter
+from typing import TextIO
+
+from conformance.report.text import inert, listed, printable
+
+
+class Progress:
+    def __init__(self, total: int, stream: TextIO) -> None:
+        self._total = total
+        self._stream = stream
+        self._running: list[str] = []
+        self._outcomes: Counter[str] = Counter()
+        live = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self._live = _LiveLine(total, stream) if live else None
+
+    def started(self, case: str) -> None:
+        self._running.append(case)
+        self._refresh()
+
+    def finished(self, case: str, outcome: str) -> None:
+        if case in self._running:
+            self._running.remove(case)
+        self._outcomes[outcome] += 1
+        self._refresh()
+        if self._live is None or outcome.lower() not in ("pass", "skip"):
+            total = str(self._total)
+            self.note(f"[{self._outcomes.total():{len(total)}}/{total}] {outcome:4}  {case}")
+
+    def note(self, text: str) -> None:
+        text = inert("\n".join(map(printable, text.split("\n"))))
+        if self._live:
+            self._live.print_above(text)
+        else:
+            print(text, file=self._stream, flush=True)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.close()
+            self._live = None
+
+    def _refresh(self) -> None:
+        if self._live:
+            self._live.show(self._outcomes.total(), printable(listed(self._running, 2)))
+
+
+class _LiveLine:
+    def __init__(self, total: int, stream: TextIO) -> None:
+        from rich import progress
+        from rich.console import Console
+        from rich.table import Column
+
+        running = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+        self._display = progress.Progress(
+            progress.BarColumn(bar_width=20),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False, table_column=running),
+            console=Console(file=stream, no_color=bool(os.environ.get("NO_COLOR"))),
+            refresh_per_second=4,
+            transient=True,
+            expand=True,
+            # pytest captures these streams, and swaps them as it pleases.
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._display.add_task("", total=total)
+        self._display.start()
+        # A killed run could not show the cursor again.
+        self._display.console.show_cursor(True)
+
+    def show(self, done: int, running: str) -> None:
+        self._display.update(self._task, completed=done, description=running)
+
+    def print_above(self, text: str) -> None:
+        self._display.console.out(text, highlight=False)
+
+    def close(self) -> None:
+        self._display.stop()

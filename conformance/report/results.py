@@ -1,0 +1,242 @@
+"""From the cases of a run to one outcome a rule, the verdict and the exit code."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, Literal
+
+from conformance.history import Doubt, End, History, Skip, Subject
+from conformance.report.events import Narrator
+from conformance.rules import judge_case
+from conformance.rules.core import Profile, Rule
+from conformance.rules.judge import Judgement, Outcome
+
+Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
+WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass", "skip")
+NO_CASE = "no case of this run tests it"
+
+
+@dataclass(frozen=True)
+class Chart:
+    x_label: str
+    y_label: str
+    series: Mapping[str, Sequence[tuple[float, float]]]
+
+
+@dataclass(frozen=True)
+class Section:
+    """More facts about a run: `rows` and `chart` for people, `data` for report.json."""
+
+    key: str
+    title: str
+    rows: Sequence[tuple[str, str]]
+    data: Mapping[str, Any] = field(default_factory=dict)
+    chart: Chart | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    subject: Subject
+    profile: Profile
+    rules: Sequence[Rule]
+    """Every rule that the verdict covers, selected or not."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+    again: str = ""
+    """The command that repeats the run. Reports add ` --rule ID` to it."""
+    known_failures: Mapping[str, str] = field(default_factory=dict)
+    require_complete: bool = False
+    interrupted: bool = False
+    seconds: float = 0
+    sections: Sequence[Section] = ()
+
+
+@dataclass(frozen=True)
+class CaseRecord:
+    history: History
+    log: str = ""
+    again: str = ""
+    """A whole command that replays this very case, shown in place of the run's."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """More text files for the case's folder, by name."""
+    judgements: Sequence[Judgement] | None = None
+    """If given, the history is not judged again."""
+
+
+@dataclass(frozen=True, eq=False)
+class CaseResult:
+    record: CaseRecord
+    judgements: tuple[Judgement, ...]
+    folder: str | None
+    """Relative to the report's folder. A case that did not run has none."""
+
+    @property
+    def name(self) -> str:
+        return self.record.history.header.case
+
+    @property
+    def outcome(self) -> Outcome:
+        return _worst(self.judgements)
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        return Narrator(self.record.history)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What one case says about one rule."""
+
+    case: CaseResult
+    judgement: Judgement
+    known_failure: str | None
+    """The user's reason for expecting a failure here."""
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    rule: Rule
+    required: bool
+    trials: tuple[Trial, ...]
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return _worst(trial.judgement for trial in self.trials)
+
+    @cached_property
+    def untested(self) -> list[str]:
+        if not self.trials:
+            return [NO_CASE]
+        return list(dict.fromkeys(why for t in self.trials for why in t.judgement.untested))
+
+    @property
+    def known(self) -> bool:
+        """Whether it failed, and only where the user expected it to."""
+        failed = self.having("fail")
+        return bool(failed) and all(trial.known_failure is not None for trial in failed)
+
+    def having(self, outcome: Outcome) -> list[Trial]:
+        return [trial for trial in self.trials if trial.judgement.outcome == outcome]
+
+
+@dataclass(frozen=True)
+class Report:
+    run: Run
+    rules: tuple[RuleResult, ...]
+    cases: tuple[CaseResult, ...]
+    mended: tuple[str, ...]
+    """The known failures that passed."""
+    notes: tuple[str, ...]
+
+    @property
+    def required(self) -> list[RuleResult]:
+        return [result for result in self.rules if result.required]
+
+    @property
+    def failed(self) -> list[RuleResult]:
+        return [result for result in self.required if result.outcome == "fail"]
+
+    @property
+    def incomplete(self) -> bool:
+        return any(result.untested for result in self.required)
+
+    @property
+    def lacks_evidence(self) -> bool:
+        # By case, not by rule: a known failure in one case must not hide doubt in another.
+        return (
+            self.run.interrupted
+            or any(result.having("inconclusive") for result in self.required)
+            or not any(result.outcome in ("pass", "fail") for result in self.rules)
+        )
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failed:
+            return "nonconformant"
+        if self.lacks_evidence:
+            return "inconclusive"
+        return "partial" if self.incomplete else "conformant"
+
+    @property
+    def exit_code(self) -> int:
+        if self.mended or not all(result.known for result in self.failed):
+            return 1
+        if self.lacks_evidence or (self.run.require_complete and self.incomplete):
+            return 3
+        return 0
+
+
+def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
+    known = {key.casefold(): reason for key, reason in run.known_failures.items()}
+    trials: dict[str, list[Trial]] = {rule.id: [] for rule in run.rules}
+    results: list[CaseResult] = []
+    folders: set[str] = set()
+    for record in cases:
+        judgements = judge_case(record.history) if record.judgements is None else record.judgements
+        case = CaseResult(
+            record,
+            tuple(judgement for judgement in judgements if judgement.rule.id in trials),
+            _free_folder(record.history.header.case, folders) if _ran(record) else None,
+        )
+        results.append(case)
+        for judgement in case.judgements:
+            id = judgement.rule.id
+            reason = known.get(f"{id}/{case.name}".casefold(), known.get(id))
+            trials[id].append(Trial(case, judgement, reason))
+    rules = {
+        rule.id: RuleResult(rule, rule.required_by(run.profile), tuple(trials[rule.id]))
+        for rule in run.rules
+    }
+    mended, notes = _review_known_failures(run.known_failures, rules)
+    return Report(run, tuple(rules.values()), tuple(results), mended, notes)
+
+
+def case_folder(case: str) -> str:
+    """Where a case's files go, relative to the report's folder, whatever its name holds."""
+    safe = re.sub(r"[^A-Za-z0-9_.,=+@\[\]-]|^\.", "_", case)[:120]
+    if safe != case or not safe:
+        safe += "_" + hashlib.sha256(case.encode(errors="backslashreplace")).hexdigest()[:8]
+    return f"cases/{safe}"
+
+
+def _free_folder(case: str, taken: set[str]) -> str:
+    folder = first = case_folder(case)
+    number = 1
+    while folder.lower() in taken:  # some file systems ignore letter case
+        number += 1
+        folder = f"{first}_{number}"
+    taken.add(folder.lower())
+    return folder
+
+
+def _ran(record: CaseRecord) -> bool:
+    events = record.history.events
+    return bool(record.log or record.files) or not (
+        any(isinstance(event, Skip | Doubt) for event in events)
+        and all(isinstance(event, Skip | Doubt | End) for event in events)
+    )
+
+
+def _worst(judgements: Iterable[Judgement]) -> Outcome:
+    return min((j.outcome for j in judgements), key=WORST_FIRST.index, default="skip")
+
+
+def _review_known_failures(
+    entries: Iterable[str], rules: Mapping[str, RuleResult]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    mended, notes = [], []
+    for entry in entries:
+        id, _, case = entry.casefold().partition("/")
+        if (result := rules.get(id)) is None or result.outcome == "skip":
+            continue
+        trials = [t for t in result.trials if not case or t.case.name.casefold() == case]
+        if not trials:
+            close = get_close_matches(case, [trial.case.name for trial in result.trials], n=1)
+            hint = f"; did you mean {id}/{close[0]}?" if close else "."
+            notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
+        elif _worst(trial.judgement for trial in trials) == "pass":
+            mended.append(entry)
+    return tuple(mended), tuple(notes)

@@ -1,0 +1,145 @@
+"""Reads what an earlier run saved: histories and report.json."""
+
+import codecs
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+from conformance.errors import UsageError
+from conformance.history import MAX_LINE_LENGTH, History, HistoryError, Subject, parse_lines
+from conformance.report.document import REPORT_VERSION
+from conformance.report.results import Verdict
+from conformance.report.text import clipped, printable
+from conformance.rules import RULES, select
+from conformance.rules.core import Profile
+from conformance.rules.judge import Outcome
+
+MAX_HISTORY_BYTES = 512 * 2**20
+MAX_REPORT_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class SavedRule:
+    id: str
+    required: bool
+    outcome: Outcome
+    untested: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SavedCase:
+    name: str
+    rules: tuple[str, ...]
+    folder: str | None = None
+    files: tuple[str, ...] = ()
+    skips: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SavedReport:
+    """The part of report.json that is read back. Keys that a later release adds are ignored."""
+
+    verdict: Verdict
+    profile: Profile
+    subject: Subject
+    rules: tuple[SavedRule, ...]
+    cases: tuple[SavedCase, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+    interrupted: bool = False
+
+
+def read_history(path: Path) -> History:
+    with _opened(path, MAX_HISTORY_BYTES) as file:
+        header_line = 0
+
+        def lines() -> Iterator[str]:
+            nonlocal header_line
+            size = 0
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
+                if (size := size + len(line)) > MAX_HISTORY_BYTES:  # a pipe has no size
+                    raise _too_large(path, MAX_HISTORY_BYTES)
+                if not header_line and line.strip():
+                    header_line = number
+                yield line
+
+        try:
+            history = parse_lines(lines())
+        except HistoryError as error:
+            raise _refusal(path, str(error)) from None
+    for id in history.header.rules:
+        if id not in RULES:
+            try:
+                select([id], RULES.values())
+            except UsageError as error:
+                raise _refusal(path, f"line {header_line}: {error}") from None
+            raise _refusal(path, f"line {header_line}: unknown rule {id!r}")
+    return history
+
+
+def read_report(path: Path) -> SavedReport:
+    from pydantic import TypeAdapter, ValidationError
+
+    document = read_json(path)
+    if not isinstance(document, dict) or "verdict" not in document:
+        raise _refusal(path, "not a report.json of csi-conformance")
+    if (version := document.get("version")) != REPORT_VERSION:
+        raise _refusal(path, f"report version {version!r}; this release reads {REPORT_VERSION}")
+    if isinstance(subject := document.get("subject"), dict):
+        subject.setdefault("name", subject.get("kind"))
+    try:
+        report = TypeAdapter(SavedReport).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _refusal(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    if len({rule.id for rule in report.rules}) < len(report.rules):
+        raise _refusal(path, "rules: an ID is listed twice")
+    return report
+
+
+def read_json(path: Path) -> Any:
+    with _opened(path, MAX_REPORT_BYTES) as file:
+        text = file.read(MAX_REPORT_BYTES + 1)
+    if len(text) > MAX_REPORT_BYTES:
+        raise _too_large(path, MAX_REPORT_BYTES)
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise _refusal(path, "nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise _refusal(path, f"line {error.lineno}: not JSON ({error.msg})") from None
+    except ValueError:
+        raise _refusal(path, "a number in it is too long") from None
+
+
+@contextmanager
+def _opened(path: Path, limit: int) -> Iterator[TextIO]:
+    try:
+        if path.stat().st_size > limit:
+            raise _too_large(path, limit)
+        with path.open("rb") as raw, io.TextIOWrapper(raw, _encoding(raw.peek(4))) as file:
+            yield file
+    except OSError as error:
+        raise _refusal(path, error.strerror or str(error)) from None
+    except UnicodeError:
+        raise _refusal(path, "not UTF-8 or UTF-16 text") from None
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(start) > 1 and 0 in start[:2]:
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def _too_large(path: Path, limit: int) -> UsageError:
+    return _refusal(path, f"larger than {limit // 2**20} MiB")
+
+
+def _refusal(path: Path, problem: str) -> UsageError:
+    return UsageError(printable(f"{path}: {clipped(problem, 300)}"))

@@ -1,0 +1,220 @@
+"""What every format says about a report, so that they all say the same."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from conformance import __version__
+from conformance.history import Subject
+from conformance.report.events import Line, Narrator
+from conformance.report.results import CaseResult, Report, RuleResult, Trial
+from conformance.report.text import clipped, counted, listed
+from conformance.rules.core import Profile, Rule
+from conformance.rules.judge import Judgement
+
+_MESSAGE_LIMIT = 1000
+LABELS = ("fail", "inconclusive", "known", "warn", "untested", "pass", "n/a")
+"""What people see in place of an outcome, in the order of what needs their attention."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A rule that failed or lacks evidence, told through one case."""
+
+    label: str
+    rule: Rule
+    case: str
+    text: str
+    proof: list[Line] = field(default_factory=list)
+    left_out: int = 0
+    again: str = ""
+    other_cases: list[str] = field(default_factory=list)
+    known_failure: str | None = None
+
+    @property
+    def headline(self) -> str:
+        word = "KNOWN FAILURE" if self.label == "known" else self.label.upper()
+        return f"{word} {self.rule.id} (required by: {self.rule.profile})"
+
+
+def explain(
+    narrator: Narrator,
+    case: str,
+    judgement: Judgement,
+    profile: Profile,
+    again: str,
+    other_cases: list[str] | None = None,
+    known_failure: str | None = None,
+) -> Problem:
+    rule, others = judgement.rule, other_cases or []
+    if not judgement.broken:
+        text = f"No verdict: {sentence(judgement.reason, capital=False)} {requirement(rule)}"
+        return Problem("inconclusive", rule, case, text, again=again, other_cases=others)
+    first, *rest = judgement.broken
+    text = f"{sentence(first.message)} {sentence(rule.consequence)}"
+    if rest:
+        text += f" This case has {counted(len(rest), 'more finding')}."
+    word = "known" if known_failure is not None else "fail" if rule.required_by(profile) else "warn"
+    proof, left_out = narrator.proof(first)
+    return Problem(word, rule, case, text, proof, left_out, again, others, known_failure)
+
+
+def problems(report: Report) -> list[Problem]:
+    found = [problem for result in report.rules for problem in problems_of(report, result)]
+    return sorted(found, key=lambda problem: LABELS.index(problem.label))
+
+
+def problems_of(report: Report, result: RuleResult) -> list[Problem]:
+    """At most three: the new failure, the known one, and the lack of evidence."""
+    failed = result.having("fail")
+    groups = (
+        [trial for trial in failed if trial.known_failure is None],
+        [trial for trial in failed if trial.known_failure is not None],
+        result.having("inconclusive"),
+    )
+    return [_told_through(report, trials) for trials in groups if trials]
+
+
+def _told_through(report: Report, trials: list[Trial]) -> Problem:
+    first = next((trial for trial in trials if trial.case.folder), trials[0])
+    case, prefix = first.case, report.run.again
+    again = case.record.again or (prefix and f"{prefix} --rule {first.judgement.rule.id}")
+    others = [trial.case.name for trial in trials if trial is not first]
+    profile = report.run.profile
+    return explain(
+        case.narrator, case.name, first.judgement, profile, again, others, first.known_failure
+    )
+
+
+def label(result: RuleResult) -> str:
+    if result.outcome == "fail":
+        return "known" if result.known else "fail" if result.required else "warn"
+    if result.outcome == "skip":
+        return "untested" if result.untested else "n/a"
+    return result.outcome
+
+
+def case_label(report: Report, case: CaseResult) -> str:
+    failed = [judgement.rule for judgement in case.judgements if judgement.outcome == "fail"]
+    if failed and not any(rule.required_by(report.run.profile) for rule in failed):
+        return "warn"
+    return case.outcome
+
+
+def detail(result: RuleResult) -> str:
+    """A few words to stand beside a rule's label."""
+    ran = len(result.trials) - len(result.having("skip"))
+    parts = []
+    if result.outcome == "pass":
+        parts.append(counted(ran, "case"))
+    elif result.outcome == "skip" and not result.untested:
+        parts.append(clipped(result.trials[0].judgement.reason, _MESSAGE_LIMIT))
+    if failed := len(result.having("fail")):
+        parts.append(f"{failed:,} of {counted(ran, 'case')} failed")
+    if unsure := len(result.having("inconclusive")):
+        parts.append(f"{unsure:,} of {counted(ran, 'case')} lacked evidence")
+    if result.untested and result.outcome != "skip":
+        parts.append("partly untested")
+    if not result.required:
+        parts.append("not required")
+    return ", ".join(parts)
+
+
+def failures_first(report: Report) -> list[RuleResult]:
+    order = ("fail", "inconclusive", "known", "warn", "pass", "untested", "n/a")
+    return sorted(report.rules, key=lambda result: order.index(label(result)))
+
+
+def tally(report: Report) -> str:
+    counts = Counter(map(label, report.rules))
+    return ", ".join(f"{counts[word]} {word}" for word in LABELS if counts[word]) or "no rules"
+
+
+def untested(report: Report) -> dict[str, list[str]]:
+    """Each reason, with the rules that it kept from being tested in full."""
+    reasons: dict[str, list[str]] = {}
+    for result in report.rules:
+        for reason in result.untested:
+            reasons.setdefault(sentence(reason), []).append(result.rule.id)
+    return reasons
+
+
+def grounds(report: Report) -> str:
+    """Why the verdict is what it is and, where it does not follow from that, the exit code."""
+    unsure = [result.rule.id for result in report.required if result.having("inconclusive")]
+    partly = sum(bool(result.untested) for result in report.required)
+    parts = []
+    if failed := [result.rule.id for result in report.failed]:
+        parts.append(f"{counted(len(failed), 'required rule')} failed: {listed(failed)}.")
+        if all(result.known for result in report.failed):
+            parts.append("Each is a known failure.")
+    if report.run.interrupted:
+        parts.append("The run was interrupted.")
+    if unsure:
+        parts.append(f"{counted(len(unsure), 'required rule')} lacked evidence: {listed(unsure)}.")
+    if report.lacks_evidence and not parts:
+        parts.append("No rule was put to the test.")
+    if report.verdict == "partial":
+        parts.append("No required rule failed.")
+    if report.verdict == "partial" or (partly and report.run.require_complete):
+        parts.append(f"{counted(partly, 'required rule')} went untested, in whole or in part.")
+        if report.run.require_complete:
+            parts.append("--require-complete does not allow that.")
+    return " ".join(parts) or "Every required rule that applies passed."
+
+
+def notices(report: Report) -> list[str]:
+    """What a reader must not miss, whatever the verdict."""
+    found = [
+        f"The known failure {entry} passed, so the exit code is 1. Remove it from the file."
+        for entry in report.mended
+    ]
+    found += report.notes
+    if report.run.subject.self_test:
+        found.append(
+            "This was a self-test: its subject is built into csi-conformance, so the verdict "
+            "says nothing about your attacher or driver."
+        )
+    return found
+
+
+def facts(report: Report) -> list[tuple[str, str]]:
+    run, subject = report.run, report.run.subject
+    names = {"kubernetes": "Kubernetes"}
+    ran = counted(sum(case.folder is not None for case in report.cases), "case")
+    rows = [
+        ("Subject", title(subject)),
+        ("Command", subject.command),
+        ("Image", subject.image),
+        ("Digest", subject.digest),
+        ("Suite", f"{subject.kind}, csi-conformance {__version__}"),
+        ("Profile", run.profile),
+        *((names.get(name, name), version) for name, version in run.versions.items()),
+        ("Ran", f"{ran} in {run.seconds:.1f} s" if run.seconds else ran),
+    ]
+    return [(name, clipped(value, 2000)) for name, value in rows if value]
+
+
+def settings(report: Report) -> list[tuple[str, str]]:
+    return [
+        (name, ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
+        for name, value in report.run.settings.items()
+        if value not in (None, "", [], (), {})
+    ]
+
+
+def title(subject: Subject) -> str:
+    version = "" if subject.version == "unknown" else subject.version
+    return clipped(subject.name if version in subject.name else f"{subject.name} {version}", 200)
+
+
+def requirement(rule: Rule) -> str:
+    return sentence(f"The {rule.side} must {rule.statement}")
+
+
+def sentence(text: str, capital: bool = True) -> str:
+    text = clipped(text.strip(), _MESSAGE_LIMIT)
+    # A first word such as `vol-1` or `detachError` is a name, and stays as it is.
+    first = text.partition(" ")[0].rstrip(",:;")
+    if capital and first.isalpha() and first.islower():
+        text = text[0].upper() + text[1:]
+    return text if not text or text.endswith((".", "?", "!")) else f"{text}."
