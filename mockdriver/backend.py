@@ -1,0 +1,99 @@
+"""The storage system that the mock pretends to drive: volumes, nodes and attachments. No I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+GIB = 1024**3
+CAPACITY = 1024**2 * GIB
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """How a volume is used. Mount flags are not kept, because they may hold secrets."""
+
+    mode: str
+    block: bool = False
+    fs_type: str = ""
+    readonly: bool = False
+
+    @property
+    def multi_node(self) -> bool:
+        return self.mode.startswith("MULTI_NODE")
+
+
+@dataclass(slots=True)
+class Target:
+    """A path at which the Node service has published a volume."""
+
+    access: Access
+    made: bool
+    """Whether the mock made the path, and so may remove it with its content."""
+
+
+@dataclass(slots=True)
+class Volume:
+    id: str
+    serial: int
+    """Orders listings, so that a page token outlives the volume that it points at."""
+    name: str = ""
+    capacity_bytes: int = GIB
+    source: str = ""
+    """The volume that this one is a clone of."""
+    fingerprint: str = ""
+    """Of the request that created it, to tell a repeat from a clash."""
+    attachments: dict[str, Access] = field(default_factory=dict)
+    staged: dict[str, Access] = field(default_factory=dict)
+    targets: dict[str, Target] = field(default_factory=dict)
+
+
+class Backend:
+    def __init__(self, on_attachment: Callable[[str, str, bool], None]) -> None:
+        self.volumes: dict[str, Volume] = {}
+        self.named: dict[str, Volume] = {}
+        self.nodes: dict[str, set[str]] = {}
+        """The volumes attached to each node."""
+        self.last_serial = 0
+        self.free_bytes = CAPACITY
+        self._on_attachment = on_attachment
+
+    def add_node(self, node: str) -> None:
+        self.nodes.setdefault(node, set())
+
+    def delete_node(self, node: str) -> None:
+        for volume_id in sorted(self.nodes.get(node, ())):
+            self.detach(volume_id, node)
+        self.nodes.pop(node, None)
+
+    def add_volume(self, volume_id: str) -> None:
+        if volume_id not in self.volumes:
+            self.insert(Volume(volume_id, self.last_serial + 1))
+
+    def insert(self, volume: Volume) -> None:
+        self.volumes[volume.id] = volume
+        if volume.name:
+            self.named[volume.name] = volume
+        for node in volume.attachments:
+            self.nodes[node].add(volume.id)
+        self.last_serial = max(self.last_serial, volume.serial)
+        self.free_bytes -= volume.capacity_bytes
+
+    def delete_volume(self, volume_id: str) -> None:
+        self.detach(volume_id)
+        if volume := self.volumes.pop(volume_id, None):
+            self.named.pop(volume.name, None)
+            self.free_bytes += volume.capacity_bytes
+
+    def attach(self, volume_id: str, node: str, access: Access) -> None:
+        attachments = self.volumes[volume_id].attachments
+        if node not in attachments:
+            attachments[node] = access
+            self.nodes[node].add(volume_id)
+            self._on_attachment(volume_id, node, True)
+
+    def detach(self, volume_id: str, node: str | None = None) -> None:
+        """Detach from `node`, or from every node."""
+        if volume := self.volumes.get(volume_id):
+            for attached in [each for each in volume.attachments if node in (None, each)]:
+                del volume.attachments[attached]
+                self.nodes[attached].discard(volume_id)
+                self._on_attachment(volume_id, attached, False)

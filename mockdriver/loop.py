@@ -1,0 +1,44 @@
+"""The process's one event loop. grpc.aio has one poller, and misbehaves when loops share it."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_lock = threading.Lock()
+_running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+
+
+def shared_loop() -> asyncio.AbstractEventLoop:
+    """The loop, started on first use in a thread that does not keep the process alive."""
+    return _start()[0]
+
+
+def run(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run `coroutine` on the shared loop, from any other thread, and wait for its result."""
+    loop, thread = _start()
+    if threading.current_thread() is thread:
+        coroutine.close()
+        raise RuntimeError("a blocking call on the shared loop would wait for itself")
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # after Ctrl-C, the work must not go on unseen
+
+
+def _start() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
+    global _running
+    with _lock:
+        # A forked child inherits the variable, but not the thread.
+        if _running is None or not _running[1].is_alive():
+            # Otherwise grpc reports each closed connection on stderr. It reads this on first use.
+            os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+            loop = asyncio.new_event_loop()
+            thread = threading.Thread(target=loop.run_forever, name="csi-loop", daemon=True)
+            thread.start()
+            _running = loop, thread
+        return _running
