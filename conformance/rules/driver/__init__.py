@@ -1,5 +1,6 @@
-"""The driver rules."""
+"""The driver rules. Importing a module of rules adds them to the book."""
 
-from conformance.rules.core import RuleBook
+from conformance.rules.driver import converge, publish, unpublish
+from conformance.rules.driver.book import BOOK
 
-BOOK = RuleBook("driver", lambda history: history)
+__all__ = ["BOOK", "converge", "publish", "unpublish"]

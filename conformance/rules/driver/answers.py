@@ -1,0 +1,76 @@
+"""Judges the code that a call was answered with."""
+
+from collections.abc import Iterable, Iterator
+
+from conformance.rules.core import Broken, Finding, Held, Moot, Unproven
+from conformance.rules.driver import facts
+from conformance.rules.driver.calls import BUSY, DENIED, Calls, Exchange
+
+_INAPPLICABLE = {
+    facts.NO_LISTING: "the driver does not advertise LIST_VOLUMES_PUBLISHED_NODES",
+    facts.NO_MULTI_NODE: "the driver offers no such volume for two nodes at once",
+    facts.TOO_FAST: "the driver always answered before the suite could interfere",
+}
+
+
+def inapplicable(calls: Calls, fact: str) -> Iterator[Moot]:
+    return (Moot(_INAPPLICABLE[fact]) for _ in calls.steps(fact))
+
+
+def outcomes(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
+    """The clear answers, and the last attempt of each request that never got one."""
+    attempts: dict[tuple[str, str, str], list[Exchange]] = {}
+    for x in exchanges:
+        attempts.setdefault((x.call.rpc, x.volume, x.node), []).append(x)
+    for same in attempts.values():
+        yield from [x for x in same if x.clear] or same[-1:]
+
+
+def unclear(x: Exchange) -> Unproven:
+    if x.code in DENIED:
+        return Unproven(f"{x} was answered {x.code}; check --secrets")
+    if x.code in BUSY:
+        return Unproven(f"{x} was still answered {x.code}; a longer --call-timeout may help")
+    return Unproven(f"{x} timed out; a longer --call-timeout may help")
+
+
+def unknown_node(node: str) -> Unproven:
+    return Unproven(
+        f"no publish to {node} ever succeeded, so its refusals prove nothing; check --node-id"
+    )
+
+
+def excuse(calls: Calls, x: Exchange) -> Unproven | None:
+    """Why an error may be the fault of the set-up, and not of the driver."""
+    if not x.clear:
+        return unclear(x)
+    volume, node = calls.missing_volume(x.volume, x.at), calls.missing_node(x.node, x.at)
+    if x.code == "INVALID_ARGUMENT":
+        options = [
+            option
+            for option, missing in (("--absent-volume-id", volume), ("--absent-node-id", node))
+            if missing and missing.made_up
+        ]
+        if options:
+            return Unproven(
+                f"{x} was answered INVALID_ARGUMENT, so a made-up ID has the wrong format; "
+                f"pass a well-formed one with {' and '.join(options)}"
+            )
+        alike = (y for y in calls.everything if y.publishes == x.publishes)
+        if not any(y.ok for y in alike):
+            return Unproven(
+                f"{x} was answered INVALID_ARGUMENT, and no such call succeeded; "
+                "check --secrets, --access-type and --access-mode"
+            )
+    blames_node = x.code in ("NOT_FOUND", "INVALID_ARGUMENT") and not (volume or node)
+    if blames_node and x.node and not calls.accepts(x.node, x.volume):
+        return unknown_node(x.node)
+    return None
+
+
+def answered(calls: Calls, x: Exchange, code: str, situation: str, *evidence: int) -> Finding:
+    """Whether a call got this code. `situation` completes "The driver answered X to ..."."""
+    if x.code == code:
+        return Held()
+    message = f"The driver answered {x.code}, not {code}, to {situation}."
+    return excuse(calls, x) or Broken(message, x.end, (*evidence, x.at))

@@ -1,0 +1,116 @@
+"""What a history shows about a volume's real state, apart from the driver's word for it.
+
+A witness counts only if it was seen to tell both states apart. A hook that always exits with 1,
+or a node that refuses every volume, would otherwise decide the verdict.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.rules.core import Broken, Finding, Held, Unproven, Untested
+from conformance.rules.driver import facts
+from conformance.rules.driver.answers import unknown_node
+from conformance.rules.driver.calls import UNCLEAR, Calls, items
+
+NO_EVIDENCE = Untested(
+    "nothing shows whether the volume is attached; give --hook is-attached=COMMAND, "
+    "or a second --node-id for a single-node volume"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    at: int
+    attached: bool
+    how: str
+
+
+def sightings(
+    calls: Calls, volume: str, node: str, after: int, before: int
+) -> list[Sighting | Unproven]:
+    """What the best witness said between two positions."""
+    for action, read in (
+        (facts.ASKED_HOOK, _by_hook),
+        (facts.TRIED_OTHER_NODE, _by_other_node),
+        (facts.LISTED, _by_listing),
+    ):
+        seen = [
+            sighting
+            for at, data in calls.steps(action, volume=volume, node=node)
+            if after < at < before and (sighting := read(calls, volume, node, at, data))
+        ]
+        if seen:
+            return seen
+    return []
+
+
+def next_call(calls: Calls, volume: str, node: str, after: int) -> int:
+    """The position of the next call that may change what a witness sees."""
+    return next((x.at for x in calls.on(volume, node) if x.at > after), len(calls.events))
+
+
+def stays(
+    calls: Calls, volume: str, node: str, after: int, attached: bool, wrong: str, *evidence: int
+) -> Finding:
+    """Whether the volume was in this state from a position until the next call for it."""
+    seen = sightings(calls, volume, node, after, next_call(calls, volume, node, after))
+    findings: list[Finding] = []
+    for sighting in seen:
+        if isinstance(sighting, Unproven):
+            findings.append(sighting)
+        elif sighting.attached == attached:
+            findings.append(Held())
+        else:
+            findings.append(Broken(f"{wrong}: {sighting.how}.", sighting.at, (*evidence, after)))
+    return next(all_of(findings), NO_EVIDENCE)
+
+
+def all_of(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The worst of these findings, so that a half-seen situation does not pass."""
+    found = list(findings)
+    for kind in (Broken, Unproven, Untested):
+        if worst := [finding for finding in found if isinstance(finding, kind)]:
+            return iter(worst)
+    return iter(found)
+
+
+def _by_hook(
+    calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
+) -> Sighting | Unproven:
+    attached = bool(data.get("attached"))
+    word = "attached" if attached else "not attached"
+    others = calls.steps(facts.ASKED_HOOK, volume=volume)
+    if all(bool(other.get("attached")) == attached for _, other in others):
+        return Unproven(f"the is-attached hook never said anything but {word!r} of {volume}")
+    return Sighting(at, attached, f"the is-attached hook says that it is {word}")
+
+
+def _by_other_node(
+    calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
+) -> Sighting | Unproven | None:
+    other, code = str(data.get("other")), str(data.get("code"))
+    if code in UNCLEAR:
+        return Unproven(f"the publish to {other}, sent as a check, ended with {code}")
+    earlier = calls.steps(facts.TRIED_OTHER_NODE, volume=volume)
+    refusals = {str(tried.get("code")) for p, tried in earlier if p < at} - UNCLEAR - {"OK"}
+    if code == "OK":
+        how = f"{other} could take it, although a second node was refused before"
+        return Sighting(at, False, how) if refusals else None
+    if not calls.accepts(other, volume):
+        return unknown_node(other)
+    if code != "FAILED_PRECONDITION" and code not in refusals:
+        return Unproven(f"the publish to {other}, sent as a check, ended with {code}")
+    return Sighting(at, True, f"a publish to {other} is still refused with {code}")
+
+
+def _by_listing(
+    calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
+) -> Sighting | None:
+    # A driver may list more nodes than it should, so only leaving the list says anything.
+    if data.get("nodes") is None or node in items(data["nodes"]):
+        return None
+    earlier = calls.steps(facts.LISTED, volume=volume)
+    if any(p < at and node in items(listing.get("nodes")) for p, listing in earlier):
+        return Sighting(at, False, f"{node} has left its published_node_ids")
+    return None

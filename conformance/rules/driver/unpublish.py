@@ -1,0 +1,191 @@
+"""The rules about ControllerUnpublishVolume."""
+
+from collections.abc import Iterator
+
+from conformance.rules.core import Broken, Finding, Held, Moot, Unproven, Untested
+from conformance.rules.driver import facts
+from conformance.rules.driver.answers import answered, excuse, inapplicable, outcomes, unclear
+from conformance.rules.driver.book import BOOK
+from conformance.rules.driver.calls import Calls, Exchange, Missing
+from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
+
+_STUCK = (
+    "The attacher retries for ever: the VolumeAttachment and its PersistentVolume cannot be "
+    "deleted until someone removes their finalizers by hand."
+)
+
+
+@BOOK.rule(
+    "unpublish-idempotent",
+    "baseline",
+    "spec",
+    must="answer OK for a volume that is already unpublished, or never was published",
+    otherwise=f"A lost reply or a failed attach leads to just this call. {_STUCK}",
+    fix="Treat the back end's not-attached error as success.",
+)
+def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
+    proofs = {
+        x.at: proof
+        for x in calls.unpublishes
+        if x.node
+        and not calls.gone(x.volume, x.node, x.end)
+        and not any(y.publishes and y.overlaps(x) for y in calls.on(x.volume, x.node))
+        and (proof := calls.unpublished(x.volume, x.node, x.at)) is not None
+    }
+    for x in outcomes(x for x in calls.unpublishes if x.at in proofs):
+        situation = f"an unpublish of {x.volume}, which was not published to {x.node}"
+        yield answered(calls, x, "OK", situation, proofs[x.at])
+
+
+@BOOK.rule(
+    "unpublish-detaches",
+    "baseline",
+    "spec",
+    must="answer OK only once the volume is really detached",
+    otherwise="Kubernetes forgets the attachment and never retries. The next node cannot attach "
+    "the volume, or both nodes write to it.",
+    fix="Wait until the back end reports the detach as finished, and return every error that "
+    "leaves it in doubt.",
+)
+def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
+    for x in outcomes(
+        x for x in calls.unpublishes if x.node and calls.may_be_attached(x.volume, x.node, x.at)
+    ):
+        if x.ok:
+            yield _detached(calls, x, x.node)
+        elif not x.clear:
+            yield unclear(x)
+        elif calls.gone(x.volume, x.node, x.at):
+            yield Moot("the driver did not answer OK, so it claimed no detach")
+        else:
+            yield Unproven(f"{x} failed with {x.code}")
+
+
+@BOOK.rule(
+    "unpublish-keeps-other-node",
+    "baseline",
+    "spec",
+    must="answer OK for the wrong node, or late for an old one, and leave the other node published",
+    otherwise="A retried detach for a pod's old node takes the disk away from its new one.",
+    fix="Compare node_id with the node that holds the volume. If they differ, do nothing and "
+    "answer OK.",
+)
+def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
+    held = {x.at: first for x in calls.unpublishes if x.node and (first := calls.holder(x))}
+    for x in outcomes(x for x in calls.unpublishes if x.at in held):
+        first = held[x.at]
+        wrong = f"An unpublish for {x.node} detached {x.volume} from {first.node}"
+        kept = stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.at)
+        if x.ok or isinstance(kept, Broken):
+            yield kept
+        elif x.clear and calls.missing_node(x.node, x.at):
+            yield Moot("the answer for a missing node belongs to unpublish-missing-node-ok")
+        else:
+            situation = f"an unpublish of {x.volume} for {x.node} while {first.node} held it"
+            yield answered(calls, x, "OK", situation, first.at, first.end)
+    yield from inapplicable(calls, facts.NO_MULTI_NODE)
+
+
+@BOOK.rule(
+    "unpublish-needs-volume-id",
+    "baseline",
+    "spec",
+    must="answer an empty volume_id with INVALID_ARGUMENT",
+    otherwise="A caller's bug passes for a finished detach, or is retried for ever.",
+    fix="Check that volume_id is set before treating an unknown volume as detached.",
+)
+def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
+    for x in outcomes(x for x in calls.unpublishes if not x.volume):
+        if not x.clear:
+            yield unclear(x)
+        elif x.code != "INVALID_ARGUMENT":
+            message = f"The driver answered {x.code}, not INVALID_ARGUMENT, to an empty volume_id."
+            yield Broken(message, x.end, (x.at,))
+        elif any(y.volume and y.clear and y.code != x.code for y in calls.unpublishes):
+            yield Held()
+        else:
+            yield Unproven("no unpublish with a volume_id fared any better; check --secrets")
+
+
+@BOOK.rule(
+    "unpublish-missing-volume-ok",
+    "proposed",
+    "proposal",
+    must="answer OK for a volume that never existed or was deleted, also while attached",
+    otherwise=_STUCK,
+    fix="Answer OK when the back end says for certain that the volume does not exist. Keep "
+    "returning an error when the look-up itself fails.",
+)
+def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
+    missing = {
+        x.at: fact
+        for x in calls.unpublishes
+        if (fact := calls.missing_volume(x.volume, x.at)) and not calls.missing_node(x.node, x.at)
+    }
+    for x in outcomes(x for x in calls.unpublishes if x.at in missing):
+        yield _missing_ok(calls, x, missing[x.at], f"of {x.volume}, which does not exist")
+
+
+@BOOK.rule(
+    "unpublish-missing-node-ok",
+    "proposed",
+    "proposal",
+    must="answer OK for a node that never existed or was deleted, also when the volume is gone too",
+    otherwise=f"Every scale-down or replaced node can lead to this call. {_STUCK}",
+    fix="When the node does not exist, remove any attachment that the volume still records for "
+    "it, then answer OK.",
+)
+def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
+    missing = {x.at: fact for x in calls.unpublishes if (fact := calls.missing_node(x.node, x.at))}
+    for x in outcomes(x for x in calls.unpublishes if x.at in missing):
+        yield _missing_ok(calls, x, missing[x.at], f"from {x.node}, which does not exist")
+
+
+@BOOK.rule(
+    "unpublish-all-nodes",
+    "strict",
+    "spec",
+    must="unpublish from every node when node_id is empty",
+    otherwise="Kubernetes never sends this call. Another orchestrator that does cannot free the "
+    "volume.",
+    fix="Take an empty node_id to mean every node that the volume is attached to.",
+)
+def unpublish_all_nodes(calls: Calls) -> Iterator[Finding]:
+    for x in outcomes(x for x in calls.unpublishes if x.volume and not x.node):
+        nodes = [n for n in calls.nodes(x.volume) if calls.may_be_attached(x.volume, n, x.at)]
+        if nodes and x.ok:
+            yield from all_of(_detached(calls, x, node) for node in nodes)
+        elif nodes:
+            yield answered(calls, x, "OK", f"an unpublish of {x.volume} with an empty node_id")
+    yield from inapplicable(calls, facts.NO_MULTI_NODE)
+
+
+def _detached(calls: Calls, x: Exchange, node: str) -> Finding:
+    wrong = f"The driver answered OK, but {x.volume} is still attached to {node}"
+    return stays(calls, x.volume, node, x.end, False, wrong, x.at)
+
+
+def _missing_ok(calls: Calls, x: Exchange, missing: Missing, what: str) -> Finding:
+    """OK is due only where the volume can be regarded as unpublished."""
+    situation = f"an unpublish {what}"
+    if x.ok or not calls.may_be_attached(x.volume, x.node, missing.at):
+        return answered(calls, x, "OK", situation, missing.at)
+    if (proof := calls.unpublished(x.volume, x.node, x.at)) is not None:
+        return answered(calls, x, "OK", situation, missing.at, proof)
+    if excused := excuse(calls, x):
+        return excused
+    for seen in sightings(calls, x.volume, x.node, missing.at, x.at):
+        if isinstance(seen, Sighting) and not seen.attached:
+            return answered(
+                calls, x, "OK", f"{situation}, although {seen.how}", missing.at, seen.at
+            )
+    until = next_call(calls, x.volume, x.node, x.end)
+    for seen in sightings(calls, x.volume, x.node, missing.at, until):
+        if isinstance(seen, Unproven):
+            return seen
+        if seen.attached:
+            return Moot("the volume was still attached, so the driver was right not to answer OK")
+    return Untested(
+        f"{x.code} after a deletion while attached is wrong only if the volume is detached; "
+        "give --hook is-attached=COMMAND to find out"
+    )
