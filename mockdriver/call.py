@@ -65,7 +65,10 @@ class Driver(Protocol):
     def preview(self, call: Call) -> Answer:
         """The answer, as far as it can be known without doing the work."""
 
-    def for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def request_for_journal(self, request: Message) -> dict[str, Any]:
+        """The request, without secrets."""
+
+    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
         """The answer's message and response, without secrets."""
 
     async def close(self) -> None: ...

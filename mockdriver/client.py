@@ -148,8 +148,9 @@ class AsyncClient:
     async def _call(self, name: str, request: Message, wait: float = 0.0) -> Any:
         if self._channel is None:
             self._channel = grpc.aio.insecure_channel(self._endpoint.target, CHANNEL_OPTIONS)
+        method: Any = self._channel.unary_unary(f"/{SERVICE}/{name}")
         try:
-            body: bytes = await self._channel.unary_unary(f"/{SERVICE}/{name}")(
+            body = await method(
                 request.SerializeToString(),
                 timeout=_TIMEOUT + max(wait, 0.0),
                 metadata=self._metadata,

@@ -327,3 +327,11 @@ class Config(_Model):
             if name and count > 1:
                 raise ValueError(f"{count} faults have the name {name!r}")
         return faults
+
+    def redacted(self) -> Self:
+        """A copy without secret values."""
+        secrets = {
+            rpc: dict.fromkeys(keys, REDACTED) for rpc, keys in self.required_secrets.items()
+        }
+        faults = tuple(fault.redacted() for fault in self.faults)
+        return self.model_copy(update={"required_secrets": secrets, "faults": faults})

@@ -64,7 +64,8 @@ def json_schema() -> str:
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema"
     } | Config.model_json_schema()
-    schema["properties"]["$schema"] = {"type": "string", "description": "For editors; ignored."}
+    properties: Any = schema["properties"]
+    properties["$schema"] = {"type": "string", "description": "For editors; ignored."}
     return json.dumps(schema, indent=2) + "\n"
 
 

@@ -17,7 +17,6 @@ from mockdriver.faults import FaultList
 from mockdriver.journal import CallEnded, CallStarted, Ending, Journal
 from mockdriver.late import LateEffects
 from mockdriver.methods import METHODS, STREAMING_METHODS, Method
-from mockdriver.redact import to_dict
 
 _DEADLINE_SLACK = 0.05
 """A caller cancels at its own deadline, which is a little before the one that reached us."""
@@ -127,7 +126,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         armed = self._faults.fire(rpc, request) if self.connected else None
         self._last_call += 1
         number = self._last_call
-        shown = {} if request is None else to_dict(request)
+        shown = {} if request is None else self._driver.request_for_journal(request)
         started = self._journal.record(
             CallStarted, len(body), number, rpc, shown, timeout, armed.name if armed else ""
         )
@@ -144,7 +143,7 @@ class Dispatcher(grpc.GenericRpcHandler):
     def _end(self, call: Call, answer: Answer, ending: Ending) -> None:
         if self._open.pop(call.id, None) is None:
             return
-        message, response = self._driver.for_journal(call, answer)
+        message, response = self._driver.answer_for_journal(call, answer)
         size = len(answer.body) + len(message)
         ended = self._journal.record(
             CallEnded, size, call.id, answer.code, message, response, ending

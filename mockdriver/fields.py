@@ -7,7 +7,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from mockdriver import spelling
-from mockdriver.redact import is_repeated
+from mockdriver.redact import is_map, is_repeated
 
 
 def resolve(descriptor: Any, path: str) -> str:
@@ -20,7 +20,7 @@ def resolve(descriptor: Any, path: str) -> str:
         return str(field.name)
     if not rest:
         raise ValueError(f"{field.name} is not a single value; name a part, as {field.name}.KEY")
-    return f"{field.name}.{rest if _is_map(field) else resolve(field.message_type, rest)}"
+    return f"{field.name}.{rest if is_map(field) else resolve(field.message_type, rest)}"
 
 
 def values(message: Any, path: str) -> Iterator[str]:
@@ -30,7 +30,7 @@ def values(message: Any, path: str) -> Iterator[str]:
     if field is None:
         return
     value = getattr(message, head)
-    if _is_map(field):
+    if is_map(field):
         if rest in value:
             yield value[rest]
         return
@@ -64,7 +64,7 @@ def _typed(descriptor: Any, data: Any) -> Any:
         field = descriptor.fields_by_name[name]
         if field.type == field.TYPE_BOOL:
             typed[name] = _boolean(value)
-        elif field.message_type is None or _is_map(field):
+        elif field.message_type is None or is_map(field):
             typed[name] = value
         elif isinstance(value, list | tuple):
             typed[name] = [_typed(field.message_type, item) for item in value]
@@ -75,7 +75,3 @@ def _typed(descriptor: Any, data: Any) -> Any:
 
 def _boolean(value: Any) -> Any:
     return {"true": True, "false": False}.get(str(value).lower(), value)
-
-
-def _is_map(field: Any) -> bool:
-    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)

@@ -19,12 +19,12 @@ REMEMBERED_SECRETS = 256
 
 _PER_HOP = ("user-agent", "content-type", "te", "grpc-accept-encoding", "grpc-encoding")
 # A secret as short as "1" would garble the IDs that tie the journal's calls together.
-_IDENTIFIERS = ("name", "volume_id", "node_id", "published_node_ids", "type", "mode", "unit")
+_KEPT = {"name", "volume_id", "node_id", "published_node_ids", "type", "mode", "unit", "secrets"}
 
 
 class Forwarder:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._channel = grpc.aio.insecure_channel(endpoint.target, CHANNEL_OPTIONS)
+        self._channel: Any = grpc.aio.insecure_channel(endpoint.target, CHANNEL_OPTIONS)
         self._secrets: dict[str, None] = {}
         self._unattended: set[asyncio.Task[Answer]] = set()
 
@@ -40,11 +40,16 @@ class Forwarder:
     def preview(self, call: Call) -> Answer:
         return Answer()
 
-    def for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def request_for_journal(self, request: Any) -> dict[str, Any]:
+        # What a driver echoes in a context comes back in the caller's later requests.
+        self._remember_secrets(request)
+        shown: dict[str, Any] = _scrub_all(to_dict(request), list(self._secrets))
+        return shown
+
+    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
         if call.request is None:
             # The request could not be read, so nothing is known of the secrets in it.
             return answer.message and REDACTED, {}
-        self._remember_secrets(call)
         secrets = [*self._secrets, *getattr(call.request, "secrets", {}).values()]
         response = {} if answer.response is None else to_dict(answer.response)
         return scrub(answer.message, secrets), _scrub_all(response, secrets)
@@ -55,7 +60,6 @@ class Forwarder:
         await self._channel.close()
 
     async def _send(self, call: Call, timeout: float | None, attended: bool) -> Answer:
-        self._remember_secrets(call)
         options: dict[str, Any] = {
             "timeout": timeout,
             "metadata": _end_to_end(call.context.invocation_metadata()),
@@ -80,9 +84,9 @@ class Forwarder:
                 response = call.method.response.FromString(body)
         return Answer("OK", "", response, body, _end_to_end(await sent.trailing_metadata()))
 
-    def _remember_secrets(self, call: Call) -> None:
+    def _remember_secrets(self, request: Any) -> None:
         """A driver may echo in one call what it was sent in another."""
-        for secret in getattr(call.request, "secrets", {}).values():
+        for secret in getattr(request, "secrets", {}).values():
             self._secrets.pop(secret, None)
             self._secrets[secret] = None
             if len(self._secrets) > REMEMBERED_SECRETS:
@@ -105,5 +109,5 @@ def _scrub_all(value: Any, secrets: list[str]) -> Any:
         if key in ("volume_context", "publish_context", "parameters", "manifest"):
             scrubbed[key] = {name: scrub(text, secrets) for name, text in item.items()}
         else:
-            scrubbed[key] = item if key in _IDENTIFIERS else _scrub_all(item, secrets)
+            scrubbed[key] = item if key in _KEPT else _scrub_all(item, secrets)
     return scrubbed

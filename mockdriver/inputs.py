@@ -132,7 +132,7 @@ def _yaml_tokens(text: str) -> Iterator[_Token]:
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
         for event in yaml.parse(text, loader):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
                 raise _Problem(line, "tags are not supported; quote a value that starts with !")
             if isinstance(event, yaml.ScalarEvent):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
 
 from mockdriver.descriptors import POOL
 from mockdriver.endpoints import MAX_SOCKET_PATH, Endpoint, TcpEndpoint, UnixEndpoint

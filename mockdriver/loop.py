@@ -30,13 +30,17 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
         future.cancel()  # after Ctrl-C, the work must not go on unseen
 
 
+def quieten_grpc() -> None:
+    """Keep grpc from reporting each closed connection on stderr. It asks once, on first use."""
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+
+
 def _start() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     global _running
     with _lock:
         # A forked child inherits the variable, but not the thread.
         if _running is None or not _running[1].is_alive():
-            # Otherwise grpc reports each closed connection on stderr. It reads this on first use.
-            os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+            quieten_grpc()
             loop = asyncio.new_event_loop()
             thread = threading.Thread(target=loop.run_forever, name="csi-loop", daemon=True)
             thread.start()

@@ -89,7 +89,10 @@ class Plugin:
             return Answer("INTERNAL", str(error))
         return Answer.ok(response)
 
-    def for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def request_for_journal(self, request: Any) -> dict[str, Any]:
+        return to_dict(request)
+
+    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
         message = answer.message
         if message and (secrets := getattr(call.request, "secrets", None)):
             message = scrub(message, secrets.values())

@@ -12,6 +12,10 @@ from google.protobuf.message import Message
 
 REDACTED = "<redacted>"
 
+# Credentials also travel outside the secrets: the kubelet's tokens, and passwords for mounting.
+_TOKENS_KEY = "csi.storage.k8s.io/serviceAccount.tokens"
+_SECRET_FLAG = re.compile(r"(?is)((?:^|,)[\w.-]{0,32}(?:pass|secret|token|key)\w{0,8}=).*")
+
 
 def to_dict(message: Message) -> dict[str, Any]:
     """A CSI message as plain data, with the keys of its secrets but not their values.
@@ -27,8 +31,10 @@ def to_dict(message: Message) -> dict[str, Any]:
 def _converter(field: Any) -> Callable[[Any], Any]:
     if field.name == "secrets":
         return lambda secrets: dict.fromkeys(sorted(secrets), REDACTED)
-    if field.message_type is not None and field.message_type.GetOptions().map_entry:
-        return lambda mapping: dict(sorted(mapping.items()))
+    if field.name == "mount_flags":
+        return lambda flags: [_SECRET_FLAG.sub(rf"\1{REDACTED}", flag) for flag in flags]
+    if is_map(field):
+        return lambda pairs: {k: REDACTED if k == _TOKENS_KEY else pairs[k] for k in sorted(pairs)}
     convert = _item_converter(field)
     if is_repeated(field):
         return lambda items: [convert(item) for item in items]
@@ -44,6 +50,10 @@ def _item_converter(field: Any) -> Callable[[Any], Any]:
     if field.message_type.file.name == "google/protobuf/wrappers.proto":
         return lambda wrapper: wrapper.value
     return to_dict
+
+
+def is_map(field: Any) -> bool:
+    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
 
 
 def is_repeated(field: Any) -> bool:

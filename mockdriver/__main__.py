@@ -1,0 +1,3 @@
+from mockdriver.cli import main
+
+main()

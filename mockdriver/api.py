@@ -1,0 +1,243 @@
+"""The blocking API for users' own tests."""
+
+import atexit
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from mockdriver.client import AsyncClient, FaultStatus, State
+from mockdriver.config import Config, Fault
+from mockdriver.config_input import load_config, validate
+from mockdriver.errors import ControlError, InputError
+from mockdriver.loop import run
+from mockdriver.recorded import Query, RecordedCall, merge
+from mockdriver.server import Server
+
+
+class Client:
+    """Steers a running mock through its control address. Failures raise `ControlError`."""
+
+    _calls: dict[int, RecordedCall]
+
+    def __init__(self, address: str, token: str | None = None) -> None:
+        self._connect(address, token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        run(self._client.close())
+
+    def state(self) -> State:
+        return run(self._client.state())
+
+    def configure(self, **config_keys: Any) -> None:
+        """Replace the values of some keys of the configuration."""
+        run(self._client.configure(**config_keys))
+
+    def reset(self) -> None:
+        """Go back to the configuration that the mock started with, and forget the calls."""
+        run(self._client.reset())
+        self.forget_calls()
+
+    def add_volume(self, *ids: str) -> None:
+        run(self._client.add_volume(*ids))
+
+    def add_node(self, *ids: str) -> None:
+        run(self._client.add_node(*ids))
+
+    def delete_volume(self, id: str) -> None:
+        """Delete the volume, even if it is attached."""
+        run(self._client.delete_volume(id))
+
+    def delete_node(self, id: str) -> None:
+        """Delete the node, which detaches its volumes."""
+        run(self._client.delete_node(id))
+
+    def detach(self, volume: str, node: str | None = None) -> None:
+        """Detach from one node or all, without a CSI call."""
+        run(self._client.detach(volume, node))
+
+    def add_fault(self, fault: Fault, first: bool = False) -> str:
+        """Add the fault to the end of the list, or its start, and return its name."""
+        return run(self._client.add_fault(fault, first))
+
+    def list_faults(self) -> list[FaultStatus]:
+        return run(self._client.list_faults())
+
+    def clear_faults(self, *names: str) -> None:
+        """Remove these faults, or all, and release the calls that they hold."""
+        run(self._client.clear_faults(*names))
+
+    def release(self, *, call: int | None = None, fault: str | None = None) -> list[int]:
+        """Let one held call go on, or one fault's, or all. Returns their IDs."""
+        return run(self._client.release(call=call, fault=fault))
+
+    @contextmanager
+    def fault(self, fault: Fault | None = None, /, **keys: Any) -> Iterator["ScopedFault"]:
+        """Put a fault, given whole or by its keys, ahead of the others for a `with` block."""
+        if fault is not None and keys:
+            raise InputError("give either a Fault or its keys, not both")
+        scoped = ScopedFault(self, self.add_fault(fault or validate(Fault, keys, "fault"), True))
+        try:
+            yield scoped
+        finally:
+            scoped._close()
+
+    def calls(self, rpc: str | None = None, **request: Any) -> list[RecordedCall]:
+        """The calls so far, oldest first; or those of one method, with these request fields."""
+        query = Query(rpc, request)
+        self._catch_up()
+        return [call for call in self._calls.values() if query.matches(call)]
+
+    def wait_for_call(
+        self,
+        rpc: str | None = None,
+        *,
+        count: int = 1,
+        ended: bool = False,
+        timeout: float = 10.0,
+        **request: Any,
+    ) -> RecordedCall:
+        """The `count`th of `calls(rpc, **request)`, once it has arrived or, if asked, ended.
+
+        Raises `TimeoutError` after `timeout` seconds.
+        """
+        if count < 1:
+            raise InputError("count must be at least 1")
+        deadline = time.monotonic() + timeout
+        while True:
+            found = self.calls(rpc, **request)
+            if len(found) >= count and (found[count - 1].ending or not ended):
+                return found[count - 1]
+            if (left := deadline - time.monotonic()) <= 0:
+                recent = ", ".join(call.rpc for call in list(self._calls.values())[-5:])
+                raise TimeoutError(
+                    f"matching call {count} of {rpc or 'any method'} did not "
+                    f"{'end' if ended else 'arrive'} within {timeout:g}s; "
+                    f"{len(found)} arrived, and the mock's latest calls are: {recent or 'none'}"
+                )
+            self._catch_up(left)
+
+    def forget_calls(self) -> None:
+        """Make `calls` and `wait_for_call` start from now."""
+        self._cursor = run(self._client.read_journal(None)).cursor
+        self._calls = {}
+
+    @property
+    def _client(self) -> AsyncClient:
+        return self._connection
+
+    def _connect(self, address: str, token: str | None) -> None:
+        self._connection = AsyncClient(address, token)
+        self._cursor = 0
+        self._calls = {}
+
+    def _catch_up(self, wait: float = 0.0) -> None:
+        while True:
+            page = run(self._client.read_journal(self._cursor, wait))
+            if page.dropped:
+                raise ControlError(
+                    f"the journal dropped {page.dropped} entries before they were read; "
+                    "raise journal_size, or call forget_calls() first"
+                )
+            merge(self._calls, page.entries)
+            self._cursor = page.cursor
+            if not page.more:
+                return
+
+
+class ScopedFault:
+    """What `with mock.fault(...)` gives."""
+
+    def __init__(self, client: Client, name: str) -> None:
+        self.name = name
+        self._client = client
+        self._fired = 0
+        self._open = True
+
+    @property
+    def fired(self) -> int:
+        """How many calls it has affected. Can still be read after the block."""
+        if self._open:
+            counts = {status.name: status.fired for status in self._client.list_faults()}
+            self._fired = counts.get(self.name, self._fired)
+        return self._fired
+
+    def release(self) -> list[int]:
+        """Let the calls that it holds go on. Later calls are held again."""
+        return self._client.release(fault=self.name)
+
+    def _close(self) -> None:
+        self._fired, self._open = self.fired, False
+        self._client.clear_faults(self.name)
+
+
+class MockDriver(Client):
+    """A mock in this process, from `start()` to `close()` or for a `with` block.
+
+    `config` is a `Config` or a file's path. An address that is left out is a private socket.
+    What cannot be used raises `InputError`.
+    """
+
+    def __init__(
+        self,
+        config: Config | str | os.PathLike[str] | None = None,
+        *,
+        endpoint: str | None = None,
+        control: str | None = None,
+        token: str | None = None,
+        forward: str | None = None,
+        state_file: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if not isinstance(config, Config):
+            config = Config() if config is None else load_config(config)
+        self._server = Server(
+            config, endpoint, control, token=token, forward=forward, state_file=state_file
+        )
+        self._token = token
+        self._running = False
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    @property
+    def endpoint(self) -> str:
+        """Where CSI is served, as `unix:///PATH` or `HOST:PORT`."""
+        self._require_running()
+        return self._server.endpoint
+
+    @property
+    def control(self) -> str:
+        """The address for a `Client` in another process."""
+        self._require_running()
+        return self._server.control
+
+    def start(self) -> None:
+        if not self._running:
+            run(self._server.start())
+            self._running = True
+            self._connect(self._server.control, self._token)
+            atexit.register(self.close)
+
+    def close(self) -> None:
+        if self._running:
+            atexit.unregister(self.close)
+            super().close()
+            self._running = False
+            run(self._server.stop())
+
+    @property
+    def _client(self) -> AsyncClient:
+        self._require_running()
+        return self._connection
+
+    def _require_running(self) -> None:
+        if not self._running:
+            raise ControlError("the mock is not running; use it in a with block, or call start()")
