@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conformance.rules.core import Broken, Finding
 from conformance.rules.driver import facts
-from conformance.rules.driver.answers import excuse, inapplicable
+from conformance.rules.driver.answers import excuse, inapplicable, unknown_node
 from conformance.rules.driver.book import BOOK
 from conformance.rules.driver.calls import Calls, Exchange
 from conformance.rules.driver.evidence import NO_EVIDENCE, all_of, next_call, stays
@@ -72,6 +72,8 @@ def _end_states(
     if not last.ok and not any(last.overlaps(x) for x in disturbed):
         message = f"After {cause}, {last} kept failing with {last.code}."
         yield excuse(calls, last) or Broken(message, last.end, (disturbed[0].at, last.at))
+    elif last.publishes and not calls.accepts(node, volume):
+        yield unknown_node(node)
 
     looks = [at for action in _LOOKS for at, _ in calls.steps(action, volume=volume, node=node)]
     for after in sorted(x.end for x in since):

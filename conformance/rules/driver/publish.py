@@ -99,6 +99,7 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
                 last[publish.at] = Broken(message, at, (publish.at, publish.end))
     yield from last.values()
     yield from inapplicable(calls, facts.NO_LISTING)
+    yield from inapplicable(calls, facts.NO_MULTI_NODE)
 
 
 @BOOK.rule(

@@ -1,0 +1,1 @@
+"""The driver suite. Only its scenarios and `suite` need pytest."""

@@ -1,0 +1,54 @@
+"""What the suite has made or attached, on disk, so that another process can undo it."""
+
+import json
+import secrets
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+NAME_PREFIX = "csi-conformance-"
+
+
+def fresh_name() -> str:
+    return NAME_PREFIX + secrets.token_hex(8)
+
+
+@dataclass
+class Entry:
+    kind: Literal["volume", "borrowed", "node"]
+    """A `borrowed` volume is one that the suite did not create. It is never deleted."""
+    id: str = ""
+    """Empty until the driver or the hook has answered."""
+    name: str = field(default_factory=fresh_name)
+    access_mode: str = ""
+    nodes: dict[str, bool] = field(default_factory=dict)
+    """Every node that may have had the volume, and whether it may have it still."""
+
+
+class Ledger:
+    """One file an entry, so that workers never write to the same one."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory / "ledger"
+        self._directory.mkdir(exist_ok=True)
+        self.entries: dict[str, Entry] = {}
+        """Those that this object saved or adopted, by name."""
+
+    def save(self, entry: Entry) -> Entry:
+        partial = self._directory / f"{entry.name}.partial"
+        partial.write_text(json.dumps(asdict(entry)))
+        partial.replace(partial.with_suffix(".json"))
+        self.entries[entry.name] = entry
+        return entry
+
+    def drop(self, entry: Entry) -> None:
+        (self._directory / f"{entry.name}.json").unlink(missing_ok=True)
+        self.entries.pop(entry.name, None)
+
+    def find(self, id: str, *kinds: str) -> Entry | None:
+        return next((e for e in self.entries.values() if e.id == id and e.kind in kinds), None)
+
+    def adopt_all(self) -> None:
+        """Take over what any process of the run has left."""
+        saved = (Entry(**json.loads(p.read_text())) for p in sorted(self._directory.glob("*.json")))
+        self.entries = {entry.name: entry for entry in saved}

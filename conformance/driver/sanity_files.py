@@ -1,0 +1,90 @@
+"""csi-sanity's secrets and parameters files. No error quotes a value."""
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+from conformance.errors import UsageError
+from mockdriver.inputs import InputError, load_yaml, show_key
+from mockdriver.spelling import find, fold
+
+_SECTIONS = {
+    f"{rpc}Secret": rpc
+    for rpc in (
+        "CreateVolume",
+        "DeleteVolume",
+        "ControllerPublishVolume",
+        "ControllerUnpublishVolume",
+    )
+}
+
+
+@dataclass(frozen=True)
+class Secrets:
+    by_rpc: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    values: tuple[str, ...] = field(default=(), repr=False)
+    """Those of every section, used or not: a driver may know and echo any of them."""
+
+
+def load_secrets(path: Path) -> Secrets:
+    source = f"--secrets {path}"
+    by_rpc: dict[str, dict[str, str]] = {}
+    values: list[str] = []
+    sections = _mapping(_load(path, "--secrets"), source)
+    for key, section in sections.items():
+        if name := find(key, _SECTIONS):
+            if _SECTIONS[name] in by_rpc:
+                raise UsageError(f"{source}: {name} is given twice")
+            by_rpc[_SECTIONS[name]] = _strings(section, f"{source}: {name}")
+        elif meant := _misspelt(key):
+            raise UsageError(f"{source}: unknown key '{show_key(key)}'; did you mean {meant}?")
+        if isinstance(section, dict):
+            values += [value for value in section.values() if isinstance(value, str)]
+    # Like csi-sanity, ignore the sections for other calls. A file with none is another format.
+    if sections and not any(
+        fold(key).endswith("secret") and _is_section(value) for key, value in sections.items()
+    ):
+        raise UsageError(f"{source} has none of csi-sanity's sections: {', '.join(_SECTIONS)}")
+    return Secrets(by_rpc, tuple(values))
+
+
+def load_parameters(path: Path) -> dict[str, str]:
+    return _strings(_load(path, "--parameters"), f"--parameters {path}")
+
+
+def _is_section(value: object) -> bool:
+    return value is None or isinstance(value, dict)
+
+
+def _misspelt(key: str) -> str | None:
+    known = {fold(name): name for name in _SECTIONS}
+    spelt = fold(key[:80])
+    # The wrong section for ControllerExpandVolume or NodePublishVolume scores up to 0.87.
+    close = get_close_matches(spelt, known, n=1, cutoff=0.9)
+    return known[close[0]] if close else known.get(f"{spelt}secret")
+
+
+def _load(path: Path, option: str) -> object:
+    try:
+        return load_yaml(path, option)
+    except InputError as error:
+        raise UsageError(str(error)) from None
+
+
+def _mapping(value: object, source: str) -> dict[str, object]:
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise UsageError(f"{source} must be a mapping, with a `key: value` on each line")
+    return value
+
+
+def _strings(value: object, source: str) -> dict[str, str]:
+    strings = {}
+    for key, item in _mapping(value, source).items():
+        if item is None and (":" in key or "=" in key):
+            raise UsageError(f"{source}: '{show_key(key)}' has no value; write `key: value`")
+        if not isinstance(item, str | None):
+            raise UsageError(f"{source}: '{show_key(key)}' must be text; put its value in quotes")
+        strings[key] = item or ""
+    return strings

@@ -1,0 +1,90 @@
+"""Runs driver cases: the `cases.SuiteModule` of this suite."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock
+
+from conformance.cases import Case, Prepared, Recording
+from conformance.driver.caller import CONNECT_SECONDS
+from conformance.driver.cleanup import clean_up
+from conformance.driver.opening import open_driver, storage_factory
+from conformance.driver.options import DriverOptions
+from conformance.driver.probe import Plugin
+from conformance.driver.stage import Stage
+from conformance.driver.stops import CannotRun, Inapplicable, Stalled
+from conformance.driver.storage import Storage
+from conformance.errors import SetupError
+from conformance.history import Doubt, End, Header, History, Reply, Skip, Subject
+from conformance.settings import Settings
+
+ATTEMPTS = 2
+
+
+def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
+    options = DriverOptions.parse(settings)
+    mock = None
+    if not options.endpoint:
+        from conformance.driver import selftest
+
+        mock = selftest.start_mock(stack)
+        options = selftest.on_mock(options, stack, **mock)
+    plugin = open_driver(options, directory, stack)
+    subject = Subject("driver", plugin.name, plugin.version, self_test=mock is not None)
+    return Prepared(subject, {"plugin": asdict(plugin), "mock": mock})
+
+
+def runner(
+    settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
+) -> Callable[[Case], Recording]:
+    options = DriverOptions.parse(settings)
+    if mock := prepared.shared["mock"]:
+        from conformance.driver import selftest
+
+        options = selftest.on_mock(options, stack, **mock)
+    new_storage = storage_factory(options, Plugin(**prepared.shared["plugin"]), directory, stack)
+    return lambda case: record(case, prepared.subject, new_storage(), directory)
+
+
+def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> Recording:
+    """Play a case and clean up. After an interrupt or an error, the run's sweep does that."""
+    journal = storage.journal
+    with ExitStack() as claims:
+        lock = FileLock(directory / "given-volume.lock")
+        _play(case, Stage(storage, lambda: claims.enter_context(lock)))
+        _check_still_there(storage)
+        journal.events.append(End(journal.clock()))
+        clean_up(storage)
+    header = Header(
+        case.name,
+        subject,
+        case.rules,
+        case.summary,
+        driver=storage.plugin.name,
+        time_scale=storage.options.time_scale,
+    )
+    return Recording(History(header, tuple(journal.events)), "".join(journal.log))
+
+
+def _play(case: Case, stage: Stage) -> None:
+    storage, journal = stage.storage, stage.storage.journal
+    try:
+        case.play(stage)
+        stage.witness.check_refusals()
+    except Inapplicable as stop:
+        storage.caller.step(stop.fact, str(stop))
+    except CannotRun as stop:
+        journal.events.append(Skip(journal.clock(), str(stop)))
+    except Stalled as stop:
+        journal.events.append(Doubt(journal.clock(), storage.redactor.id(str(stop))))
+
+
+def _check_still_there(storage: Storage) -> None:
+    """Otherwise every remaining case would retry until --call-timeout."""
+    codes = [event.code for event in storage.journal.events if isinstance(event, Reply)]
+    connection = storage.caller.connection
+    seconds = CONNECT_SECONDS * storage.options.time_scale
+    if codes[-1:] == ["UNAVAILABLE"] and not connection.answers(seconds):
+        raise SetupError(f"the driver at {connection.endpoint} stopped answering")

@@ -1,0 +1,83 @@
+"""Calls that overlap, and calls that the caller gives up on."""
+
+from conformance.cases import checks
+from conformance.driver.stage import Stage
+from conformance.history import PUBLISH, UNPUBLISH
+
+_RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
+
+
+@checks("concurrent-calls-converge", seconds=2)
+def test_overlapping_publishes(stage: Stage) -> None:
+    """Three equal publishes overlap. They make one attachment, which one unpublish ends."""
+    volume, node = stage.volume(), stage.node
+    stage.attach_watched(volume, node)
+    answers = stage.overlap(
+        volume, *[(PUBLISH, node)] * 3, reset=lambda: stage.detach(volume, node)
+    )
+    if not any(answer.ok for answer in answers):
+        stage.publish(volume, node, insist=True)
+    stage.look(volume, node)
+    stage.unpublish(volume, node, insist=True)
+    stage.let_late_work_land()
+    stage.look(volume, node)
+
+
+@checks("concurrent-calls-converge", seconds=2)
+def test_overlapping_unpublishes(stage: Stage) -> None:
+    """Three equal unpublishes overlap."""
+    volume, node = stage.volume(), stage.node
+    stage.attach_watched(volume, node)
+    answers = stage.overlap(
+        volume, *[(UNPUBLISH, node)] * 3, reset=lambda: stage.attach(volume, node)
+    )
+    if not any(answer.ok for answer in answers):
+        stage.unpublish(volume, node, insist=True)
+    stage.look(volume, node)
+
+
+@checks("concurrent-calls-converge", seconds=2, then=list(_RPCS))
+def test_overlapping_opposites_then(stage: Stage, then: str) -> None:
+    """A publish and an unpublish overlap, so either may win. The next call settles it."""
+    volume, node = stage.volume(), stage.node
+    stage.attach_watched(volume, node)
+    stage.overlap(
+        volume, (UNPUBLISH, node), (PUBLISH, node), reset=lambda: stage.attach(volume, node)
+    )
+    stage.send(_RPCS[then], volume, node, insist=True)
+    stage.let_late_work_land()
+    stage.look(volume, node)
+
+
+@checks("concurrent-calls-converge", seconds=2)
+def test_two_nodes_race(stage: Stage) -> None:
+    """Two nodes ask for a single-node volume at once. At most one may get it."""
+    stage.needs_single_node_mode()
+    nodes = [stage.node, stage.second_node()]
+    volume = stage.volume()
+    stage.attach_watched(volume, nodes[0])
+
+    def free() -> None:
+        for node in nodes:
+            if stage.storage.may_hold(volume, node):
+                stage.detach(volume, node)
+
+    answers = stage.overlap(volume, *[(PUBLISH, node) for node in nodes], reset=free)
+    winners = [node for node, answer in zip(nodes, answers, strict=True) if answer.ok]
+    if not winners:
+        free()
+        stage.publish(volume, nodes[0], insist=True)
+    if len(winners) < 2:
+        stage.look(volume, (winners or nodes)[0])
+
+
+@checks("abandoned-call-converges", seconds=3, call=list(_RPCS), then=["retried", "reversed"])
+def test_abandoned(stage: Stage, call: str, then: str) -> None:
+    """The caller times out, then sends the same call again or its opposite until it gets OK."""
+    volume, rpc = stage.volume(), _RPCS[call]
+    stage.abandon(rpc, volume, stage.node)
+    if then == "reversed":
+        rpc = UNPUBLISH if rpc == PUBLISH else PUBLISH
+    stage.send(rpc, volume, stage.node, insist=True)
+    stage.let_late_work_land()
+    stage.look(volume, stage.node)

@@ -1,0 +1,86 @@
+"""Unpublishing when the volume or the node is gone."""
+
+from conformance.cases import checks
+from conformance.driver.stage import Stage
+from conformance.driver.storage import Volume
+
+
+@checks("unpublish-missing-volume-ok")
+def test_missing_volume(stage: Stage) -> None:
+    """A VolumeAttachment is deleted whose volume does not exist, and was never attached."""
+    stage.unpublish(stage.missing_volume(), stage.node)
+
+
+@checks("unpublish-missing-volume-ok")
+def test_volume_deleted_after_detach(stage: Stage) -> None:
+    """The volume has been detached and deleted when a repeated unpublish arrives."""
+    volume = stage.own_volume()
+    stage.attach(volume, stage.node)
+    stage.detach(volume, stage.node)
+    stage.storage.delete(volume)
+    stage.unpublish(volume, stage.node)
+
+
+@checks("unpublish-missing-volume-ok")
+def test_volume_deleted_while_attached(stage: Stage) -> None:
+    """An administrator deletes an attached volume in the back end."""
+    stage.needs_hooks("delete-volume")
+    volume = stage.own_volume()
+    stage.attach_watched(volume, stage.node)
+    stage.delete_behind_driver(volume)
+    _unpublish_watched(stage, volume, stage.node)
+
+
+@checks("unpublish-missing-node-ok")
+def test_missing_node(stage: Stage) -> None:
+    """A VolumeAttachment is deleted whose node never existed."""
+    stage.unpublish(stage.volume(), stage.absent_node())
+
+
+@checks("unpublish-missing-node-ok")
+def test_missing_node_and_volume(stage: Stage) -> None:
+    """Neither the node nor the volume exists."""
+    stage.unpublish(stage.missing_volume(), stage.absent_node())
+
+
+@checks("unpublish-missing-node-ok", "unpublish-keeps-other-node")
+def test_missing_node_volume_in_use(stage: Stage) -> None:
+    """The unpublish for a node that does not exist arrives while another node has the volume."""
+    volume = stage.volume()
+    stage.attach_watched(volume, stage.node)
+    stage.unpublish(volume, stage.absent_node())
+    stage.look(volume, stage.node)
+
+
+@checks("unpublish-missing-node-ok")
+def test_node_deleted_after_detach(stage: Stage) -> None:
+    """The node has been drained and deleted when a repeated unpublish arrives."""
+    node = stage.storage.create_node()
+    volume = stage.volume()
+    stage.attach(volume, node)
+    stage.detach(volume, node)
+    stage.storage.delete_node(node)
+    stage.unpublish(volume, node)
+
+
+@checks("unpublish-missing-node-ok", "unpublish-detaches")
+def test_node_deleted_while_attached(stage: Stage) -> None:
+    """A machine is deleted with the volume attached. OK is right only if the volume is free."""
+    stage.needs_hooks("create-node", "delete-node")
+    if stage.storage.options.volume_id:
+        stage.needs_hooks("detach")  # Or the given volume might stay with a dead node.
+    node = stage.storage.create_node()
+    volume = stage.volume()
+    stage.attach_watched(volume, node)
+    stage.storage.delete_node(node)
+    _unpublish_watched(stage, volume, node)
+
+
+def _unpublish_watched(stage: Stage, volume: Volume, node: str) -> None:
+    """An error is judged by the state before the call, and OK by the state after it."""
+    stage.look(volume, node)
+    for _ in range(2):  # The first call may detach, and fail all the same.
+        answer = stage.unpublish(volume, node)
+        stage.look(volume, node)
+        if answer.ok:
+            break

@@ -1,0 +1,106 @@
+"""Unpublishing a volume and a node that both exist."""
+
+from dataclasses import replace
+
+from conformance.cases import checks
+from conformance.driver.stage import Stage
+
+
+# It starts first: a driver that fails it may leave a given volume unfit for the other cases.
+@checks("unpublish-detaches", seconds=10)
+def test_unpublish(stage: Stage) -> None:
+    """A pod ends, and the volume must be free the moment that the driver says so."""
+    volume = stage.volume()
+    stage.attach_watched(volume, stage.node)
+    stage.detach(volume, stage.node)
+    stage.look(volume, stage.node)
+
+
+@checks("unpublish-idempotent")
+def test_unpublish_twice(stage: Stage) -> None:
+    """The attacher did not see the first OK, and unpublishes again."""
+    volume = stage.volume()
+    stage.attach(volume, stage.node)
+    stage.detach(volume, stage.node)
+    stage.unpublish(volume, stage.node)
+
+
+@checks("unpublish-idempotent")
+def test_unpublish_never_published(stage: Stage) -> None:
+    """A pod is deleted before its publish has reached the driver."""
+    volume = stage.volume()
+    if not stage.unpublish(volume, stage.node).ok:
+        # Show that the node, the volume and the secrets were not at fault.
+        stage.attach(volume, stage.node)
+        stage.unpublish(volume, stage.node)
+
+
+@checks("unpublish-idempotent")
+def test_unpublish_detached_by_hand(stage: Stage) -> None:
+    """An administrator has already detached the volume in the back end."""
+    stage.needs_hooks("detach")
+    volume = stage.volume()
+    stage.attach(volume, stage.node)
+    stage.storage.detach_behind_driver(volume, stage.node)
+    stage.unpublish(volume, stage.node)
+
+
+@checks("unpublish-keeps-other-node")
+def test_unpublish_wrong_node(stage: Stage) -> None:
+    """A node whose publish was refused gives up, while another node has the volume."""
+    second = stage.second_node()
+    volume = stage.volume()
+    stage.attach_watched(volume, stage.node)
+    if not stage.unpublish(volume, second).ok:
+        stage.witness.note_publish(volume, second, ok=False)
+    stage.look(volume, stage.node)
+
+
+@checks("unpublish-keeps-other-node")
+def test_unpublish_old_node_late(stage: Stage) -> None:
+    """The volume has moved on when a repeated unpublish for its old node arrives."""
+    second = stage.second_node()
+    volume = stage.volume()
+    stage.attach(volume, second)
+    stage.detach(volume, second)
+    stage.attach_watched(volume, stage.node)
+    stage.unpublish(volume, second)
+    stage.look(volume, stage.node)
+
+
+@checks("unpublish-keeps-other-node")
+def test_unpublish_one_of_two_nodes(stage: Stage) -> None:
+    """One of two nodes is done with a multi-node volume."""
+    second = stage.second_node()
+    volume = stage.multi_node_volume()
+    stage.attach_to_both(volume, stage.node, second)
+    stage.unpublish(volume, second)
+    stage.look(volume, stage.node)
+
+
+@checks("unpublish-needs-volume-id")
+def test_unpublish_no_volume_id(stage: Stage) -> None:
+    """The request has everything but a volume_id."""
+    volume = stage.volume()
+    stage.unpublish(replace(volume, id=""), stage.node)
+    stage.unpublish(volume, stage.node)  # So it was the empty ID that the driver objected to.
+
+
+@checks("unpublish-all-nodes")
+def test_unpublish_no_node_id(stage: Stage) -> None:
+    """The request has no node_id, and one node has the volume."""
+    volume = stage.volume()
+    stage.attach_watched(volume, stage.node)
+    stage.unpublish_everywhere(volume)
+    stage.look(volume, stage.node)
+
+
+@checks("unpublish-all-nodes")
+def test_unpublish_no_node_id_two_nodes(stage: Stage) -> None:
+    """The request has no node_id, and two nodes have the volume."""
+    second = stage.second_node()
+    volume = stage.multi_node_volume()
+    stage.attach_to_both(volume, stage.node, second)
+    stage.unpublish_everywhere(volume)
+    stage.look(volume, stage.node)
+    stage.look(volume, second)

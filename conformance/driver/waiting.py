@@ -1,0 +1,51 @@
+"""Waits that tell the user what is taking so long."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+
+from conformance.report.text import clipped, inert, printable
+
+FIRST_NOTICE = 5.0
+NEXT_NOTICE = 15.0
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 5.0
+
+
+def say(text: str) -> None:
+    # A closed terminal must not stop the clean-up.
+    with contextlib.suppress(OSError):
+        print(inert(printable(text)), file=sys.stderr, flush=True)
+
+
+class Wait:
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._start = time.monotonic()
+        self._due = FIRST_NOTICE
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._start
+
+    def tick(self) -> float:
+        """Show progress if it is due, and return the time until it is due again."""
+        if (seconds := self.seconds) >= self._due:
+            say(f"waiting {seconds:.0f}s for {clipped(self._what, 300)}")
+            self._due = seconds + NEXT_NOTICE
+        return self._due - seconds
+
+    def attempts(self, limit: float) -> Iterator[None]:
+        """Yield at once, then after growing pauses. The last attempt starts after the limit."""
+        pause = _FIRST_PAUSE
+        yield
+        while (left := limit - self.seconds) > 0:
+            self.tick()
+            time.sleep(min(pause, left))
+            pause = min(2 * pause, _LONGEST_PAUSE)
+            yield
+
+    def sleep(self, seconds: float) -> None:
+        while (left := seconds - self.seconds) > 0:
+            time.sleep(min(left, self.tick()))
