@@ -1,5 +1,6 @@
-"""The attacher rules."""
+"""The attacher rules. Importing a module adds its rules to the book."""
 
-from conformance.rules.core import RuleBook
+from conformance.rules.attacher import attach, detach, finalizers, plugin, recovery, retries
+from conformance.rules.attacher.timeline import BOOK
 
-BOOK = RuleBook("attacher", lambda history: history)
+__all__ = ["BOOK", "attach", "detach", "finalizers", "plugin", "recovery", "retries"]

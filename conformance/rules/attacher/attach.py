@@ -1,0 +1,189 @@
+"""Rules about attaching."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from conformance.history import PUBLISH
+from conformance.marks import Action, Label
+from conformance.rules.attacher.end_state import converges
+from conformance.rules.attacher.repeats import excused
+from conformance.rules.attacher.retries import error_reported
+from conformance.rules.attacher.timeline import (
+    BOOK,
+    NEVER,
+    Attachment,
+    Exchange,
+    Life,
+    Timeline,
+    mapping,
+    positions,
+    texts,
+)
+from conformance.rules.core import Broken, Finding, Held
+
+# Each PV access mode's CSI mode, and the newer one that SINGLE_NODE_MULTI_WRITER also allows.
+_MODES = {
+    "ReadWriteOnce": ("SINGLE_NODE_WRITER", "SINGLE_NODE_MULTI_WRITER"),
+    "ReadWriteOncePod": ("SINGLE_NODE_WRITER", "SINGLE_NODE_SINGLE_WRITER"),
+    "ReadOnlyMany": ("MULTI_NODE_READER_ONLY",),
+    "ReadWriteMany": ("MULTI_NODE_MULTI_WRITER",),
+}
+
+
+@BOOK.rule(
+    "attach-needs-ok",
+    "baseline",
+    "spec",
+    must="set `attached: true` only after an OK publish, with `publish_context` as the attachment "
+    "metadata, and report a failure in `attachError`",
+    otherwise="The kubelet mounts a disk that is not there or looks for it in the wrong place, or "
+    "a pod waits with no reason given.",
+    fix="Write the status only from an OK reply, and copy its `publish_context`. Write every other "
+    "outcome to `attachError`.",
+)
+def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for index, before, after in attachment.attacher_changes():
+            if after.attached and not before.attached and timeline.can_publish(index):
+                yield _marked_attached(attachment, index, after.metadata)
+        failures = [call for call in attachment.publishes if call.failed]
+        yield from error_reported(timeline, attachment, failures)
+        disturbed = (
+            timeline.stops()
+            or timeline.marked(Action.WATCH_EXPIRED)
+            or timeline.marked(Action.DETACH_BEHIND)
+            or any(write.fault for _, write in attachment.all_writes)
+            or (attachment.publishes and not attachment.publishes[-1].ok)
+        )
+        if attachment.deleted == NEVER and not disturbed:
+            yield from (f for f in converges(timeline, attachment) if not isinstance(f, Held))
+
+
+def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str]) -> Finding:
+    earlier = [call for call in attachment.publishes if call.start < index]
+    contexts = [
+        mapping(call.reply.response, "publish_context")
+        for call in earlier
+        if call.reply and call.ok and call.end < index
+    ]
+    evidence = positions(attachment.born, *(call.start for call in earlier[-1:]))
+    if not contexts:
+        message = f"The attacher marked {attachment.volume} attached with no OK publish."
+        return Broken(message, index, evidence)
+    if metadata not in contexts:
+        message = f"The attachment metadata is {metadata}, but the driver gave {contexts[-1]}."
+        return Broken(message, index, evidence)
+    return Held()
+
+
+@BOOK.rule(
+    "request-matches",
+    "baseline",
+    "spec",
+    must="send the PV's handle, the CSINode's ID, the access type and mode, context and secrets, "
+    "for PVs and inline specs, and send `readonly` only with `PUBLISH_READONLY`",
+    otherwise="The driver attaches or detaches the wrong thing, in the wrong mode, or refuses.",
+    fix="Build both requests from the volume's spec and this driver's entry in the CSINode.",
+)
+def request_matches(timeline: Timeline) -> Iterator[Finding]:
+    for call in timeline.strays:
+        yield Broken(f"No VolumeAttachment of this driver names {call.volume!r}.", call.start)
+    secrets = {step.name: step.data for _, step in timeline.steps(Action.SECRET)}
+    for attachment in timeline.attachments:
+        for call in attachment.calls:
+            wrong = list(_differences(timeline, attachment, call, secrets))
+            if wrong:
+                message = f"In {call.call.rpc} of {attachment.volume}, {'; '.join(wrong)}."
+                yield Broken(message, call.start, positions(attachment.born))
+            else:
+                yield Held()
+
+
+def _differences(
+    timeline: Timeline, attachment: Attachment, call: Exchange, secrets: dict[str, dict[str, Any]]
+) -> Iterator[str]:
+    request, source = call.call.request, attachment.source
+    csi = mapping(source, "csi")
+    secret = secrets.get(str(mapping(csi, "controllerPublishSecretRef").get("name")), {})
+    fields: list[tuple[str, object, list[Any]]] = [
+        ("node_id", call.node, attachment.node_ids),
+        ("the secrets' keys", sorted(mapping(request, "secrets")), [texts(secret.get("keys"))]),
+    ]
+    if call.call.rpc == PUBLISH:
+        capabilities = timeline.capabilities(call.start)
+        capability = mapping(request, "volume_capability")
+        block = source.get("volumeMode") == "Block"
+        readonly = bool(csi.get("readOnly")) and "PUBLISH_READONLY" in capabilities
+        allowed = 2 if "SINGLE_NODE_MULTI_WRITER" in capabilities else 1
+        modes = [m for k in texts(source.get("accessModes")) for m in _MODES.get(k, ())[:allowed]]
+        access_type = next((key for key in ("block", "mount") if key in capability), "")
+        fields += [
+            ("the access type", access_type, ["block" if block else "mount"]),
+            ("the access mode", mapping(capability, "access_mode").get("mode"), modes),
+            ("readonly", request.get("readonly", False), [readonly]),
+            ("the context", mapping(request, "volume_context"), [mapping(csi, "volumeAttributes")]),
+        ]
+        if access_type == "mount" and not block:
+            mount = mapping(capability, "mount")
+            flags = texts(mount.get("mount_flags"))
+            fields.append(("mount_flags", flags, [texts(source.get("mountOptions"))]))
+            if csi.get("fsType"):  # Without one, the attacher may choose.
+                fields.append(("fs_type", mount.get("fs_type", ""), [csi["fsType"]]))
+    for name, sent, right in fields:
+        if sent not in right:
+            yield f"{name} should be {' or '.join(map(repr, right))}, not {sent!r}"
+    if secret.get("compared") and call.call.fault != Label.RIGHT_SECRET:
+        yield "the secret's value is not the one in the Secret"
+
+
+@BOOK.rule(
+    "finalizer-before-publish",
+    "baseline",
+    "load balancer",
+    must="have its finalizer stored on the VolumeAttachment and the PV before it publishes, and "
+    "not publish if that write fails",
+    otherwise="If the object is deleted in between, the disk stays attached and nothing records it.",
+    fix="Wait for both finalizer writes to succeed, then call the driver.",
+)
+def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for call in attachment.publishes:
+            for life in filter(None, (attachment, attachment.pv)):
+                if (known := _known_during(timeline, life, call)) is None:
+                    continue
+                if life.protected(known):
+                    yield Held()
+                    continue
+                refused = [i for i, write in life.writes if i < call.start and write.fault]
+                yield Broken(
+                    f"The attacher published {attachment.volume} while the {life.kind} had no "
+                    "finalizer of its own.",
+                    call.start,
+                    positions(attachment.born, *refused[-1:], known),
+                )
+
+
+def _known_during(timeline: Timeline, life: Life, call: Exchange) -> int | None:
+    """A point in the call at which the history is known to show the object as it was."""
+    if timeline.header.proxied:
+        return call.start
+    return next((i for i in life.marked(Action.READ) if call.start < i < call.end), None)
+
+
+@BOOK.rule(
+    "publish-once",
+    "strict",
+    "order",
+    must="not repeat an OK publish",
+    otherwise="Each repeat costs the storage system a call, and counts against its rate limits.",
+    fix="Do not act on a cached VolumeAttachment that is older than your own last write to it.",
+)
+def publish_once(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for first, second in pairwise(attachment.publishes):
+            if first.ok and not excused(timeline, attachment, first.start, second):
+                message = f"The attacher published {attachment.volume} again after an OK."
+                yield Broken(message, second.start, positions(first.start))
+        if any(call.ok for call in attachment.publishes) and timeline.final < NEVER:
+            yield Held()

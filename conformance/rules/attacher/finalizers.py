@@ -1,0 +1,169 @@
+"""Rules about the PV's finalizer, and about what belongs to others."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from conformance.history import PV, VA
+from conformance.marks import Action
+from conformance.rules.attacher.end_state import converges, pv_problems, verdict_on
+from conformance.rules.attacher.timeline import (
+    BOOK,
+    NEVER,
+    Attachment,
+    Life,
+    Timeline,
+    mapping,
+    positions,
+)
+from conformance.rules.core import Broken, Finding, Held
+
+
+@BOOK.rule(
+    "pv-outlives-attachment",
+    "baseline",
+    "cluster access",
+    must="hold a deleted PV while it may be published, then release it, and not attach a PV whose "
+    "deletion it has seen",
+    otherwise="Without the PV there is no handle or secret to detach with; with a finalizer that "
+    "stays, the PV is never removed.",
+    fix="Remove the PV's finalizer only when no VolumeAttachment names it, and look again whenever "
+    "one goes.",
+)
+def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
+    for pv in timeline.pvs:
+        if pv.deleted == NEVER:
+            continue
+        seen = timeline.next(Action.CAUGHT_UP, pv.deleted)
+        for attachment in timeline.users[pv]:
+            if pv.released < attachment.released and attachment.may_be_published(pv.released):
+                yield Broken(
+                    f"The attacher released the PV while {attachment.volume} may be published.",
+                    pv.released,
+                    positions(attachment.publishes[0].start, pv.deleted, attachment.deleted),
+                )
+            if seen < attachment.born and attachment.publishes:
+                yield Broken(
+                    f"The attacher published {attachment.volume} though its PV was being deleted.",
+                    attachment.publishes[0].start,
+                    positions(pv.deleted, attachment.born),
+                )
+            elif seen < attachment.born and timeline.next(Action.WINDOW, attachment.born) < NEVER:
+                yield Held()
+        if pv.protected(pv.deleted) or pv.protected():
+            yield from verdict_on(timeline, pv_problems(timeline, pv))
+
+
+@BOOK.rule(
+    "others-untouched",
+    "baseline",
+    "load balancer",
+    must="leave other drivers' objects, and finalizers that it can see are not its own, alone",
+    otherwise="Another controller loses its chance to clean up, or two attachers fight.",
+    fix="Filter on `spec.attacher`, and compare finalizers by their whole name.",
+)
+def others_untouched(timeline: Timeline) -> Iterator[Finding]:
+    for life in timeline.lives:
+        if life.kind in (VA, PV) and _driver_of(life) != timeline.header.driver:
+            yield from _left_alone(timeline, life)
+        elif any(timeline.foreign.intersection(change.finalizers) for _, change in life.changes):
+            yield from (broken for broken, visible in _tampering(timeline, life) if visible)
+            if life.released < NEVER:
+                yield Held()
+
+
+def _driver_of(life: Life) -> object:
+    return life.spec.get("attacher") or mapping(life.spec, "csi").get("driver")
+
+
+def _left_alone(timeline: Timeline, life: Life) -> Iterator[Finding]:
+    known = timeline.own | timeline.foreign
+    touched = [index for index, _ in life.writes]
+    # With no proxy, the cluster's own changes to a PV look like the attacher's; these cannot be.
+    touched += [
+        index
+        for index, before, after in life.attacher_changes()
+        if life.kind == VA or known & (set(before.finalizers) ^ set(after.finalizers))
+    ]
+    volume = life.volume if isinstance(life, Attachment) else None
+    touched += [call.start for call in timeline.strays if call.volume == volume]
+    if touched:
+        message = f"The attacher acted on {life.name}, which belongs to {_driver_of(life)}."
+        yield Broken(message, min(touched), positions(life.born))
+    elif timeline.next(Action.WINDOW, life.born) < NEVER:
+        yield Held()
+
+
+def _tampering(timeline: Timeline, life: Life) -> Iterator[tuple[Broken, bool]]:
+    """Each change to others' finalizers, and whether the attacher had been shown them."""
+    placed = life.born if life.previous else None
+    for (_, before), (index, after) in pairwise(life.changes):
+        had, has = (timeline.foreign.intersection(c.finalizers) for c in (before, after))
+        if had == has:
+            continue
+        if after.by != "attacher":
+            placed = index
+            continue
+        visible = placed is None or any(
+            placed < shown < index and not _calling(timeline, life, shown)
+            for shown in timeline.marked(Action.CAUGHT_UP)
+        )
+        deed = f"dropped {min(had - has)} from" if had - has else f"put {min(has - had)} back on"
+        message = f"The attacher {deed} the {life.kind}. That finalizer is not its own."
+        yield Broken(message, index, positions(life.born if placed is None else placed)), visible
+
+
+def _calling(timeline: Timeline, life: Life, index: int) -> bool:
+    """An attacher in the middle of a call still holds the copy that it read before."""
+    attachments = [life] if isinstance(life, Attachment) else timeline.users[life]
+    return any(call.start < index < call.end for a in attachments for call in a.calls)
+
+
+def _race(timeline: Timeline, kind: str) -> Iterator[Finding]:
+    for life in timeline.lives:
+        if life.kind == kind:
+            yield from (broken for broken, visible in _tampering(timeline, life) if not visible)
+            if life.marked(Action.RACE) and timeline.final < NEVER:
+                yield Held()
+
+
+@BOOK.rule(
+    "va-finalizer-race",
+    "strict",
+    "load balancer",
+    must="neither drop nor restore a finalizer that someone else changes on the VolumeAttachment "
+    "just before its write, or that a re-created VolumeAttachment carries",
+    otherwise="Another controller's clean-up is skipped, or the object is held for ever.",
+    fix="Send `resourceVersion` with the write, or use a JSON patch that touches one entry. A "
+    "merge patch replaces the whole list.",
+)
+def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
+    return _race(timeline, VA)
+
+
+@BOOK.rule(
+    "pv-finalizer-race",
+    "strict",
+    "load balancer",
+    must="neither drop nor restore a finalizer that someone else changes on the PV just before "
+    "its write",
+    otherwise="The provisioner's finalizer is lost, and the disk with it; or the PV is held for ever.",
+    fix="Send `resourceVersion` with the write, or use a JSON patch that touches one entry.",
+)
+def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
+    return _race(timeline, PV)
+
+
+@BOOK.rule(
+    "removal-always-on",
+    "strict",
+    "load balancer",
+    must="still release its finalizers after the driver stops advertising "
+    "`PUBLISH_UNPUBLISH_VOLUME`",
+    otherwise="After such a driver upgrade, every older VolumeAttachment and PV hangs on deletion.",
+    fix="Switch off only the adding of finalizers, never their removal.",
+)
+def removal_always_on(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        deleted = attachment.deleted
+        if deleted < NEVER and attachment.protected(deleted) and not timeline.can_publish(deleted):
+            yield from converges(timeline, attachment, timeline.marked(Action.CAPABILITIES)[-1])

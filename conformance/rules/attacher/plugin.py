@@ -1,0 +1,102 @@
+"""Rules about being a good client of the plugin."""
+
+from collections.abc import Iterator
+
+from conformance.history import PUBLISH, UNPUBLISH
+from conformance.marks import Action, Label
+from conformance.rules.attacher.end_state import converges
+from conformance.rules.attacher.timeline import BOOK, NEVER, Exchange, Timeline, positions
+from conformance.rules.core import Broken, Finding, Held
+
+_NEEDS = {
+    PUBLISH: "PUBLISH_UNPUBLISH_VOLUME",
+    UNPUBLISH: "PUBLISH_UNPUBLISH_VOLUME",
+    "ListVolumes": "LIST_VOLUMES",
+    "ControllerGetVolume": "GET_VOLUME",
+    "GetCapacity": "GET_CAPACITY",
+    "CreateVolume": "CREATE_DELETE_VOLUME",
+    "DeleteVolume": "CREATE_DELETE_VOLUME",
+}
+_FAILED_STARTS = 3
+"""A busy machine can make an attacher miss its own start-up deadline, but not this often."""
+
+
+@BOOK.rule(
+    "legal-replies-survived",
+    "baseline",
+    "spec",
+    must="once started, keep running on any reply that the spec allows, to any call, absent "
+    "optional fields included",
+    otherwise="One driver release puts the attacher in a crash loop, and no volume moves.",
+    fix="Check every optional field for absence, and ignore capabilities that you do not know.",
+)
+def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
+    unusual = [call for call in timeline.exchanges if call.call.fault == Label.UNUSUAL]
+    if not unusual:
+        return
+    exits = [i for i, event in timeline.processes if event.what == "exit" and i > unusual[0].end]
+    for index in exits:
+        start = max((i for i, _ in timeline.processes if i < index), default=0)
+        if timeline.next(Action.READY, start) < index or len(exits) >= _FAILED_STARTS:
+            last = [call for call in unusual if call.end < index][-1]
+            message = f"The attacher exited after a legal reply to {last.call.rpc}."
+            yield Broken(message, index, positions(last.start))
+            return
+    for attachment in timeline.attachments:
+        yield from converges(timeline, attachment, unusual[0].start)
+
+
+@BOOK.rule(
+    "capabilities-respected",
+    "baseline",
+    "spec",
+    must="wait until `Probe` is ready, and call only what the driver advertises",
+    otherwise="Volumes of a driver that needs no attach never start, and one that is still "
+    "starting gets work.",
+    fix="Probe until ready, read both lists of capabilities, and without "
+    "`PUBLISH_UNPUBLISH_VOLUME` just mark each VolumeAttachment attached.",
+)
+def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
+    probes = [call for call in timeline.exchanges if call.call.rpc == "Probe"]
+    ready = min((call.end for call in probes if _ready(call)), default=NEVER)
+    reported: set[str] = set()
+    for call in timeline.exchanges:
+        rpc, offered = call.call.rpc, timeline.capabilities(call.start)
+        if rpc in _NEEDS and call.start < ready:
+            message = f"The attacher sent {rpc} before Probe had answered ready."
+        elif rpc in _NEEDS and _NEEDS[rpc] not in offered:
+            message = f"The attacher sent {rpc}, but the driver does not advertise {_NEEDS[rpc]}."
+        elif rpc == "ControllerGetCapabilities" and not offered:
+            message = f"The attacher sent {rpc}, but the driver has no Controller service."
+        else:
+            continue
+        if message not in reported:
+            reported.add(message)
+            evidence = [probe.start for probe in probes if probe.start < call.start][-1:]
+            yield Broken(message, call.start, positions(*evidence))
+    for attachment in timeline.attachments:
+        if not timeline.can_publish(attachment.born):
+            yield from converges(timeline, attachment)
+        elif attachment.publishes:
+            yield Held()
+
+
+def _ready(probe: Exchange) -> bool:
+    return probe.ok and probe.reply is not None and probe.reply.response.get("ready") is not False
+
+
+@BOOK.rule(
+    "secrets-not-leaked",
+    "baseline",
+    "spec",
+    must="keep secret values out of its log and of the VolumeAttachment",
+    otherwise="Whoever can read logs or VolumeAttachments gets the storage system's credentials.",
+    fix="Strip the fields marked `csi_secret` before you log a request or put it in an error.",
+)
+def secrets_not_leaked(timeline: Timeline) -> Iterator[Finding]:
+    sent = [call.start for call in timeline.exchanges if call.call.request.get("secrets")]
+    for index, step in timeline.steps(Action.LEAK):
+        message = f"The value of a secret is in {step.data.get('where')}."
+        yield Broken(message, index, positions(*sent[:1]))
+    if sent and timeline.next(Action.SEARCHED, sent[0]) < NEVER:
+        yield Held()

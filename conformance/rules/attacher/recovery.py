@@ -1,0 +1,116 @@
+"""Rules about reaching the right end state after something went wrong around the attacher."""
+
+from collections.abc import Iterator
+
+from conformance.marks import Action
+from conformance.rules.attacher.end_state import converges, problems, verdict_on
+from conformance.rules.attacher.timeline import BOOK, NEVER, Attachment, Timeline, positions
+from conformance.rules.core import Broken, Finding, Moot
+
+
+@BOOK.rule(
+    "recreated-attaches",
+    "baseline",
+    "load balancer",
+    must="leave a VolumeAttachment published that was deleted and created again under the same "
+    "name, at any point of the detach",
+    otherwise="A pod that restarts on the same node waits for ever, or loses its disk while it runs.",
+    fix="Key what you remember by UID, not by name, and look again after every detach.",
+)
+def recreated_attaches(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        if attachment.previous and attachment.deleted == NEVER:
+            yield from converges(timeline, attachment, attachment.previous.deleted)
+
+
+@BOOK.rule(
+    "api-error-converges",
+    "baseline",
+    "cluster access",
+    must="reach the right end state when any one of its writes fails, conflicts or loses its reply",
+    otherwise="One hiccup of the API server leaves a pod or a PV hanging.",
+    fix="Retry after every failed write, from the object's state and not from where you were.",
+)
+def api_error_converges(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        if faults := [index for index, write in attachment.all_writes if write.fault]:
+            yield from converges(timeline, attachment, *faults)
+
+
+@BOOK.rule(
+    "restart-converges",
+    "baseline",
+    "load balancer",
+    must="reach the right end state when killed at any step, or when changes happen while it is "
+    "down",
+    otherwise="An upgrade or eviction of the attacher leaves volumes hanging or leaked.",
+    fix="Keep all that you need in the objects, and look at each of them at start-up.",
+)
+def restart_converges(timeline: Timeline) -> Iterator[Finding]:
+    if kills := [index for index, process in timeline.processes if process.what == "kill"]:
+        for attachment in timeline.attachments:
+            yield from converges(timeline, attachment, *_first_after(attachment, kills))
+
+
+def _first_after(attachment: Attachment, indexes: list[int]) -> list[int]:
+    return [index for index in indexes if index > attachment.born][:1] or indexes[-1:]
+
+
+@BOOK.rule(
+    "watch-loss-converges",
+    "baseline",
+    "load balancer",
+    must="keep running and catch up when its watch expires and objects changed or vanished "
+    "meanwhile",
+    otherwise="After a busy spell or an API server restart, the attacher crashes or goes deaf.",
+    fix="On 410 Gone, list again, and treat what the list lacks as deleted.",
+)
+def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
+    for index, step in timeline.steps(Action.WATCH_EXPIRED):
+        if not step.data.get("watches"):
+            yield Moot("the attacher keeps no watch")
+            continue
+        dropped = any(
+            call.reply and call.reply.ending == "disconnected" for call in timeline.exchanges
+        )
+        for stop, process in timeline.processes:
+            if process.what == "exit" and stop > index and not dropped:
+                yield Broken("The attacher exited after its watch expired.", stop, positions(index))
+        for attachment in timeline.attachments:
+            yield from converges(timeline, attachment, index)
+
+
+@BOOK.rule(
+    "status-settles",
+    "strict",
+    "cluster access",
+    must="reach `attached: false` when another finalizer holds the VolumeAttachment, and a write "
+    "fails, a reply is lost or it is killed between its two writes",
+    otherwise="The VolumeAttachment says attached for ever, so whoever waits on that never goes on.",
+    fix="Set `attached: false` on any deleted VolumeAttachment that lacks your finalizer.",
+)
+def status_settles(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        if attachment.released == NEVER or attachment.last.gone:
+            continue
+        faults = [i for i, write in attachment.writes if write.fault and i > attachment.deleted]
+        if causes := faults + timeline.stops(attachment.deleted)[:1]:
+            stale = [p for p in problems(timeline, attachment) if p.kind == "stale-status"]
+            yield from verdict_on(timeline, stale, *causes)
+
+
+@BOOK.rule(
+    "list-reconciles",
+    "strict",
+    "practice",
+    must="with `LIST_VOLUMES_PUBLISHED_NODES`, publish again what was detached behind its back, "
+    "across pages",
+    otherwise="A disk that an operator or the cloud detached stays away from its running pod.",
+    fix="List the volumes now and then, follow `next_token`, and publish what is missing.",
+)
+def list_reconciles(timeline: Timeline) -> Iterator[Finding]:
+    for index, step in timeline.steps(Action.DETACH_BEHIND):
+        if "LIST_VOLUMES_PUBLISHED_NODES" in timeline.capabilities(index):
+            for attachment in timeline.attachments:
+                if attachment.volume == step.name and attachment.deleted == NEVER:
+                    yield from converges(timeline, attachment, index)

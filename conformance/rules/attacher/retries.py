@@ -1,0 +1,249 @@
+"""Rules about errors, time-outs and retries."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from conformance.history import PUBLISH
+from conformance.marks import Action, Label
+from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
+from conformance.rules.attacher.repeats import back_off, excused, pauses
+from conformance.rules.attacher.timeline import (
+    BOOK,
+    NEVER,
+    Attachment,
+    Exchange,
+    Timeline,
+    positions,
+)
+from conformance.rules.core import Broken, Finding, Held
+
+MAX_ERROR_BYTES = 1024
+"""The API server refuses a longer `attachError` or `detachError` message."""
+
+
+def error_reported(
+    timeline: Timeline, attachment: Attachment, failures: list[Exchange], long: bool = False
+) -> Iterator[Finding]:
+    """Judge whether a failure reached the status, if the suite waited for it to."""
+    failures = [
+        call
+        for call in failures
+        if call.reply and long == (len(call.reply.message.encode(errors="replace")) > MAX_ERROR_BYTES)
+    ]
+    if not failures:
+        return
+    first = failures[0]
+    publishing = first.call.rpc == PUBLISH
+    if any(
+        (after.attach_error if publishing else after.detach_error) is not None
+        for index, _, after in attachment.attacher_changes()
+        if index > first.end
+    ):
+        yield Held()
+        return
+    waited = timeline.next(Action.GAVE_UP, first.end)
+    superseded = attachment.released < waited or any(
+        first.start < call.start < waited and not call.failed and call.end < waited
+        for call in attachment.calls
+    )
+    if waited < NEVER and not superseded and not any(w.fault for _, w in attachment.writes):
+        refused = [i for i, write in attachment.writes if i > first.end and write.status >= 400]
+        yield Broken(
+            f"The attacher never set {'attachError' if publishing else 'detachError'} after "
+            f"{first.code} for {attachment.volume}.",
+            waited,
+            positions(first.start, *refused[:1]),
+        )
+
+
+def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -> Finding:
+    early = early_release(timeline, attachment)
+    return early[1] if early and early[0] == cause else Held()
+
+
+@BOOK.rule(
+    "error-keeps-finalizer",
+    "baseline",
+    "spec",
+    must="on each error code but NOT_FOUND, keep the finalizer, not mark the VolumeAttachment "
+    "detached, and set `detachError`",
+    otherwise="Kubernetes sends the volume to another node while the first still has it.",
+    fix="Treat only OK as detached. No error code is final for an unpublish.",
+)
+def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        if failures := [c for c in attachment.unpublishes if c.failed and c.code != "NOT_FOUND"]:
+            yield _keeps_finalizer(timeline, attachment, "error")
+            yield from error_reported(timeline, attachment, failures)
+
+
+@BOOK.rule(
+    "error-retried",
+    "baseline",
+    "practice",
+    must="retry until OK, except for codes after which the spec tells the caller to stop or fix "
+    "something",
+    otherwise="One passing fault in the storage system hangs a pod for ever.",
+    fix="Queue the VolumeAttachment again after every failure, and never give up.",
+)
+def error_retried(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        failures = [
+            call
+            for call in attachment.calls
+            if call.failed and (call.code != "NOT_FOUND" or call.call.rpc == PUBLISH)
+        ]
+        if not failures:
+            continue
+        retriable = [call for call in failures if call.code not in STOP_CODES[call.call.rpc]]
+        for finding in converges(timeline, attachment, failures[0].start):
+            if retriable or not isinstance(finding, Held):
+                yield finding
+
+
+@BOOK.rule(
+    "timeout-retried",
+    "baseline",
+    "practice",
+    must="give each call a deadline, keep the finalizer when it expires or the connection drops, "
+    "and retry, whether or not the detach happened",
+    otherwise="A call that never returns hangs a pod, or a disk that may be attached is given up.",
+    fix="Set a deadline on every call, and treat its expiry like any other error.",
+)
+def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for call in attachment.calls:
+            if call.call.timeout is None:
+                yield Broken(f"{call.call.rpc} was sent with no deadline.", call.start)
+        lost = [
+            call.start
+            for call in attachment.calls
+            if call.unanswered and call.call.fault in (Label.TIMEOUT, Label.DISCONNECT)
+        ]
+        if lost:
+            yield _keeps_finalizer(timeline, attachment, "no-answer")
+            yield from converges(timeline, attachment, lost[0])
+
+
+@BOOK.rule(
+    "retry-backs-off",
+    "baseline",
+    "spec",
+    must="pause longer and longer between retries, up to a cap, whether failures come fast or "
+    "take seconds",
+    otherwise="A storage system that is in trouble is flooded with calls, or a recovered one waits.",
+    fix="Back off exponentially, and do not let your own write of the error wake you up.",
+)
+def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for calls in (attachment.publishes, attachment.unpublishes):
+            yield from back_off(timeline.header, pauses(timeline, attachment, calls))
+
+
+@BOOK.rule(
+    "one-call-at-a-time",
+    "baseline",
+    "spec",
+    must="not start a call for a volume and node while it still awaits another",
+    otherwise="A publish and an unpublish race, and the one that the driver finishes last wins.",
+    fix="Let one worker at a time own a VolumeAttachment, and queue what arrives meanwhile.",
+)
+def one_call_at_a_time(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for first, second in pairwise(attachment.calls):
+            if first.node == second.node and _still_awaited(timeline, first, second):
+                yield Broken(
+                    f"The attacher sent {second.call.rpc} for {attachment.volume} while it still "
+                    f"awaited {first.call.rpc}.",
+                    second.start,
+                    positions(first.start, first.end),
+                )
+        for call in attachment.calls:
+            provoked = next((i for i, _ in attachment.steps if call.start < i), NEVER)
+            if call.call.fault == Label.HOLD and timeline.next(Action.WINDOW, provoked) < NEVER:
+                yield Held()
+
+
+def _still_awaited(timeline: Timeline, first: Exchange, second: Exchange) -> bool:
+    """The driver learns a moment late that a caller has given up, so a brief overlap is none."""
+    if second.start > first.end or timeline.stops(first.start, second.start):
+        return False
+    margin = 0.25 * timeline.header.time_scale
+    timeout = first.call.timeout
+    if timeout is not None and second.call.t > first.call.t + timeout - margin:
+        return False
+    return not (first.reply and first.unanswered and first.reply.t < second.call.t + margin)
+
+
+@BOOK.rule(
+    "not-found-keeps-finalizer",
+    "proposed",
+    "proposal",
+    must='treat NOT_FOUND, for a volume or a node, as "may still be attached"',
+    otherwise="The disk stays attached to the old node, so the next one that needs it cannot "
+    "attach it.",
+    fix="Give NOT_FOUND no special meaning. A driver that knows the volume is detached says OK.",
+)
+def not_found_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        if any(call.code == "NOT_FOUND" for call in attachment.unpublishes):
+            yield _keeps_finalizer(timeline, attachment, "not-found")
+
+
+@BOOK.rule(
+    "not-found-retried",
+    "proposed",
+    "proposal",
+    must="retry NOT_FOUND with back-off, with or without `ListVolumes`, and finish once the answer "
+    "is OK, even after 20 failures",
+    otherwise="A volume or node that the driver lost sight of for a while is never detached.",
+    fix="Retry NOT_FOUND like any other error, with no limit on the number of attempts.",
+)
+def not_found_retried(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        refusals = [call for call in attachment.unpublishes if call.code == "NOT_FOUND"]
+        if not refusals:
+            continue
+        if attachment.unpublishes[-1] is refusals[-1] and attachment.released < NEVER:
+            message = f"The attacher did not try {attachment.volume} again after NOT_FOUND."
+            yield Broken(message, attachment.released, positions(refusals[-1].start))
+        yield from converges(timeline, attachment, refusals[0].start)
+        yield from back_off(timeline.header, pauses(timeline, attachment, attachment.unpublishes))
+
+
+@BOOK.rule(
+    "unimplemented-not-retried",
+    "strict",
+    "spec",
+    must="not retry UNIMPLEMENTED, and keep the finalizer",
+    otherwise="The driver is asked for ever to do what it has said it cannot.",
+    fix="Report the error and stop, until the attacher restarts.",
+)
+def unimplemented_not_retried(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        for calls in (attachment.publishes, attachment.unpublishes):
+            refusals = [call for call in calls if call.code == "UNIMPLEMENTED"]
+            if not refusals:
+                continue
+            for first, second in pairwise(calls):
+                if first in refusals and not excused(timeline, attachment, first.start, second):
+                    message = f"The attacher sent {second.call.rpc} again after UNIMPLEMENTED."
+                    yield Broken(message, second.start, positions(first.start))
+                    break
+            if timeline.next(Action.WINDOW, refusals[0].end) < NEVER:
+                yield _keeps_finalizer(timeline, attachment, "error")
+
+
+@BOOK.rule(
+    "long-error-reported",
+    "strict",
+    "practice",
+    must=f"set `detachError` even when the driver's message is over the API's {MAX_ERROR_BYTES:,} "
+    "bytes",
+    otherwise="The API server refuses the write, so the user sees a hang with no error.",
+    fix=f"Cut the message to {MAX_ERROR_BYTES:,} bytes, not characters, before you write it.",
+)
+def long_error_reported(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        failures = [call for call in attachment.unpublishes if call.failed]
+        yield from error_reported(timeline, attachment, failures, long=True)

@@ -1,0 +1,319 @@
+"""A history, indexed the way the attacher rules ask about it.
+
+Every `int` here is a position in the history. Building it takes one pass, and each question is
+about one object, so that a history of thousands of volumes is judged in linear time.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from conformance.history import (
+    CSI_NODE,
+    PUBLISH,
+    PV,
+    UNPUBLISH,
+    VA,
+    Backend,
+    Call,
+    Change,
+    History,
+    Process,
+    Reply,
+    Step,
+    Write,
+)
+from conformance.marks import Action
+from conformance.rules.core import RuleBook
+
+NEVER = 1 << 62
+"""The position of what has not happened. It is after everything that has."""
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    """A call and its reply."""
+
+    start: int
+    call: Call
+    end: int = NEVER
+    reply: Reply | None = None
+
+    @property
+    def code(self) -> str:
+        """The status that the caller was given, or "" if it was given none."""
+        return self.reply.code if self.reply and self.reply.ending == "answered" else ""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == "OK"
+
+    @property
+    def failed(self) -> bool:
+        """Whether the driver answered with an error."""
+        return self.code not in ("", "OK")
+
+    @property
+    def unanswered(self) -> bool:
+        return self.reply is not None and not self.code
+
+    @property
+    def volume(self) -> str:
+        return str(self.call.request.get("volume_id", ""))
+
+    @property
+    def node(self) -> str:
+        return str(self.call.request.get("node_id", ""))
+
+
+@dataclass(eq=False)
+class Life:
+    """One API object, from its creation to its removal. A re-created object is another life."""
+
+    kind: str
+    name: str
+    spec: dict[str, Any]
+    own: set[str]
+    """The attacher's finalizers, as learnt from what it wrote."""
+    born: int
+    previous: "Life | None"
+    deleted: int = NEVER
+    changes: list[tuple[int, Change]] = field(default_factory=list)
+    writes: list[tuple[int, Write]] = field(default_factory=list)
+    steps: list[tuple[int, Step]] = field(default_factory=list)
+
+    def at(self, index: int) -> Change:
+        position = bisect_left(self.changes, index, key=lambda change: change[0])
+        return self.changes[max(position - 1, 0)][1]
+
+    @property
+    def last(self) -> Change:
+        return self.changes[-1][1]
+
+    def protected(self, index: int = NEVER) -> bool:
+        return not self.own.isdisjoint(self.at(index).finalizers)
+
+    def marked(self, action: Action) -> list[int]:
+        return [index for index, step in self.steps if step.action == action]
+
+    def attacher_changes(self) -> Iterator[tuple[int, Change, Change]]:
+        for (_, before), (index, after) in pairwise(self.changes):
+            if after.by == "attacher":
+                yield index, before, after
+
+    @cached_property
+    def released(self) -> int:
+        """Where the attacher took its finalizer off."""
+        for index, before, after in self.attacher_changes():
+            if self.own.intersection(before.finalizers) and self.own.isdisjoint(after.finalizers):
+                return index
+        return NEVER
+
+
+@dataclass(eq=False)
+class Attachment(Life):
+    pv: Life | None = None
+    node_ids: list[str] = field(default_factory=list)
+    """Every ID that its node has had for this driver, oldest first."""
+    calls: list[Exchange] = field(default_factory=list)
+    replaced: bool = False
+    """Whether a later VolumeAttachment asks for the same volume and node."""
+
+    @property
+    def source(self) -> dict[str, Any]:
+        """The PV's spec, or the inline one."""
+        return self.pv.spec if self.pv else mapping(self.spec, "source", "inlineVolumeSpec")
+
+    @cached_property
+    def volume(self) -> str:
+        return str(mapping(self.source, "csi").get("volumeHandle", ""))
+
+    @property
+    def node_name(self) -> str:
+        return str(self.spec.get("nodeName", ""))
+
+    @cached_property
+    def publishes(self) -> list[Exchange]:
+        return [call for call in self.calls if call.call.rpc == PUBLISH]
+
+    @cached_property
+    def unpublishes(self) -> list[Exchange]:
+        return [call for call in self.calls if call.call.rpc == UNPUBLISH]
+
+    @property
+    def all_writes(self) -> list[tuple[int, Write]]:
+        return self.writes + (self.pv.writes if self.pv else [])
+
+    def may_be_published(self, index: int) -> bool:
+        """Whether the attacher has begun a publish that no OK unpublish has yet undone."""
+        begun = [call.start for call in self.publishes if call.start < index]
+        return bool(begun) and not any(
+            call.ok and begun[-1] < call.start and call.end < index for call in self.unpublishes
+        )
+
+
+class Timeline:
+    def __init__(self, history: History) -> None:
+        self.header = history.header
+        self.events = history.events
+        self.own: set[str] = set()
+        self.foreign: set[str] = set()
+        """The finalizers that the suite placed, playing other controllers."""
+        self.lives: list[Life] = []
+        self.exchanges: list[Exchange] = []
+        self.strays: list[Exchange] = []
+        """Publishes and unpublishes of a volume that no VolumeAttachment of this driver names."""
+        self.processes: list[tuple[int, Process]] = []
+        self.published: dict[tuple[str, str], int] = {}
+        """The back end's attachments at the end, by volume and node, with where each began."""
+        self._steps: dict[str, list[int]] = defaultdict(list)
+        self._node_entries: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._current: dict[tuple[str, str], Life] = {}
+        self._announced: dict[tuple[str, str], int] = {}
+        self._index()
+
+        self.own -= self.foreign
+        self.pvs = [life for life in self.lives if life.kind == PV]
+        self.attachments = [
+            life
+            for life in self.lives
+            if isinstance(life, Attachment) and life.spec.get("attacher") == self.header.driver
+        ]
+        self.users: dict[Life, list[Attachment]] = defaultdict(list)
+        """The attachments of each PV."""
+        self._assign_calls()
+        self.listings = [call for call in self.exchanges if call.call.rpc == "ListVolumes"]
+
+    def marked(self, action: Action) -> list[int]:
+        return self._steps.get(action, [])
+
+    def steps(self, action: Action) -> list[tuple[int, Step]]:
+        return [(i, step) for i in self.marked(action) if isinstance(step := self.events[i], Step)]
+
+    def next(self, action: Action, after: int) -> int:
+        indexes = self.marked(action)
+        position = bisect_left(indexes, after)
+        return indexes[position] if position < len(indexes) else NEVER
+
+    @property
+    def final(self) -> int:
+        return self.marked(Action.FINAL)[-1] if self.marked(Action.FINAL) else NEVER
+
+    def capabilities(self, index: int = NEVER) -> list[str]:
+        earlier = [step for i, step in self.steps(Action.CAPABILITIES) if i < index]
+        return texts(earlier[-1].data.get("names")) if earlier else ["PUBLISH_UNPUBLISH_VOLUME"]
+
+    def can_publish(self, index: int = NEVER) -> bool:
+        return "PUBLISH_UNPUBLISH_VOLUME" in self.capabilities(index)
+
+    def node_id(self, attachment: Attachment, index: int = NEVER) -> str:
+        """The ID that the node's CSINode gave for this driver at that point, if any."""
+        earlier = [id for i, id in self._node_entries[attachment.node_name] if i < index]
+        return earlier[-1] if earlier else ""
+
+    def stops(self, start: int = 0, end: int = NEVER) -> list[int]:
+        """Where the attacher was killed or exited."""
+        return [i for i, process in self.processes if process.what != "start" and start < i < end]
+
+    def _index(self) -> None:
+        open_calls: dict[int, Exchange] = {}
+        for index, event in enumerate(self.events):
+            if isinstance(event, Change):
+                self._note_change(index, event)
+            elif isinstance(event, Step):
+                self._note_step(index, event)
+            elif isinstance(event, Write):
+                if life := self._current.get((event.kind, event.name)):
+                    life.writes.append((index, event))
+            elif isinstance(event, Call) and event.caller == "attacher":
+                open_calls[event.id] = Exchange(index, event)
+                self.exchanges.append(open_calls[event.id])
+            elif isinstance(event, Reply) and (exchange := open_calls.pop(event.id, None)):
+                exchange.end, exchange.reply = index, event
+            elif isinstance(event, Backend) and event.published:
+                self.published[event.volume, event.node] = index
+            elif isinstance(event, Backend):
+                self.published.pop((event.volume, event.node), None)
+            elif isinstance(event, Process):
+                self.processes.append((index, event))
+
+    def _note_step(self, index: int, step: Step) -> None:
+        self._steps[step.action].append(index)
+        if step.action == Action.CREATE:
+            self._announced[step.kind, step.name] = index
+        elif life := self._current.get((step.kind, step.name)):
+            life.steps.append((index, step))
+            if step.action == Action.DELETE:
+                life.deleted = min(life.deleted, index)
+
+    def _note_change(self, index: int, change: Change) -> None:
+        key = change.kind, change.name
+        life = self._current.get(key)
+        had: tuple[str, ...] = ()
+        if life and life.last.uid == change.uid:
+            had = life.last.finalizers
+        else:
+            kind = Attachment if change.kind == VA else Life
+            life = kind(*key, change.spec, self.own, self._announced.pop(key, index), life)
+            self._current[key] = life
+            self.lives.append(life)
+            if isinstance(life, Attachment):
+                pv_name = mapping(change.spec, "source").get("persistentVolumeName")
+                life.pv = self._current.get((PV, str(pv_name)))
+        life.changes.append((index, change))
+        if change.deleting or change.gone:
+            life.deleted = min(life.deleted, index)
+        added = {f for f in change.finalizers if f not in had and not f.startswith("kubernetes.io/")}
+        if change.by != "cluster":
+            (self.foreign if change.by == "suite" else self.own).update(added)
+        if change.kind == CSI_NODE:
+            entries = [] if change.gone else mappings(change.spec.get("drivers"))
+            ids = [str(e.get("nodeID")) for e in entries if e.get("name") == self.header.driver]
+            self._node_entries[change.name].append((index, ids[0] if ids else ""))
+
+    def _assign_calls(self) -> None:
+        by_volume: dict[str, list[Attachment]] = defaultdict(list)
+        for attachment in self.attachments:
+            ids = (id for _, id in self._node_entries[attachment.node_name] if id)
+            attachment.node_ids = list(dict.fromkeys(ids))
+            for earlier in by_volume[attachment.volume]:
+                earlier.replaced |= earlier.node_name == attachment.node_name
+            by_volume[attachment.volume].append(attachment)
+            if attachment.pv:
+                self.users[attachment.pv].append(attachment)
+        for exchange in self.exchanges:
+            if exchange.call.rpc not in (PUBLISH, UNPUBLISH):
+                continue
+            candidates = [a for a in by_volume[exchange.volume] if a.born < exchange.start]
+            candidates = [a for a in candidates if exchange.node in a.node_ids] or candidates
+            if exchange.call.rpc == UNPUBLISH:
+                # An attacher with a stale cache may still be detaching the previous life.
+                candidates = [a for a in candidates if a.deleted < exchange.start] or candidates
+            (candidates[-1].calls if candidates else self.strays).append(exchange)
+
+
+# A saved history may have been edited, so free-form parts are read without trusting their shape.
+def mapping(value: object, *path: str) -> dict[str, Any]:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[dict[str, Any]]:
+    return [mapping(item) for item in value] if isinstance(value, list) else []
+
+
+def texts(value: object) -> list[str]:
+    return [str(item) for item in value] if isinstance(value, list) else []
+
+
+def positions(*indexes: int) -> tuple[int, ...]:
+    """Evidence for a finding: those of the events that happened, in order."""
+    return tuple(sorted({index for index in indexes if index < NEVER}))
+
+
+BOOK = RuleBook("attacher", Timeline)
