@@ -68,6 +68,14 @@ class Cache:
             ) from None
 
 
+def trust_variables() -> dict[str, str]:
+    """rattler and crane read SSL_CERT_FILE, but not the variables of pip, conda and curl."""
+    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        if bundle := os.environ.get(variable):
+            return {"SSL_CERT_FILE": bundle}
+    return {}
+
+
 def publish_entry(staged: Path, entry: Path, facts: dict[str, Any]) -> None:
     """Move a finished folder of programs into place, in one step."""
     sizes = {

@@ -6,6 +6,7 @@ They are Go programs that need only the C library, so dependencies are not follo
 
 import asyncio
 import hashlib
+import os
 import re
 import shutil
 import sys
@@ -22,7 +23,7 @@ from rattler import Client, Gateway, RepoDataRecord, Subdir, package_streaming
 
 from conformance.errors import RunError, SetupError
 from conformance.harness.assets import Package, program_version, version_numbers
-from conformance.harness.cache import Cache, publish_entry
+from conformance.harness.cache import Cache, publish_entry, trust_variables
 
 # A mirror without a sharded index sends all of it, and no progress is seen meanwhile.
 _SILENCE_LIMIT = 300
@@ -53,6 +54,17 @@ def without_credentials(text: str, channel: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "***@", text)
 
 
+def _client() -> Client:
+    """rattler takes its authorities from the environment alone, as the client is made."""
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ.update(trust_variables())
+    try:
+        return Client.default_client(max_retries=2)
+    finally:
+        if not before:
+            os.environ.pop("SSL_CERT_FILE", None)
+
+
 class _Installer:
     def __init__(self, cache: Cache, bench: Path) -> None:
         self._cache = cache
@@ -80,7 +92,7 @@ class _Installer:
     async def _install(self, packages: list[Package]) -> None:
         names = [package.name for package in packages]
         print(f"Looking up {' and '.join(names)} in {self._shown}", file=sys.stderr, flush=True)
-        client = Client.default_client(max_retries=2)
+        client = _client()
         # The index is not kept, because its records hold the channel's URL, password and all.
         gateway = Gateway(cache_dir=self._bench / "index", client=client)
         answer = await gateway.query(
