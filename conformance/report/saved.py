@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -63,6 +64,10 @@ def read_history(path: Path) -> History:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
                 if (size := size + len(line)) > MAX_HISTORY_BYTES:  # a pipe has no size
                     raise _too_large(path, MAX_HISTORY_BYTES)
+                if len(line) > MAX_LINE_LENGTH:
+                    raise HistoryError(f"line {number}: longer than {MAX_LINE_LENGTH} characters")
+                if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                    raise HistoryError(f"line {number}: not UTF-8 text")
                 if not header_line and line.strip():
                     header_line = number
                 yield line
@@ -84,7 +89,7 @@ def read_history(path: Path) -> History:
 def read_report(path: Path) -> SavedReport:
     from pydantic import TypeAdapter, ValidationError
 
-    document = read_json(path)
+    document = _read_json(path)
     if not isinstance(document, dict) or "verdict" not in document:
         raise _refusal(path, "not a report.json of csi-conformance")
     if (version := document.get("version")) != REPORT_VERSION:
@@ -101,11 +106,23 @@ def read_report(path: Path) -> SavedReport:
     return report
 
 
-def read_json(path: Path) -> Any:
+def read_text(path: Path) -> str:
+    """A log. It proves nothing, so bytes that are not text, and too many, are let go."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_REPORT_BYTES).decode(errors="replace")
+    except OSError as error:
+        raise _refusal(path, error.strerror or str(error)) from None
+
+
+def _read_json(path: Path) -> Any:
     with _opened(path, MAX_REPORT_BYTES) as file:
         text = file.read(MAX_REPORT_BYTES + 1)
     if len(text) > MAX_REPORT_BYTES:
         raise _too_large(path, MAX_REPORT_BYTES)
+    if bad := re.search("[\udc80-\udcff]", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise _refusal(path, f"line {line}: not UTF-8 text")
     try:
         return json.loads(text)
     except RecursionError:
@@ -121,8 +138,11 @@ def _opened(path: Path, limit: int) -> Iterator[TextIO]:
     try:
         if path.stat().st_size > limit:
             raise _too_large(path, limit)
-        with path.open("rb") as raw, io.TextIOWrapper(raw, _encoding(raw.peek(4))) as file:
-            yield file
+        with path.open("rb") as raw:
+            encoding = _encoding(raw.peek(4))
+            # Bad bytes are let through, for the reader to say on which line they are.
+            with io.TextIOWrapper(raw, encoding, "surrogateescape") as file:
+                yield file
     except OSError as error:
         raise _refusal(path, error.strerror or str(error)) from None
     except UnicodeError:
@@ -130,6 +150,8 @@ def _opened(path: Path, limit: int) -> Iterator[TextIO]:
 
 
 def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if len(start) > 1 and 0 in start[:2]:
