@@ -1,0 +1,210 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from conformance.cli import main
+from conformance.history import Subject, dump_lines
+from conformance.report.files import write_report
+from conformance.rules import RULES
+from tests.report.samples import (
+    SUBJECT,
+    case,
+    deselected,
+    detach,
+    hostile_report,
+    report_of,
+    unreached,
+)
+
+GOOD = detach("ok", "OK", log="a log line"), case("rest", base="pass", prop="pass", extra="fail")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments)
+
+
+def saved(folder, *cases, **options):
+    write_report(report_of(*cases, **options), Path(folder))
+    return folder
+
+
+def loose(name, record):
+    Path(name).write_text("".join(dump_lines(record.history)))
+    return name
+
+
+def verdict(folder="csi-report"):
+    return json.loads(Path(folder, "report.json").read_text())["verdict"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("given", ["run", "run/report.json"])
+@pytest.mark.parametrize(
+    ("more", "options"),
+    [
+        ([], {}),
+        ([detach()], {}),
+        ([deselected("c", "base")], {}),
+        ([unreached("c", "base")], {}),
+        ([], {"interrupted": True}),
+    ],
+)
+def test_check_of_a_report_comes_to_its_verdict(given, more, options):
+    original = report_of(*GOOD, *more, **options)
+    write_report(original, Path("run"))
+    assert (run("check", given).exit_code, verdict()) == (original.exit_code, original.verdict)
+    assert Path("csi-report/cases/ok/subject.log").read_text() == "a log line"
+
+
+@pytest.mark.parametrize("left_out", [deselected("c", "base"), unreached("c", "base"), detach("c")])
+def test_some_histories_of_a_run_are_not_conformant(left_out):
+    saved("run", *GOOD, left_out)
+    result = run("check", "run/cases/ok/history.jsonl", "run/cases/rest", "--require-complete")
+    assert (result.exit_code, verdict()) == (3, "partial")
+
+
+def test_check_notices_a_history_that_has_gone():
+    Path(saved("run", *GOOD, detach()), "cases/not-found/history.jsonl").unlink()
+    result = run("check", "run")
+    assert result.exit_code == 2
+    assert "not-found/history.jsonl: No such file" in result.stderr
+
+
+def test_check_options():
+    saved("run", *GOOD)
+    Path("known.yaml").write_text("extra: reported")
+    assert run("check", "run", "--profile", "STRICT").exit_code == 1
+    assert run("check", "run", "--profile=strict", "--known-failures=known.yaml").exit_code == 0
+    assert run("check", "run", "--profile=strict", "--rule=b*", "--report-dir=b").exit_code == 0
+    assert verdict("b") == "partial"
+    assert "did you mean base" in run("check", "run", "--rule", "bsae").stderr
+
+
+def test_check_of_a_loose_history():
+    result = run("check", loose("my history", detach()))
+    assert result.exit_code == 1
+    assert "Again: csi-conformance check 'my history' --rule keeps-finalizer" in result.stdout
+
+
+@pytest.mark.parametrize("given", ["csi-report", "csi-report/cases/ok/history.jsonl", "link"])
+def test_check_never_destroys_its_input(given):
+    before = contents(saved("csi-report", *GOOD))
+    Path("link").symlink_to("csi-report")
+    assert run("check", given).exit_code == 0
+    assert verdict("csi-report-check") in ("conformant", "partial")
+    refused = run("check", given, "--report-dir", "./link/")
+    assert (refused.exit_code, "would replace the histories" in refused.stderr) == (2, True)
+    assert contents("csi-report") == before
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (replace(SUBJECT, version="v4.8.1"), "b is about csi-attacher v4.8.1, and a about"),
+        (replace(SUBJECT, self_test=True), "one subject at a time"),
+        (Subject("driver", "hostpath"), "b is from the driver suite, and a from the attacher"),
+    ],
+)
+def test_check_refuses_a_mixture(other, message):
+    result = run("check", loose("a", detach()), loose("b", detach(subject=other)))
+    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert not Path("csi-report").exists()
+
+
+@pytest.fixture
+def releases():
+    def release(version, **findings):
+        return saved(version, case("c", **findings), subject=replace(SUBJECT, version=version))
+
+    return [
+        release("v1", base="pass", prop="fail", extra="pass"),
+        release("v2", base="pass", prop="pass", extra="fail"),
+        release("v3", base="pass untested", prop="unproven") + "/report.json",
+    ]
+
+
+def test_compare(releases):
+    result = run("compare", *releases)
+    assert result.exit_code == 0
+    assert result.stdout.startswith(
+        """\
+Rule     Required  csi-attacher v1  csi-attacher v2  csi-attacher v3
+base     yes       pass             pass             pass*
+prop     yes       fail             pass (mended)    inconclusive (changed)
+extra    no        pass             fail (broken)    -
+
+Profile            proposed         proposed         proposed
+Verdict            nonconformant    conformant       inconclusive
+
+Mended at csi-attacher v2: prop
+Broken at csi-attacher v2: extra
+"""
+    )
+    assert "base" not in run("compare", "--changed", *releases).stdout
+
+
+def test_compare_formats(releases):
+    assert run("compare", *releases, "-o", "out/t.MD").exit_code == 0
+    assert "| extra | no | pass | **fail (broken)** | - |" in Path("out/t.MD").read_text()
+    assert '<td class="mended">' in run("compare", *releases, "--format", "html").stdout
+    assert "one of the reports" in run("compare", *releases, "-o", "v1/report.json").stderr
+    assert verdict("v1") == "nonconformant"
+
+
+def test_pass_that_tested_less_is_not_called_mended():
+    a, b = saved("a", case("c", base="fail")), saved("b", case("c", base="pass untested"))
+    shown = run("compare", a, b).stdout
+    assert "pass* (changed)" in shown
+    assert "v4.8.0 (a/report.json)" in shown
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "html"])
+def test_compare_keeps_hostile_text_as_text(form):
+    write_report(hostile_report(), Path("a"))
+    shown = run("compare", "a", "--format", form).stdout
+    assert "alert(1)" in shown
+    assert shown.replace("\n", "").isprintable()
+    assert ("<script>" in shown) == (form == "terminal")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{\n?", "line 2: not JSON"),
+        ("[]", "not a report.json"),
+        ("[" * 100_000, "nested too deeply"),
+        ('{"verdict": "conformant", "version": 2}', "report version 2"),
+        ('{"verdict": "fine", "version": 1}', "verdict: Input should be"),
+    ],
+    ids=range(5),
+)
+def test_compare_names_a_bad_report(text, message):
+    Path("r.json").write_text(text)
+    result = run("compare", "r.json")
+    assert (result.exit_code, f"r.json: {message}" in result.stderr) == (2, True)
+
+
+def test_rules_explains_one():
+    shown = run("rules", "Keeps-*").stdout
+    for part in ("must treat NOT_FOUND", "issue 382", "proposed, strict", "next node", "Retry"):
+        assert part in shown
+    assert run("rules", "nope").exit_code == 2
+
+
+def test_rules_lists_every_real_rule(sample_rules):
+    RULES.update(sample_rules)
+    listing, page = run("rules").stdout, run("rules", "--markdown").stdout
+    for id in RULES:
+        assert f"\n  {id} " in listing
+        assert f"\n### {id}\n" in page

@@ -1,0 +1,191 @@
+import io
+from dataclasses import replace
+
+import pytest
+
+from conformance.history import (
+    PV,
+    UNPUBLISH,
+    VA,
+    Call,
+    Change,
+    Header,
+    History,
+    Process,
+    Reply,
+    Step,
+    Subject,
+    Write,
+)
+from conformance.report.events import Narrator
+from conformance.report.terminal import Progress, failure_text, summary_text, use_color
+from conformance.report.text import printable
+from conformance.rules import judge_case
+from conformance.rules.core import Broken
+from tests.report.samples import AGAIN, SUBJECT, case, deselected, detach, report_of, unreached, va
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def narrator(*events, subject=SUBJECT):
+    return Narrator(History(Header("case", subject, ()), events))
+
+
+def test_failure_tells_the_whole_story():
+    history = detach().history
+    assert failure_text(history, judge_case(history)[0], "proposed", AGAIN) == (
+        f"""\
+FAIL keeps-finalizer (required by: proposed)
+  The attacher released the VolumeAttachment after NOT_FOUND. The next node that needs
+  the volume cannot attach it.
+
+    0.212s  suite     delete VolumeAttachment
+    0.219s  attacher  ControllerUnpublishVolume(vol-1, node-1) -> NOT_FOUND
+  > 0.224s  attacher  remove finalizer; VolumeAttachment is gone
+
+  Fix:   Retry NOT_FOUND like any other error.
+  Case:  not-found
+  Again: {AGAIN} --rule keeps-finalizer"""
+    )
+
+
+@pytest.mark.parametrize(
+    ("word", "start"), [("fail", "WARN extra"), ("unproven", "INCONCLUSIVE extra")]
+)
+def test_what_is_no_failure_is_not_called_one(word, start):
+    history = case("c", extra=word).history
+    text = failure_text(history, judge_case(history)[0], "proposed", "")
+    assert text.startswith(start)
+    assert f"was {word}" in text
+    assert "Again" not in text
+
+
+def test_summary_tells_each_failure_once():
+    replayed = replace(detach("first"), again="csi-conformance explore --replay plan.json")
+    report = report_of(
+        replayed,
+        detach("second"),
+        deselected("third", "base"),
+        subject=replace(SUBJECT, self_test=True),
+    )
+    text = summary_text(report, color=False)
+    assert text.count("FAIL keeps-finalizer") == 1
+    assert "Also:  second\n  Again: csi-conformance explore --replay plan.json\n" in text
+    assert "Not tested\n  Deselected.\n    base" in text
+    assert text.index("self-test") < text.index("Verdict: nonconformant")
+    assert "\x1b" not in text
+    assert "\x1b[1;31mnonconformant" in summary_text(report, color=True)
+
+
+def test_new_failure_is_not_hidden_behind_a_known_one():
+    known = {"keeps-finalizer/old": "reported"}
+    text = summary_text(report_of(detach("old"), detach("new"), known_failures=known), False)
+    assert text.index("Case:  new") < text.index("KNOWN FAILURE") < text.index("Known: reported")
+
+
+def test_cases_after_an_interrupt_do_not_bury_the_failure():
+    text = summary_text(report_of(detach(), unreached("c", "base"), interrupted=True), False)
+    assert "INCONCLUSIVE base (" not in text
+    assert "The run was interrupted" in " ".join(text.split())
+
+
+def test_reply_is_not_joined_across_what_came_between():
+    call = Call(0, 1, UNPUBLISH, {"volume_id": "v"})
+    story = narrator(call, Step(1, "", "meanwhile"), Reply(2, 1, "OK"))
+    lines, _ = story.proof(Broken("", 1, (0,)))
+    assert [(line.actor, line.text, line.culprit) for line in lines] == [
+        ("attacher", 'ControllerUnpublishVolume(v, "") starts', False),
+        ("suite", "meanwhile", True),
+        ("driver", 'ControllerUnpublishVolume(v, "") -> OK after 2.0s', False),
+    ]
+
+
+def test_in_the_driver_suite_the_caller_is_the_suite():
+    events = Call(0, 1, "Probe"), Reply(0, 1, "OK", ending="abandoned")
+    (line,), _ = narrator(*events, subject=Subject("driver", "d")).proof(Broken("", 1))
+    assert (line.actor, line.text) == ("suite", "Probe() -> no answer; the caller gave up")
+    assert line.culprit
+
+
+def test_long_proof_is_cut_but_keeps_the_culprit():
+    story = narrator(*(Step(n, "", f"step {n}") for n in range(100)))
+    lines, left_out = story.proof(Broken("", 50, tuple(range(100))))
+    assert (len(lines), left_out) == (15, 86)
+    assert [line.text for line in lines if line.culprit] == ["step 50"]
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([va(0, 1)], "create VolumeAttachment"),
+        ([va(0, 1), va(0, 2)], "VolumeAttachment: update other fields"),
+        ([va(0, 1), va(0, 2, deleting=True)], "VolumeAttachment: mark for deletion"),
+        ([va(0, 1), va(0, 2, gone=True)], "VolumeAttachment is gone"),
+        (
+            [va(0, 1, finalizers=("a", "b")), va(0, 2, finalizers=("b", "c"))],
+            "VolumeAttachment: add finalizer c, remove finalizer a",
+        ),
+        (
+            [va(0, 1, attached=True, attach_error="x"), va(0, 2, detach_error="no")],
+            'VolumeAttachment: set attached: false, clear attachError, set detachError "no"',
+        ),
+        (
+            [va(0, 1, attached=True), replace(va(0, 2), uid="other")],
+            "create VolumeAttachment",
+        ),
+        (
+            [va(0, 1), replace(va(0, 2), uid="other", name="csi-" + "ab" * 32)],
+            "create VolumeAttachment csi-abababab",
+        ),
+        ([va(0, 1), Change(0, PV, "pv", "p", 2, "suite")], "create PersistentVolume"),
+        (
+            [va(0, 1), Write(0, "PATCH", VA, "va-1", 0, "status", fault="lose")],
+            "PATCH VolumeAttachment status -> no reply (injected: lose)",
+        ),
+        ([Process(0, "exit", 2)], "exits by itself with code 2"),
+        ([Reply(0, 7, "OK")], "call 7 -> OK"),
+    ],
+)
+def test_event_in_words(events, expected):
+    assert narrator(*events).line(len(events) - 1).text == expected
+
+
+def test_printable():
+    assert printable("é 漢 \\ ok") == "é 漢 \\ ok"
+    hidden = "\x1b[2J\r\n\0\x7f\x9b\u202e\u2066\u2028\ud800\uffff"
+    assert printable(hidden) == r"\x1b[2J\r\n\x00\x7f\x9b\u202e\u2066\u2028\ud800\uffff"
+
+
+def test_color_only_on_a_terminal_that_wants_it(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", "")
+    assert (use_color(Terminal()), use_color(io.StringIO())) == (True, False)
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert not use_color(Terminal())
+
+
+def run_progress(stream):
+    progress = Progress(10, stream)
+    progress.started("a[bold]")
+    progress.finished("a[bold]", "fail")
+    progress.note("::error::\x1b[2J ##[error]")
+    progress.close()
+    return stream.getvalue()
+
+
+def test_plain_progress():
+    assert run_progress(io.StringIO()).splitlines() == [
+        "[ 1/10] fail  a[bold]",
+        r"\x3a:error::\x1b[2J #\x23[error]",
+    ]
+
+
+def test_live_progress(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    shown = run_progress(Terminal())
+    assert "[ 1/10] fail  a[bold]" in shown
+    assert "0:00:" in shown
+    assert "\x1b[2J" not in shown

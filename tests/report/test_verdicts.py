@@ -1,0 +1,124 @@
+from dataclasses import replace
+from itertools import product
+from xml.etree import ElementTree
+
+import pytest
+
+from conformance.history import History
+from conformance.report.junit import junit_xml
+from conformance.report.results import NO_CASE, CaseRecord
+from conformance.report.terminal import summary_text
+from conformance.rules import judge_case
+from tests.report.samples import case, deselected, report_of, unreached
+
+PASS, FAIL = case("good", base="pass"), case("bad", prop="fail")
+UNSURE = case("unsure", prop="unproven")
+COMPLETE = {"require_complete": True}
+
+
+def known(*entries):
+    return {"known_failures": dict.fromkeys(entries, "a reason")}
+
+
+def cut_short(record):
+    return CaseRecord(History(record.history.header, record.history.events[:-1]))
+
+
+TABLE = {
+    "all pass": ([PASS], COMPLETE, "conformant", 0),
+    "one case of many fails": ([PASS, FAIL, case("c", prop="pass")], {}, "nonconformant", 1),
+    "a failure outweighs doubt": ([FAIL, UNSURE], {}, "nonconformant", 1),
+    "a pass does not outweigh doubt": ([case("c", prop="pass"), UNSURE], {}, "inconclusive", 3),
+    "situation never arose": ([PASS, case("c", prop="")], {}, "inconclusive", 3),
+    "history cut short": ([PASS, cut_short(case("c", prop="pass"))], {}, "inconclusive", 3),
+    "case never reached": ([PASS, unreached("c", "base")], {}, "inconclusive", 3),
+    "warning": ([PASS, case("c", extra="fail")], {}, "conformant", 0),
+    "strict": ([PASS, case("c", extra="fail")], {"profile": "strict"}, "nonconformant", 1),
+    "baseline": ([PASS, FAIL], {"profile": "baseline"}, "conformant", 0),
+    "doubt on an optional rule": ([PASS, case("c", extra="unproven")], {}, "conformant", 0),
+    "optional rule deselected": ([PASS, deselected("c", "extra")], COMPLETE, "conformant", 0),
+    "rule does not apply": ([PASS, case("c", prop="moot")], COMPLETE, "conformant", 0),
+    "case deselected": ([PASS, deselected("c", "base")], {}, "partial", 0),
+    "part of a case untested": ([case("c", base="pass untested")], {}, "partial", 0),
+    "rule without a case": ([PASS], {"rules": ["base", "prop"]}, "partial", 0),
+    "completeness required": ([PASS, deselected("c", "prop")], COMPLETE, "partial", 3),
+    "rule outside the run": ([PASS, FAIL], {"rules": ["base"]}, "conformant", 0),
+    "no case": ([], {"rules": ["base"]}, "inconclusive", 3),
+    "no rule": ([], {}, "inconclusive", 3),
+    "all deselected": ([deselected("c", "base")], {}, "inconclusive", 3),
+    "nothing applies": ([case("c", base="moot")], {}, "inconclusive", 3),
+    "interrupted": ([PASS], {"interrupted": True}, "inconclusive", 3),
+    "interrupted after a failure": ([FAIL], {"interrupted": True}, "nonconformant", 1),
+    "known rule": ([FAIL, case("c", prop="pass")], known("prop"), "nonconformant", 0),
+    "known case": ([FAIL], known("prop/BAD"), "nonconformant", 0),
+    "another case fails": ([FAIL, case("c", prop="fail")], known("prop/bad"), "nonconformant", 1),
+    "another rule fails": ([FAIL, case("c", base="fail")], known("prop"), "nonconformant", 1),
+    "known case is no prefix": ([FAIL], known("prop/ba"), "nonconformant", 1),
+    "known rule passes": ([PASS], known("base"), "conformant", 1),
+    "known warning passes": ([PASS, case("c", extra="pass")], known("extra"), "conformant", 1),
+    "known case passes": (
+        [FAIL, case("c", prop="pass")],
+        known("prop/bad", "prop/c"),
+        "nonconformant",
+        1,
+    ),
+    "known rule not run": ([PASS, deselected("c", "prop")], known("prop"), "partial", 0),
+    "known rule in doubt": ([PASS, UNSURE], known("prop"), "inconclusive", 3),
+    "known rule fails and is in doubt": ([FAIL, UNSURE], known("prop"), "nonconformant", 3),
+    "known and interrupted": ([FAIL], {"interrupted": True, **known("prop")}, "nonconformant", 3),
+    "known and incomplete": (
+        [FAIL, deselected("c", "base")],
+        COMPLETE | known("prop"),
+        "nonconformant",
+        3,
+    ),
+}
+
+
+@pytest.mark.parametrize("situation", TABLE)
+def test_verdict_and_exit_code(situation):
+    cases, options, verdict, exit_code = TABLE[situation]
+    report = report_of(*cases, **options)
+    assert (report.verdict, report.exit_code) == (verdict, exit_code)
+    assert f"Verdict: {verdict} " in summary_text(report, color=False)
+
+
+def test_every_mixture_keeps_the_promises():
+    words = ["pass", "fail", "unproven", "untested", "moot", "pass untested"]
+    entries = [(), ("prop",), ("prop/b",), ("extra",)]
+    flags = [False, True]
+    for a, b, c, listed, complete, interrupted in product(
+        words, words, words, entries, flags, flags
+    ):
+        cases = case("a", prop=a), case("b", prop=b), case("c", extra=c)
+        report = report_of(
+            *cases, **known(*listed), require_complete=complete, interrupted=interrupted
+        )
+        if report.verdict == "conformant":
+            assert {a, b} <= {"pass", "moot"}
+        if report.exit_code == 0:
+            assert "unproven" not in (a, b)
+            assert not interrupted
+            assert a != "fail" or listed == ("prop",)
+        junit = ElementTree.fromstring(junit_xml(report))
+        red = int(junit.get("failures")) + int(junit.get("errors"))
+        assert bool(red) == bool(report.exit_code)
+
+
+def test_rule_without_a_case_is_untested():
+    result = report_of(PASS, rules=["base", "prop"]).rules[1]
+    assert (result.outcome, result.untested) == ("skip", [NO_CASE])
+
+
+def test_given_judgements_are_used_instead():
+    record = replace(case("c", prop="pass"), judgements=judge_case(FAIL.history))
+    assert report_of(record).verdict == "nonconformant"
+
+
+def test_known_failure_that_names_no_case_is_pointed_out():
+    report = report_of(FAIL, deselected("c", "base"), **known("prop/badd", "base/other"))
+    assert report.notes == (
+        "The known failure prop/badd names no case of that rule in this run; "
+        "did you mean prop/bad?",
+    )
+    assert "prop/badd names no case" in summary_text(report, color=False)
