@@ -25,7 +25,7 @@ from mockdriver import fields, spelling
 from mockdriver.durations import MAX_SECONDS, parse_duration
 from mockdriver.inputs import show_key
 from mockdriver.methods import METHODS, OPAQUE_METHODS
-from mockdriver.redact import REDACTED
+from mockdriver.redact import REDACTED, scrub
 
 ERROR_CODES = (
     "CANCELLED",
@@ -166,7 +166,7 @@ class Fault(_Model):
     """How many matching calls to let by first."""
     times: Annotated[int, Field(ge=1, le=_MAX_COUNT)] | None = None
     """How many calls to affect. Left out, all."""
-    probability: float = Field(1.0, ge=0, le=1)
+    probability: float = Field(1.0, ge=0, le=1, allow_inf_nan=False)
     """The chance that a matching call is affected, drawn from the top-level seed."""
     delay: _Duration = 0.0
     """A pause before anything else happens: a duration such as 200ms, or seconds."""
@@ -244,11 +244,10 @@ class Fault(_Model):
 
     def redacted(self) -> Self:
         """A copy without the patterns for secrets."""
-        match = {
-            path: REDACTED if path.startswith("secrets.") else pattern
-            for path, pattern in self.match.items()
-        }
-        return self.model_copy(update={"match": match})
+        secret = {path: text for path, text in self.match.items() if path.startswith("secrets.")}
+        match = self.match | dict.fromkeys(secret, REDACTED)
+        message = scrub(self.message, (text.strip("*") for text in secret.values()))
+        return self.model_copy(update={"match": match, "message": message})
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         yield from self.redacted().model_dump(exclude_defaults=True).items()

@@ -32,7 +32,9 @@ _PLAIN_WORDS = {
 
 def load_config(path: str | os.PathLike[str]) -> Config:
     value, lines = load_document(path, "config file")
-    return validate(Config, {} if value is None else value, f"config file {path}", lines)
+    if value is None:
+        raise InputError(f"config file {path} is empty; for the defaults, write {{}} in it")
+    return validate(Config, value, f"config file {path}", lines)
 
 
 def parse_fault(text: str, source: str) -> Fault:

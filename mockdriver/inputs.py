@@ -23,7 +23,15 @@ MAX_VALUES = 100_000
 
 Location = tuple[str | int, ...]
 
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _NULLS = ("", "~", "null", "Null", "NULL")
+_LIKELY_CAUSES = (
+    (r"^\s*```", "remove the Markdown fence"),
+    (r"(^|\s)(//|/\*)", "a comment starts with #"),
+    ("\N{NO-BREAK SPACE}", "replace the no-break space with a plain one"),
+    (r'^ *\t\s*[^\s"{}\[\]]', "indent YAML with spaces, not tabs"),
+    (r"[:,\[-] *\*", "quote a value that starts with *"),
+)
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 
 
@@ -152,10 +160,14 @@ def _yaml_tokens(text: str) -> Iterator[_Token]:
         lines = text.rstrip("\n").split("\n")
         line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
         reason = error.problem or "a syntax error"
-        if re.match(r" *\t", lines[line - 1]) and not text.lstrip().startswith(("{", "[")):
-            reason = "indent with spaces, not tabs"
-        elif loader is yaml.BaseLoader:
+        if "nesting depth" in reason:  # libyaml reads ahead, and may meet its own limit first
+            raise _Problem(line, _TOO_DEEP) from None
+        if loader is yaml.BaseLoader:
             reason = re.split("['\"]", reason)[0]  # unlike libyaml, it quotes what it found
+        for number in (line, max(line - 1, 1)):  # the parser often notices a line late
+            for pattern, cause in _LIKELY_CAUSES:
+                if re.search(pattern, lines[number - 1]):
+                    raise _Problem(number, f"not valid YAML or JSON: {reason} ({cause})") from None
         raise _Problem(line, f"not valid YAML or JSON: {reason}") from None
 
 
@@ -206,7 +218,7 @@ class _Builder:
         self._count += values
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise _Problem(token.line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise _Problem(token.line, _TOO_DEEP)
         if self._count > MAX_VALUES:
             raise _Problem(
                 token.line, f"over the limit of {MAX_VALUES:,} values, with aliases expanded"

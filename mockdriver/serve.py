@@ -1,6 +1,7 @@
 """The body of `csi-mockdriver serve`."""
 
 import asyncio
+import gc
 import json
 import logging
 import signal
@@ -35,6 +36,7 @@ def serve(server: Server, quiet: bool) -> None:
     quieten_grpc()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("mockdriver").setLevel(logging.WARNING if quiet else logging.INFO)
+    gc.freeze()  # or each full collection, which stalls every call, walks all that was imported
     asyncio.run(_serve(server))
 
 
