@@ -77,7 +77,8 @@ def command(
         require_complete=require_complete,
         interrupted=gathered.interrupted,
     )
-    report = build_report(run, [case for case in cases if case.judgements])
+    # Cases that --rule leaves unjudged stay in the report, or a check of it would miss them.
+    report = build_report(run, cases)
     write_report(report, folder)
     click.echo(summary_text(report, use_color(sys.stdout)), color=True)
     click.echo(f"Report: {folder / 'report.html'}")

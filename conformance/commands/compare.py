@@ -46,7 +46,7 @@ def command(
     else:
         text = comparison.comparison_text(table, output is None and use_color(sys.stdout))
     if output is None:
-        click.echo(text, nl=False)
+        click.echo(text.encode() if form in ("html", "markdown") else text, nl=False)
         return
     try:
         if output.exists() and any(output.samefile(path) for path in paths):

@@ -46,8 +46,8 @@ def diagram(case: CaseResult) -> Diagram:
             rows.append(Row("gap", "", f"{position - expected:,} not shown; see history.jsonl"))
         if position == count:
             break
+        line = narrator.arrow(position)
         expected = position + 1
-        line = narrator.line(position)
         start = lane.get(line.actor, 0)
         end = start if line.target is None else lane.get(line.target, 0)
         if start == end:
@@ -72,4 +72,5 @@ def _window(count: int, culprits: set[int], evidence: set[int]) -> list[int]:
             break
         near = (at + step for at in centres for step in (-distance, distance // 3))
         shown.update(at for at in near if 0 <= at < count)
-    return sorted(shown)
+    # A reply is worded on the footing that a call up to two rows above it can be seen.
+    return sorted({max(0, at - back) for at in shown for back in (0, 1, 2)})

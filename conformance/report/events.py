@@ -72,7 +72,7 @@ class Narrator:
     def proof(self, broken: Broken) -> tuple[list[Line], int]:
         """The few events that prove a finding, and how many more it names."""
         culprits = self.positions([broken.culprit])
-        evidence = self.positions(broken.evidence or [])
+        evidence = self.positions(broken.evidence)
         if not evidence and culprits:
             evidence = list(range(max(0, culprits[0] - _LEAD_UP), culprits[0]))
         # A call and its reply count as one.
@@ -100,6 +100,18 @@ class Narrator:
         actor, target, text = self._parts(position)
         event = self._events[position]
         return Line(event.t, actor, printable(text), target, isinstance(event, Reply | Write))
+
+    def arrow(self, position: int) -> Line:
+        """For a diagram, where an answer runs back, and need not repeat the call just above."""
+        event, line = self._events[position], self.line(position)
+        if isinstance(event, Write):
+            return replace(line, actor="cluster", target="attacher")
+        if isinstance(event, Reply) and 0 < position - self._partner.get(position, position) <= 2:
+            between = self._events[self._partner[position] + 1 : position]
+            if not any(isinstance(other, Call | Reply) for other in between):
+                outcome = self._outcome(position, event).removeprefix(" -> ")
+                return replace(line, text=printable(outcome))
+        return line
 
     def _parts(self, position: int) -> tuple[Party, Party | None, str]:
         match event := self._events[position]:

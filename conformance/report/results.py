@@ -16,7 +16,7 @@ from conformance.rules.judge import Judgement, Outcome
 
 Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
 WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass", "skip")
-NO_CASE = "no case of this run tests it"
+NO_CASE = "deselected, or without a case in this run"
 
 
 @dataclass(frozen=True)

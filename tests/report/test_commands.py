@@ -91,6 +91,12 @@ def test_check_options():
     assert "did you mean base" in run("check", "run", "--rule", "bsae").stderr
 
 
+def test_check_of_one_rule_does_not_lose_the_failures_of_another():
+    saved("run", *GOOD, case("bad", prop="fail"))
+    assert run("check", "run", "--rule=base", "--rule=keeps-*", "--report-dir=a").exit_code == 0
+    assert run("check", "a").exit_code == 1
+
+
 def test_check_of_a_loose_history():
     result = run("check", loose("my history", detach()))
     assert result.exit_code == 1

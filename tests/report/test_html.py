@@ -14,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from conformance.history import End, Header, History, Step, Subject
+from conformance.history import Call, End, Header, History, Reply, Step, Subject, Write
 from conformance.report.chart import BOTTOM, LEFT, RIGHT, TOP, plot
 from conformance.report.diagram import MAX_ROWS, diagram
 from conformance.report.html import report_html
@@ -156,6 +156,19 @@ def test_driver_diagram_has_no_api_server():
     drawn = diagram(report_of(detach(subject=subject), subject=subject).cases[0])
     assert drawn.lanes == ["suite", "driver"]
     assert drawn.rows[5].classes == "r at0 by1"
+
+
+def test_answers_run_back_and_name_their_call_when_calls_overlap():
+    calls = [Call(0, id, "DeleteVolume", {"volume_id": f"v{id}"}) for id in (1, 2, 3)]
+    events = [calls[0], Reply(0, 1, "OK"), *calls[1:], Reply(0, 2, "ABORTED")]
+    events += [Write(0, "PUT", "Node", "", 409), End(0)]
+    report = report_of(CaseRecord(History(Header("c", SUBJECT, ("base",)), tuple(events))))
+    rows = diagram(report.cases[0]).rows
+    assert [(row.classes, row.text) for row in rows if "answer" in row.classes] == [
+        ("l at2 by1 answer", "OK"),
+        ("l at2 by1 answer", "DeleteVolume(v2) -> ABORTED"),
+        ("r at1 by1 answer", "PUT Node -> 409"),
+    ]
 
 
 def test_long_log_keeps_both_ends():
