@@ -1,6 +1,7 @@
 """Makes CSI calls and records them."""
 
 import contextlib
+import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -179,11 +180,12 @@ class Caller:
 
     def _send(self, rpc: str, request: Any, timeout: float) -> _Pending:
         method = METHODS[rpc]
+        sent = copy.copy(request)  # pytest's tracebacks show arguments.
         if secrets := self._options.secrets.by_rpc.get(rpc):
-            request.secrets.update(secrets)
+            sent.secrets.update(secrets)
         id = next(self._journal.ids)
         if self._recording:
-            shown = self._redactor.fields(to_dict(request))
+            shown = self._redactor.fields(to_dict(sent))
             event = Call(self._journal.clock(), id, rpc, shown, round(timeout, 4), caller="suite")
             self._journal.events.append(event)
             self._sent.append(id)
@@ -191,7 +193,7 @@ class Caller:
             method.path, method.request.SerializeToString, method.response.FromString
         )
         what, started = self._describe(rpc, request), time.monotonic()
-        return _Pending(id, what, stub.future(request, timeout=timeout), started, timeout)
+        return _Pending(id, what, stub.future(sent, timeout=timeout), started, timeout)
 
     def _finish(self, rpc: str, pending: _Pending, trim: Trim | None = None) -> Answer:
         future, wait = pending.future, Wait(pending.what)

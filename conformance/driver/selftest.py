@@ -11,7 +11,7 @@ from mockdriver import Client, Config, Fault, MockDriver
 
 _NODES = ("node-1", "node-2")
 # Long enough for calls to overlap, and for a caller to give up on one.
-_CALL_SECONDS = 0.004
+_CALL_SECONDS = 0.002
 
 
 def start_mock(stack: ExitStack) -> dict[str, str]:

@@ -131,12 +131,12 @@ class Stage:
             if set(nodes) <= set(self.storage.listed_nodes(volume) or ()):
                 return
 
-    def unpublish_everywhere(self, volume: Volume) -> None:
+    def unpublish_everywhere(self, volume: Volume) -> Answer:
         if self.storage.options.volume_id and not volume.single_node:
             raise CannotRun(
                 "could detach --volume-id from nodes that use it; leave that option out"
             )
-        self.unpublish(volume, "")
+        return self.unpublish(volume, "")
 
     def overlap(
         self, volume: Volume, *calls: tuple[str, str], reset: Callable[[], object]
@@ -150,8 +150,8 @@ class Stage:
                 if rpc == PUBLISH:
                     self.witness.note_publish(volume, node, answer.ok)
             if overlapped:
-                break
-        return answers
+                return answers
+        raise Inapplicable(facts.TOO_FAST, "the driver answered before the next call was sent")
 
     def abandon(self, rpc: str, volume: Volume, node: str) -> None:
         """Give up on a call half-way through the time that it takes, with work to do."""

@@ -79,6 +79,8 @@ class Storage:
         self.require_own_volumes()
         entry = self.ledger.save(Entry("volume", access_mode=access_mode))
         answer = self.create(entry)
+        if answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
+            self.ledger.drop(entry)
         if not entry.id:
             return answer
         self.caller.step(facts.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
@@ -99,8 +101,6 @@ class Storage:
         if answer.ok:
             entry.id = answer.response.volume.volume_id
             self.ledger.save(entry)
-        elif answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
-            self.ledger.drop(entry)
         return answer
 
     def require_own_volumes(self, hint: str = "") -> None:

@@ -2,9 +2,11 @@
 
 from conformance.cases import checks
 from conformance.driver.stage import Stage
+from conformance.driver.storage import Volume
 from conformance.history import PUBLISH, UNPUBLISH
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
+_OPPOSITE = {PUBLISH: UNPUBLISH, UNPUBLISH: PUBLISH}
 
 
 @checks("concurrent-calls-converge", seconds=2)
@@ -18,9 +20,7 @@ def test_overlapping_publishes(stage: Stage) -> None:
     if not any(answer.ok for answer in answers):
         stage.publish(volume, node, insist=True)
     stage.look(volume, node)
-    stage.unpublish(volume, node, insist=True)
-    stage.let_late_work_land()
-    stage.look(volume, node)
+    _settle(stage, UNPUBLISH, volume)
 
 
 @checks("concurrent-calls-converge", seconds=2)
@@ -44,9 +44,7 @@ def test_overlapping_opposites_then(stage: Stage, then: str) -> None:
     stage.overlap(
         volume, (UNPUBLISH, node), (PUBLISH, node), reset=lambda: stage.attach(volume, node)
     )
-    stage.send(_RPCS[then], volume, node, insist=True)
-    stage.let_late_work_land()
-    stage.look(volume, node)
+    _settle(stage, _RPCS[then], volume)
 
 
 @checks("concurrent-calls-converge", seconds=2)
@@ -71,13 +69,25 @@ def test_two_nodes_race(stage: Stage) -> None:
         stage.look(volume, (winners or nodes)[0])
 
 
-@checks("abandoned-call-converges", seconds=3, call=list(_RPCS), then=["retried", "reversed"])
-def test_abandoned(stage: Stage, call: str, then: str) -> None:
-    """The caller times out, then sends the same call again or its opposite until it gets OK."""
+@checks("abandoned-call-converges", seconds=3, call=list(_RPCS))
+def test_retry_abandoned(stage: Stage, call: str) -> None:
+    """The caller times out and retries until OK. Its next wish must not be undone by the first."""
     volume, rpc = stage.volume(), _RPCS[call]
     stage.abandon(rpc, volume, stage.node)
-    if then == "reversed":
-        rpc = UNPUBLISH if rpc == PUBLISH else PUBLISH
+    if stage.send(rpc, volume, stage.node, insist=True).ok:
+        stage.look(volume, stage.node)
+        _settle(stage, _OPPOSITE[rpc], volume)
+
+
+@checks("abandoned-call-converges", seconds=3, call=list(_RPCS))
+def test_reverse_abandoned(stage: Stage, call: str) -> None:
+    """The caller times out, then wants the opposite."""
+    volume, rpc = stage.volume(), _RPCS[call]
+    stage.abandon(rpc, volume, stage.node)
+    _settle(stage, _OPPOSITE[rpc], volume)
+
+
+def _settle(stage: Stage, rpc: str, volume: Volume) -> None:
     stage.send(rpc, volume, stage.node, insist=True)
     stage.let_late_work_land()
     stage.look(volume, stage.node)

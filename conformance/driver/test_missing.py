@@ -23,7 +23,7 @@ def test_volume_deleted_after_detach(stage: Stage) -> None:
 
 @checks("unpublish-missing-volume-ok")
 def test_volume_deleted_while_attached(stage: Stage) -> None:
-    """An administrator deletes an attached volume in the back end."""
+    """An operator deletes an attached volume in the back end."""
     stage.needs_hooks("delete-volume")
     volume = stage.own_volume()
     stage.attach_watched(volume, stage.node)

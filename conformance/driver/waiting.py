@@ -16,7 +16,8 @@ _LONGEST_PAUSE = 5.0
 def say(text: str) -> None:
     # A closed terminal must not stop the clean-up.
     with contextlib.suppress(OSError):
-        print(inert(printable(text)), file=sys.stderr, flush=True)
+        erase = "\r\x1b[K" if sys.stderr.isatty() else ""  # The progress bar may be on this line.
+        print(erase + inert(printable(text)), file=sys.stderr, flush=True)
 
 
 class Wait:

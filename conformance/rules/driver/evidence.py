@@ -110,7 +110,11 @@ def _by_listing(
     # A driver may list more nodes than it should, so only leaving the list says anything.
     if data.get("nodes") is None or node in items(data["nodes"]):
         return None
-    earlier = calls.steps(facts.LISTED, volume=volume)
-    if any(p < at and node in items(listing.get("nodes")) for p, listing in earlier):
+    shown = [
+        node in items(listing.get("nodes"))
+        for p, listing in calls.steps(facts.LISTED, volume=volume)
+        if p < at and calls.published(volume, node, p)
+    ]
+    if shown and all(shown):
         return Sighting(at, False, f"{node} has left its published_node_ids")
     return None

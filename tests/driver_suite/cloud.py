@@ -1,0 +1,67 @@
+"""A driver in front of the mock that behaves like one for a cloud: its work outlives its caller."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+
+from conformance.history import PUBLISH, UNPUBLISH
+from mockdriver.endpoints import CHANNEL_OPTIONS, grpc_target
+from mockdriver.methods import METHODS
+
+
+class Cloud(grpc.GenericRpcHandler):
+    def __init__(self, channel, seconds, busy, edit):
+        self._channel, self._seconds, self._busy, self._edit = channel, seconds, busy, edit
+        self._locks = {}
+        self.refused = 0
+
+    def service(self, details):
+        if method := METHODS.get(details.method.rpartition("/")[2]):
+            return grpc.unary_unary_rpc_method_handler(
+                lambda request, context: self._serve(method, request, context),
+                method.request.FromString,
+                method.response.SerializeToString,
+            )
+        return None
+
+    def _serve(self, method, request, context):
+        if method.name not in (PUBLISH, UNPUBLISH) or not self._busy:
+            return self._forward(method, request, context)
+        lock = self._locks.setdefault(request.volume_id, threading.Lock())
+        if not lock.acquire(blocking=False):
+            self.refused += 1
+            context.abort(grpc.StatusCode[self._busy], "an operation is pending")
+        try:
+            return self._forward(method, request, context)
+        finally:
+            lock.release()
+
+    def _forward(self, method, request, context):
+        time.sleep(self._seconds.get(method.name, 0))
+        try:
+            body = self._channel.unary_unary(method.path)(request.SerializeToString())
+        except grpc.RpcError as error:
+            context.abort(error.code(), error.details())
+        response = method.response.FromString(body)
+        self._edit(method.name, response)
+        return response
+
+
+@contextmanager
+def cloud(mock, seconds=None, busy="ABORTED", edit=lambda rpc, response: None):
+    """`busy` answers a second call for a volume. With None, calls run side by side."""
+    with (
+        grpc.insecure_channel(grpc_target(mock.endpoint), CHANNEL_OPTIONS) as channel,
+        ThreadPoolExecutor(8) as threads,
+    ):
+        driver = Cloud(channel, seconds or {}, busy, edit)
+        server = grpc.server(threads, [driver])
+        driver.endpoint = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+        server.start()
+        try:
+            yield driver
+        finally:
+            server.stop(None).wait()

@@ -1,0 +1,97 @@
+"""Each rule catches a driver that is broken on purpose."""
+
+import pytest
+
+from conformance.history import PUBLISH, UNPUBLISH
+from conformance.rules.driver import BOOK
+from mockdriver.config import QUIRKS
+from tests.driver_suite.cloud import cloud
+from tests.driver_suite.running import run
+
+
+def quirk(name):
+    return {"quirks": [name]}
+
+
+def fault(rpc, **keys):
+    return {"faults": [{"rpc": rpc, **keys}]}
+
+
+OTHER_CONTEXT = {"publish_context": {"devicePath": "/dev/sdz"}}
+# The rule, a case that must fail it, and the mock's configuration.
+BROKEN = [
+    ("unpublish-missing-volume-ok", "missing-volume", {"missing_volume": "not_found"}),
+    (
+        "unpublish-missing-volume-ok",
+        "volume-deleted-while-attached",
+        {"missing_volume": "not_found"},
+    ),
+    ("unpublish-missing-volume-ok", "volume-deleted-after-detach", quirk("internal-when-missing")),
+    ("unpublish-missing-node-ok", "missing-node", {"missing_node": "not_found"}),
+    ("unpublish-missing-node-ok", "missing-node-and-volume", {"missing_node": "not_found"}),
+    ("unpublish-missing-node-ok", "node-deleted-while-attached", {"missing_node": "not_found"}),
+    ("unpublish-missing-node-ok", "node-deleted-after-detach", quirk("internal-when-missing")),
+    ("unpublish-idempotent", "unpublish-twice", quirk("error-when-detached")),
+    ("unpublish-idempotent", "unpublish-never-published", quirk("error-when-detached")),
+    ("unpublish-idempotent", "unpublish-detached-by-hand", quirk("error-when-detached")),
+    ("unpublish-detaches", "unpublish", quirk("ok-without-detach")),
+    ("unpublish-detaches", "unpublish", quirk("ok-before-detach")),
+    ("unpublish-keeps-other-node", "unpublish-wrong-node", quirk("ignores-node-id")),
+    ("unpublish-keeps-other-node", "unpublish-wrong-node", quirk("error-when-detached")),
+    ("unpublish-keeps-other-node", "unpublish-old-node-late", quirk("ignores-node-id")),
+    ("unpublish-keeps-other-node", "unpublish-one-of-two-nodes", quirk("ignores-node-id")),
+    ("unpublish-keeps-other-node", "missing-node-volume-in-use", quirk("ignores-node-id")),
+    ("unpublish-all-nodes", "unpublish-no-node-id", quirk("rejects-empty-node-id")),
+    ("unpublish-all-nodes", "unpublish-no-node-id-two-nodes", quirk("rejects-empty-node-id")),
+    ("unpublish-all-nodes", "unpublish-no-node-id", quirk("ok-without-detach")),
+    ("unpublish-needs-volume-id", "unpublish-no-volume-id", fault(UNPUBLISH, reply="OK")),
+    ("abandoned-call-converges", "reverse-abandoned-unpublish", quirk("late-detach")),
+    ("abandoned-call-converges", "retry-abandoned-unpublish", quirk("late-detach")),
+    ("concurrent-calls-converge", "two-nodes-race", quirk("publish-steals")),
+    ("concurrent-calls-converge", "overlapping-unpublishes", quirk("ok-without-detach")),
+    ("publish-elsewhere-refused", "publish-elsewhere", quirk("publish-steals")),
+    ("publish-elsewhere-code", "publish-elsewhere", quirk("wrong-conflict-code")),
+    ("list-shows-published", "list-published", quirk("unlisted-attachment")),
+    ("publish-idempotent", "publish-twice", fault(PUBLISH, after_calls=1, reply="ALREADY_EXISTS")),
+    ("publish-idempotent", "publish-twice", fault(PUBLISH, after_calls=1, response=OTHER_CONTEXT)),
+    ("publish-missing-not-found", "publish-missing-volume", fault(PUBLISH, reply="INTERNAL")),
+    ("publish-missing-not-found", "publish-missing-node", fault(PUBLISH, reply="OK")),
+]
+
+
+@pytest.mark.parametrize(("rule", "case", "config"), BROKEN)
+def test_caught_and_nothing_left(start_mock, tmp_path, rule, case, config):
+    mock = start_mock(**config)
+    assert run(mock, tmp_path, case).outcome(rule) == "fail"
+    assert mock.state().volumes == {}
+    assert mock.state().nodes == ("node-1", "node-2")
+
+
+def test_every_rule_and_quirk_has_a_row():
+    assert {rule for rule, _, _ in BROKEN} == {rule.id for rule in BOOK.rules}
+    assert {name for _, _, config in BROKEN for name in config.get("quirks", ())} == set(QUIRKS)
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "rule", "nodes"),
+    [
+        ("ok-without-detach", "unpublish", "unpublish-detaches", 2),
+        ("ok-before-detach", "unpublish", "unpublish-detaches", 2),
+        ("ignores-node-id", "unpublish-wrong-node", "unpublish-keeps-other-node", 2),
+        ("ignores-node-id", "missing-node-volume-in-use", "unpublish-keeps-other-node", 1),
+        ("late-detach", "reverse-abandoned-unpublish", "abandoned-call-converges", 1),
+    ],
+)
+def test_caught_without_hooks(start_mock, tmp_path, name, case, rule, nodes):
+    mock = start_mock(**quirk(name))
+    result = run(mock, tmp_path, case, hooks=(), node_ids=("node-1", "node-2")[:nodes])
+    assert result.outcome(rule) == "fail"
+
+
+@pytest.mark.parametrize(("slow", "case"), [(PUBLISH, "publish"), (UNPUBLISH, "unpublish")])
+def test_work_that_outlives_its_caller_without_a_lock(start_mock, tmp_path, slow, case):
+    mock = start_mock()
+    with cloud(mock, {slow: 0.3}, busy=None) as driver:
+        result = run(mock, tmp_path, f"reverse-abandoned-{case}", endpoint=driver.endpoint)
+    assert result.outcome("abandoned-call-converges") == "fail"
+    assert mock.state().volumes == {}

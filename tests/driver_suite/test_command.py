@@ -1,0 +1,83 @@
+"""`csi-conformance driver`, as a user runs it."""
+
+import json
+import shlex
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from conformance.history import PUBLISH, UNPUBLISH
+from mockdriver import capabilities
+from tests.driver_suite.cloud import cloud
+
+COMMAND = [sys.executable, "-m", "conformance", "driver"]
+
+
+def driver(directory, *arguments):
+    return subprocess.run([*COMMAND, *arguments], cwd=directory, capture_output=True, text=True)
+
+
+def report(directory):
+    return json.loads((directory / "csi-report" / "report.json").read_text())
+
+
+def test_self_test_is_conformant_under_strict(tmp_path):
+    done = driver(tmp_path, "--profile=strict", "--require-complete")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert report(tmp_path)["verdict"] == "conformant"
+    assert report(tmp_path)["subject"]["self_test"]
+    assert [rule["outcome"] for rule in report(tmp_path)["rules"]] == ["pass"] * 14
+
+
+def test_commands_as_hooks(start_mock, tmp_path):
+    mock = start_mock(quirks=["ok-without-detach"])
+    steer = shlex.join([sys.executable, "-m", "mockdriver", "--control", mock.control])
+    hooks = {"is-attached": "is-attached", "create-node": "add-node", "delete-node": "delete-node"}
+    options = [f"--hook={name}={steer} {command}" for name, command in hooks.items()]
+    done = driver(tmp_path, "--endpoint", mock.endpoint, "--rule=unpublish-detaches", *options)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "the is-attached hook says" in " ".join(done.stdout.split())
+    assert (mock.state().volumes, mock.state().nodes) == ({}, ("node-1", "node-2"))
+
+
+def test_unreachable_endpoint(tmp_path):
+    done = driver(tmp_path, "--endpoint=none.sock", "--time-scale=0.1")
+    assert done.returncode == 2
+    [line] = done.stderr.splitlines()
+    assert "none.sock" in line
+
+
+def test_driver_that_does_not_attach(start_mock, tmp_path):
+    mock = start_mock(capabilities=set(capabilities.DEFAULT) - {"PUBLISH_UNPUBLISH_VOLUME"})
+    done = driver(tmp_path, "--endpoint", mock.endpoint)
+    assert done.returncode == 2
+    [line] = done.stderr.splitlines()
+    assert "PUBLISH_UNPUBLISH_VOLUME" in line
+
+
+@pytest.mark.parametrize(
+    ("rpc", "workers", "number"),
+    [("CreateVolume", 0, signal.SIGINT), (PUBLISH, 2, signal.SIGTERM)],
+)
+def test_interrupt_leaves_nothing(start_mock, tmp_path, rpc, workers, number):
+    mock = start_mock(faults=[{"rpc": rpc, "reply": "timeout", "effect": "apply", "times": 1}])
+    command = [*COMMAND, "--endpoint", mock.endpoint, f"-n{workers}"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+        try:
+            mock.wait_for_call(rpc, timeout=60)
+        finally:
+            process.send_signal(number)
+    assert process.returncode == 3
+    assert mock.state().volumes == {}
+
+
+def test_workers_take_turns_with_a_given_volume(start_mock, tmp_path):
+    mock = start_mock(volumes=["mine"])
+    options = ["--volume-id=mine", "--node-id=node-1", "--node-id=node-2", "--rule=unpublish-*"]
+    with cloud(mock, {PUBLISH: 0.02, UNPUBLISH: 0.02}) as front:
+        done = driver(tmp_path, "--endpoint", front.endpoint, "-n2", *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert front.refused == 0
+    assert mock.state().volumes["mine"].published_to == ()

@@ -1,0 +1,142 @@
+"""No failure for what the spec allows or the set-up causes, and no pass without evidence."""
+
+import pytest
+
+from conformance.driver.hooks import Result
+from conformance.history import PUBLISH, UNPUBLISH
+from mockdriver import capabilities
+from tests.driver_suite.cloud import cloud
+from tests.driver_suite.running import run
+
+ONE_NODE = ("node-1",)
+
+
+def test_slow_busy_driver_passes_every_rule(start_mock, tmp_path):
+    mock = start_mock(page_size=1, volumes=["a", "b"])
+    with cloud(mock, {PUBLISH: 0.03, UNPUBLISH: 0.015}) as driver:
+        result = run(mock, tmp_path, endpoint=driver.endpoint)
+    assert driver.refused
+    assert set(result.outcomes().values()) == {"pass"}
+    assert set(mock.state().volumes) == {"a", "b"}
+
+
+@pytest.mark.parametrize("code", ["ABORTED", "UNAVAILABLE"])
+def test_busy_answers_are_retried(start_mock, tmp_path, code):
+    mock = start_mock(faults=[{"rpc": "Controller*ublish*", "reply": code, "probability": 0.4}])
+    rules = ("unpublish-idempotent", "unpublish-missing-node-ok", "publish-elsewhere-code")
+    result = run(mock, tmp_path, *rules, hooks=())
+    assert code in result.text()
+    assert [result.outcome(rule) for rule in rules] == ["pass"] * 3
+
+
+@pytest.mark.parametrize("reply", ["ABORTED", "timeout", "UNAUTHENTICATED"])
+def test_no_clear_answer_is_inconclusive(start_mock, tmp_path, reply):
+    mock = start_mock(faults=[{"rpc": UNPUBLISH, "reply": reply}])
+    result = run(mock, tmp_path, "missing-volume", call_timeout=0.4)
+    assert result.outcome("unpublish-missing-volume-ok") == "inconclusive"
+
+
+def test_extra_listed_nodes_neither_fail_nor_prove(start_mock, tmp_path):
+    def list_more(rpc, response):
+        for entry in response.entries if rpc == "ListVolumes" else ():
+            entry.status.published_node_ids.extend(["node-1", "node-9"])
+
+    mock = start_mock()
+    with cloud(mock, edit=list_more) as driver:
+        result = run(mock, tmp_path, endpoint=driver.endpoint, hooks=(), node_ids=ONE_NODE)
+    assert set(result.outcomes().values()) == {"pass", "skip"}
+    assert result.outcome("list-shows-published") == "pass"
+    assert result.outcome("unpublish-detaches") == "skip"
+    assert "--hook is-attached" in result.reasons("unpublish-detaches")
+
+
+@pytest.mark.parametrize("nodes", [ONE_NODE, ("node-1", "node-2")])
+def test_detach_is_proved_without_hooks(start_mock, tmp_path, nodes):
+    result = run(start_mock(), tmp_path, "unpublish", hooks=(), node_ids=nodes)
+    assert result.outcome("unpublish-detaches") == "pass"
+
+
+@pytest.mark.parametrize("other", ["publish-steals", "unlisted-attachment"])
+def test_false_ok_never_passes_on_a_blind_witness(start_mock, tmp_path, other):
+    mock = start_mock(quirks=["ok-without-detach", other])
+    nodes = ONE_NODE if other == "unlisted-attachment" else ("node-1", "node-2")
+    result = run(mock, tmp_path, "unpublish", hooks=(), node_ids=nodes)
+    assert result.outcome("unpublish-detaches") == "skip"
+
+
+def test_listing_that_once_left_a_node_out_is_no_witness(start_mock, tmp_path):
+    mock = start_mock(quirks=["unlisted-attachment"])
+    result = run(mock, tmp_path, "unpublish-one-of-two-nodes", hooks=())
+    assert result.outcome("unpublish-keeps-other-node") == "skip"
+
+
+@pytest.mark.parametrize("status", [0, 1, 2])
+def test_hook_with_one_answer_decides_nothing(start_mock, tmp_path, status):
+    hooks = {"is-attached": lambda *ids: Result(status)}
+    result = run(start_mock(), tmp_path, "unpublish", hooks=hooks)
+    assert result.outcome("unpublish-detaches") == "inconclusive"
+
+
+@pytest.mark.parametrize("hooks", [(), ("is-attached",)])
+def test_mistyped_second_node_decides_nothing(start_mock, tmp_path, hooks):
+    mock = start_mock(missing_node="not_found")
+    cases = ("publish-elsewhere", "unpublish-wrong-node", "two-nodes-race")
+    result = run(mock, tmp_path, *cases, hooks=hooks, node_ids=("node-1", "nodr-2"))
+    assert set(result.outcomes().values()) == {"inconclusive"}
+    assert "--node-id" in result.reasons("publish-elsewhere-code")
+
+
+def test_made_up_id_of_the_wrong_format(start_mock, tmp_path):
+    refusal = {"rpc": "Controller*", "match": {"node_id": "csi-*"}, "reply": "INVALID_ARGUMENT"}
+    mock = start_mock(faults=[refusal])
+    cases = ("missing-node", "publish-missing-node")
+    result = run(mock, tmp_path, *cases)
+    assert set(result.outcomes().values()) == {"inconclusive"}
+    assert "--absent-node-id" in result.reasons("unpublish-missing-node-ok")
+    assert set(run(mock, tmp_path, *cases, absent_node_id="i-0").outcomes().values()) == {"pass"}
+
+
+def test_invalid_argument_for_everything_does_not_pass(start_mock, tmp_path):
+    mock = start_mock(faults=[{"rpc": UNPUBLISH, "reply": "INVALID_ARGUMENT"}])
+    result = run(mock, tmp_path, "unpublish-no-volume-id", "unpublish-never-published")
+    assert set(result.outcomes().values()) == {"inconclusive"}
+
+
+def test_error_after_deletion_while_attached_needs_evidence(start_mock, tmp_path):
+    mock = start_mock(missing_volume="not_found")
+    result = run(mock, tmp_path, "volume-deleted-while-attached", hooks=("delete-volume",))
+    assert result.outcome("unpublish-missing-volume-ok") == "skip"
+    assert "--hook is-attached" in result.reasons("unpublish-missing-volume-ok")
+
+
+def test_listing_rule_does_not_apply_without_the_capability(start_mock, tmp_path):
+    mock = start_mock(capabilities=set(capabilities.DEFAULT) - {"LIST_VOLUMES_PUBLISHED_NODES"})
+    judgements = run(mock, tmp_path, "list-shows-published").judgements("list-shows-published")
+    assert {(j.outcome, j.untested) for j in judgements} == {("skip", ())}
+    assert not mock.calls("ListVolumes")
+
+
+def test_multi_node_mode_is_not_held_to_one_node(start_mock, tmp_path):
+    cases = ("publish-elsewhere", "two-nodes-race", "unpublish")
+    result = run(start_mock(), tmp_path, *cases, hooks=(), access_mode="MULTI_NODE_MULTI_WRITER")
+    assert result.outcome("unpublish-detaches") == "pass"
+    assert result.outcome("publish-elsewhere-refused") == "skip"
+    assert "--access-mode" in result.reasons("concurrent-calls-converge")
+
+
+def test_topology_and_context_are_passed_on(start_mock, tmp_path):
+    def add_context(rpc, response):
+        if rpc == "CreateVolume":
+            response.volume.volume_context["pool"] = "fast"
+
+    mock = start_mock(capabilities=capabilities.ALL)
+    with cloud(mock, edit=add_context) as driver:
+        options = {"node_ids": (), "access_type": "block", "parameters": {"tier": "1.10"}}
+        run(mock, tmp_path, "publish-twice", endpoint=driver.endpoint, **options)
+    [create] = mock.calls("CreateVolume")
+    topology = mock.calls("NodeGetInfo")[0].response["accessible_topology"]
+    assert create.request["accessibility_requirements"]["requisite"] == [topology]
+    assert create.request["parameters"] == {"tier": "1.10"}
+    publish = mock.calls(PUBLISH)[0].request
+    assert publish["volume_context"]["pool"] == "fast"
+    assert "block" in publish["volume_capability"]

@@ -1,0 +1,172 @@
+"""Options, files, hooks and what becomes of secrets."""
+
+import base64
+import json
+import shlex
+import sys
+
+import psutil
+import pytest
+
+from conformance.driver import waiting
+from conformance.driver.hooks import Result, parse_hooks
+from conformance.driver.options import DriverOptions
+from conformance.driver.redaction import Redactor
+from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
+from conformance.driver.stops import Stalled
+from conformance.errors import UsageError
+from conformance.history import PUBLISH, UNPUBLISH
+from conformance.settings import Settings
+from tests.driver_suite.running import run
+
+SECRETS = """\
+CreateVolumeSecret: {user: admin, pin: 0755}
+ControllerPublishVolumeSecret: {verify: no}
+ControllerUnpublishVolumeSecret:
+  api: 1.10
+ControllerExpandVolumeSecret: {user: unused}
+NodeUnpublishVolumeSecret:
+"""
+AS_TYPED = {
+    "CreateVolume": {"user": "admin", "pin": "0755"},
+    PUBLISH: {"verify": "no"},
+    UNPUBLISH: {"api": "1.10"},
+}
+
+
+def parse(**given):
+    return DriverOptions.parse(Settings.parse({"endpoint": "/run/x.sock"} | given))
+
+
+def python_hook(name, code, timeout=60):
+    return parse_hooks([f"{name}={shlex.join([sys.executable, '-c', code])}"], timeout)[name]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SECRETS.encode(),
+        SECRETS.replace("\n", "\r\n").encode("utf-8-sig"),
+        SECRETS.lower().encode("utf-16"),
+    ],
+)
+def test_secrets_stay_as_typed(tmp_path, data):
+    (path := tmp_path / "secrets.yaml").write_bytes(data)
+    secrets = load_secrets(path)
+    assert secrets.by_rpc == AS_TYPED
+    assert "unused" in secrets.values
+    assert "admin" not in repr(secrets)
+
+
+@pytest.mark.parametrize(
+    ("load", "text", "complaint"),
+    [
+        (load_secrets, "password: hunter2", "none of csi-sanity's sections"),
+        (load_secrets, "clientSecret: hunter2", "none of csi-sanity's sections"),
+        (load_secrets, "CreateVolumeSecrets: {a: hunter2}", "did you mean CreateVolumeSecret"),
+        (load_secrets, "CreateVolumeSecret: hunter2", "must be a mapping"),
+        (load_secrets, "CreateVolumeSecret: {password:hunter2}", "has no value"),
+        (load_secrets, "CreateVolumeSecret: {a: [hunter2]}", "'a' must be text"),
+        (load_secrets, "CreateVolumeSecret: {a: 'hunter2}", "not valid YAML"),
+        (load_parameters, "password=hunter2", "must be a mapping"),
+        (load_parameters, "parameters: {a: hunter2}", "'parameters' must be text"),
+    ],
+)
+def test_bad_file_is_named_and_not_quoted(tmp_path, load, text, complaint):
+    (path := tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(UsageError, match=complaint) as caught:
+        load(path)
+    assert "bad.yaml" in str(caught.value)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("4096", 4096), ("10Gi", 10 * 2**30), ("1.5 GiB", 3 * 2**29), ("2G", 2e9)]
+)
+def test_volume_size(text, size):
+    assert parse(volume_size=text).volume_size == size
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        ({"endpoint": "http://x"}, "--endpoint"),
+        ({"volume_size": "0"}, "--volume-size"),
+        ({"volume_size": "lots"}, "--volume-size"),
+        ({"call_timeout": "0s"}, "--call-timeout"),
+        ({"call_timeout": "soon"}, "--call-timeout"),
+        ({"access_mode": "RWO"}, "--access-mode"),
+        ({"access_type": "raw"}, "--access-type"),
+        ({"secrets": "no-such-file"}, "--secrets no-such-file"),
+        ({"node_id": ["a\n"]}, "--node-id"),
+        ({"volume_context": ["a=b"]}, "needs --volume-id"),
+        ({"volume_id": "v", "volume_context": ["a"]}, "KEY=VALUE"),
+        ({"volume_id": "v", "absent_volume_id": "v"}, "the same"),
+        ({"hook": ["attached=true"]}, "is-attached"),
+        ({"hook": ["detach="]}, "no command"),
+        ({"hook": ["detach='true"]}, "closing quotation"),
+        ({"hook": ["detach=./no-such-program"]}, "not an executable"),
+        ({"hook": ["detach=true", "detach=true"]}, "twice"),
+        ({"hook": ["create-node=true"]}, "needs --hook delete-node"),
+    ],
+)
+def test_bad_option(given, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        parse(**given)
+
+
+def test_options_for_a_driver_do_not_make_a_self_test():
+    with pytest.raises(UsageError, match="--node-id needs --endpoint"):
+        DriverOptions.parse(Settings.parse({"node_id": ["n"]}))
+
+
+def test_ids_reach_a_hook_as_arguments():
+    ids = ["a b; echo $(id)", "*"]
+    result = python_hook("detach", "import json, sys; print(json.dumps(sys.argv[1:]))")(*ids)
+    assert json.loads(result.stdout) == ids
+
+
+def test_hook_that_hangs_is_killed():
+    before = set(psutil.Process().children())
+    with pytest.raises(Stalled, match="--call-timeout"):
+        python_hook("detach", "import time; time.sleep(600)", timeout=0.1)()
+    assert set(psutil.Process().children()) <= before
+
+
+def test_secrets_reach_the_driver_and_echoes_are_redacted(start_mock, tmp_path):
+    password = 'hunter2&"more"'
+    echo = f"no login with {password}, {json.dumps(password)} or pin0755"
+    mock = start_mock(
+        required_secrets=AS_TYPED,
+        faults=[
+            {"rpc": PUBLISH, "response": {"publish_context": {"chap": password}}},
+            {"rpc": UNPUBLISH, "match": {"node_id": "no"}, "reply": "NOT_FOUND", "message": echo},
+        ],
+    )
+    encoded = base64.b64encode(password.encode()).decode()
+    result = run(
+        mock,
+        tmp_path,
+        *("publish-twice", "missing-node", "unpublish-detached-by-hand"),
+        hooks={"detach": lambda *ids: Result(3, password, encoded)},
+        secrets=Secrets(AS_TYPED, ("no", "NOT", "0755", password)),
+        absent_node_id="no",
+    )
+    assert result.outcome("publish-idempotent") == "pass"
+    assert result.outcome("unpublish-missing-node-ok") == "fail"
+    assert "[secret 1] login" in result.text()
+    assert '"node_id": "node-1"' in result.text()
+    for leak in ("hunter2", "pin0755", encoded[:12], "admin"):
+        assert leak not in result.text()
+
+
+def test_different_secrets_stay_different():
+    redactor = Redactor(["first-secret", "other-secret"])
+    assert redactor.id("vol#first-secret") == "vol#[secret 1]"
+    assert redactor.id("vol#other-secret") == "vol#[secret 2]"
+
+
+def test_long_call_shows_progress(start_mock, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(waiting, "FIRST_NOTICE", 0.05)
+    run(start_mock(faults=[{"rpc": "CreateVolume", "delay": 0.3}]), tmp_path, "missing-volume")
+    assert "s for CreateVolume(csi-conformance-" in capsys.readouterr().err

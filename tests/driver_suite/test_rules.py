@@ -1,0 +1,127 @@
+"""Rules on written histories, for situations that the mock cannot produce, and on recorded ones."""
+
+from pathlib import Path
+
+import pytest
+
+from conformance.history import (
+    PUBLISH,
+    UNPUBLISH,
+    Backend,
+    Call,
+    End,
+    Header,
+    History,
+    Reply,
+    Step,
+    Subject,
+    parse_lines,
+)
+from conformance.rules import judge_case
+from conformance.rules.driver import BOOK, facts
+
+HOSTPATH = Path(__file__).parent / "hostpath-v1.18.0"
+SINGLE = {"volume_capability": {"access_mode": {"mode": "SINGLE_NODE_WRITER"}}}
+
+
+def call(rpc, code="OK", node="n", fault="", ending="answered"):
+    request = {"volume_id": "v", "node_id": node} | (SINGLE if rpc == PUBLISH else {})
+    return lambda id: [Call(0, id, rpc, request, fault=fault), Reply(0, id, code, ending=ending)]
+
+
+def step(action, **data):
+    return lambda id: [Step(0, action, "", data=data)]
+
+
+def hook(attached):
+    return step(facts.ASKED_HOOK, volume="v", node="n", attached=attached)
+
+
+def outcome(rule, *parts):
+    """The calls are an attacher's, with events in between that mean nothing to these rules."""
+    noise = [Step(0, "delete", "", "VolumeAttachment", "va"), Backend(0, "v", "n", True)]
+    events = [event for id, part in enumerate(parts) for event in part(id) + noise]
+    header = Header("case", Subject("pair", "any"), (rule,))
+    return judge_case(History(header, (*events, End(0))))[0].outcome
+
+
+ATTACH, DETACH = call(PUBLISH), call(UNPUBLISH)
+WATCHED = [hook(False), ATTACH, hook(True)]
+NOT_FOUND = call(UNPUBLISH, "NOT_FOUND")
+INVALID = call(UNPUBLISH, "INVALID_ARGUMENT")
+TIMEOUT = call(UNPUBLISH, "DEADLINE_EXCEEDED", ending="abandoned")
+NODE_GONE = step(facts.NODE_MISSING, node="n")
+VOLUME_GONE = step(facts.VOLUME_MISSING, volume="v")
+NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
+
+
+@pytest.mark.parametrize(
+    ("rule", "parts", "expected"),
+    [
+        (NODE_OK, [NODE_GONE, call(PUBLISH, "NOT_FOUND"), NOT_FOUND], "fail"),
+        (NODE_OK, [NODE_GONE, call(PUBLISH, "INTERNAL"), NOT_FOUND, DETACH], "fail"),
+        (NODE_OK, [NODE_GONE, call(UNPUBLISH, "ABORTED"), DETACH], "pass"),
+        (NODE_OK, [NODE_GONE, call(UNPUBLISH, "NOT_FOUND", fault="f"), DETACH], "pass"),
+        (NODE_OK, [NODE_GONE, call(UNPUBLISH, fault="f")], "inconclusive"),
+        (NODE_OK, [NOT_FOUND, NODE_GONE], "inconclusive"),
+        (NODE_OK, [ATTACH, NODE_GONE, NOT_FOUND], "skip"),
+        (NODE_OK, [ATTACH, NODE_GONE, DETACH, NOT_FOUND], "fail"),
+        (NODE_OK, [*WATCHED, NODE_GONE, hook(True), NOT_FOUND], "skip"),
+        (NODE_OK, [*WATCHED, NODE_GONE, hook(False), NOT_FOUND], "fail"),
+        (NODE_OK, [ATTACH, DETACH, NODE_GONE, INVALID], "fail"),
+        (NODE_OK, [NODE_GONE, VOLUME_GONE, NOT_FOUND], "fail"),
+        (VOLUME_OK, [NODE_GONE, VOLUME_GONE, NOT_FOUND], "inconclusive"),
+        (VOLUME_OK, [VOLUME_GONE, NOT_FOUND], "fail"),
+        (VOLUME_OK, [VOLUME_GONE, TIMEOUT], "inconclusive"),
+        ("unpublish-detaches", [*WATCHED, NODE_GONE, DETACH, hook(True)], "fail"),
+        ("unpublish-detaches", [*WATCHED, NODE_GONE, NOT_FOUND, hook(True)], "skip"),
+        ("unpublish-detaches", [ATTACH, DETACH, hook(False)], "inconclusive"),
+        ("unpublish-detaches", [ATTACH, DETACH], "skip"),
+        ("unpublish-idempotent", [ATTACH, DETACH, NOT_FOUND], "fail"),
+        ("unpublish-idempotent", [ATTACH, DETACH, DETACH], "pass"),
+        ("unpublish-idempotent", [ATTACH, DETACH], "inconclusive"),
+        ("unpublish-idempotent", [ATTACH, TIMEOUT, NOT_FOUND], "inconclusive"),
+        ("unpublish-idempotent", [DETACH, ATTACH, NOT_FOUND], "inconclusive"),
+        ("publish-idempotent", [ATTACH, ATTACH], "pass"),
+        ("publish-idempotent", [ATTACH, call(PUBLISH, "INTERNAL")], "fail"),
+        ("publish-idempotent", [ATTACH, TIMEOUT, call(PUBLISH, "INTERNAL")], "inconclusive"),
+        ("publish-idempotent", [ATTACH, NODE_GONE, call(PUBLISH, "NOT_FOUND")], "inconclusive"),
+        ("abandoned-call-converges", [*WATCHED, DETACH, hook(False)], "inconclusive"),
+        ("abandoned-call-converges", [*WATCHED, TIMEOUT, DETACH, hook(False)], "pass"),
+        ("abandoned-call-converges", [*WATCHED, TIMEOUT, call(UNPUBLISH, "INTERNAL")], "fail"),
+        (
+            "abandoned-call-converges",
+            [*WATCHED, TIMEOUT, call(UNPUBLISH, "ABORTED")],
+            "inconclusive",
+        ),
+        ("concurrent-calls-converge", [*WATCHED, DETACH, DETACH, hook(False)], "inconclusive"),
+        (
+            "publish-elsewhere-refused",
+            [*WATCHED, call(PUBLISH, "INTERNAL", "m"), hook(False), call(PUBLISH, node="m")],
+            "fail",
+        ),
+    ],
+)
+def test_outcome(rule, parts, expected):
+    assert outcome(rule, *parts) == expected
+
+
+@pytest.mark.parametrize("rule", [rule.id for rule in BOOK.rules])
+def test_nothing_passes_on_an_empty_or_garbled_history(rule):
+    actions = (facts.ASIDE, facts.LISTED, facts.ASKED_HOOK, facts.NODE_MISSING)
+    garbled = [step(action, volume=[], node={}, nodes=3, calls=None) for action in actions]
+    assert outcome(rule) == outcome(rule, *garbled) == "inconclusive"
+
+
+def test_recorded_hostpath_histories():
+    outcomes = {}
+    for path in HOSTPATH.glob("*.jsonl"):
+        for judgement in judge_case(parse_lines(path.read_text().splitlines())):
+            outcomes.setdefault(judgement.rule.id, set()).add(judgement.outcome)
+    assert outcomes == {
+        "publish-idempotent": {"pass"},
+        "unpublish-detaches": {"pass"},
+        "unpublish-idempotent": {"pass"},
+        "unpublish-missing-volume-ok": {"pass"},
+        "unpublish-missing-node-ok": {"fail"},
+    }
