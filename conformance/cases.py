@@ -12,9 +12,11 @@ from typing import Any, Protocol, cast
 
 import pytest
 
-from conformance.history import History, Subject, Suite
+from conformance.history import Recording, Subject, Suite
 from conformance.rules import RULES
 from conformance.settings import Settings
+
+__all__ = ["Case", "Prepared", "Recording", "all_cases", "checks", "suite_module"]
 
 Scenario = Callable[..., None]
 
@@ -34,12 +36,6 @@ class Case:
 
     def play(self, stage: object) -> None:
         self.scenario(stage, **self.arguments)
-
-
-@dataclass(frozen=True)
-class Recording:
-    history: History
-    log: str = ""
 
 
 @dataclass(frozen=True)

@@ -181,6 +181,13 @@ class History:
     events: tuple[Event, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Recording:
+    history: History
+    log: str = ""
+    """What the subject printed meanwhile."""
+
+
 class HistoryError(ValueError):
     """The text is not a history that this release can read. The message names the line."""
 

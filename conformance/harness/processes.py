@@ -18,6 +18,7 @@ from conformance.report.text import printable
 
 MAX_LOG_BYTES = 1024 * 1024
 _MAX_SOCKET_FOLDER = 60  # A socket's path holds about 100 bytes.
+_NOT_INHERITED = ("KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "ETCD_", "CSI_MOCK_TOKEN")
 
 _lock = threading.Lock()
 _reaper: subprocess.Popen[bytes] | None = None
@@ -56,6 +57,20 @@ class Child:
             self._process.wait(timeout)
         return self._process.returncode
 
+    def runnable(self) -> bool:
+        """Whether it or a child of it is running or waits for a core. Only Linux tells."""
+        processes = [str(self.pid)]
+        with contextlib.suppress(OSError):
+            for pid in processes:
+                for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (this is a hot path)
+                    if _peek(f"/proc/{pid}/task/{thread}/stat").rpartition(")")[2][1:2] in (
+                        "R",
+                        "D",
+                    ):
+                        return True
+                processes += _peek(f"/proc/{pid}/task/{pid}/children").split()
+        return False
+
     def kill(self) -> None:
         """Kill the whole group, so that a wrapper script leaves nothing behind."""
         if not self._killed:
@@ -64,6 +79,15 @@ class Child:
                 os.killpg(self.pid, signal.SIGKILL)
             self._process.wait()
             _tell_reaper(False, self.pid)
+
+
+def child_environment(**variables: str) -> dict[str, str]:
+    """Ours, less what would lead a child to a proxy, to another cluster or to other settings."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.lower().endswith("_proxy") and not name.startswith(_NOT_INHERITED)
+    } | variables
 
 
 @contextlib.contextmanager
@@ -98,6 +122,14 @@ def last_output(text: str, lines: int = 12) -> str:
     """A program's last words, to append to an error message."""
     tail = [f"  {printable(line[:400])}" for line in text.splitlines() if line.strip()][-lines:]
     return "\n".join([" Its last output:", *tail]) if tail else " It printed nothing."
+
+
+def _peek(path: str) -> str:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 512).decode(errors="replace")
+    finally:
+        os.close(descriptor)
 
 
 def _tell_reaper(keep: bool, item: int | str) -> None:

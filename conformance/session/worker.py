@@ -116,7 +116,9 @@ class Worker:
                 continue
             id = judgement.rule.id
             text = failure_text(history, judgement, settings.profile, settings.again(case.suite))
-            known = settings.known_failures.get(f"{id}/{case.name}", settings.known_failures.get(id))
+            known = settings.known_failures.get(
+                f"{id}/{case.name}", settings.known_failures.get(id)
+            )
             if not judgement.rule.required_by(settings.profile):
                 warnings.warn(RuleWarning(text), stacklevel=1)
             elif known is not None and judgement.outcome == "fail":

@@ -77,7 +77,9 @@ def detach_after_node_gone(timeline: Timeline) -> Iterator[Finding]:
             continue
         for call in attachment.unpublishes:
             if call.node not in attachment.node_ids:
-                message = f"The attacher unpublished from {call.node!r}, which is not the node's ID."
+                message = (
+                    f"The attacher unpublished from {call.node!r}, which is not the node's ID."
+                )
                 yield Broken(message, call.start, positions(attachment.publishes[0].start, deleted))
         yield from converges(timeline, attachment)
 
@@ -158,7 +160,7 @@ def missing_ok_detaches(timeline: Timeline) -> Iterator[Finding]:
     "order",
     must="after an OK unpublish of an attached VolumeAttachment, never store `attached: false` "
     "beside its own finalizer",
-    otherwise="That state means \"uncertainly attached\", so the volume is unpublished once more.",
+    otherwise='That state means "uncertainly attached", so the volume is unpublished once more.',
     fix="Remove the finalizer first. Then set `attached: false`, if the object still exists.",
 )
 def finalizer_before_status(timeline: Timeline) -> Iterator[Finding]:
@@ -216,7 +218,9 @@ def _single_unpublish(timeline: Timeline, attachment: Attachment, *cause: int) -
     first, *later = attachment.unpublishes
     repeats = [call for call in later if call.node == first.node]
     if repeats and not excused(timeline, attachment, first.start, repeats[0]):
-        between = [i for i, _, _ in attachment.attacher_changes() if first.end < i < repeats[0].start]
+        between = [
+            i for i, _, _ in attachment.attacher_changes() if first.end < i < repeats[0].start
+        ]
         yield Broken(
             f"The attacher unpublished {attachment.volume} again after an OK.",
             repeats[0].start,

@@ -28,7 +28,8 @@ def error_reported(
     failures = [
         call
         for call in failures
-        if call.reply and long == (len(call.reply.message.encode(errors="replace")) > MAX_ERROR_BYTES)
+        if call.reply
+        and long == (len(call.reply.message.encode(errors="replace")) > MAX_ERROR_BYTES)
     ]
     if not failures:
         return

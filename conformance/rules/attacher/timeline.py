@@ -267,7 +267,9 @@ class Timeline:
         life.changes.append((index, change))
         if change.deleting or change.gone:
             life.deleted = min(life.deleted, index)
-        added = {f for f in change.finalizers if f not in had and not f.startswith("kubernetes.io/")}
+        added = {
+            f for f in change.finalizers if f not in had and not f.startswith("kubernetes.io/")
+        }
         if change.by != "cluster":
             (self.foreign if change.by == "suite" else self.own).update(added)
         if change.kind == CSI_NODE:

@@ -1,0 +1,1 @@
+"""The attacher suite: `pytest --pyargs conformance.attacher`."""

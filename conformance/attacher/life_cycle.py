@@ -1,0 +1,38 @@
+"""A volume's whole life, and the attacher's own steps through it."""
+
+from collections.abc import Sequence
+
+from conformance.harness.writes import Point
+from conformance.stage.objects import OTHER_FINALIZER, Volume
+from conformance.stage.stage import Stage
+
+HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
+"""The finalizers of others on a VolumeAttachment, by the name that a case gives the situation."""
+
+
+def live_through(stage: Stage, volumes: Sequence[Volume], finalizers: Sequence[str] = ()) -> None:
+    """Attach and detach the volumes side by side, and delete their PVs."""
+    stage.attach(*volumes, finalizers=finalizers)
+    for volume in volumes:
+        volume.delete_attachment()
+    for volume in volumes:
+        volume.wait_released()
+        volume.delete_pv()
+
+
+def bumpy_volume(stage: Stage) -> Volume:
+    """One whose first publish and first unpublish fail, so that errors are written too."""
+    volume = stage.volume()
+    stage.driver.fail_publish(volume, "INTERNAL", times=1)
+    stage.driver.fail_unpublish(volume, "INTERNAL", times=1)
+    return volume
+
+
+def learn_writes(stage: Stage, finalizers: Sequence[str] = (), bumpy: bool = False) -> list[Point]:
+    """The writes that this attacher makes in every life cycle, and not only by chance."""
+    stage.api.require()
+    volumes = [bumpy_volume(stage) if bumpy else stage.volume() for _ in range(3)]
+    live_through(stage, volumes, finalizers)
+    stage.settle()
+    first, *others = map(stage.api.writes_of, volumes)
+    return [point for point in first if all(point in other for other in others)]

@@ -1,0 +1,168 @@
+"""Detaching when the driver does its job, and the order of the writes that follow."""
+
+from conformance.attacher.life_cycle import HOLDERS
+from conformance.cases import checks
+from conformance.history import PUBLISH, UNPUBLISH, VA
+from conformance.stage.objects import OTHER_FINALIZER
+from conformance.stage.stage import Stage
+
+
+@checks("detach-completes", "finalizer-before-status", holder=tuple(HOLDERS))
+def test_detach(stage: Stage, holder: str) -> None:
+    """An attached volume is detached, and nothing goes wrong."""
+    volume = stage.attached_volume(finalizers=HOLDERS[holder])
+    unpublish = stage.driver.hold(UNPUBLISH, volume)
+    volume.delete_attachment()
+    unpublish.wait_reached()
+    stage.window(0.2)
+    unpublish.clear()
+    stage.settle()
+
+
+@checks("unpublish-once", "finalizer-before-status", seconds=2, holder=tuple(HOLDERS))
+def test_detach_with_slow_watch(stage: Stage, holder: str) -> None:
+    """The attacher hears of its own writes late, and one at a time."""
+    stage.api.require()
+    volumes = stage.attached_volumes(2, HOLDERS[holder])
+    stage.api.pace_watches()
+    for volume in volumes:
+        volume.delete_attachment()
+        volume.wait_released()
+        stage.catch_up()
+    stage.window()
+    stage.settle()
+
+
+@checks("unpublish-once-stale", holder=tuple(HOLDERS))
+def test_update_during_unpublish(stage: Stage, holder: str) -> None:
+    """Someone annotates the VolumeAttachment during the call, and then the watch stalls."""
+    stage.api.require()
+    volume = stage.attached_volume(finalizers=HOLDERS[holder])
+    unpublish = stage.driver.hold(UNPUBLISH, volume)
+    volume.delete_attachment()
+    unpublish.wait_reached()
+    volume.touch()
+    stage.catch_up()
+    stage.api.hold_watches()
+    unpublish.clear()
+    stage.window()
+    stage.api.release_watches()
+    stage.settle()
+
+
+@checks("deleted-before-status-tolerated", holder=tuple(HOLDERS))
+def test_gone_before_status(stage: Stage, holder: str) -> None:
+    """The VolumeAttachment is gone when the status write comes, and the watch has not said so."""
+    stage.api.require()
+    volume = stage.attached_volume(finalizers=HOLDERS[holder])
+    unpublish = stage.driver.hold(UNPUBLISH, volume)
+    write = stage.api.trap(volume, VA, "status", "unpublish-ok", hold="before", optional=True)
+    stage.api.interpose(write, lambda: volume.remove_finalizer() if volume.released else None)
+    volume.delete_attachment()
+    unpublish.wait_reached()
+    stage.api.hold_watches()
+    unpublish.clear()
+    stage.window()
+    stage.api.release_watches()
+    volume.wait_released()
+    volume.remove_finalizer()
+    stage.settle()
+
+
+@checks("no-unpublish-without-finalizer")
+def test_released_but_still_marked_attached(stage: Stage) -> None:
+    """A detached VolumeAttachment that another finalizer holds says `attached: true`."""
+    volume = stage.attached_volume(finalizers=[OTHER_FINALIZER])
+    volume.delete_attachment()
+    volume.wait_released()
+    stage.settle()
+    volume.forge_attached()
+    volume.touch()
+    stage.window()
+
+
+@checks("no-unpublish-without-finalizer")
+def test_finalizer_removed_while_down(stage: Stage) -> None:
+    """The attacher starts, and finds an attached, deleted VolumeAttachment without its finalizer."""
+    stage.attacher.needs_process()
+    volume = stage.attached_volume(finalizers=[OTHER_FINALIZER])
+    with stage.attacher.down():
+        volume.strip_own_finalizer()
+        volume.delete_attachment()
+    stage.catch_up()
+    stage.window()
+
+
+@checks("uncertain-attach-unpublished", seconds=2, effect=("skip", "apply"))
+def test_delete_after_failed_publish(stage: Stage, effect: str) -> None:
+    """Publishes fail, with or without attaching the disk, and the VolumeAttachments are deleted."""
+    codes = "INTERNAL", "UNAVAILABLE", "ABORTED", "NOT_FOUND", "INVALID_ARGUMENT"
+    volumes = [stage.volume() for _ in codes]
+    for volume, code in zip(volumes, codes, strict=True):
+        publish = stage.driver.fail_publish(volume, code, effect=effect)
+        volume.create_attachment()
+        publish.wait_reached()
+    for volume in volumes:
+        volume.wait_error_reported()
+        volume.delete_attachment()
+    stage.settle()
+
+
+@checks("uncertain-attach-unpublished", seconds=3)
+def test_delete_after_publish_timed_out(stage: Stage) -> None:
+    """Publishes time out, whatever the driver did, and the VolumeAttachments are deleted."""
+    stage.attacher.start(timeout=1)
+    volumes = {effect: stage.volume() for effect in ("skip", "apply", "late")}
+    faults = [stage.driver.fail_publish(v, "timeout", effect=e) for e, v in volumes.items()]
+    for volume in volumes.values():
+        volume.create_attachment()
+    for volume, publish in zip(volumes.values(), faults, strict=True):
+        publish.wait_reached()
+        volume.wait_error_reported()
+        volume.delete_attachment()
+    stage.settle()
+
+
+@checks("uncertain-attach-unpublished", "one-call-at-a-time", holder=tuple(HOLDERS))
+def test_delete_during_publish(stage: Stage, holder: str) -> None:
+    """The VolumeAttachment is deleted while its publish is still running."""
+    volume = stage.volume()
+    publish = stage.driver.hold(PUBLISH, volume)
+    volume.create_attachment(HOLDERS[holder])
+    publish.wait_reached()
+    volume.delete_attachment()
+    stage.window()
+    publish.clear()
+    stage.settle()
+
+
+@checks("one-call-at-a-time", rpc=("publish", "unpublish"))
+def test_updates_during(stage: Stage, rpc: str) -> None:
+    """The VolumeAttachment is updated, and resyncs pass, while a call is running."""
+    stage.attacher.start(resync=1)
+    volume = stage.volume()
+    call = stage.driver.hold(PUBLISH if rpc == "publish" else UNPUBLISH, volume)
+    volume.create_attachment()
+    if rpc == "unpublish":
+        volume.wait_attached()
+        volume.delete_attachment()
+    call.wait_reached()
+    volume.touch()
+    stage.window(1.1)
+    call.clear()
+    stage.settle()
+
+
+@checks("detaches-independent", seconds=2, reply=("hold", "INTERNAL"))
+def test_one_of_a_batch_meets(stage: Stage, reply: str) -> None:
+    """The first detach of a node's volumes hangs or fails, and stays so until the rest are done."""
+    blocked, *others = stage.attached_volumes(4)
+    unpublish = stage.driver.fail_unpublish(blocked, reply)
+    blocked.delete_attachment()
+    unpublish.wait_reached()
+    for volume in others:
+        volume.delete_attachment()
+    stage.wait(lambda: all(volume.released for volume in others), "the other detaches")
+    stage.window(0.1)
+    unpublish.clear()
+    stage.settle()

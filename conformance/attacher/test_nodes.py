@@ -1,0 +1,63 @@
+"""Volumes and nodes that go away, or are replaced, while they are attached."""
+
+from conformance.cases import checks
+from conformance.stage.stage import Stage
+
+
+@checks("detach-after-node-gone", gone=("objects", "driver-entry"))
+def test_node_loses_its(stage: Stage, gone: str) -> None:
+    """Kubernetes forgets the node's ID before the volume is detached."""
+    volume = stage.attached_volume()
+    volume.node.remove_objects() if gone == "objects" else volume.node.remove_driver()
+    stage.catch_up()
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("detach-after-node-gone", "restart-converges")
+def test_node_goes_while_down(stage: Stage) -> None:
+    """The node goes while the attacher is down, so it cannot remember the ID."""
+    stage.attacher.needs_process()
+    volume = stage.attached_volume()
+    with stage.attacher.down():
+        volume.node.remove_objects()
+        volume.delete_attachment()
+    stage.settle()
+
+
+@checks("missing-ok-detaches", missing=("volume", "node", "both"))
+def test_ok_for_missing(stage: Stage, missing: str) -> None:
+    """The disk or the machine is deleted while attached, and the driver says OK."""
+    volume = stage.attached_volume()
+    stage.driver.fail_unpublish(volume, "OK")  # A shared mock may be set to say NOT_FOUND.
+    if missing != "node":
+        volume.vanish()
+    if missing != "volume":
+        volume.node.vanish()
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("unpublish-original-node")
+def test_node_replaced(stage: Stage) -> None:
+    """A new machine takes the node's name while the volume is attached to the old one."""
+    volume = stage.attached_volume()
+    volume.node.replace()
+    stage.catch_up()
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("unpublish-original-node")
+def test_node_replaced_between_publishes(stage: Stage) -> None:
+    """A publish that seemed to fail reached the old machine, and its retry the new one."""
+    volume = stage.volume(accessModes=["ReadWriteMany"])
+    publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
+    volume.create_attachment()
+    publish.wait_reached()
+    volume.node.replace()
+    stage.catch_up()
+    publish.clear()
+    volume.wait_attached()
+    volume.delete_attachment()
+    stage.settle()

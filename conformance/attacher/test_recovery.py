@@ -1,0 +1,197 @@
+"""Failed writes, kills, lost watches and re-created objects, at each of the attacher's steps."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from conformance.attacher.life_cycle import bumpy_volume, learn_writes, live_through
+from conformance.cases import checks
+from conformance.harness.writes import Point, WriteFault
+from conformance.history import PUBLISH, UNPUBLISH, VA
+from conformance.stage.attacher import LISTING
+from conformance.stage.faults import DriverFault
+from conformance.stage.objects import OTHER_FINALIZER, Volume
+from conformance.stage.stage import Stage
+from mockdriver.loop import run
+
+_FAULTS: tuple[WriteFault, ...] = ("error", "conflict", "lost-reply")
+When = Literal["before", "after"]
+
+
+@checks("api-error-converges", seconds=3, fault=_FAULTS)
+def test_each_write_meets(stage: Stage, fault: WriteFault) -> None:
+    """Each of the attacher's writes goes wrong once, each for a volume of its own."""
+    volumes = []
+    for point in learn_writes(stage, bumpy=True):
+        volumes.append(volume := bumpy_volume(stage))
+        stage.api.trap_at(volume, point, fault=fault)
+    live_through(stage, volumes)
+    stage.settle()
+
+
+@checks("api-error-converges", "status-settles", seconds=7)
+def test_held_detach_meets_write_faults(stage: Stage) -> None:
+    """Another finalizer holds the VA, and each write after the unpublish goes wrong in each way."""
+    volumes = []
+    for point in _last_writes(stage):
+        for fault in _FAULTS:
+            volumes.append(volume := stage.volume())
+            stage.api.trap_at(volume, point, fault=fault)
+    live_through(stage, volumes, [OTHER_FINALIZER])
+    stage.settle()
+
+
+@checks("restart-converges", "status-settles", seconds=8)
+def test_held_detach_is_killed(stage: Stage) -> None:
+    """Another finalizer holds the VA, and the attacher is killed around each of its last writes."""
+    for point in _last_writes(stage):
+        for when in ("before", "after"):
+            volume = stage.volume()
+            _kill_at(stage, volume, point, when)
+            live_through(stage, [volume], [OTHER_FINALIZER])
+            stage.catch_up()
+    stage.settle()
+
+
+def _last_writes(stage: Stage) -> list[Point]:
+    points = learn_writes(stage, [OTHER_FINALIZER])
+    return [point for point in points if point.kind == VA and point.after == "unpublish-ok"]
+
+
+@checks("restart-converges", seconds=6, when=("before", "after"))
+def test_killed_at_each_write(stage: Stage, when: When) -> None:
+    """The attacher is killed at each of its writes, each time for a volume of its own."""
+    for point in learn_writes(stage, bumpy=True):
+        volume = bumpy_volume(stage)
+        _kill_at(stage, volume, point, when)
+        live_through(stage, [volume])
+        stage.settle()
+
+
+def _kill_at(stage: Stage, volume: Volume, point: Point, when: When) -> None:
+    write = stage.api.trap_at(volume, point, hold=when)
+
+    def kill() -> None:
+        with stage.attacher.down():
+            stage.api.wait_disconnected()
+            write.release()
+
+    stage.api.interpose(write, kill)
+
+
+@checks("restart-converges", seconds=2, effect=("skip", "apply"))
+def test_killed_in_each_call(stage: Stage, effect: str) -> None:
+    """The attacher is killed during a publish and an unpublish, which happen or do not."""
+    stage.attacher.needs_process()
+    volume = stage.volume()
+    for rpc, act in ((PUBLISH, volume.create_attachment), (UNPUBLISH, volume.delete_attachment)):
+        call: DriverFault = stage.driver.fault(rpc, volume, reply="timeout", effect=effect, times=1)
+        act()
+        call.wait_reached()
+        stage.attacher.restart()
+        stage.settle()
+
+
+@checks("restart-converges", "uncertain-attach-unpublished")
+def test_killed_in_publish_then_deleted(stage: Stage) -> None:
+    """The attacher dies in a publish that succeeds, and the VA is deleted before it is back."""
+    stage.attacher.needs_process()
+    volume = stage.volume()
+    publish = stage.driver.fail_publish(volume, "timeout", effect="apply", times=1)
+    volume.create_attachment()
+    publish.wait_reached()
+    with stage.attacher.down():
+        volume.delete_attachment()
+        volume.delete_pv()
+    stage.settle()
+
+
+@checks("restart-converges", seconds=2)
+def test_changes_while_down(stage: Stage) -> None:
+    """Objects are created, deleted and removed while the attacher is down."""
+    stage.attacher.needs_process()
+    change_everything = _prepare_changes(stage)
+    with stage.attacher.down():
+        change_everything()
+    stage.settle()
+
+
+@checks("watch-loss-converges", seconds=3)
+def test_changes_while_watch_is_lost(stage: Stage) -> None:
+    """Objects are created, deleted and removed, and then the watch expires without telling."""
+    stage.api.require()
+    change_everything = _prepare_changes(stage)
+    stage.api.hold_watches()
+    change_everything()
+    stage.api.expire_watches()
+    stage.settle()
+
+
+def _prepare_changes(stage: Stage) -> Callable[[], None]:
+    """Bring volumes to where each needs a different reaction to the changes that are returned."""
+    deleted, unused, lingering, recreated = (stage.volume() for _ in range(4))
+    wanted, never_used = stage.volume(), stage.volume()
+    stage.attach(deleted, unused)
+    stage.attach(lingering, recreated, finalizers=[OTHER_FINALIZER])
+    for volume in (unused, lingering, recreated):
+        volume.delete_attachment()
+    lingering.delete_pv()
+    stage.settle()
+
+    def change_everything() -> None:
+        wanted.create_attachment()
+        deleted.delete_attachment()
+        unused.delete_pv()
+        never_used.delete_pv()
+        lingering.remove_finalizer()  # Its PV has waited for this, and no event will tell of it.
+        recreated.remove_finalizer()
+        recreated.create_attachment()
+
+    return change_everything
+
+
+@checks("recreated-attaches")
+def test_recreated_at_once(stage: Stage) -> None:
+    """A pod restarts on the same node, three times, as fast as the detaches allow."""
+    volume = stage.attached_volume()
+    for _ in range(3):
+        volume.delete_attachment()
+        stage.require(lambda: not volume.state(), "the VolumeAttachment to go")
+        volume.create_attachment()
+        volume.wait_attached()
+    stage.window()
+    stage.settle()
+
+
+@checks("recreated-attaches", seconds=2, watch=("prompt", "held"))
+def test_recreated_at_each_write_with_watch(stage: Stage, watch: str) -> None:
+    """The new VolumeAttachment appears around each write that ends the old one's detach."""
+
+    def recreate(volume: Volume) -> None:
+        if watch == "held":
+            stage.api.hold_watches(VA)
+        if not volume.state():
+            volume.create_attachment()
+
+    points = [p for p in learn_writes(stage) if p.kind == VA and p.after == "unpublish-ok"]
+    for point in points:
+        volume = stage.attached_volume()
+        write = stage.api.trap_at(volume, point, hold="before" if point.subresource else "after")
+        stage.api.interpose(write, partial(recreate, volume))
+        volume.delete_attachment()
+        stage.require(partial(getattr, write.trap, "sprung"), "the attacher's write")
+        stage.window(0.2)
+        stage.api.release_watches()
+        stage.settle()
+
+
+@checks("list-reconciles", seconds=2)
+def test_detached_behind_its_back(stage: Stage) -> None:
+    """Volumes on the first and the last page of the listing are detached by hand."""
+    stage.attacher.start(LISTING, reconcile_sync=0.3, max_entries=2)
+    run(stage.rig.mock.configure(page_size=2))
+    volumes = stage.attached_volumes(5)
+    volumes[0].detach_behind_its_back()
+    volumes[-1].detach_behind_its_back()
+    # Without the flag, external-attacher's default of a minute is the best guess.
+    stage.settle(0 if stage.attacher.offers("reconcile-sync") else 90 * stage.rig.site.time_scale)

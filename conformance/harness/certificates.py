@@ -1,0 +1,75 @@
+"""One run's certificate authority and tokens, for its API server and its proxies."""
+
+import base64
+import json
+import secrets
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """Files in a private folder, so that every process of the run can use them."""
+
+    directory: Path
+
+    @classmethod
+    def create(cls, directory: Path) -> "Credentials":
+        import trustme
+
+        directory.mkdir(mode=0o700)
+        self = cls(directory)
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.authority)
+        server = authority.issue_cert("127.0.0.1", "localhost")
+        server.cert_chain_pems[0].write_to_path(self.certificate)
+        server.private_key_pem.write_to_path(self.key)
+        for name in ("token", "proxy-token"):
+            (directory / name).write_text(secrets.token_hex(24))
+        return self
+
+    @property
+    def authority(self) -> Path:
+        return self.directory / "ca.crt"
+
+    @property
+    def certificate(self) -> Path:
+        return self.directory / "server.crt"
+
+    @property
+    def key(self) -> Path:
+        return self.directory / "server.key"
+
+    @property
+    def token(self) -> str:
+        return (self.directory / "token").read_text()
+
+    @property
+    def proxy_token(self) -> str:
+        """The attacher's. It is not the API server's, so the attacher cannot go round the proxy."""
+        return (self.directory / "proxy-token").read_text()
+
+    def server_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.certificate, self.key)
+        return context
+
+    def write_kubeconfig(self, path: Path, server: str, token: str | None = None) -> None:
+        authority = base64.b64encode(self.authority.read_bytes()).decode()
+        name = "csi-conformance"
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [
+                {
+                    "name": name,
+                    "cluster": {"server": server, "certificate-authority-data": authority},
+                }
+            ],
+            "users": [{"name": name, "user": {"token": token or self.token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        }
+        path.touch(mode=0o600)
+        path.write_text(json.dumps(config))

@@ -1,0 +1,95 @@
+"""Runs one scenario on a fresh stage, and returns what was recorded."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from conformance.errors import SetupError
+from conformance.harness.rig import Rig
+from conformance.harness.signals import uninterrupted
+from conformance.harness.site import Site
+from conformance.history import End, History, Recording, Skip, dump_lines, parse_lines
+from conformance.marks import Label
+from conformance.rules.attacher.timeline import Timeline
+from conformance.stage.errors import Stuck, Unavailable
+from conformance.stage.stage import Stage
+from mockdriver.client import ControlError
+from mockdriver.loop import run
+
+_SLOW_ON_PURPOSE = (Label.HOLD, Label.TIMEOUT, Label.DISCONNECT)
+
+
+@contextmanager
+def open_stage(site: Site) -> Iterator[Stage]:
+    rig = Rig(site)
+    try:
+        run(rig.open())
+        stage = Stage(rig)
+        try:
+            yield stage
+        finally:
+            stage.end_actions(timeout=1)
+    except ControlError as error:
+        raise SetupError(str(error)) from None
+    finally:
+        with uninterrupted():
+            run(rig.aclose())
+
+
+def play(
+    site: Site, scenario: Callable[[Stage], None], case: str, rules: tuple[str, ...], summary: str
+) -> Recording:
+    with open_stage(site) as stage:
+        recorder = stage.rig.recorder
+        doubts: list[str] = []
+        try:
+            scenario(stage)
+        except Unavailable:
+            stage.on_loop(lambda: recorder.add(Skip(recorder.now(), str(reason))))
+        except Stuck as reason:
+            # The rules may yet find out why, once nothing of ours is in the attacher's way.
+            stage.heal()
+            stage.settle()
+            doubts.append(str(reason))
+        else:
+            doubts += _unfired(stage)
+        stage.end_actions()
+        for error in stage.errors:
+            if not isinstance(error, Stuck):
+                raise error
+            doubts.append(str(error))
+
+        async def finish() -> History:
+            await recorder.drain()
+            for doubt in doubts:
+                recorder.doubt(doubt)
+            for doubt in _disturbances(stage):
+                recorder.doubt(doubt, spoils=True)
+            events = (*recorder.events, End(recorder.now()))
+            return History(stage.header(case, rules, summary), events)
+
+        history = run(finish())
+        if recorder.secrets.planted:
+            history = parse_lines(map(recorder.secrets.hide, dump_lines(history)))
+        return Recording(history, recorder.secrets.hide(stage.rig.log()))
+
+
+def _unfired(stage: Stage) -> Iterator[str]:
+    for fault in stage.driver.faults:
+        if not fault.optional and not fault.fired:
+            yield f"the fault planned for {fault.rpc} never fired"
+    for trap in stage.api.traps:
+        if not trap.optional and not trap.trap.sprung:
+            yield f"the write to the {trap.trap.kind} that the case waited for never came"
+
+
+def _disturbances(stage: Stage) -> Iterator[str]:
+    """What happened to the attacher that the case had not planned."""
+    recorder = stage.rig.recorder
+    if foreign := sorted(recorder.fired.keys() - recorder.labels.keys() - {""}):
+        yield f"the mock has a fault that is not the suite's: {foreign[0]}"
+    timeline: Timeline = stage.timeline()
+    for call in timeline.exchanges:
+        timeout = call.call.timeout
+        if call.reply and timeout and call.call.fault not in _SLOW_ON_PURPOSE:
+            if call.volume and call.reply.t - call.call.t > 0.9 * timeout:
+                yield f"{call.call.rpc} timed out by itself; on a busy machine, raise --time-scale"
