@@ -208,7 +208,8 @@ def title(subject: Subject) -> str:
 
 
 def requirement(rule: Rule) -> str:
-    return sentence(f"The {rule.side} must {rule.statement}")
+    aside = rule.statement.startswith(("after ", "on ", "once ", "with "))
+    return sentence(f"The {rule.side} must{',' * aside} {rule.statement}")
 
 
 def sentence(text: str, capital: bool = True) -> str:

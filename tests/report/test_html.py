@@ -171,6 +171,12 @@ def test_answers_run_back_and_name_their_call_when_calls_overlap():
     ]
 
 
+def test_backticks_in_a_finding_become_code_and_stay_escaped():
+    events = Step(0, "base", "it stored `<b>` too early", "fail"), End(0)
+    report = report_of(CaseRecord(History(Header("c", SUBJECT, ("base",)), events)))
+    assert "<p>It stored <code>&lt;b&gt;</code> too early." in report_html(report)
+
+
 def test_long_log_keeps_both_ends():
     page = report_html(report_of(replace(detach(), log="first\n" + "x" * 10**6 + "\nlast")))
     assert re.search(r"<pre>first\nx+\n\[.* see cases/not-found/subject.log]\nx+\nlast</pre>", page)
