@@ -125,3 +125,9 @@ def test_recorded_hostpath_histories():
         "unpublish-missing-volume-ok": {"pass"},
         "unpublish-missing-node-ok": {"fail"},
     }
+
+
+def test_the_guide_has_a_fix_for_every_rule():
+    guide = (Path(__file__).parents[2] / "docs" / "drivers.md").read_text()
+    fixes = guide.partition("## Fixing a failure")[2].partition("\n## ")[0]
+    assert [rule.id for rule in BOOK.rules if f"`{rule.id}`" not in fixes] == []
