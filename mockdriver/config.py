@@ -176,7 +176,7 @@ class Fault(_Model):
     """The text of an error reply."""
     effect: Annotated[Effect, _spelt(get_args(Effect), "effect")] | None = None
     """What the back end does. Left out, skip for an error, timeout or disconnect, else apply."""
-    response: dict[str, Any] | None = None
+    response: Annotated[dict[str, Any], WithJsonSchema({"type": "object"})] | None = None
     """Replaces the body of an OK reply. In proto JSON."""
 
     if TYPE_CHECKING:

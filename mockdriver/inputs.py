@@ -164,7 +164,7 @@ def _yaml_tokens(text: str) -> Iterator[_Token]:
             raise _Problem(line, _TOO_DEEP) from None
         if loader is yaml.BaseLoader:
             reason = re.split("['\"]", reason)[0]  # unlike libyaml, it quotes what it found
-        for number in (line, max(line - 1, 1)):  # the parser often notices a line late
+        for number in range(line, max(line - 3, 0), -1):  # the parser often notices late
             for pattern, cause in _LIKELY_CAUSES:
                 if re.search(pattern, lines[number - 1]):
                     raise _Problem(number, f"not valid YAML or JSON: {reason} ({cause})") from None
@@ -234,6 +234,8 @@ class _Builder:
         for key in self._items():
             if key.kind not in ("plain", "quoted"):
                 raise _Problem(key.line, "a key must be text")
+            if key.kind == "plain" and key.text.startswith(("//", "/*")):
+                raise _Problem(key.line, "a comment starts with #; if this is a key, quote it")
             here = (*at, key.text)
             if key.text in own:
                 first = self._lines[here]

@@ -58,6 +58,8 @@ BAD = [
     ("```yaml\na: hunter2\n```", "Markdown fence"),
     ("a: x\nb:\xa0hunter2\nc: x", "no-break space"),
     ('{\n// pw: hunter2\n"a": 1}', "a comment starts with #"),
+    ('{"b": 1, /* note */ "a": "hunter2"}', "a comment starts with #"),
+    ('// note\n{\n"a": "hunter2"}', "a comment starts with #"),
     ("a: x\n---\nb: hunter2", "line 3: a second document"),
     ("[hunter2]: x", "a key must be text"),
     ('{"a": "\\ud800"}', "half of a character"),
