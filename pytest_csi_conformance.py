@@ -42,8 +42,8 @@ _DRIVER = ("driver", "pair")
 _OPTIONS = (
     _Option("command", "COMMAND", _ATTACHER, "The attacher to start. No shell runs it."),
     _Option("image", "REF", _ATTACHER, "An OCI image or `docker save` archive with the attacher."),
-    _Option("kubeconfig", "FILE", _ATTACHER, "Use this cluster, and start no control plane."),
-    _Option("context", "NAME", _ATTACHER, "The kubeconfig's context. Default: its current one."),
+    _Option("kubeconfig", "FILE", ("attacher",), "Use this cluster, and start no control plane."),
+    _Option("context", "NAME", ("attacher",), "The kubeconfig's context, if not its current one."),
     _Option("mock-control", "ADDRESS", ("attacher",),
             "The control API of the mock that a running attacher serves."),
     _Option("kubernetes", "VERSION", _ATTACHER, "The control plane's version. Default: 1.34."),

@@ -16,8 +16,6 @@ from conformance.history import Recording, Subject, Suite
 from conformance.rules import RULES
 from conformance.settings import Settings
 
-__all__ = ["Case", "Prepared", "Recording", "all_cases", "checks", "suite_module"]
-
 Scenario = Callable[..., None]
 
 
@@ -48,7 +46,10 @@ class Prepared:
 
 
 class SuiteModule(Protocol):
-    """The module `conformance.<suite>.suite`. Its clean-up goes on `stack`."""
+    """The module `conformance.<suite>.suite`. Its clean-up goes on `stack`.
+
+    It may also have `sections(histories)`, which gives further sections for its report.
+    """
 
     ATTEMPTS: int
     """How often to run a case that stays inconclusive."""
@@ -94,7 +95,7 @@ def checks(
 
         test.__name__, test.__doc__ = scenario.__name__, scenario.__doc__
         test.__module__ = scenario.__module__
-        return test
+        return cast(Callable[..., None], test)
 
     return decorate
 

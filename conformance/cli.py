@@ -1,6 +1,7 @@
 """The `csi-conformance` command."""
 
 import importlib
+import io
 import sys
 import traceback
 
@@ -37,6 +38,8 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A subject's text may not fit the locale.
+            sys.stdout.reconfigure(errors="backslashreplace")
         # Exit code 1 means "nonconformant", so no other failure may end with it.
         try:
             with interrupt_on_sigterm():

@@ -83,7 +83,7 @@ def test_released_but_still_marked_attached(stage: Stage) -> None:
 
 @checks("no-unpublish-without-finalizer")
 def test_finalizer_removed_while_down(stage: Stage) -> None:
-    """The attacher starts, and finds an attached, deleted VolumeAttachment without its finalizer."""
+    """The attacher starts, and finds an attached, deleted VA without its finalizer."""
     stage.attacher.needs_process()
     volume = stage.attached_volume(finalizers=[OTHER_FINALIZER])
     with stage.attacher.down():

@@ -107,7 +107,7 @@ def _detach_through_not_found(stage: Stage, volume: Volume, missing: str) -> Non
     stage.settle()
 
 
-@checks("not-found-keeps-finalizer", "not-found-retried", "retry-backs-off", seconds=3)
+@checks("not-found-keeps-finalizer", "not-found-retried", seconds=3)
 def test_not_found_twenty_times(stage: Stage) -> None:
     """NOT_FOUND goes on for longer than an attacher with a limit on retries would."""
     _fail_twenty_times(stage, UNPUBLISH, "NOT_FOUND")

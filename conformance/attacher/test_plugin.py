@@ -24,10 +24,13 @@ _LISTINGS: list[dict[str, Any]] = [
 
 @checks("legal-replies-survived")
 def test_sparse_start_up_replies(stage: Stage) -> None:
-    """Probe says nothing of readiness, and the capabilities include some from the future."""
-    services = [{"service": {"type": 99}}, {"volume_expansion": {"type": "ONLINE"}}]
+    """Probe says nothing of readiness, and the capabilities include the spec's newest."""
+    services = [
+        {"service": {"type": "SNAPSHOT_METADATA_SERVICE"}},
+        {"volume_expansion": {"type": "ONLINE"}},
+    ]
     services.append({"service": {"type": "CONTROLLER_SERVICE"}})
-    rpcs = [{"rpc": {"type": 99}}, {"rpc": {"type": "PUBLISH_UNPUBLISH_VOLUME"}}]
+    rpcs = [{"rpc": {"type": "GET_SNAPSHOT"}}, {"rpc": {"type": "PUBLISH_UNPUBLISH_VOLUME"}}]
     stage.driver.answer_unusually("Probe", response={}, optional=True)
     stage.driver.answer_unusually(
         "GetPluginCapabilities", response={"capabilities": services}, optional=True
@@ -97,7 +100,7 @@ def test_driver_without(stage: Stage, lacking: str) -> None:
 
 @checks("secrets-not-leaked", where=("attachment", "log"))
 def test_secret_in(stage: Stage, where: str) -> None:
-    """Calls that carry a secret fail and then succeed, with logging at the level that shows calls."""
+    """Calls that carry a secret fail and then succeed, logged at the level that shows calls."""
     if where == "log":
         stage.attacher.needs_process()
     stage.attacher.start(v=5)

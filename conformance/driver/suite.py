@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from conformance.cases import Case, Prepared, Recording
+from conformance.cases import Case, Prepared
 from conformance.driver.caller import CONNECT_SECONDS
 from conformance.driver.cleanup import clean_up
 from conformance.driver.opening import open_driver, storage_factory
@@ -17,7 +17,7 @@ from conformance.driver.stage import Stage
 from conformance.driver.stops import CannotRun, Inapplicable, Stalled
 from conformance.driver.storage import Storage
 from conformance.errors import SetupError
-from conformance.history import Doubt, End, Header, History, Reply, Skip, Subject
+from conformance.history import Doubt, End, Header, History, Recording, Reply, Skip, Subject
 from conformance.settings import Settings
 
 ATTEMPTS = 2

@@ -59,6 +59,7 @@ class Recorder:
         self.selector = selector
         self._api, self._mock, self._proxied, self._only = api, mock, proxied, only
         self._positions: dict[tuple[str, int | None], int] = {}
+        self._awaited: dict[tuple[str, int | None], asyncio.Event] = {}
         self._stirred = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = asyncio.Lock()
@@ -133,14 +134,13 @@ class Recorder:
         gone = gone or ("deletionTimestamp" in metadata and not metadata.get("finalizers"))
         uid = metadata.get("uid") or item.get("details", {}).get("uid", "")
         version = None if gone else int(metadata["resourceVersion"])
-        try:
-            async with asyncio.timeout(_WATCH_LAG):
-                while (uid, version) not in self._positions and (
-                    version is None or self.versions[kind] < version
-                ):
-                    await self._stirred.wait()
-        except TimeoutError:
-            self.doubt(f"the suite's watch missed a change of a {kind}", spoils=True)
+        if (uid, version) not in self._positions and (not version or self.versions[kind] < version):
+            arrived = self._awaited.setdefault((uid, version), asyncio.Event())
+            try:
+                async with asyncio.timeout(_WATCH_LAG):
+                    await arrived.wait()
+            except TimeoutError:
+                self.doubt(f"the suite's watch missed a change of a {kind}", spoils=True)
         return self._positions.get((uid, version))
 
     def credit(self, position: int | None, since: int, by: Literal["suite", "attacher"]) -> bool:
@@ -244,8 +244,11 @@ class Recorder:
         )
         self.current[kind, change.name] = change
         self.versions[kind] = max(self.versions[kind], change.version)
-        self._positions[change.uid, None if gone else change.version] = len(self.events)
+        key = change.uid, None if gone else change.version
+        self._positions[key] = len(self.events)
         self.add(change)
+        if arrived := self._awaited.pop(key, None):
+            arrived.set()
 
 
 def _error(status: Object, key: str) -> str | None:

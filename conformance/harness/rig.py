@@ -59,7 +59,8 @@ class Rig:
         await self._stack.aclose()
 
     def launch(self, tuning: Mapping[str, str]) -> None:
-        assert self.site.command and self.proxy
+        assert self.site.command
+        assert self.proxy
         socket, kubeconfig = str(self._socket), str(self._kubeconfig)
         self.supervisor = self.waiting.supervisor = Supervisor(
             self.recorder,

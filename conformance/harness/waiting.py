@@ -34,6 +34,8 @@ class Waiting:
         self.supervisor: Supervisor | None = None
         self.planned_calls: Counter[tuple[str, str]] = Counter()
         """For each method and volume, how many calls the case's faults will use up."""
+        self.excuses: list[Callable[[], bool]] = [self._awaiting_driver]
+        """While one of these holds, the delay is not the attacher's."""
         self._recorder, self._proxy = recorder, proxy
         self._progress = 0
         self._states: set[object] = set()
@@ -49,14 +51,19 @@ class Waiting:
             or (self.supervisor is not None and self.supervisor.wants_cpu())
         )
 
-    async def until(self, done: Callable[[], object], what: str, patience: float = 0) -> bool:
-        """Wait until `done`, or until the attacher has made no progress for `patience`."""
+    async def until(
+        self, done: Callable[[], object], what: str, patience: float = 0, polling: bool = False
+    ) -> bool:
+        """Wait until `done`, or until the attacher has made no progress for `patience`.
+
+        With `polling`, `done` is not asked after every event, because that would cost too much.
+        """
         patience = patience or self.patience
         progress, rested = -1, 0.0
         since = ticked = time.monotonic()
         while not done():
             now = time.monotonic()
-            if progress != self._progress or self._timing_out():
+            if progress != self._progress or any(excuse() for excuse in self.excuses):
                 progress, rested, since = self._progress, 0.0, now
             if now - ticked >= 2 * _TICK:
                 rested += 0 if self.busy() else min(now - ticked, 4 * _TICK)
@@ -65,7 +72,7 @@ class Waiting:
             if dead or rested > patience or now - since > _SPINNING * patience:
                 await self._recorder.step(Action.GAVE_UP, f"give up waiting for {what}")
                 return False
-            await self._recorder.stirred(2 * _TICK)
+            await (asyncio.sleep(_TICK) if polling else self._recorder.stirred(2 * _TICK))
         return True
 
     async def window(self, seconds: float = 0.4) -> None:
@@ -96,11 +103,13 @@ class Waiting:
                 rested += _TICK
         await self._recorder.step(Action.CAUGHT_UP, "let the attacher catch up")
 
-    def _timing_out(self) -> bool:
-        """Whether the attacher is rightly waiting for a deadline that the case has planned."""
+    def _awaiting_driver(self) -> bool:
+        """Whether a call is within its deadline, and slow by plan or by a real driver's nature."""
         now = self._recorder.now()
         return any(
-            call.fault == Label.TIMEOUT and now < call.t + (call.timeout or 0) and self._early(call)
+            call.fault in (Label.TIMEOUT, Label.PLAIN)
+            and now < call.t + (call.timeout or 0)
+            and self._early(call)
             for call in self._recorder.open_calls.values()
         )
 

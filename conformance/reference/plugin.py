@@ -100,7 +100,7 @@ class Plugin:
     async def call(self, service: str, rpc: str, **fields: Any) -> Any:
         request = getattr(csi, f"{rpc}Request")(**fields).SerializeToString()
         try:
-            method = self._channel.unary_unary(f"/csi.v1.{service}/{rpc}")
+            method: Any = self._channel.unary_unary(f"/csi.v1.{service}/{rpc}")
             reply = await method(request, timeout=self.timeout)
         except grpc.aio.AioRpcError as error:
             raise CallError(error.code().name, error.details() or "") from None

@@ -19,14 +19,14 @@ from conformance.report.results import CaseRecord, Report, Run, build_report
 from conformance.report.terminal import summary_text, use_color
 from conformance.rules import rules_of
 from conformance.session.store import Store
-from conformance.session.worker import ERROR_PREFIX
+from conformance.session.worker import ERROR_PROPERTY
 from conformance.settings import Settings, flag
 
 # These name a subject. If its suite does not run, a green result would mean nothing.
 _SUBJECT_OPTIONS: dict[str, tuple[Suite, ...]] = {
     "command": ("attacher", "pair"),
     "image": ("attacher", "pair"),
-    "kubeconfig": ("attacher", "pair"),
+    "kubeconfig": ("attacher",),
     "mock_control": ("attacher",),
     "endpoint": ("driver", "pair"),
 }
@@ -80,9 +80,9 @@ class Coordinator:
                 self._prepared[suite] = prepared
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and ERROR_PREFIX in (text := report.longreprtext):
-            self.errors.append(text.partition(ERROR_PREFIX)[2])
-            self._stop(text)
+        if report.failed and (error := dict(report.user_properties).get(ERROR_PROPERTY)):
+            self.errors.append(str(error))
+            self._stop(str(error))
 
     def _stop(self, reason: str) -> None:
         """Start no more cases: they would all meet the same error."""
@@ -120,6 +120,7 @@ class Coordinator:
         settings, prepared = self._settings, self._prepared[suite]
         records = [record for case in all_cases(suite) if (record := self._record(case))]
         named = {rule for case in all_cases(suite) for rule in case.rules}
+        sections = getattr(suite_module(suite), "sections", lambda histories: ())
         run = Run(
             subject=prepared.subject,
             profile=settings.profile,
@@ -131,6 +132,7 @@ class Coordinator:
             require_complete="require_complete" in settings.given,
             interrupted=self._interrupted or bool(self.errors),
             seconds=time.monotonic() - self._started,
+            sections=sections([record.history for record in records]),
         )
         report = build_report(run, records)
         if report_dir := self._report_dir(suite):

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from conformance.cases import Case, Prepared, Recording
-from conformance.history import Subject, Suite, dump_lines, parse_lines
+from conformance.cases import Case, Prepared
+from conformance.history import Recording, Subject, Suite, dump_lines, parse_lines
 
 
 class Store:

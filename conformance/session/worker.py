@@ -14,16 +14,16 @@ from typing import Any
 
 import pytest
 
-from conformance.cases import Case, Recording, suite_module
+from conformance.cases import Case, suite_module
 from conformance.errors import RunError
-from conformance.history import History, Suite
+from conformance.history import History, Recording, Suite
 from conformance.report.terminal import failure_text
 from conformance.rules import judge_case
 from conformance.rules.judge import Judgement
 from conformance.session.store import Store
 from conformance.settings import Settings
 
-ERROR_PREFIX = "csi-conformance cannot go on: "
+ERROR_PROPERTY = "csi_error"
 OUTCOME_PROPERTY = "csi_outcome"
 
 
@@ -76,7 +76,8 @@ class Worker:
                 if "fail" in outcomes or "inconclusive" not in outcomes:
                     break
         except RunError as error:
-            raise pytest.fail.Exception(f"{ERROR_PREFIX}{error}", pytrace=False) from None
+            item.user_properties.append((ERROR_PROPERTY, str(error)))
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
         worst = min(outcomes, key=("fail", "inconclusive", "pass", "skip").index)
         item.user_properties.append((OUTCOME_PROPERTY, worst))
         self._conclude(case, recording.history, judgements)

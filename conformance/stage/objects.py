@@ -25,7 +25,7 @@ class Node:
         self._stage, self._rig = stage, stage.rig
         self.name = f"host-{number}-{stage.rig.tag}"
         self.id = id or stage.backend_id(f"node-{number}")
-        self._generation = 1
+        self._number, self._generation = number, 1
         run(self._register())
 
     def remove_objects(self) -> None:
@@ -35,6 +35,8 @@ class Node:
         """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
 
         async def remove() -> None:
+            if self._rig.recorder.current[CSI_NODE, self.name].gone:
+                return
             text = f"remove the driver from the CSINode of {self.id}"
             await self._rig.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
             await self._rig.patch(CSI_NODE, self.name, {"spec": {"drivers": self._entries()[:1]}})
@@ -45,7 +47,7 @@ class Node:
         """Let a new machine take the name. The old one lives on, with its disks attached."""
         run(self._remove())
         self._generation += 1
-        self.id = self._stage.backend_id(f"{self.name.rpartition('-')[0]}-v{self._generation}")
+        self.id = self._stage.backend_id(f"node-{self._number}-v{self._generation}")
         run(self._register())
 
     def vanish(self) -> None:
@@ -109,6 +111,14 @@ class Volume:
         """Whether the VolumeAttachment is gone, or only others hold it."""
         return (state := self.state()) is None or not self.own_finalizers(state)
 
+    @property
+    def answered(self) -> bool:
+        """Whether the attacher has stored the outcome of a publish."""
+        state = self.state()
+        return (
+            state is not None and not self.released and (state.attached or bool(state.attach_error))
+        )
+
     def own_finalizers(self, state: Change) -> list[str]:
         placed = self._stage.placed_finalizers
         return [f for f in state.finalizers if f not in placed and "kubernetes.io/" not in f]
@@ -163,7 +173,8 @@ class Volume:
 
         async def read(kind: str) -> None:
             recorder = self._rig.recorder
-            known = recorder.current[kind, self.name(kind)]
+            if not (known := recorder.current.get((kind, self.name(kind)))):
+                return
             item = await self._rig.site.api.find(kind, known.name)
             await recorder.stored(kind, item or {"metadata": {"uid": known.uid}}, gone=not item)
             await recorder.step(Action.READ, f"read the {kind} of {self.id}", kind, known.name)

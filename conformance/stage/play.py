@@ -2,19 +2,31 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from conformance.errors import SetupError
 from conformance.harness.rig import Rig
 from conformance.harness.signals import uninterrupted
 from conformance.harness.site import Site
-from conformance.history import End, History, Recording, Skip, dump_lines, parse_lines
-from conformance.marks import Label
-from conformance.rules.attacher.timeline import Timeline
+from conformance.history import (
+    Doubt,
+    End,
+    Event,
+    History,
+    Process,
+    Recording,
+    Skip,
+    Step,
+    dump_lines,
+    parse_lines,
+)
+from conformance.marks import Action, Label
 from conformance.stage.errors import Stuck, Unavailable
 from conformance.stage.stage import Stage
 from mockdriver.client import ControlError
 from mockdriver.loop import run
 
+_GOING_ON = (Action.CREATE, Action.DELETE, Action.EDIT, Action.FORGE, Action.WINDOW)
 _SLOW_ON_PURPOSE = (Label.HOLD, Label.TIMEOUT, Label.DISCONNECT)
 
 
@@ -43,8 +55,8 @@ def play(
         doubts: list[str] = []
         try:
             scenario(stage)
-        except Unavailable:
-            stage.on_loop(lambda: recorder.add(Skip(recorder.now(), str(reason))))
+        except Unavailable as reason:
+            stage.on_loop(partial(recorder.add, Skip(recorder.now(), str(reason))))
         except Stuck as reason:
             # The rules may yet find out why, once nothing of ours is in the attacher's way.
             stage.heal()
@@ -64,13 +76,25 @@ def play(
                 recorder.doubt(doubt)
             for doubt in _disturbances(stage):
                 recorder.doubt(doubt, spoils=True)
-            events = (*recorder.events, End(recorder.now()))
+            events = (*_up_to_end_state(recorder.events), End(recorder.now()))
             return History(stage.header(case, rules, summary), events)
 
         history = run(finish())
         if recorder.secrets.planted:
             history = parse_lines(map(recorder.secrets.hide, dump_lines(history)))
         return Recording(history, recorder.secrets.hide(stage.rig.log()))
+
+
+def _up_to_end_state(events: list[Event]) -> list[Event]:
+    """Leave out what the attacher began after the last look: it had no time to finish that."""
+    for position in reversed(range(len(events))):
+        action = event.action if isinstance(event := events[position], Step) else None
+        if action == Action.FINAL:
+            later = [e for e in events[position:] if isinstance(e, Step | Doubt | Skip | Process)]
+            return events[:position] + later
+        if action in _GOING_ON:
+            break
+    return events
 
 
 def _unfired(stage: Stage) -> Iterator[str]:
@@ -87,9 +111,9 @@ def _disturbances(stage: Stage) -> Iterator[str]:
     recorder = stage.rig.recorder
     if foreign := sorted(recorder.fired.keys() - recorder.labels.keys() - {""}):
         yield f"the mock has a fault that is not the suite's: {foreign[0]}"
-    timeline: Timeline = stage.timeline()
-    for call in timeline.exchanges:
+    for call in stage.timeline().exchanges:
         timeout = call.call.timeout
-        if call.reply and timeout and call.call.fault not in _SLOW_ON_PURPOSE:
-            if call.volume and call.reply.t - call.call.t > 0.9 * timeout:
-                yield f"{call.call.rpc} timed out by itself; on a busy machine, raise --time-scale"
+        prompt = call.volume and call.call.fault not in _SLOW_ON_PURPOSE
+        if prompt and call.reply and timeout and call.reply.t - call.call.t > 0.9 * timeout:
+            option = "--call-timeout" if stage.rig.site.forward else "--time-scale"
+            yield f"{call.call.rpc} timed out by itself; a larger {option} may help"

@@ -90,7 +90,8 @@ def check_live(site: Site) -> None:
                 f" It says: {printable(state.attach_error)}" if state and state.attach_error else ""
             )
             raise SetupError(
-                f"no attacher serves the mock: a VolumeAttachment for {printable(stage.rig.driver)} "
+                "no attacher serves the mock: a VolumeAttachment for "
+                f"{printable(stage.rig.driver)} "
                 f"led to no publish within {seconds:g} s. Check that one runs on the mock's "
                 f"socket, against this cluster, and that its RBAC lets it work.{said}"
             )

@@ -9,7 +9,7 @@ from typing import Any
 
 from conformance.harness.kube import SECRET, Object
 from conformance.harness.rig import Rig
-from conformance.history import PV, Header, History
+from conformance.history import PV, Header, History, Step
 from conformance.marks import Action
 from conformance.rules.attacher.end_state import awaited
 from conformance.rules.attacher.timeline import Timeline
@@ -18,6 +18,9 @@ from conformance.stage.errors import Stuck, Unavailable
 from conformance.stage.faults import ApiServer, Driver
 from conformance.stage.objects import Node, Volume
 from mockdriver.loop import run
+
+_UNSETTLINGS = 20
+"""How often an attacher may leave the right end state again before it is judged as it stands."""
 
 
 class Stage:
@@ -97,12 +100,18 @@ class Stage:
         The history never holds the value. If it is to be `compared`, the scenario must label the
         calls that match.
         """
-        name, value = self.object_name("secret"), secrets.token_hex(16)
+        value = secrets.token_hex(16)
         self.rig.recorder.secrets.add(value)
-        self.step(Action.SECRET, "create a Secret", SECRET, name, keys=["key"], compared=compared)
-        run(self.rig.create(SECRET, name, {"stringData": {"key": value}}))
+        return self.store_secret({"key": value}, compared), {"secrets.key": value}
+
+    def store_secret(self, data: dict[str, str], compared: bool = False) -> Object:
+        name = self.object_name("secret")
+        self.step(
+            Action.SECRET, "create a Secret", SECRET, name, keys=sorted(data), compared=compared
+        )
+        run(self.rig.create(SECRET, name, {"stringData": data}))
         reference = {"name": name, "namespace": self.rig.site.api.cluster.namespace}
-        return {"controllerPublishSecretRef": reference}, {"secrets.key": value}
+        return {"controllerPublishSecretRef": reference}
 
     def search_for_secrets(self, log: bool) -> None:
         """The recorder searches every VolumeAttachment as it comes. This adds the log."""
@@ -126,22 +135,57 @@ class Stage:
 
     def settle(self, patience: float = 0) -> None:
         """Wait for the right end state, and for it to last. From here the end state counts."""
-        events = self.rig.recorder.events
+        if not self.reach_end_state(patience, then=self._mark_final):
+            self.conclude()
+
+    def conclude(self) -> None:
+        """Let the end state count as it is."""
+        run(self.rig.recorder.drain())
+        self.on_loop(self._mark_final)
+
+    def reach_end_state(
+        self, patience: float = 0, rest: bool = True, then: Callable[[], None] = lambda: None
+    ) -> bool:
+        """Wait for the state that the objects ask for. `then` runs while it is still so."""
+        recorder, waiting = self.rig.recorder, self.rig.waiting
         judged, right = -1, False
 
         def settled() -> bool:
             nonlocal judged, right
-            if judged != len(events):
-                judged, right = len(events), not awaited(self.timeline())
-            return right and not self._acting
+            if self._acting:
+                return False
+            if judged != len(recorder.events):
+                judged, right = len(recorder.events), not awaited(self.timeline())
+            return right
 
-        for _ in range(5):
-            if not self.wait(settled, "the right end state", patience):
-                break
-            self.catch_up()
-            if settled():
-                break
-        self.step(Action.FINAL, "look at the end state")
+        async def reach() -> bool:
+            for _ in range(_UNSETTLINGS):
+                if not await waiting.until(settled, "the right end state", patience, polling=True):
+                    break
+                if rest:
+                    await waiting.catch_up()
+                await recorder.drain()
+                if settled():
+                    then()
+                    return True
+            return False
+
+        return run(reach())
+
+    def _mark_final(self) -> None:
+        recorder = self.rig.recorder
+        recorder.add(Step(recorder.now(), Action.FINAL, "look at the end state"))
+
+    def meanwhile(self, action: Callable[[], None]) -> None:
+        """Begin something now, and let the story go on beside it."""
+        begun = threading.Event()
+
+        def act() -> None:
+            begun.set()
+            action()
+
+        self.when(lambda: True, act)
+        begun.wait(1)
 
     def when(self, condition: Callable[[], object], action: Callable[[], None]) -> None:
         """Do something as soon as the condition holds, beside whatever the story does then."""

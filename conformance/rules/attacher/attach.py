@@ -143,7 +143,7 @@ def _differences(
     "load balancer",
     must="have its finalizer stored on the VolumeAttachment and the PV before it publishes, and "
     "not publish if that write fails",
-    otherwise="If the object is deleted in between, the disk stays attached and nothing records it.",
+    otherwise="If the object is deleted in between, the disk stays attached with no record.",
     fix="Wait for both finalizer writes to succeed, then call the driver.",
 )
 def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:

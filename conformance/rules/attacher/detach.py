@@ -44,7 +44,7 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "order",
     must="unpublish a deleted VolumeAttachment whose publish timed out, failed or is still running",
-    otherwise="A publish that only seemed to fail leaves the disk attached, and nothing records it.",
+    otherwise="A publish that only seemed to fail leaves the disk attached, with no record of it.",
     fix="Decide by your finalizer, never by `attached`, whether there is something to unpublish.",
 )
 def uncertain_attach_unpublished(timeline: Timeline) -> Iterator[Finding]:
@@ -120,7 +120,7 @@ def detaches_independent(timeline: Timeline) -> Iterator[Finding]:
         return
     detaching = [a for a in timeline.attachments if a.deleted < NEVER and a.publishes]
     faulty = [a for a in detaching if any(call.call.fault for call in a.unpublishes)]
-    for other in (a for a in detaching if a not in faulty):
+    for other in (a for a in detaching if not any(call.call.fault for call in a.unpublishes)):
         waited = timeline.next(Action.GAVE_UP, other.deleted)
         for blocker in faulty:
             if waited < other.released and (call := _blocked_at(blocker, waited)) is not None:
@@ -202,7 +202,8 @@ def unpublish_once(timeline: Timeline) -> Iterator[Finding]:
     "unpublish-once-stale",
     "strict",
     "order",
-    must="not repeat an OK unpublish when someone else updated the VolumeAttachment during the call",
+    must="not repeat an OK unpublish when someone else updated the VolumeAttachment during "
+    "the call",
     otherwise="Any label or annotation that changes during a slow detach costs a second call.",
     fix="Do not act on a cached VolumeAttachment that is older than your own last write to it.",
 )

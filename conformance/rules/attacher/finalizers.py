@@ -146,7 +146,7 @@ def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     "load balancer",
     must="neither drop nor restore a finalizer that someone else changes on the PV just before "
     "its write",
-    otherwise="The provisioner's finalizer is lost, and the disk with it; or the PV is held for ever.",
+    otherwise="The provisioner's finalizer is lost and the disk leaks, or the PV never goes.",
     fix="Send `resourceVersion` with the write, or use a JSON patch that touches one entry.",
 )
 def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:

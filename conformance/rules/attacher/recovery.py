@@ -14,7 +14,7 @@ from conformance.rules.core import Broken, Finding, Moot
     "load balancer",
     must="leave a VolumeAttachment published that was deleted and created again under the same "
     "name, at any point of the detach",
-    otherwise="A pod that restarts on the same node waits for ever, or loses its disk while it runs.",
+    otherwise="A pod that restarts on the same node waits for ever, or loses its disk.",
     fix="Key what you remember by UID, not by name, and look again after every detach.",
 )
 def recreated_attaches(timeline: Timeline) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
     "cluster access",
     must="reach `attached: false` when another finalizer holds the VolumeAttachment, and a write "
     "fails, a reply is lost or it is killed between its two writes",
-    otherwise="The VolumeAttachment says attached for ever, so whoever waits on that never goes on.",
+    otherwise="The VolumeAttachment says attached for ever, so whoever waits on that hangs.",
     fix="Set `attached: false` on any deleted VolumeAttachment that lacks your finalizer.",
 )
 def status_settles(timeline: Timeline) -> Iterator[Finding]:

@@ -132,7 +132,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     "spec",
     must="pause longer and longer between retries, up to a cap, whether failures come fast or "
     "take seconds",
-    otherwise="A storage system that is in trouble is flooded with calls, or a recovered one waits.",
+    otherwise="A storage system in trouble is flooded with calls, or a recovered one waits.",
     fix="Back off exponentially, and do not let your own write of the error wake you up.",
 )
 def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:

@@ -1,0 +1,18 @@
+"""`csi-conformance pair`."""
+
+from typing import Any
+
+import click
+
+from conformance.commands.suites import run_suite, suite_options, workers_option
+
+
+@click.command("pair")
+@suite_options("pair")
+@workers_option("1")
+def command(workers: int | None, **options: Any) -> None:
+    """Run an attacher with a real driver, and judge both.
+
+    A side that is not given is played by the reference attacher or by the mock.
+    """
+    run_suite("pair", options, workers or 0)

@@ -1,0 +1,61 @@
+"""Which plan to try next: every single perturbation, then seeded pairs and triples."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from conformance.explore.plan import WORKLOADS, Moment, Perturbation, Plan, Workload
+
+_NEEDS_OTHER_FINALIZER = ("remove-va-finalizer", "remove-pv-finalizer")
+
+
+class Schedule:
+    def __init__(self, steps: Mapping[Workload, Sequence[Moment]], seed: int) -> None:
+        self._random = random.Random(seed)
+        self.singles = self._singles(steps)
+        self._position = 0
+        self._tried = set(self.singles)
+        self._bases: dict[int, list[tuple[Plan, Sequence[Moment]]]] = {1: [], 2: []}
+
+    def learn(self, plan: Plan, steps: Sequence[Moment]) -> None:
+        """A perturbation opens steps of its own, such as retries, for the next one to hit."""
+        if len(plan.perturbations) in self._bases:
+            self._bases[len(plan.perturbations)].append((plan, steps))
+
+    def next(self) -> Plan | None:
+        if self._position < len(self.singles):
+            self._position += 1
+            return self.singles[self._position - 1]
+        for _ in range(1000):
+            bases = self._bases[self._random.choice((1, 1, 2))] or self._bases[1]
+            if not bases:
+                break
+            base, steps = self._random.choice(bases)
+            moment = self._random.choice(steps)
+            choices = _choices(base.workload, moment, all_codes=False)
+            extra = Perturbation(at=moment, do=self._random.choice(choices))
+            if extra not in base.perturbations and (plan := base.plus(extra)) not in self._tried:
+                self._tried.add(plan)
+                return plan
+        return None
+
+    def _singles(self, steps: Mapping[Workload, Sequence[Moment]]) -> list[Plan]:
+        plans = [
+            Plan(workload=workload, perturbations=(Perturbation(at=moment, do=do),))
+            for workload, moments in steps.items()
+            for moment in moments
+            for do in _choices(workload, moment, all_codes=workload == WORKLOADS[0])
+        ]
+        self._random.shuffle(plans)
+        # A short budget should meet each perturbation once, in some workload, before any twice.
+        met: Counter[Perturbation] = Counter()
+        rounds = {}
+        for plan in plans:
+            rounds[plan] = met[plan.perturbations[0]]
+            met[plan.perturbations[0]] += 1
+        return sorted(plans, key=rounds.__getitem__)
+
+
+def _choices(workload: Workload, moment: Moment, all_codes: bool) -> list[str]:
+    held = workload == "other-finalizer"
+    return [do for do in moment.allows(all_codes) if held or do not in _NEEDS_OTHER_FINALIZER]

@@ -1,0 +1,140 @@
+"""The search: try plans until the budget is spent, and confirm and shrink what they find."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from conformance.errors import SetupError
+from conformance.explore.plan import WORKLOADS, Moment, Plan, Workload
+from conformance.explore.schedule import Schedule
+from conformance.explore.trial import Symptom, Trial
+
+CONFIRMATIONS = 5
+_LEARNING_RUNS = 3
+
+
+@dataclass
+class Finding:
+    first: Trial
+    confirmed: Trial | None = None
+    """A run of the smallest plan that showed it every time."""
+    plans: list[Plan] = field(default_factory=list)
+    """Every plan that showed it."""
+    examined: set[frozenset[str]] = field(default_factory=set)
+    being_examined: bool = False
+    backlog: list[Plan] = field(default_factory=list)
+
+
+class Search:
+    def __init__(
+        self, attempt: Callable[[Plan], Trial], seed: int, tell: Callable[[str], None]
+    ) -> None:
+        self.findings: dict[Symptom, Finding] = {}
+        self.witnesses: dict[str, Trial] = {}
+        """For each rule, a run in which it was put to the test and held."""
+        self.steps: dict[Workload, list[Moment]] = {}
+        self.tried: Counter[int] = Counter()
+        """Plans, by their number of perturbations."""
+        self.missed = 0
+        self.doubtful = 0
+        self.schedule = Schedule({}, seed)
+        self._attempt, self._seed, self._tell = attempt, seed, tell
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+
+    def run(self, budget: float, workers: int) -> None:
+        """Start no plan after `budget` seconds. One that is being confirmed is seen through."""
+        end = time.monotonic() + budget
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                plain = [Plan(workload=w) for w in WORKLOADS for _ in range(_LEARNING_RUNS)]
+                self._learn(list(pool.map(self._try, plain)))
+                jobs = [pool.submit(self._work, end) for _ in range(workers)]
+                for job in jobs:
+                    job.result()
+            finally:
+                self._stopping.set()
+                pool.shutdown(cancel_futures=True)
+
+    def _learn(self, trials: Sequence[Trial]) -> None:
+        """Keep the steps that the attacher takes every time. The others are left to the pairs."""
+        for workload in WORKLOADS:
+            runs = [t.steps for t in trials if t.plan.workload == workload and t.steps]
+            if not runs:
+                doubt = next(t.doubt for t in trials if t.plan.workload == workload)
+                raise SetupError(f"the workload {workload} does not run, even undisturbed: {doubt}")
+            self.steps[workload] = [step for step in runs[0] if all(step in run for run in runs)]
+        self.schedule = Schedule(self.steps, self._seed)
+        self._tell(
+            f"learnt {sum(map(len, self.steps.values()))} steps in {len(WORKLOADS)} workloads"
+        )
+
+    def _work(self, end: float) -> None:
+        try:
+            while time.monotonic() < end and not self._stopping.is_set():
+                with self._lock:
+                    plan = self.schedule.next()
+                if plan is None:
+                    return
+                self._try(plan)
+        except BaseException:
+            self._stopping.set()
+            raise
+
+    def _try(self, plan: Plan) -> Trial:
+        trial = self._attempt(plan)
+        if trial.doubt and not trial.symptoms and not self._stopping.is_set():
+            trial = self._attempt(plan)
+        with self._lock:
+            self.tried[len(plan.perturbations)] += 1
+            self.doubtful += bool(trial.doubt)
+            self.missed += not trial.complete
+            if trial.complete and trial.steps:
+                self.schedule.learn(plan, trial.steps)
+            for judgement in trial.judgements:
+                if judgement.outcome == "pass":
+                    self.witnesses.setdefault(judgement.rule.id, trial)
+            if self.tried.total() % 100 == 0:
+                confirmed = sum(bool(finding.confirmed) for finding in self.findings.values())
+                self._tell(f"{self.tried.total()} plans tried, {confirmed} findings")
+        for symptom in trial.symptoms:
+            self._examine(symptom, trial)
+        return trial
+
+    def _examine(self, symptom: Symptom, trial: Trial) -> None:
+        with self._lock:
+            finding = self.findings.setdefault(symptom, Finding(trial))
+            finding.plans.append(trial.plan)
+            # What shows by chance shows in many plans; one try for each kind of plan is enough.
+            kind = frozenset(perturbation.do for perturbation in trial.plan.perturbations)
+            if finding.confirmed or kind in finding.examined:
+                return
+            finding.examined.add(kind)
+            finding.backlog.append(trial.plan)
+            if finding.being_examined:
+                return
+            finding.being_examined = True
+        while True:
+            with self._lock:
+                if finding.confirmed or not finding.backlog or self._stopping.is_set():
+                    finding.being_examined = False
+                    return
+                plan = finding.backlog.pop(0)
+            if confirmed := self._confirm(symptom, plan):
+                finding.confirmed = self._shrink(symptom, confirmed)
+                self._tell(f"found {symptom[0]} with {finding.confirmed.plan}")
+
+    def _confirm(self, symptom: Symptom, plan: Plan) -> Trial | None:
+        for _ in range(CONFIRMATIONS):
+            if self._stopping.is_set() or symptom not in (trial := self._attempt(plan)).symptoms:
+                return None
+        return trial
+
+    def _shrink(self, symptom: Symptom, trial: Trial) -> Trial:
+        for position in range(len(trial.plan.perturbations)):
+            if smaller := self._confirm(symptom, trial.plan.without(position)):
+                return self._shrink(symptom, smaller)
+        return trial

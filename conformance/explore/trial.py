@@ -1,0 +1,48 @@
+"""One run of one plan, judged by every rule whose situation arose."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conformance.explore.performance import Performance
+from conformance.explore.plan import Moment, Plan
+from conformance.harness.site import Site
+from conformance.history import Doubt, Recording
+from conformance.rules.core import Rule
+from conformance.rules.judge import Judgement, judge
+from conformance.stage.play import play
+
+Symptom = tuple[str, str]
+"""A rule's ID, and its message less the names in it. Findings with the same are duplicates."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    recording: Recording
+    judgements: Sequence[Judgement]
+    steps: Sequence[Moment]
+    complete: bool
+    """Whether each perturbation met its step."""
+
+    @property
+    def doubt(self) -> str:
+        events = self.recording.history.events
+        return next((event.reason for event in events if isinstance(event, Doubt)), "")
+
+    @property
+    def symptoms(self) -> list[Symptom]:
+        found = [(j.rule.id, _gist(b.message)) for j in self.judgements for b in j.broken]
+        return list(dict.fromkeys(found))
+
+
+def attempt(site: Site, plan: Plan, rules: Sequence[Rule]) -> Trial:
+    performance = Performance(plan)
+    recording = play(site, performance.play, plan.workload, (), str(plan))
+    judgements = judge(recording.history, rules)
+    return Trial(plan, recording, judgements, performance.moments, performance.complete)
+
+
+def _gist(message: str) -> str:
+    first_sentence = message.partition(". ")[0]
+    return re.sub(r"\S*[\d/]\S*|\b[A-Z_]{5,}\b", "_", first_sentence).rstrip(".")

@@ -1,0 +1,1 @@
+"""The soak: many volumes through one attacher."""
