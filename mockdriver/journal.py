@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ PAGE_BYTES = 512 * 1024
 
 Ending = Literal["answered", "abandoned", "disconnected"]
 
+_BLOCK = 256
 _EPOCH = time.time() - time.monotonic()
 
 
@@ -72,8 +74,10 @@ class Journal:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.last = 0
-        # By sequence number, since a deque cannot be read from the middle in constant time.
-        self._kept: dict[int, tuple[Entry, int]] = {}
+        self._dropped = 0
+        # Entries with their sizes, in blocks: a deque cannot be read from the middle in constant
+        # time, and one large dict is rebuilt now and then at twice the memory.
+        self._blocks: defaultdict[int, dict[int, tuple[Entry, int]]] = defaultdict(dict)
         self._bytes = 0
         self._grown = asyncio.Event()
 
@@ -81,22 +85,26 @@ class Journal:
         """Add an entry, given the fields that follow `seq` and `time`."""
         self.last += 1
         entry = kind(self.last, now(), *fields)
-        self._kept[self.last] = entry, size
+        self._blocks[self.last // _BLOCK][self.last] = entry, size
         self._bytes += size
-        while len(self._kept) > self.capacity or (self._bytes > MAX_BYTES and len(self._kept) > 1):
-            self._bytes -= self._kept.pop(self.last - len(self._kept) + 1)[1]
+        while self.last - self._dropped > (self.capacity if self._bytes <= MAX_BYTES else 1):
+            self._dropped += 1
+            block = self._blocks[self._dropped // _BLOCK]
+            self._bytes -= block.pop(self._dropped)[1]
+            if not block:
+                del self._blocks[self._dropped // _BLOCK]
         self._grown.set()
         return entry
 
     def read(self, after: int | None) -> JournalPage:
         if after is None:
             after = self.last
-        cursor = start = max(after, self.last - len(self._kept))
+        cursor = start = max(after, self._dropped)
         entries: list[Entry] = []
         page_bytes = 0
         while cursor < self.last and len(entries) < PAGE_ENTRIES and page_bytes < PAGE_BYTES:
             cursor += 1
-            entry, size = self._kept[cursor]
+            entry, size = self._blocks[cursor // _BLOCK][cursor]
             entries.append(entry)
             page_bytes += size
         return JournalPage(tuple(entries), cursor, cursor < self.last, start - after, now())
