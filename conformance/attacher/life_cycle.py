@@ -33,6 +33,6 @@ def learn_writes(stage: Stage, finalizers: Sequence[str] = (), bumpy: bool = Fal
     stage.api.require()
     volumes = [bumpy_volume(stage) if bumpy else stage.volume() for _ in range(3)]
     live_through(stage, volumes, finalizers)
-    stage.settle()
+    stage.come_to_rest()
     first, *others = map(stage.api.writes_of, volumes)
     return [point for point in first if all(point in other for other in others)]

@@ -75,7 +75,7 @@ def test_released_but_still_marked_attached(stage: Stage) -> None:
     volume = stage.attached_volume(finalizers=[OTHER_FINALIZER])
     volume.delete_attachment()
     volume.wait_released()
-    stage.settle()
+    stage.come_to_rest()
     volume.forge_attached()
     volume.touch()
     stage.window()

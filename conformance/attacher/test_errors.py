@@ -168,14 +168,15 @@ def _measure_back_off(stage: Stage, failures: Sequence[tuple[str, str]], delay: 
         volumes[UNPUBLISH].delete_attachment()
         if PUBLISH in volumes:
             volumes[PUBLISH].create_attachment()
-        stage.settle()
+        stage.come_to_rest()
         timeline = stage.timeline()
         runs = [
             pauses(timeline, a, a.publishes) + pauses(timeline, a, a.unpublishes)
             for a in timeline.attachments[-len(failures) :]
         ]
         if all(grows(timeline.header, run) for run in runs):
-            return
+            break
+    stage.settle()
 
 
 @checks("unimplemented-not-retried")

@@ -91,7 +91,7 @@ def test_other_finalizers(stage: Stage) -> None:
     stage.catch_up()
     volume.delete_attachment()
     volume.wait_released()
-    stage.settle()
+    stage.come_to_rest()
     for finalizer in list(stage.placed_finalizers):
         volume.remove_finalizer(VA, finalizer)
     volume.delete_pv()

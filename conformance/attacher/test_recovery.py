@@ -65,7 +65,8 @@ def test_killed_at_each_write(stage: Stage, when: When) -> None:
         volume = bumpy_volume(stage)
         _kill_at(stage, volume, point, when)
         live_through(stage, [volume])
-        stage.settle()
+        stage.come_to_rest()
+    stage.settle()
 
 
 def _kill_at(stage: Stage, volume: Volume, point: Point, when: When) -> None:
@@ -89,7 +90,8 @@ def test_killed_in_each_call(stage: Stage, effect: str) -> None:
         act()
         call.wait_reached()
         stage.attacher.restart()
-        stage.settle()
+        stage.come_to_rest()
+    stage.settle()
 
 
 @checks("restart-converges", "uncertain-attach-unpublished")
@@ -136,7 +138,7 @@ def _prepare_changes(stage: Stage) -> Callable[[], None]:
     for volume in (unused, lingering, recreated):
         volume.delete_attachment()
     lingering.delete_pv()
-    stage.settle()
+    stage.come_to_rest()
 
     def change_everything() -> None:
         wanted.create_attachment()
@@ -182,7 +184,8 @@ def test_recreated_at_each_write_with_watch(stage: Stage, watch: str) -> None:
         stage.require(partial(getattr, write.trap, "sprung"), "the attacher's write")
         stage.window(0.2)
         stage.api.release_watches()
-        stage.settle()
+        stage.come_to_rest()
+    stage.settle()
 
 
 @checks("list-reconciles", seconds=2)

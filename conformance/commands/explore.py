@@ -26,6 +26,7 @@ _REPLAY_ATTEMPTS = 3
 
 @click.command("explore")
 @click.option("--budget", default="2m", metavar="DURATION", help="How long to search. Default: 2m.")
+@click.option("--plans", type=click.IntRange(0), metavar="N", help="Stop after this many plans.")
 @click.option("--seed", type=int, default=0, help="Chooses the order of the plans. Default: 0.")
 @click.option(
     "--replay", metavar="PLAN", help=f"Run one saved plan. It reports to {_REPLAY_REPORT_DIR}."
@@ -33,7 +34,12 @@ _REPLAY_ATTEMPTS = 3
 @suite_options("attacher", without=("mock_control",))
 @workers_option("three a core, at most 12")
 def command(
-    budget: str, seed: int, replay: str | None, workers: int | None, **options: Any
+    budget: str,
+    plans: int | None,
+    seed: int,
+    replay: str | None,
+    workers: int | None,
+    **options: Any,
 ) -> None:
     """Search for bugs by perturbing each of an attacher's steps."""
     try:
@@ -46,7 +52,7 @@ def command(
         search = Search(partial(attempt, run.site, rules=run.rules), seed, tell)
         began, interrupted = time.monotonic(), False
         try:
-            search.run(seconds, default_workers() if workers is None else max(workers, 1))
+            search.run(seconds, plans, default_workers() if workers is None else max(workers, 1))
         except KeyboardInterrupt:
             interrupted = True
         section = coverage(search, seed, time.monotonic() - began)

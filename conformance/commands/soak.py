@@ -29,8 +29,8 @@ _VOLUMES_A_NODE = 10
 @click.option(
     "--in-flight",
     type=click.IntRange(1, 500),
-    default=32,
-    help="How many attaches or detaches are under way at once. Default: 32.",
+    default=8,
+    help="How many attaches or detaches are under way at once. Default: 8.",
 )
 @click.option(
     "--fault-rate",

@@ -7,6 +7,7 @@ from functools import partial
 
 from conformance.explore.plan import WRITE_FAULTS, Moment, Perturbation, Plan
 from conformance.history import PUBLISH, PV, UNPUBLISH, VA, Call
+from conformance.marks import Action
 from conformance.stage.faults import DriverFault
 from conformance.stage.objects import OTHER_FINALIZER, Volume
 from conformance.stage.stage import Stage
@@ -137,7 +138,18 @@ class Performance:
         self._reached.append(lambda: write.trap.sprung)
         if before := [deed for deed in deeds if deed not in (*WRITE_FAULTS, "kill-after")]:
             held = trap(hold="before")
-            api.interpose(held, partial(self._act, volume, before, held.release))
+            kind = _WRITES[moment.step][0]
+
+            def overtake() -> None:
+                if any(
+                    deed.endswith(f"-{'va' if kind == VA else 'pv'}-finalizer") for deed in before
+                ):
+                    self.stage.step(
+                        Action.RACE, "overtake the attacher's write", kind, volume.name(kind)
+                    )
+                self._act(volume, before, held.release)
+
+            api.interpose(held, overtake)
         if "kill-after" in deeds:
             done = trap(hold="after")
             api.interpose(done, partial(self._act, volume, ["kill"], done.release))

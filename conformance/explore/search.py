@@ -1,5 +1,6 @@
 """The search: try plans until the budget is spent, and confirm and shrink what they find."""
 
+import math
 import threading
 import time
 from collections import Counter
@@ -45,13 +46,14 @@ class Search:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
-    def run(self, budget: float, workers: int) -> None:
-        """Start no plan after `budget` seconds. One that is being confirmed is seen through."""
+    def run(self, budget: float, plans: int | None, workers: int) -> None:
+        """Start no plan after `budget` seconds, or `plans` of them. Confirmations finish."""
         end = time.monotonic() + budget
+        self._plans_left = math.inf if plans is None else plans
         with ThreadPoolExecutor(workers) as pool:
             try:
                 plain = [Plan(workload=w) for w in WORKLOADS for _ in range(_LEARNING_RUNS)]
-                self._learn(list(pool.map(self._try, plain)))
+                self._learn(list(pool.map(self.try_plan, plain)))
                 jobs = [pool.submit(self._work, end) for _ in range(workers)]
                 for job in jobs:
                     job.result()
@@ -76,15 +78,16 @@ class Search:
         try:
             while time.monotonic() < end and not self._stopping.is_set():
                 with self._lock:
-                    plan = self.schedule.next()
+                    self._plans_left -= 1
+                    plan = self.schedule.next() if self._plans_left >= 0 else None
                 if plan is None:
                     return
-                self._try(plan)
+                self.try_plan(plan)
         except BaseException:
             self._stopping.set()
             raise
 
-    def _try(self, plan: Plan) -> Trial:
+    def try_plan(self, plan: Plan) -> Trial:
         trial = self._attempt(plan)
         if trial.doubt and not trial.symptoms and not self._stopping.is_set():
             trial = self._attempt(plan)

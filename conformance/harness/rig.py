@@ -52,7 +52,7 @@ class Rig:
             self.proxy = Proxy(site.api, self.recorder, site.credentials.proxy_token)
             url = await self.proxy.start(site.tls)
             stack.push_async_callback(self.proxy.aclose)
-            site.credentials.write_kubeconfig(self._kubeconfig, url, site.credentials.proxy_token)
+            site.credentials.write_kubeconfig(self.kubeconfig, url, site.credentials.proxy_token)
         self.waiting = Waiting(self.recorder, self.proxy, site)
 
     async def aclose(self) -> None:
@@ -61,7 +61,7 @@ class Rig:
     def launch(self, tuning: Mapping[str, str]) -> None:
         assert self.site.command
         assert self.proxy
-        socket, kubeconfig = str(self._socket), str(self._kubeconfig)
+        socket, kubeconfig = str(self._socket), str(self.kubeconfig)
         self.supervisor = self.waiting.supervisor = Supervisor(
             self.recorder,
             self.site.command.argv(socket, kubeconfig, tuning),
@@ -111,7 +111,7 @@ class Rig:
     async def _serve_mock(self) -> str:
         self.driver = self.site.forwarded_name or f"{self.tag}.csi-conformance.example"
         self._socket = self._directory / "csi" / "csi.sock"
-        self._kubeconfig = self._directory / "kubeconfig"
+        self.kubeconfig = self._directory / "kubeconfig"
         self._socket.parent.mkdir()
         server = Server(
             Config(name=self.driver),

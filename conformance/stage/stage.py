@@ -138,6 +138,11 @@ class Stage:
         if not self.reach_end_state(patience, then=self._mark_final):
             self.conclude()
 
+    def come_to_rest(self) -> None:
+        """The same in the middle of a story, whose later steps must not hide a wrong state."""
+        if not self.reach_end_state():
+            raise Stuck("the attacher did not reach the right state on the way")
+
     def conclude(self) -> None:
         """Let the end state count as it is."""
         run(self.rig.recorder.drain())

@@ -287,7 +287,7 @@ def deleted_before_status_tolerated(timeline: Timeline) -> Iterator[Finding]:
         if not any(released < call.start < missed for call in attachment.unpublishes):
             reactions = [(call.start, "called the driver again") for call in attachment.unpublishes]
             reactions += [(index, "wrote to it again") for index, _ in attachment.writes]
-            reactions += [(i, "exited") for i, event in timeline.processes if event.what == "exit"]
+            reactions += [(index, "exited") for index in timeline.crashes]
             if later := sorted(reaction for reaction in reactions if reaction[0] > missed):
                 message = f"The attacher found the VolumeAttachment gone, and {later[0][1]}."
                 yield Broken(message, later[0][0], positions(attachment.deleted, released, missed))

@@ -34,7 +34,7 @@ def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
     unusual = [call for call in timeline.exchanges if call.call.fault == Label.UNUSUAL]
     if not unusual:
         return
-    exits = [i for i, event in timeline.processes if event.what == "exit" and i > unusual[0].end]
+    exits = [index for index in timeline.crashes if index > unusual[0].end]
     for index in exits:
         start = max((i for i, _ in timeline.processes if i < index), default=0)
         if timeline.next(Action.READY, start) < index or len(exits) >= _FAILED_STARTS:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conformance.marks import Action
 from conformance.rules.attacher.end_state import converges, problems, verdict_on
-from conformance.rules.attacher.timeline import BOOK, NEVER, Attachment, Timeline, positions
+from conformance.rules.attacher.timeline import BOOK, NEVER, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Moot
 
 
@@ -70,12 +70,9 @@ def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
         if not step.data.get("watches"):
             yield Moot("the attacher keeps no watch")
             continue
-        dropped = any(
-            call.reply and call.reply.ending == "disconnected" for call in timeline.exchanges
-        )
-        for stop, process in timeline.processes:
-            if process.what == "exit" and stop > index and not dropped:
-                yield Broken("The attacher exited after its watch expired.", stop, positions(index))
+        for crash in timeline.crashes:
+            if crash > index:
+                yield Broken("The attacher exited after its watch expired.", crash, (index,))
         for attachment in timeline.attachments:
             yield from converges(timeline, attachment, index)
 

@@ -111,7 +111,9 @@ def back_off(header: Header, run: list[Pause]) -> Iterator[Finding]:
         message = f"The pauses between retries grew past the cap of {cap:g} s: {shown} s."
         yield Broken(message, run[-1].after.start, positions(run[-1].before.start))
     elif cap is not None and cap < scale:
-        yield Held()  # So low a cap leaves no room to see growth; it is there to be kept.
+        # So low a cap leaves no room to see growth. It was kept if the retries went on to the end.
+        if run[-1].after.ok:
+            yield Held()
     elif grows(header, run):
         yield Held()
     elif len(run) >= PAUSES_TO_FAIL:

@@ -27,7 +27,7 @@ from conformance.history import (
     Step,
     Write,
 )
-from conformance.marks import Action
+from conformance.marks import Action, Label
 from conformance.rules.core import RuleBook
 
 NEVER = 1 << 62
@@ -218,6 +218,16 @@ class Timeline:
     def stops(self, start: int = 0, end: int = NEVER) -> list[int]:
         """Where the attacher was killed or exited."""
         return [i for i, process in self.processes if process.what != "start" and start < i < end]
+
+    @cached_property
+    def crashes(self) -> list[int]:
+        """Where it exited by itself. Exiting because the driver hung up is no crash."""
+        drops = [c.start for c in self.exchanges if c.call.fault == Label.DISCONNECT]
+        return [
+            index
+            for (started, _), (index, process) in pairwise(self.processes)
+            if process.what == "exit" and not any(started < drop < index for drop in drops)
+        ]
 
     def _index(self) -> None:
         open_calls: dict[int, Exchange] = {}

@@ -1,0 +1,21 @@
+"""The table of real releases in docs/findings.md, which is what the tests hold the rules to."""
+
+import re
+
+from tests.attacher_suite.running import ROOT
+
+_ROWS = [
+    [cell.strip() for cell in line.strip("|").split("|")]
+    for line in re.findall(r"^\|.*\|$", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+]
+RELEASES = next(row for row in _ROWS if row[0] == "Rule")[1:]
+
+
+def expected_failures(release):
+    column = 1 + RELEASES.index(release)
+    rows = (row for row in _ROWS if len(row) == 1 + len(RELEASES))
+    return {row[0].strip("`") for row in rows if row[column] == "**fail**"}
+
+
+def kubernetes_for(release):
+    return "1.21" if release.startswith(("v1.", "v2.")) else "1.34"

@@ -1,0 +1,52 @@
+"""Ways to run the attacher suite: one case in this process, or the whole command."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.attacher.suite import ATTEMPTS
+from conformance.cases import all_cases
+from conformance.harness.command import FLAGS
+from conformance.rules import judge_case
+from conformance.stage.play import play
+from tests.attachers import words
+
+ROOT = Path(__file__).parents[2]
+CASES = {case.name: case for case in all_cases("attacher")}
+CLI = [sys.executable, "-m", "conformance"]
+
+
+def with_variant(site, variant):
+    return replace(site, command=replace(site.command, words=[*words(variant), FLAGS]))
+
+
+def run_case(site, name):
+    """Return the recording and each rule's judgement, trying again as the suite would."""
+    case = CASES[name]
+    for _ in range(ATTEMPTS):
+        recording = play(site, case.play, case.name, case.rules, case.summary)
+        judgements = {judgement.rule.id: judgement for judgement in judge_case(recording.history)}
+        outcomes = {judgement.outcome for judgement in judgements.values()}
+        if "fail" in outcomes or "inconclusive" not in outcomes:
+            break
+    return recording, judgements
+
+
+def cli(directory, *arguments, **keys):
+    return run(directory, *CLI, *arguments, **keys)
+
+
+def run(directory, *argv, **keys):
+    argv = list(map(str, argv))
+    return subprocess.run(argv, cwd=directory, text=True, capture_output=True, timeout=900, **keys)
+
+
+def report(directory):
+    return json.loads((directory / "report.json").read_text())
+
+
+def outcomes(directory, *wanted):
+    rules = report(directory)["rules"]
+    return {rule["id"]: rule["outcome"] for rule in rules if rule["outcome"] in wanted}

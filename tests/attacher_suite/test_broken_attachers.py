@@ -1,0 +1,54 @@
+"""Each rule catches an attacher that breaks it."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from conformance.history import dump_lines
+from conformance.rules import rules_of
+from tests.attacher_suite.running import CASES, run_case, with_variant
+from tests.attachers import broken_calls, broken_writes, registry  # noqa: F401 (they register)
+
+
+@pytest.fixture(scope="module")
+def runs(site, request):
+    """The cases mostly wait, so those of the selected tests all start now."""
+    items = [item for item in request.session.items if item.module is request.module]
+    chosen = [item.callspec.params for item in items if hasattr(item, "callspec")]
+    with ThreadPoolExecutor(6) as pool:
+        yield {
+            (variant, case): pool.submit(run_case, with_variant(site, variant), case)
+            for variant, case in dict.fromkeys((p["variant"], p["case"]) for p in chosen)
+        }
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize(("variant", "rule", "case"), registry.BROKEN)
+def test_the_rule_catches_the_bug(runs, variant, rule, case):
+    recording, judgements = runs[variant, case].result()
+    assert judgements[rule].outcome == "fail", (judgements[rule].reason, recording.log)
+    assert "Traceback" not in recording.log, "the variant should have a bug, not crash"
+    for broken in judgements[rule].broken:
+        assert max(broken.culprit, *broken.evidence, 0) < len(recording.history.events)
+
+
+@pytest.mark.parametrize(
+    ("variant", "case"),
+    [("LogsRequests", "secret-in-log"), ("QuotesTheRequestInErrors", "secret-in-attachment")],
+)
+def test_a_leaked_secret_is_kept_out_of_the_record(runs, variant, case):
+    recording, _ = runs[variant, case].result()
+    text = recording.log + "".join(dump_lines(recording.history))
+    assert "'key': '<redacted>'" in text
+    assert not re.search("[0-9a-f]{32}", text)
+
+
+def test_every_rule_has_a_broken_attacher():
+    assert {rule for _, rule, _ in registry.BROKEN} == {rule.id for rule in rules_of("attacher")}
+
+
+def test_every_rule_has_a_case():
+    named = {rule for case in CASES.values() for rule in case.rules}
+    assert named == {rule.id for rule in rules_of("attacher")}
+    assert len(named) == 39

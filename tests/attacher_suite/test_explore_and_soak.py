@@ -1,0 +1,115 @@
+"""Fault search and the soak find planted bugs, and nothing in the reference attacher."""
+
+import json
+
+import pytest
+
+from conformance.errors import UsageError
+from conformance.explore.plan import WORKLOADS, Moment, Perturbation, Plan, load_plan
+from conformance.explore.schedule import Schedule
+from conformance.explore.search import Search
+from conformance.explore.trial import attempt
+from conformance.rules import rules_of
+from tests import attachers
+from tests.attacher_suite.running import cli, outcomes, report, with_variant
+
+RULES = rules_of("attacher")
+FIRST_WRITE = Moment(step="va-write", after="start")
+RACE = Perturbation(at=FIRST_WRITE, do="add-va-finalizer")
+
+
+def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
+    subject = "--command", attachers.command("HasThreeHiddenBugs"), "--profile=strict"
+    result = cli(tmp_path, "explore", *subject, "--seed=1", "--plans=40", "--budget=10m")
+    assert result.returncode == 1, result.stdout + result.stderr
+    planted = {"not-found-keeps-finalizer", "unpublish-original-node", "va-finalizer-race"}
+    assert outcomes(tmp_path / "csi-report", "fail").keys() >= planted
+
+    plan = tmp_path / "csi-report/cases/va-finalizer-race-1/plan.json"
+    assert "--replay csi-report/cases/va-finalizer-race-1/plan.json" in result.stdout
+    assert len(load_plan(plan).perturbations) == 1
+    assert cli(tmp_path, "explore", *subject, "--replay", plan).returncode == 1
+    assert outcomes(tmp_path / "csi-report-replay", "fail") == {"va-finalizer-race": "fail"}
+    assert cli(tmp_path, "explore", "--profile=strict", "--replay", plan).returncode == 0
+    assert outcomes(tmp_path / "csi-report-replay", "pass")["attach-needs-ok"] == "pass"
+
+
+def test_a_finding_is_shrunk_to_what_causes_it(site):
+    blind = with_variant(site, "PatchesVasBlindly")
+    search = Search(lambda plan: attempt(blind, plan, RULES), 0, lambda text: None)
+    bystander = Perturbation(at=Moment(step="publish"), do="annotate-pv")
+    search.try_plan(Plan(workload="attach-detach", perturbations=(bystander, RACE)))
+    (finding,) = search.findings.values()
+    assert finding.confirmed.plan == Plan(workload="attach-detach", perturbations=(RACE,))
+
+
+def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():
+    steps = {workload: [FIRST_WRITE, Moment(step="unpublish")] for workload in WORKLOADS}
+
+    def plans(seed):
+        schedule = Schedule(steps, seed)
+        for _ in range(len(schedule.singles) + 200):
+            yield (plan := schedule.next())
+            schedule.learn(plan, steps[plan.workload])
+
+    first = list(plans(1))
+    sizes = [len(plan.perturbations) for plan in first]
+    assert first == list(plans(1)) != list(plans(2))
+    assert len(set(first)) == len(first)
+    assert (set(sizes[:-200]), set(sizes[-200:])) == ({1}, {2, 3})
+
+
+def test_a_plan_reads_as_people_save_it(tmp_path):
+    reply = Perturbation(at=Moment(step="unpublish", nth=2), do="NOT_FOUND/skip")
+    plan = Plan(workload="re-create", perturbations=(RACE, reply))
+    for text in (plan.dump(), "\ufeff" + plan.dump().upper().replace("\n", "\r\n")):
+        (tmp_path / "plan.json").write_bytes(text.encode())
+        assert load_plan(tmp_path / "plan.json") == plan
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "`version` is '2'"),
+        ({"workload": "other"}, "workload: Input should be"),
+        ({"colour": "red"}, "colour: Extra inputs"),
+        (
+            {"perturbations": [{"at": {"step": "pause"}, "do": "conflict"}]},
+            "not something to do at a pause",
+        ),
+        ({"perturbations": [{"at": {"step": "publish", "node": 2}, "do": "kill"}]}, "has a node 2"),
+    ],
+)
+def test_a_wrong_plan_is_named(tmp_path, change, message):
+    (tmp_path / "plan.json").write_text(
+        json.dumps({"version": 1, "workload": "re-create"} | change)
+    )
+    with pytest.raises(UsageError, match=f"plan.json.*{message}"):
+        load_plan(tmp_path / "plan.json")
+
+
+def test_a_soak_with_faults_finds_nothing_in_the_reference_attacher(tmp_path):
+    result = cli(tmp_path, "soak", "--volumes=40", "--fault-rate=0.3", "--profile=strict")
+    assert result.returncode == 0, result.stdout + result.stderr
+    figures = report(tmp_path / "csi-report")["sections"]["soak"]
+    assert (figures["volumes"], figures["nodes"]) == (40, 4)
+    assert figures["failed_calls"] > 10
+    counts = "extra_publishes", "extra_unpublishes", "leaked_attachments", "stuck_objects"
+    assert [figures[count] for count in counts] == [0, 0, 0, 0]
+    assert 0 < figures["detach"]["p50"] <= figures["detach"]["p99"]
+    assert "<polyline" in (tmp_path / "csi-report/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("variant", "count", "rule"),
+    [
+        ("UnpublishesTwice", "extra_unpublishes", "unpublish-once"),
+        ("NeverUnpublishes", "leaked_attachments", "detach-completes"),
+        ("NeverReleases", "stuck_objects", "detach-completes"),
+    ],
+)
+def test_a_soak_counts_what_a_broken_attacher_does(tmp_path, variant, count, rule):
+    options = "--volumes=12", "--time-scale=0.3", "--command", attachers.command(variant)
+    assert cli(tmp_path, "soak", *options).returncode == 1
+    assert report(tmp_path / "csi-report")["sections"]["soak"][count] == 12
+    assert rule in outcomes(tmp_path / "csi-report", "fail")

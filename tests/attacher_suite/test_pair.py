@@ -1,0 +1,53 @@
+"""An attacher and a driver together: both are judged, and the right one is blamed."""
+
+import pytest
+
+from mockdriver import Config, Fault, MockDriver
+from tests import attachers
+from tests.attacher_suite.running import cli, outcomes, report
+
+
+def pair(directory, config, *options):
+    with MockDriver(config) as driver:
+        result = cli(directory, "pair", "--endpoint", driver.endpoint, "--time-scale=0.5", *options)
+        assert driver.state().volumes == {}
+        calls = driver.calls("ControllerUnpublishVolume")
+    stuck = report(directory / "csi-report")["sections"]["pair"]["stuck"]
+    return result, {entry["case"]: entry["fault"] for entry in stuck}, calls
+
+
+def test_nothing_is_stuck_with_a_good_driver_and_its_secret_stays_out_of_the_report(tmp_path):
+    secret = "correct-horse-battery"
+    sections = "ControllerPublishVolumeSecret", "ControllerUnpublishVolumeSecret"
+    (tmp_path / "secrets.yaml").write_text("".join(f"{s}: {{token: {secret}}}\n" for s in sections))
+    required = {section.removesuffix("Secret"): {"token": secret} for section in sections}
+    busy = [Fault(rpc=rpc, reply="ABORTED", message=f"busy {secret}", times=2) for rpc in required]
+    config = Config(required_secrets=required, faults=busy)
+    result, stuck, calls = pair(tmp_path, config, "--secrets=secrets.yaml")
+    assert (result.returncode, stuck) == (0, {}), result.stdout + result.stderr
+    assert {call.code for call in calls} == {"OK", "ABORTED"}
+    files = [path for path in (tmp_path / "csi-report").rglob("*") if path.is_file()]
+    text = "".join(path.read_text() for path in files)
+    assert "busy" in text
+    assert secret not in text + result.stdout
+
+
+@pytest.mark.parametrize(
+    ("config", "case", "rule"),
+    [
+        (Config(missing_node="not_found"), "missing-node", "unpublish-missing-node-ok"),
+        (Config(quirks=["error-when-detached"]), "timed-out-detach", "unpublish-idempotent"),
+    ],
+)
+def test_the_driver_is_blamed_for_its_answer(tmp_path, config, case, rule):
+    rules = f"--rule={rule}", "--rule=timeout-retried", "--rule=missing-ok-detaches"
+    result, stuck, _ = pair(tmp_path, config, *rules)
+    assert (result.returncode, stuck) == (1, {case: "driver"}), result.stdout + result.stderr
+    assert outcomes(tmp_path / "csi-report", "fail") == {rule: "fail"}
+
+
+def test_the_attacher_is_blamed_when_the_driver_said_ok(tmp_path):
+    options = "--command", attachers.command("NeverReleases"), "--rule=detach-completes"
+    result, stuck, _ = pair(tmp_path, Config(), *options)
+    assert (result.returncode, stuck) == (1, {"attach-and-detach": "attacher"})
+    assert outcomes(tmp_path / "csi-report", "fail") == {"detach-completes": "fail"}

@@ -1,0 +1,112 @@
+"""What the proxy lets an attacher see and do, tried by a client that stands in for one."""
+
+import json
+import ssl
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from conformance.harness.kube import MERGE_PATCH, ApiError, Cluster, connect, lines
+from conformance.history import PV, Write
+from conformance.stage.play import open_stage
+from mockdriver.loop import run
+
+LABEL = {"metadata": {"labels": {"a": "b"}}}
+
+
+@contextmanager
+def client(stage, token=None):
+    config = json.loads(stage.rig.kubeconfig.read_text())
+    headers = {"Authorization": f"Bearer {token or config['users'][0]['user']['token']}"}
+    tls = ssl.create_default_context(cafile=stage.rig.site.credentials.authority)
+    api = run(connect(Cluster(config["clusters"][0]["cluster"]["server"], tls, lambda: headers)))
+    try:
+        yield api
+    finally:
+        run(api.aclose())
+
+
+@pytest.fixture
+def stage(site):
+    with open_stage(site) as stage:
+        yield stage
+
+
+def bare_pv(stage):
+    volume = stage.describe_volume(stage.node())
+    run(volume.create(PV))
+    return volume
+
+
+def status_of(request):
+    try:
+        run(request)
+    except ApiError as error:
+        return error.status
+    return 200
+
+
+def test_neither_token_works_in_the_others_place(site, stage):
+    with client(stage, site.credentials.token) as api:
+        assert status_of(api.request("GET", "/version")) == 401
+    for headers in ({}, {"Authorization": f"Bearer {site.credentials.proxy_token}"}):
+        direct = run(connect(replace(site.api.cluster, credentials=headers.copy)))
+        assert status_of(direct.request("GET", "/version")) == 401
+        run(direct.aclose())
+
+
+def test_other_cases_objects_are_hidden_and_cannot_be_changed(site, stage):
+    with open_stage(site) as other, client(stage) as api:
+        ours, theirs = bare_pv(stage), bare_pv(other)
+        before = run(site.api.find(PV, theirs.pv))
+        assert [
+            pv["metadata"]["name"] for pv in run(api.request("GET", api.path(PV)))["items"]
+        ] == [ours.pv]
+        run(api.request("PATCH", api.path(PV, theirs.pv), LABEL, media=MERGE_PATCH))
+        run(
+            api.request(
+                "DELETE", api.path(PV, theirs.pv), {"kind": "DeleteOptions", "apiVersion": "v1"}
+            )
+        )
+        run(api.request("DELETE", api.path(PV)))
+        assert run(site.api.find(PV, theirs.pv)) == before
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "stored"),
+    [("error", 500, False), ("conflict", 409, False), ("lost-reply", 0, True)],
+)
+def test_a_write_fault_fires_once_and_is_recorded(site, stage, fault, status, stored):
+    volume = bare_pv(stage)
+    stage.api.trap(volume, PV, fault=fault)
+    with client(stage) as api:
+        path = api.path(PV, volume.pv)
+        assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == status
+        assert ("a" in run(site.api.find(PV, volume.pv))["metadata"]["labels"]) == stored
+        assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == 200
+    writes = [event for event in stage.rig.recorder.events if isinstance(event, Write)]
+    assert [(w.status, w.fault, w.changed) for w in writes] == [
+        (status, fault, stored),
+        (200, "", not stored),
+    ]
+
+
+def test_an_expired_watch_loses_what_was_held_and_cannot_be_resumed(stage):
+    volume = bare_pv(stage)
+    query = {"watch": "true", "resourceVersion": str(volume.state(PV).version)}
+
+    async def events(response):
+        return [
+            (e["type"], e["object"].get("code"))
+            async for line in lines(response)
+            if (e := json.loads(line))
+        ]
+
+    with client(stage) as api:
+        watch = run(api.open("GET", api.path(PV), query))
+        stage.api.hold_watches()
+        volume.touch(PV)
+        stage.api.expire_watches()
+        assert run(events(watch)) == [("ERROR", 410)]
+        assert run(events(run(api.open("GET", api.path(PV), query)))) == [("ERROR", 410)]

@@ -1,0 +1,78 @@
+"""Histories that the suite recorded from real releases are judged as the docs say."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from conformance.history import Doubt, End, History, dump_lines, parse_lines
+from conformance.report.files import read_history
+from conformance.rules import judge_case, rules_of
+from conformance.rules.judge import judge
+from tests.attacher_suite.releases import RELEASES, expected_failures
+from tests.attacher_suite.running import cli, outcomes
+
+RECORDED = Path(__file__).with_name("recorded")
+NOT_FOUND = "not-found-then-ok-volume-alone.jsonl"
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_check_gives_the_documented_outcomes(tmp_path, release):
+    result = cli(tmp_path, "check", RECORDED / release, "--profile=strict")
+    assert result.returncode == 1, result.stdout + result.stderr
+    found = outcomes(tmp_path / "csi-report", "pass", "fail", "inconclusive")
+    split = set().union(*map(expected_failures, RELEASES))
+    assert found.keys() >= split
+    others = {rule: outcome for rule, outcome in found.items() if outcome != "pass"}
+    assert others == dict.fromkeys(expected_failures(release), "fail")
+
+
+@pytest.fixture(params=["v1.2.1", "v2.0.0"])
+def history(request):
+    return read_history(RECORDED / request.param / NOT_FOUND)
+
+
+def verdicts(history):
+    return [judgement.outcome for judgement in judge_case(history)]
+
+
+def test_a_history_survives_being_written_again(history):
+    assert parse_lines(dump_lines(history)) == history
+
+
+def test_the_subjects_name_and_version_change_nothing(history):
+    subject = replace(history.header.subject, name="other", version="v9", self_test=True)
+    assert verdicts(History(replace(history.header, subject=subject), history.events)) == verdicts(
+        history
+    )
+
+
+def test_a_history_that_is_cut_short_or_spoilt_proves_nothing(history):
+    *events, end = history.events
+    for tail in ((), (Doubt(end.t, "a gap", spoils=True), end)):
+        assert set(verdicts(History(history.header, (*events, *tail)))) == {"inconclusive"}
+
+
+def test_a_fault_that_never_fired_stops_a_pass_but_not_a_failure(history):
+    *events, end = history.events
+    doubted = History(history.header, (*events, Doubt(end.t, "it never fired"), end))
+    assert verdicts(doubted) == [{"pass": "inconclusive"}.get(v, v) for v in verdicts(history)]
+
+
+def test_no_rule_passes_when_nothing_happened(history):
+    empty = History(history.header, (End(0.0),))
+    assert {judgement.outcome for judgement in judge(empty, rules_of("attacher"))} == {
+        "inconclusive"
+    }
+
+
+@pytest.mark.parametrize(
+    "path", sorted((RECORDED / "v4.12.0").iterdir()), ids=lambda path: path.stem
+)
+def test_every_rule_can_judge_a_history_that_lacks_any_one_event(path):
+    header, events = (whole := read_history(path)).header, whole.events
+    for lost in range(0, len(events) - 1, 1 + len(events) // 60):
+        damaged = History(header, events[:lost] + events[lost + 1 :])
+        for judgement in judge(damaged, rules_of("attacher")):
+            for broken in judgement.broken:
+                assert max(broken.culprit, *broken.evidence, 0) < len(damaged.events)

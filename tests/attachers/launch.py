@@ -1,0 +1,12 @@
+"""Runs the variant that the first argument names."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from conformance.reference.program import main
+from tests.attachers import broken_calls, broken_writes, correct
+
+if __name__ == "__main__":
+    main((vars(correct) | vars(broken_calls) | vars(broken_writes))[sys.argv.pop(1)])

@@ -1,0 +1,14 @@
+from contextlib import ExitStack
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A control plane, with the reference attacher as the subject."""
+    from conformance.settings import Settings
+    from conformance.stage.setup import open_site, prepare
+
+    settings, directory = Settings.parse({}), tmp_path_factory.mktemp("site")
+    with ExitStack() as stack:
+        yield open_site(settings, prepare(settings, directory, stack), directory, stack)
