@@ -68,7 +68,8 @@ def run_suite(suite: Suite, options: Mapping[str, Any], workers: int) -> NoRetur
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
     arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]
-    arguments += ["-p", "pytest_csi_conformance", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
+    for plugin in ("pytest_csi_conformance", "no:cacheprovider", "no:faulthandler", "no:tmpdir"):
+        arguments += ["-p", plugin]
     arguments += ["--assert=plain", "--capture=no", "--tb=native"]
     if workers > 1:
         arguments += ["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"]

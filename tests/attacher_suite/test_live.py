@@ -110,7 +110,7 @@ def test_missing_permissions_are_one_error(cluster, tmp_path):
     result = cli(tmp_path, "attacher", "--kubeconfig", cluster.kubeconfig("attacher"), "-n0",
                  "--command", attachers.command("Putter"))  # fmt: skip
     assert result.returncode == 2
-    assert "may not: create, update, delete volumeattachments;" in result.stderr
+    assert "may not: create, delete, update volumeattachments;" in result.stderr
 
 
 def test_a_kubeconfig_may_get_its_token_from_a_program(cluster, tmp_path):
