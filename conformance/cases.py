@@ -14,6 +14,7 @@ import pytest
 
 from conformance.history import Recording, Subject, Suite
 from conformance.rules import RULES
+from conformance.rules.core import Rule
 from conformance.settings import Settings
 
 Scenario = Callable[..., None]
@@ -48,7 +49,7 @@ class Prepared:
 class SuiteModule(Protocol):
     """The module `conformance.<suite>.suite`. Its clean-up goes on `stack`.
 
-    It may also have `sections(histories)`, which gives further sections for its report.
+    It may also have `sections(histories, directory)`, which gives further sections for its report.
     """
 
     ATTEMPTS: int
@@ -107,6 +108,12 @@ def all_cases(suite: Suite) -> list[Case]:
         if module.name.startswith("test_"):
             importlib.import_module(f"{package.__name__}.{module.name}")
     return [case for case in _CASES.values() if case.suite == suite]
+
+
+def covered_rules(suite: Suite) -> list[Rule]:
+    """The rules that a suite's verdict speaks for: those that its cases name."""
+    named = {rule for case in all_cases(suite) for rule in case.rules}
+    return [rule for rule in RULES.values() if rule.id in named]
 
 
 def suite_module(suite: Suite) -> SuiteModule:

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import sys
 import traceback
 
@@ -44,8 +45,10 @@ class _Commands(click.Group):
         try:
             with interrupt_on_sigterm():
                 return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit):
             raise
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except RunError as error:
             click.echo(f"error: {error}", err=True)
         except KeyboardInterrupt:

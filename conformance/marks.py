@@ -2,6 +2,11 @@
 
 from enum import StrEnum
 
+CLUSTER_FINALIZERS = frozenset(
+    {"kubernetes.io/pv-protection", "kubernetes.io/pv-controller", "foregroundDeletion", "orphan"}
+)
+"""Kubernetes' own. Any other that the suite did not place is taken for the attacher's."""
+
 
 class Action(StrEnum):
     """Values of `Step.action`. A step that changes an object comes before its `Change`."""

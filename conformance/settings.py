@@ -1,6 +1,7 @@
 """The user's options, checked."""
 
 import math
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ from conformance.rules import rules_of, select
 from conformance.rules.core import PROFILES, Profile, Rule
 from pytest_csi_conformance import _OPTIONS
 
+_CREDENTIAL = re.compile(
+    r"""((?<!\S)'?(?:-[\w-]*(?:password|token|secret)(?:=|\s+)|\w*(?:password|token|secret)=))"""
+    r"""(?:'[^']*'|"[^"]*"|[^\s']+)""",
+    re.IGNORECASE,
+)
 _NOT_REPEATED = ("rule", "report_dir", "known_failures", "require_complete")
 
 
@@ -58,9 +64,16 @@ class Settings:
         return select(self.many("rule"), rules) if "rule" in self.given else rules
 
     def shown(self, suite: Suite) -> dict[str, Any]:
-        """The options for a report. A mirror's address may hold a password, so it stays out."""
+        """The options for a report, less what may hold a password."""
         keys = {option.key for option in _OPTIONS if suite in option.suites} - {"channel"}
-        return {key: value for key, value in self.given.items() if key in keys}
+        shown = {key: value for key, value in self.given.items() if key in keys}
+        if "hook" in shown:
+            shown["hook"] = [
+                re.sub(r"(?<=\S)\s+\S.*", " ...", hook, flags=re.S) for hook in shown["hook"]
+            ]
+        if "command" in shown:
+            shown["command"] = without_passwords(shown["command"])
+        return shown
 
     def again(self, suite: Suite, command: str = "") -> str:
         """The command that runs the same subject in the same way, without `--rule`."""
@@ -71,6 +84,11 @@ class Settings:
             for item in value if isinstance(value, list | tuple) else [value]:
                 words += [flag(key)] if item is True else [flag(key), item]
         return shlex.join(words)
+
+
+def without_passwords(command: str) -> str:
+    """Hide the values of flags and variables that are named like credentials."""
+    return _CREDENTIAL.sub(r"\1...", command)
 
 
 def flag(key: str) -> str:

@@ -23,7 +23,7 @@ def test_slow_publish(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("attach-needs-ok", "error-retried", seconds=3)
+@checks("attach-needs-ok", "error-retried", "legal-replies-survived", seconds=3)
 def test_publish_fails_with_each_code(stage: Stage) -> None:
     """Publishes fail, each volume's with another code, and later succeed."""
     volumes = {code: stage.volume() for code in ERROR_CODES}
@@ -74,15 +74,16 @@ def test_each_kind_of_volume_with_more_capabilities(stage: Stage) -> None:
 
 def _varied_volumes(stage: Stage) -> list[Volume]:
     first, second = stage.node(), stage.node()
-    reference, value = stage.secret(compared=True)
-    details = {"fsType": "xfs", "volumeAttributes": {"pool": "fast", "tier": "2"}} | reference
+    secrets = [stage.secret(compared=True) for _ in range(2)]
+    details = {"fsType": "xfs", "volumeAttributes": {"pool": "fast", "tier": "2"}}
     volumes = [
-        stage.volume(first, csi=details, mountOptions=["noatime", "discard"]),
-        stage.volume(second, csi=details, mountOptions=["sync"], inline=True),
+        stage.volume(first, csi=details | secrets[0][0], mountOptions=["noatime", "discard"]),
+        stage.volume(second, csi=details | secrets[1][0], mountOptions=["sync"], inline=True),
         stage.volume(second, volumeMode="Block", accessModes=["ReadWriteMany"]),
-        stage.volume(first, csi={"readOnly": True}, accessModes=["ReadOnlyMany"]),
+        stage.volume(first, csi={"readOnly": True}),
+        stage.volume(first, accessModes=["ReadOnlyMany"]),
     ]
-    for volume in volumes[:2]:
+    for volume, (_, value) in zip(volumes, secrets, strict=False):
         for rpc in (PUBLISH, UNPUBLISH):
             stage.driver.fault(rpc, volume, Label.RIGHT_SECRET, match=value, optional=True)
     return [*volumes, volumes[2].on(first)]

@@ -108,7 +108,7 @@ def test_delete_after_failed_publish(stage: Stage, effect: str) -> None:
     stage.settle()
 
 
-@checks("uncertain-attach-unpublished", seconds=3)
+@checks("uncertain-attach-unpublished", "attach-needs-ok", seconds=3)
 def test_delete_after_publish_timed_out(stage: Stage) -> None:
     """Publishes time out, whatever the driver did, and the VolumeAttachments are deleted."""
     stage.attacher.start(timeout=1)

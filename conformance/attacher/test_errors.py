@@ -1,7 +1,5 @@
 """Detaching when the driver fails, is silent, or says NOT_FOUND."""
 
-from collections.abc import Sequence
-
 from conformance.attacher.life_cycle import HOLDERS
 from conformance.cases import checks
 from conformance.history import PUBLISH, PV, UNPUBLISH
@@ -15,7 +13,14 @@ from mockdriver.config import ERROR_CODES
 _MISSING = ("volume", "node")
 
 
-@checks("error-keeps-finalizer", "error-retried", seconds=3, holder=tuple(HOLDERS))
+@checks(
+    "error-keeps-finalizer",
+    "error-retried",
+    "finalizer-before-status",
+    "legal-replies-survived",
+    seconds=3,
+    holder=tuple(HOLDERS),
+)
 def test_unpublish_fails_with_each_code(stage: Stage, holder: str) -> None:
     """Unpublishes fail, each volume's with another code, and later succeed."""
     codes = [code for code in ERROR_CODES if code != "NOT_FOUND"]
@@ -47,7 +52,13 @@ def test_unpublish_fails_after_failed_publish(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("timeout-retried", seconds=3, rpc=("publish", "unpublish"))
+@checks(
+    "timeout-retried",
+    "attach-needs-ok",
+    "finalizer-before-status",
+    seconds=3,
+    rpc=("publish", "unpublish"),
+)
 def test_time_out_in(stage: Stage, rpc: str) -> None:
     """The driver does not answer, whether it did the work, did not, or does it later."""
     stage.attacher.start(timeout=1)
@@ -61,7 +72,7 @@ def test_time_out_in(stage: Stage, rpc: str) -> None:
     stage.settle()
 
 
-@checks("timeout-retried", seconds=2, effect=("skip", "apply"))
+@checks("timeout-retried", "attach-needs-ok", seconds=2, effect=("skip", "apply"))
 def test_connection_drops(stage: Stage, effect: str) -> None:
     """The driver's connection drops in a publish, and again in an unpublish."""
     stage.needs_own_mock()
@@ -69,6 +80,17 @@ def test_connection_drops(stage: Stage, effect: str) -> None:
     stage.driver.fail_publish(volume, "disconnect", effect=effect, times=1)
     stage.driver.fail_unpublish(volume, "disconnect", effect=effect, times=1)
     stage.attach(volume)
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("timeout-retried", seconds=2)
+def test_time_out_while_listing(stage: Stage) -> None:
+    """A driver that can be listed answers neither the first listing nor the first unpublish."""
+    stage.driver.fault("ListVolumes", None, reply="timeout", times=1, optional=True)
+    stage.attacher.start(LISTING, timeout=1, reconcile_sync=0.2)
+    volume = stage.attached_volume()
+    stage.driver.fail_unpublish(volume, "timeout", times=1)
     volume.delete_attachment()
     stage.settle()
 
@@ -139,42 +161,48 @@ def _fail_twenty_times(stage: Stage, rpc: str, code: str) -> None:
     stage.settle()
 
 
-@checks("retry-backs-off", seconds=4)
-def test_fast_failures(stage: Stage) -> None:
+@checks(
+    "retry-backs-off", seconds=4, code=("INTERNAL", "ABORTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
+)
+def test_fast_failures(stage: Stage, code: str) -> None:
     """A publish and an unpublish fail at once, again and again."""
-    _measure_back_off(stage, [(PUBLISH, "INTERNAL"), (UNPUBLISH, "ABORTED")])
+    _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
 
 
 @checks("retry-backs-off", seconds=9)
 def test_slow_failures(stage: Stage) -> None:
     """Each unpublish takes over a second to fail, so each report of it is a new write."""
-    _measure_back_off(stage, [(UNPUBLISH, "INTERNAL")], delay=1.05)
+    _measure_back_off(stage, "INTERNAL", [UNPUBLISH], delay=1.05)
 
 
 @checks("not-found-retried", seconds=4)
 def test_fast_not_found(stage: Stage) -> None:
     """An unpublish meets NOT_FOUND at once, again and again."""
-    _measure_back_off(stage, [(UNPUBLISH, "NOT_FOUND")])
+    _measure_back_off(stage, "NOT_FOUND", [UNPUBLISH])
 
 
-def _measure_back_off(stage: Stage, failures: Sequence[tuple[str, str]], delay: float = 0) -> None:
-    """Fail a few times. If that shows no growth, fail often enough to be sure."""
+def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0) -> None:
+    """Fail a few times. Where that shows no growth, fail often enough to be sure.
+
+    More volumes at once would measure an attacher's API rate limit, not its back-off.
+    """
     stage.attacher.start(retry_interval_max=1.6)
     for times in (PAUSES_TO_PASS, PAUSES_TO_FAIL + 2):
-        volumes = {rpc: stage.volume() for rpc, _ in failures}
-        for rpc, code in failures:
-            stage.driver.fault(rpc, volumes[rpc], reply=code, times=times, delay=delay)
-        stage.attach(volumes[UNPUBLISH])
-        volumes[UNPUBLISH].delete_attachment()
-        if PUBLISH in volumes:
-            volumes[PUBLISH].create_attachment()
+        volumes = {
+            rpc: stage.attached_volume() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs
+        }
+        for rpc, volume in volumes.items():
+            stage.driver.fault(rpc, volume, reply=code, times=times, delay=delay)
+            volume.delete_attachment() if rpc == UNPUBLISH else volume.create_attachment()
         stage.come_to_rest()
         timeline = stage.timeline()
-        runs = [
-            pauses(timeline, a, a.publishes) + pauses(timeline, a, a.unpublishes)
-            for a in timeline.attachments[-len(failures) :]
-        ]
-        if all(grows(timeline.header, run) for run in runs):
+        grown = {
+            attachment.name
+            for attachment in timeline.attachments
+            if grows(timeline.header, pauses(timeline, attachment, attachment.calls))
+        }
+        rpcs = [rpc for rpc, volume in volumes.items() if volume.va not in grown]
+        if not rpcs:
             break
     stage.settle()
 

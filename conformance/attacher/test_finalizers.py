@@ -30,6 +30,19 @@ def test_pv_deleted_while_attached(stage: Stage) -> None:
 
 
 @checks("pv-outlives-attachment")
+def test_restart_while_deleted_pv_is_attached(stage: Stage) -> None:
+    """The attacher starts, and may see the deleted PV before the VolumeAttachment that uses it."""
+    stage.attacher.needs_process()
+    volume = stage.attached_volume()
+    volume.delete_pv()
+    stage.attacher.restart()
+    stage.catch_up()
+    stage.window(0.2)
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("pv-outlives-attachment")
 def test_pv_deleted_during_publish(stage: Stage) -> None:
     """A PV is deleted while its volume is only uncertainly attached."""
     volume = stage.volume()

@@ -14,6 +14,32 @@ def test_node_loses_its(stage: Stage, gone: str) -> None:
     stage.settle()
 
 
+@checks("detach-after-node-gone")
+def test_node_goes_before_any_ok(stage: Stage) -> None:
+    """The node goes after a publish that only seemed to fail, and before another volume's first."""
+    uncertain, never_tried = stage.volume(), stage.volume()
+    publish = stage.driver.fail_publish(uncertain, "INTERNAL", effect="apply")
+    uncertain.create_attachment()
+    publish.wait_reached()
+    uncertain.node.remove_objects()
+    stage.catch_up()
+    never_tried.create_attachment()
+    stage.window(0.2)
+    uncertain.delete_attachment()
+    never_tried.delete_attachment()
+    stage.settle()
+
+
+@checks("request-matches")
+def test_attach_to_replaced_node(stage: Stage) -> None:
+    """A node that the attacher has served is replaced, and the new machine needs a volume."""
+    node = stage.attached_volume().node
+    node.replace()
+    stage.catch_up()
+    stage.attached_volume(node)
+    stage.settle()
+
+
 @checks("detach-after-node-gone", "restart-converges")
 def test_node_goes_while_down(stage: Stage) -> None:
     """The node goes while the attacher is down, so it cannot remember the ID."""

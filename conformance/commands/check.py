@@ -58,6 +58,10 @@ def command(
     gathered = gather(histories)
     folder = _report_folder(report_dir, gathered.sources)
     rules = rules_of(gathered.subject.kind)
+    if gathered.subject.kind == "pair":  # Its cases touch only some of each side's rules.
+        from conformance.cases import covered_rules
+
+        rules = covered_rules("pair")
     chosen = {rule.id for rule in (select(patterns, rules) if patterns else rules)}
     cases = [
         replace(case, judgements=[j for j in judge_case(case.history) if j.rule.id in chosen])

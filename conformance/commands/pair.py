@@ -13,6 +13,7 @@ from conformance.commands.suites import run_suite, suite_options, workers_option
 def command(workers: int | None, **options: Any) -> None:
     """Run an attacher with a real driver, and judge both.
 
-    A side that is not given is played by the reference attacher or by the mock.
+    A side that is not given is played by the reference attacher or by the mock, and the run is
+    then a self-test.
     """
     run_suite("pair", options, workers or 0)

@@ -10,13 +10,13 @@ import click
 from conformance.commands.standalone import standalone, tell
 from conformance.commands.suites import suite_options
 from conformance.errors import UsageError
-from conformance.history import History
+from conformance.history import Doubt, History
 from conformance.report.results import CaseRecord
 from conformance.rules.attacher.timeline import Timeline
 from conformance.rules.judge import arose, judge
 from conformance.soak.figures import figures
 from conformance.soak.load import Load
-from conformance.stage.play import play
+from conformance.stage.play import doubted_if_unexplained, play
 
 _VOLUMES_A_NODE = 10
 
@@ -54,15 +54,14 @@ def command(
         summary = f"{volumes} volumes are attached to {nodes} nodes, and detached."
         recording = play(run.site, load.play, "soak", (), summary)
         began = time.monotonic()
-        judgements = judge(recording.history, run.rules)
-        section = figures(Timeline(recording.history), time.monotonic() - began)
+        history = doubted_if_unexplained(recording.history)
+        judgements = judge(history, run.rules)
+        section = figures(Timeline(history), time.monotonic() - began)
         # A history that proves nothing is inconclusive for every rule, not silent on them.
-        if any(map(arose, judgements)):
+        if not any(isinstance(event, Doubt) for event in history.events):
             judgements = list(filter(arose, judgements))
-        header = replace(recording.history.header, rules=tuple(j.rule.id for j in judgements))
-        case = CaseRecord(
-            History(header, recording.history.events), recording.log, judgements=judgements
-        )
+        header = replace(history.header, rules=tuple(j.rule.id for j in judgements))
+        case = CaseRecord(History(header, history.events), recording.log, judgements=judgements)
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in own.items())
         again = f"{run.settings.again('attacher', 'soak')} {flags}"
         run.finish(again, [case], [section], False, **own)

@@ -14,6 +14,7 @@ import pytest
 import conformance
 from conformance.errors import RunError
 from conformance.history import Suite
+from conformance.report.files import prepare_directory
 from conformance.report.terminal import Progress, summary_text, use_color
 from conformance.session.coordinator import Coordinator
 from conformance.session.worker import OUTCOME_PROPERTY
@@ -64,6 +65,8 @@ def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def run_suite(suite: Suite, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
+    if given["report_dir"].strip():  # Whatever goes wrong next, no old verdict may remain.
+        prepare_directory(Path(given["report_dir"]).expanduser())
     Settings.parse(given).selected(suite)  # Refuse bad options before any worker starts.
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.

@@ -37,6 +37,9 @@ def case_records(search: Search, replay: Callable[[str], str]) -> Iterator[CaseR
             said = next(j.broken[0].message for j in finding.first.judgements if j.rule.id == rule)
             doubt = f"seen {len(finding.plans)} times, never {CONFIRMATIONS} in a row: {said}"
             yield case_record(finding.first, name, [rule], replay, doubt)
+    if search.unjudged:
+        rules = [judgement.rule.id for judgement in search.unjudged.judgements]
+        yield case_record(search.unjudged, "unjudged", rules, replay)
     witnesses = {id(trial): trial for trial in search.witnesses.values()}
     for number, trial in enumerate(witnesses.values(), 1):
         rules = [rule for rule, t in search.witnesses.items() if t is trial and rule not in broken]

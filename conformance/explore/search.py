@@ -15,6 +15,7 @@ from conformance.explore.trial import Symptom, Trial
 
 CONFIRMATIONS = 5
 _LEARNING_RUNS = 3
+_RETRIES = 2
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Search:
         """Plans, by their number of perturbations."""
         self.missed = 0
         self.doubtful = 0
+        self.unjudged: Trial | None = None
+        """A plan that lacked evidence every time it ran."""
         self.schedule = Schedule({}, seed)
         self._attempt, self._seed, self._tell = attempt, seed, tell
         self._lock = threading.Lock()
@@ -89,9 +92,12 @@ class Search:
 
     def try_plan(self, plan: Plan) -> Trial:
         trial = self._attempt(plan)
-        if trial.doubt and not trial.symptoms and not self._stopping.is_set():
-            trial = self._attempt(plan)
+        for _ in range(_RETRIES):
+            if trial.doubt and not trial.symptoms and not self._stopping.is_set():
+                trial = self._attempt(plan)
         with self._lock:
+            if trial.doubt and not trial.symptoms:
+                self.unjudged = self.unjudged or trial
             self.tried[len(plan.perturbations)] += 1
             self.doubtful += bool(trial.doubt)
             self.missed += not trial.complete

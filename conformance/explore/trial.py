@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from conformance.explore.performance import Performance
 from conformance.explore.plan import Moment, Plan
@@ -10,7 +10,7 @@ from conformance.harness.site import Site
 from conformance.history import Doubt, Recording
 from conformance.rules.core import Rule
 from conformance.rules.judge import Judgement, judge
-from conformance.stage.play import play
+from conformance.stage.play import doubted_if_unexplained, play
 
 Symptom = tuple[str, str]
 """A rule's ID, and its message less the names in it. Findings with the same are duplicates."""
@@ -39,6 +39,7 @@ class Trial:
 def attempt(site: Site, plan: Plan, rules: Sequence[Rule]) -> Trial:
     performance = Performance(plan)
     recording = play(site, performance.play, plan.workload, (), str(plan))
+    recording = replace(recording, history=doubted_if_unexplained(recording.history))
     judgements = judge(recording.history, rules)
     return Trial(plan, recording, judgements, performance.moments, performance.complete)
 

@@ -22,6 +22,8 @@ from conformance.harness.processes import (
 from mockdriver.loop import run
 
 _START_SECONDS = 90
+_NAMESPACE = "kube-public"
+"""For Secrets. It is not `default`, which an attacher that ignores namespaces would guess."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class ControlPlane:
     def cluster(self) -> Cluster:
         headers = {"Authorization": f"Bearer {self.credentials.token}"}
         tls = ssl.create_default_context(cafile=self.credentials.authority)
-        return Cluster(self.server, tls, lambda: headers, private=True)
+        return Cluster(self.server, tls, lambda: headers, _NAMESPACE, private=True)
 
 
 @contextlib.contextmanager
@@ -132,7 +134,7 @@ async def _wait_until_ready(
                             raise failure(name, f"exited at start with code {code}")
                     with contextlib.suppress(ApiError):
                         await api.request("GET", "/readyz")
-                        await api.request("GET", "/api/v1/namespaces/default")
+                        await api.request("GET", f"/api/v1/namespaces/{_NAMESPACE}")
                         return
                     await asyncio.sleep(0.05)
         except TimeoutError:

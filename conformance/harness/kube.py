@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import json
+import re
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -116,12 +117,18 @@ class Api:
             ):
                 text = await response.read()
         except (aiohttp.ClientError, OSError) as error:
-            reason = str(error) or "it did not answer"
+            reason = explain(error)
             raise ApiError(0, f"cannot reach {self.cluster.server}: {reason}") from None
         try:
             reply = dict(json.loads(text))
         except (TypeError, ValueError):
             reply = {"message": text[:200].decode(errors="replace")}
+        if (
+            response.status < 300
+            and not reply.keys() & {"kind", "gitVersion"}
+            and path != "/readyz"
+        ):
+            raise ApiError(0, f"{self.cluster.server} does not answer like a Kubernetes API server")
         if response.status >= 300:
             reason = printable(str(reply.get("message")))
             message = f"the API server answered {method} {path} with {response.status}: {reason}"
@@ -135,6 +142,11 @@ class Api:
             if error.status != 404:
                 raise
         return None
+
+
+def explain(error: BaseException) -> str:
+    """A client's error, which may quote a proxy's address with its password."""
+    return printable(re.sub(r"(?<=://)[^/\s]*@", "", str(error))) or "it did not answer"
 
 
 async def connect(cluster: Cluster) -> Api:

@@ -38,9 +38,9 @@ def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster
     if not isinstance(contexts, list) or not all(isinstance(entry, dict) for entry in contexts):
         raise UsageError(f"{path} is not a kubeconfig: it lists no contexts")
     names = [str(entry.get("name")) for entry in contexts]
-    chosen = context or document.get("current-context")
+    chosen = document.get("current-context") if context is None else context
     if chosen not in names:
-        problem = f"has no context {chosen!r}" if chosen else "has no current context"
+        problem = f"has no context {chosen!r}" if chosen is not None else "has no current context"
         raise UsageError(f"{path} {problem}; choose with --context from {printable(str(names))}")
 
     _restore_booleans(document)
@@ -58,6 +58,12 @@ def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster
         if settings.cert_file:
             tls.load_cert_chain(settings.cert_file, settings.key_file)
         entry = _named(document, "cluster", loader.current_context["context"]["cluster"])
+        user = _named(document, "user", loader.current_context["context"].get("user"))
+        if user.keys() & {"as", "as-groups", "as-uid"}:
+            raise ValueError("its user impersonates another, which the suite cannot do")
+        if user and not settings.api_key and not settings.cert_file:
+            cause = "its exec plugin failed" if "exec" in user else "its user has no usable ones"
+            raise ValueError(f"there are no credentials: {cause}")
         server = URL(settings.host)
         if server.scheme not in ("http", "https"):
             raise ValueError("the server is not an https:// address")
@@ -66,7 +72,7 @@ def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster
 
     def credentials() -> dict[str, str]:
         token = settings.auth_settings().get("BearerToken", {}).get("value")
-        return {"Authorization": token} if token else {}
+        return {"Authorization": " ".join(token.split())} if token else {}
 
     cluster = Cluster(
         str(server.with_user(None)),
@@ -79,8 +85,11 @@ def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster
     return NamedCluster(cluster, str(chosen))
 
 
-def _named(document: dict[str, Any], kind: str, name: str) -> dict[str, Any]:
-    return next(dict(entry[kind]) for entry in document[f"{kind}s"] if entry["name"] == name)
+def _named(document: dict[str, Any], kind: str, name: str | None) -> dict[str, Any]:
+    entries = [entry for entry in document.get(f"{kind}s") or () if entry.get("name") == name]
+    if name and not entries:
+        raise ValueError(f"there is no {kind} {name!r}")
+    return dict(entries[0].get(kind) or {}) if entries else {}
 
 
 def _restore_booleans(value: object) -> None:

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 
-from conformance.harness.kube import PLURALS, SECRET, Api
+from conformance.harness.kube import PLURALS, SECRET, Api, explain
 from conformance.harness.recorder import RECORDED, Recorder
 from conformance.harness.watches import Watches
 from conformance.harness.writes import Trap, WriteFault, Writes
@@ -27,6 +27,7 @@ _KINDS = {plural: kind for kind, plural in PLURALS.items() if kind != SECRET}
 _PATH = re.compile(
     r"/(?:api|apis/storage\.k8s\.io)/v1[a-z0-9]*/(watch/)?([a-z]+)(?:/([^/]+))?(?:/([a-z]+))?/?"
 )
+_SECRETS = re.compile(r"/api/v1/(watch/)?(namespaces/[^/]+/)?secrets/?")
 _REFUSALS: dict[WriteFault | None, tuple[int, str, str]] = {
     "error": (500, "InternalError", "Internal error occurred: injected by csi-conformance"),
     "conflict": (409, "Conflict", "the object has been modified; injected by csi-conformance"),
@@ -109,7 +110,7 @@ class Proxy:
         old_watch, plural, name, subresource = match.groups("") if match else ("", "", "", "")
         kind = _KINDS.get(plural, "")
         query = dict(request.query)
-        if kind and (not name or old_watch):
+        if (kind and (not name or old_watch)) or _SECRETS.fullmatch(request.path):
             selectors = [query.get("labelSelector"), self._recorder.selector]
             query["labelSelector"] = ",".join(filter(None, selectors))
         try:
@@ -120,7 +121,9 @@ class Proxy:
             return (await self._read(request, query, kind, name)).response()
         except (aiohttp.ClientError, OSError) as error:
             if request.transport and not request.transport.is_closing():
-                self._recorder.doubt(f"the proxy lost the API server: {error}", spoils=True)
+                self._recorder.doubt(
+                    f"the proxy lost the API server: {explain(error)}", spoils=True
+                )
             return _Answer.failure(502, "InternalError", "the API server is gone").response()
 
     async def _forward(
@@ -175,7 +178,8 @@ class Proxy:
     ) -> web.StreamResponse:
         body = await request.read()
         if (kind, name) not in self._recorder.current:
-            if kind or not self._api.cluster.private:
+            # A stored Lease would make the next case's attacher wait for its turn to lead.
+            if kind or not self._api.cluster.private or "/leases" in request.path:
                 query["dryRun"] = "All"
                 if (
                     request.method == "DELETE"

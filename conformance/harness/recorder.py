@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 import aiohttp
 
-from conformance.harness.kube import Api, Object, lines
+from conformance.harness.kube import Api, Object, explain, lines
 from conformance.harness.redaction import Redactor
 from conformance.history import (
     CSI_NODE,
@@ -85,7 +85,9 @@ class Recorder:
         def finish(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
-                self.doubt(f"recording failed: {error or type(error).__name__}", spoils=True)
+                self.doubt(
+                    f"recording failed: {type(error).__name__}: {explain(error)}", spoils=True
+                )
 
         task = asyncio.create_task(work)
         self._tasks.add(task)

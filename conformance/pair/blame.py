@@ -7,7 +7,7 @@ from conformance.history import Doubt, Event, History, Skip, Step
 from conformance.report.results import Section
 from conformance.rules import judge_case
 from conformance.rules.attacher.timeline import NEVER, Attachment, Timeline
-from conformance.rules.judge import arose
+from conformance.rules.judge import Judgement, arose
 
 _STUCK = "stuck"
 _ONLY_IF_MET = "not-found-keeps-finalizer"
@@ -28,15 +28,23 @@ def assign_blame(history: History) -> History:
         if attachment.protected() if attachment.deleted < NEVER else not attachment.last.attached:
             culprit, why = _culprit(attachment)
             text = f"The VolumeAttachment is stuck, and it is the {culprit}'s fault: {why}."
+            excuses = [j.reason for j in judgements if j.rule.side == "driver" and _excused(j)]
+            if culprit == "driver" and excuses:
+                culprit, text = "set-up", f"The VolumeAttachment is stuck, since {excuses[0]}."
             notes.append(Step(end.t, _STUCK, text, data={"fault": culprit}))
-            if culprit == "driver":
+            if culprit != "attacher":
                 kept = [j for j in judgements if j.rule.side == "driver" or j.rule.id in _SAFETY]
                 judgements = kept or judgements
-            # A pair that hangs is never conformant, even if no rule names the reason.
+            # A hang that no rule explains must not pass.
             if not any(j.outcome == "fail" and j.rule.side == culprit for j in judgements):
                 notes.append(Doubt(end.t, text, spoils=True))
     header = replace(history.header, rules=tuple(judgement.rule.id for judgement in judgements))
     return History(header, (*events, *notes, end))
+
+
+def _excused(judgement: Judgement) -> bool:
+    """Whether a driver rule found that the refusal may be down to the user's options."""
+    return judgement.outcome == "inconclusive" and "--" in judgement.reason
 
 
 def _culprit(attachment: Attachment) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from conformance.cases import Case, Prepared
 from conformance.driver import selftest
-from conformance.driver.cleanup import clean_up
+from conformance.driver.cleanup import clean_up, left_behind
 from conformance.driver.journal import Journal
 from conformance.driver.opening import open_driver, storage_factory
 from conformance.driver.options import DriverOptions
@@ -53,7 +53,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
         attacher,
         kind="pair",
         name=f"{plugin.name} {plugin.version} with {attacher.name}",
-        self_test=attacher.self_test and mock is not None,
+        self_test=attacher.self_test or mock is not None,
     )
     shared = prepared.shared | {"plugin": asdict(plugin), "mock": mock}
     return Prepared(subject, shared, prepared.versions)
@@ -76,8 +76,8 @@ def runner(
     return run
 
 
-def sections(histories: Sequence[History]) -> list[Section]:
-    return [stuck_section(histories)]
+def sections(histories: Sequence[History], directory: Path) -> list[Section]:
+    return [stuck_section(histories), *left_behind(_folder(directory, "ledger"))]
 
 
 def _folder(directory: Path, name: str) -> Path:

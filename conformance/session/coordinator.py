@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from conformance.cases import Case, Prepared, all_cases, suite_module
+from conformance.cases import Case, Prepared, all_cases, covered_rules, suite_module
 from conformance.errors import RunError, UsageError
 from conformance.harness.processes import remove_on_exit
 from conformance.harness.signals import interrupt_on_sigterm, uninterrupted
@@ -17,18 +17,19 @@ from conformance.history import Doubt, Event, Header, History, Skip, Suite
 from conformance.report.files import prepare_directory, write_report
 from conformance.report.results import CaseRecord, Report, Run, build_report
 from conformance.report.terminal import summary_text, use_color
-from conformance.rules import rules_of
 from conformance.session.store import Store
 from conformance.session.worker import ERROR_PROPERTY
 from conformance.settings import Settings, flag
 
-# These name a subject. If its suite does not run, a green result would mean nothing.
+# If the suite of one of these does not run, a green result would mean nothing.
 _SUBJECT_OPTIONS: dict[str, tuple[Suite, ...]] = {
     "command": ("attacher", "pair"),
     "image": ("attacher", "pair"),
     "kubeconfig": ("attacher",),
     "mock_control": ("attacher",),
     "endpoint": ("driver", "pair"),
+    "require_complete": ("attacher", "driver", "pair"),
+    "rule": ("attacher", "driver", "pair"),
 }
 
 
@@ -48,34 +49,34 @@ class Coordinator:
     def start(self) -> None:
         self._stack.enter_context(remove_on_exit(self._store.directory))
         self._stack.enter_context(interrupt_on_sigterm())
+        self._suites = self._stack.enter_context(ExitStack())
         try:
             self._prepare()
         except RunError as error:
             self.errors.append(str(error))
-            self._stack.close()
+            with uninterrupted():
+                self._stack.close()
             if isinstance(error, UsageError):
                 pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
             pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
 
     def _prepare(self) -> None:
         self._settings = Settings.parse(self._given)
+        for suite in self.selection:
+            if report_dir := self._report_dir(suite):
+                prepare_directory(report_dir)
+        if self.selection:
+            self._settings.selected(*self.selection)
         for key, suites in _SUBJECT_OPTIONS.items():
             if key in self._given and not any(self.selection.get(suite) for suite in suites):
-                if self.selection:
-                    self._settings.selected(*self.selection)  # An unknown rule is the likely cause.
                 raise UsageError(
                     f"{flag(key)} is set, but no case of its suite was collected; "
                     f"run pytest with --pyargs conformance.{suites[0]}"
                 )
-        if self.selection:
-            self._settings.selected(*self.selection)
-        for suite in self.selection:
-            if report_dir := self._report_dir(suite):
-                prepare_directory(report_dir)
         for suite, names in self.selection.items():
             if names:
                 directory = self._store.suite_directory(suite)
-                prepared = suite_module(suite).prepare(self._settings, directory, self._stack)
+                prepared = suite_module(suite).prepare(self._settings, directory, self._suites)
                 self._store.save_prepared(suite, prepared)
                 self._prepared[suite] = prepared
 
@@ -97,12 +98,13 @@ class Coordinator:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        try:
-            with uninterrupted(), self._stack:
-                if self._store.directory.exists():
-                    self.reports = [self._report(suite) for suite in self._prepared]
-        except RunError as error:
-            self.errors.append(str(error))
+        with uninterrupted(), self._stack:
+            # The clean-up comes first, so that a report can say what it left behind.
+            for step in (self._suites.close, self._write_reports):
+                try:
+                    step()
+                except RunError as error:
+                    self.errors.append(str(error))
         if session.exitstatus == pytest.ExitCode.OK and (
             self.errors or any(report.exit_code for report in self.reports)
         ):
@@ -116,15 +118,18 @@ class Coordinator:
             for error in self.errors:
                 terminalreporter.write_line(f"error: {error}")
 
+    def _write_reports(self) -> None:
+        if self._store.directory.exists():
+            self.reports = [self._report(suite) for suite in self._prepared]
+
     def _report(self, suite: Suite) -> Report:
         settings, prepared = self._settings, self._prepared[suite]
         records = [record for case in all_cases(suite) if (record := self._record(case))]
-        named = {rule for case in all_cases(suite) for rule in case.rules}
-        sections = getattr(suite_module(suite), "sections", lambda histories: ())
+        sections = getattr(suite_module(suite), "sections", lambda histories, directory: ())
         run = Run(
             subject=prepared.subject,
             profile=settings.profile,
-            rules=[rule for rule in rules_of(suite) if rule.id in named],
+            rules=covered_rules(suite),
             settings=settings.shown(suite),
             versions=prepared.versions,
             again=settings.again(suite),
@@ -132,7 +137,7 @@ class Coordinator:
             require_complete="require_complete" in settings.given,
             interrupted=self._interrupted or bool(self.errors),
             seconds=time.monotonic() - self._started,
-            sections=sections([record.history for record in records]),
+            sections=sections([r.history for r in records], self._store.suite_directory(suite)),
         )
         report = build_report(run, records)
         if report_dir := self._report_dir(suite):

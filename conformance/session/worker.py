@@ -49,18 +49,20 @@ class Worker:
         elif config.option.collectonly:
             config.add_cleanup(lambda: shutil.rmtree(directory))
 
-        selection: dict[Suite, list[str]] = {
-            case.suite: [] for item in items if (case := _case_of(item))
-        }
+        self._suites = list(dict.fromkeys(case.suite for item in items if (case := _case_of(item))))
         try:
             self._settings = Settings.parse(given)
-            self._rules = {rule.id for rule in self._settings.selected(*selection)}
+            self._rules = {rule.id for rule in self._settings.selected(*self._suites)}
         except RunError:
             self._rules = set()  # The coordinator meets the same error, and reports it once.
         self._arrange(items)
-        for case in filter(None, map(_case_of, items)):
-            selection[case.suite].append(case.name)
-        self._store.save_selection(selection)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # Only now is it final: --lf, for one, drops cases after we have seen them.
+        cases = [case for item in session.items if (case := _case_of(item))]
+        names = {suite: [c.name for c in cases if c.suite == suite] for suite in self._suites}
+        self._store.save_selection(names)
 
     def run(self, case: Case, item: pytest.Item) -> None:
         __tracebackhide__ = True
@@ -111,15 +113,14 @@ class Worker:
         """Turn the judgements into pytest's outcome for the case."""
         __tracebackhide__ = True
         settings = self._settings
+        known_failures = {key.casefold(): why for key, why in settings.known_failures.items()}
         failures, expected = [], []
         for judgement in judgements:
             if judgement.outcome not in ("fail", "inconclusive"):
                 continue
             id = judgement.rule.id
             text = failure_text(history, judgement, settings.profile, settings.again(case.suite))
-            known = settings.known_failures.get(
-                f"{id}/{case.name}", settings.known_failures.get(id)
-            )
+            known = known_failures.get(f"{id}/{case.name}", known_failures.get(id))
             if not judgement.rule.required_by(settings.profile):
                 warnings.warn(RuleWarning(text), stacklevel=1)
             elif known is not None and judgement.outcome == "fail":

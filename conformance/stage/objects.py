@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from conformance.harness.kube import NODE, ApiError, Object
 from conformance.history import CSI_NODE, PV, VA, Change
-from conformance.marks import Action
+from conformance.marks import CLUSTER_FINALIZERS, Action
+from conformance.stage.errors import Stuck
 from mockdriver.loop import run
 
 if TYPE_CHECKING:
     from conformance.stage.stage import Stage
 
+_MAX_CONFLICTS = 30
 OTHER_FINALIZER = "other.example/keep"
 OTHER_DRIVER = "other.csi-conformance.example"
 
@@ -121,7 +123,7 @@ class Volume:
 
     def own_finalizers(self, state: Change) -> list[str]:
         placed = self._stage.placed_finalizers
-        return [f for f in state.finalizers if f not in placed and "kubernetes.io/" not in f]
+        return [f for f in state.finalizers if f not in placed and f not in CLUSTER_FINALIZERS]
 
     def create_attachment(self, finalizers: Iterable[str] = ()) -> None:
         run(self.create(VA, finalizers))
@@ -225,20 +227,21 @@ class Volume:
     def _edit_finalizers(
         self, kind: str, action: Action, deed: str, add: list[str], remove: list[str]
     ) -> None:
-        announced = False
-        while state := self.state(kind):
+        for conflicts in range(_MAX_CONFLICTS):
+            if not (state := self.state(kind)):
+                return
             kept = [f for f in state.finalizers if f not in remove]
             # The API server lets no one add a finalizer to an object that is being deleted.
             wanted = kept if state.deleting else kept + [f for f in add if f not in kept]
             if wanted == list(state.finalizers):
                 return
-            if not announced:
+            if not conflicts:
                 self._stage.step(action, f"{deed} the {kind} of {self.id}", kind, state.name)
-                announced = True
             metadata = {"finalizers": wanted, "resourceVersion": str(state.version)}
             if self._patch(kind, {"metadata": metadata}):
                 return
-            run(self._rig.recorder.stirred(0.02))
+            run(self._rig.recorder.stirred(0.1))
+        raise Stuck(f"the suite's write to the {kind} kept meeting conflicts")
 
     def _patch(self, kind: str, patch: Object, part: str = "") -> bool:
         """Return False if the object has changed or gone meanwhile."""

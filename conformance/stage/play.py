@@ -21,6 +21,10 @@ from conformance.history import (
     parse_lines,
 )
 from conformance.marks import Action, Label
+from conformance.rules import rules_of
+from conformance.rules.attacher.end_state import wrong_end_state
+from conformance.rules.attacher.timeline import Timeline
+from conformance.rules.judge import judge
 from conformance.stage.errors import Stuck, Unavailable
 from conformance.stage.stage import Stage
 from mockdriver.client import ControlError
@@ -83,6 +87,15 @@ def play(
         if recorder.secrets.planted:
             history = parse_lines(map(recorder.secrets.hide, dump_lines(history)))
         return Recording(history, recorder.secrets.hide(stage.rig.log()))
+
+
+def doubted_if_unexplained(history: History) -> History:
+    """For a run that names no rules: a wrong end state that none claims must not pass."""
+    wrong = wrong_end_state(Timeline(history))
+    if not wrong or any(j.broken for j in judge(history, rules_of("attacher"))):
+        return history
+    *events, end = history.events
+    return History(history.header, (*events, Doubt(end.t, f"no rule explains this: {wrong}"), end))
 
 
 def _up_to_end_state(events: list[Event]) -> list[Event]:

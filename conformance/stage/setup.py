@@ -20,7 +20,7 @@ from conformance.harness.kubeconfig import NamedCluster, load_cluster, require_p
 from conformance.harness.rig import forget_in_mock
 from conformance.harness.site import Site
 from conformance.history import Subject
-from conformance.settings import Settings, flag
+from conformance.settings import Settings, flag, without_passwords
 from conformance.stage.attacher import flag_values
 from conformance.stage.preflight import check_launched, check_live, check_mock
 from mockdriver.client import AsyncClient
@@ -113,7 +113,9 @@ def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]
         subject = Subject("attacher", "reference attacher", self_test=True)
     command = inspect_command(words, max(settings.time_scale, 1))
     argv = command.argv(SOCKET, KUBECONFIG, flag_values(settings.time_scale))
-    return replace(subject, version=command.version, command=shlex.join(argv)), command
+    return replace(
+        subject, version=command.version, command=without_passwords(shlex.join(argv))
+    ), command
 
 
 def _users_cluster(settings: Settings, directory: Path) -> NamedCluster:

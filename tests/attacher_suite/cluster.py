@@ -11,7 +11,7 @@ import yaml
 
 from conformance.harness.assets import Cache, control_plane_programs
 from conformance.harness.control_plane import ControlPlane, control_plane
-from conformance.harness.kube import SECRET, Api, connect
+from conformance.harness.kube import Api, connect
 from conformance.harness.processes import Child, child_environment, private_directory
 from conformance.history import CSI_NODE, PV, VA
 from mockdriver import Client
@@ -59,7 +59,7 @@ class UsersCluster:
     def objects(self):
         """The version of every object of the kinds that the suite or an attacher could touch."""
         paths = [self.api.path(kind) for kind in (VA, PV, CSI_NODE, "Node")]
-        paths.append(self.api.path(SECRET).replace("/default/", f"/{NAMESPACE}/"))
+        paths.append("/api/v1/secrets")
         return {
             (path, item["metadata"]["name"]): item["metadata"]["resourceVersion"]
             for path in paths

@@ -13,6 +13,7 @@ import pytest
 
 from conformance.errors import SetupError, UsageError
 from conformance.harness.command import inspect_command, split_command
+from conformance.settings import Settings
 from tests import attachers
 from tests.attacher_suite.cluster import eventually
 from tests.attacher_suite.running import CLI, cli, outcomes, report
@@ -96,6 +97,23 @@ def test_only_the_offered_flags_are_added(tmp_path, given, final):
     command = inspect_command(split_command(f"{script(tmp_path, HELP)} {given}"))
     tuning = {"timeout": "1s", "resync": "1s", "retry-interval-max": "1s", "v": "5"}
     assert command.argv("S", "K", tuning)[1:] == shlex.split(final)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ({"hook": ["detach=./cloud off hunter2"]}, "--hook 'detach=./cloud ...'"),
+        ({"hook": ["detach=./cloud"]}, "--hook detach=./cloud"),
+        ({"command": "a --api-token=hunter2 -v 5"}, "--command 'a --api-token=... -v 5'"),
+        (
+            {"command": "env DB_PASSWORD=hunter2 a -secret 'x y'"},
+            "--command 'env DB_PASSWORD=... a -secret ...'",
+        ),
+        ({"channel": "https://me:hunter2@mirror.example", "offline": True}, "--offline"),
+    ],
+)
+def test_credentials_in_options_stay_out_of_reports(given, shown):
+    assert Settings.parse(given).again("pair") == f"csi-conformance pair {shown}"
 
 
 def test_a_file_that_cannot_run_is_named(tmp_path):

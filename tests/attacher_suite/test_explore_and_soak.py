@@ -106,6 +106,7 @@ def test_a_soak_with_faults_finds_nothing_in_the_reference_attacher(tmp_path):
         ("UnpublishesTwice", "extra_unpublishes", "unpublish-once"),
         ("NeverUnpublishes", "leaked_attachments", "detach-completes"),
         ("NeverReleases", "stuck_objects", "detach-completes"),
+        ("CrashesInEveryDetach", "stuck_objects", "restart-converges"),
     ],
 )
 def test_a_soak_counts_what_a_broken_attacher_does(tmp_path, variant, count, rule):

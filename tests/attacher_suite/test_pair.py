@@ -30,6 +30,9 @@ def test_nothing_is_stuck_with_a_good_driver_and_its_secret_stays_out_of_the_rep
     text = "".join(path.read_text() for path in files)
     assert "busy" in text
     assert secret not in text + result.stdout
+    assert report(tmp_path / "csi-report")["subject"]["self_test"]
+    assert cli(tmp_path, "check", "csi-report").returncode == 0
+    assert len(report(tmp_path / "csi-report-check")["rules"]) == 12
 
 
 @pytest.mark.parametrize(
@@ -44,6 +47,17 @@ def test_the_driver_is_blamed_for_its_answer(tmp_path, config, case, rule):
     result, stuck, _ = pair(tmp_path, config, *rules)
     assert (result.returncode, stuck) == (1, {case: "driver"}), result.stdout + result.stderr
     assert outcomes(tmp_path / "csi-report", "fail") == {rule: "fail"}
+
+
+def test_no_one_is_blamed_for_a_node_id_that_the_suite_made_up(tmp_path):
+    malformed = Fault(
+        rpc="Controller*ublishVolume", match={"node_id": "*absent"}, reply="INVALID_ARGUMENT"
+    )
+    result, stuck, _ = pair(
+        tmp_path, Config(faults=[malformed]), "--rule=unpublish-missing-node-ok"
+    )
+    assert (result.returncode, stuck) == (3, {"missing-node": "set-up"})
+    assert "--absent-node-id" in result.stdout
 
 
 def test_the_attacher_is_blamed_when_the_driver_said_ok(tmp_path):

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from mockdriver import Config, MockDriver
 from tests import attachers
 from tests.attacher_suite.running import outcomes, report, run
 
@@ -48,7 +49,9 @@ def test_the_mock_works_beside_a_projects_own_csi_messages(tmp_path):
 
 
 @pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("option", ["--csi-command=true", "--csi-image=x", "--csi-endpoint=x"])
+@pytest.mark.parametrize(
+    "option", ["--csi-command=true", "--csi-image=x", "--csi-endpoint=x", "--csi-require-complete"]
+)
 def test_a_subject_whose_suite_is_not_collected_is_a_usage_error(tmp_path, option, workers):
     (tmp_path / "test_theirs.py").write_text("def test_it():\n    assert 1 + 1 == 2\n")
     result = pytest_in(tmp_path, option, f"-n{workers}")
@@ -69,7 +72,7 @@ def test_a_failed_required_rule_fails_pytest_and_another_warns(tmp_path):
 
 
 def test_a_known_failure_is_expected_and_deselected_cases_are_untested(tmp_path):
-    (tmp_path / "known.yaml").write_text("detach-completes/detach-held: we know")
+    (tmp_path / "known.yaml").write_text("detach-completes/Detach-Held: we know")
     options = (
         "--csi-known-failures=known.yaml",
         "--csi-report-dir=r",
@@ -84,6 +87,18 @@ def test_a_known_failure_is_expected_and_deselected_cases_are_untested(tmp_path)
     assert "1 xfailed" in result.stdout
     (rule,) = [rule for rule in report(tmp_path / "r")["rules"] if rule["id"] == "detach-completes"]
     assert (rule["outcome"], rule["untested"]) == ("fail", ["deselected"])
+
+
+def test_last_failed_leaves_the_other_cases_untested_and_not_in_doubt(tmp_path):
+    def driver_suite(config):
+        with MockDriver(config) as mock:
+            options = "--lf", "--csi-rule=unpublish-missing-*", f"--csi-endpoint={mock.endpoint}"
+            argv = sys.executable, "-m", "pytest", "--pyargs", "conformance.driver", *options
+            return run(tmp_path, *argv, "--rootdir=.", "--csi-report-dir=r").returncode
+
+    assert driver_suite(Config(missing_node="not_found")) == pytest.ExitCode.TESTS_FAILED
+    assert driver_suite(Config()) == pytest.ExitCode.OK
+    assert report(tmp_path / "r")["verdict"] == "partial"
 
 
 def test_an_inconclusive_case_fails_pytest(tmp_path):

@@ -90,6 +90,54 @@ class GarblesSecrets(Attacher):
         return {key: value.upper() for key, value in (await super().secrets(spec)).items()}
 
 
+@breaks("attach-needs-ok", "time-out-in-publish")
+@with_plugin
+class TakesItsOwnDeadlineForOk(Plugin):
+    async def publish(self, *args):
+        try:
+            return await super().publish(*args)
+        except CallError as error:
+            if "injected" in str(error):
+                raise
+            return {}
+
+
+@breaks("request-matches", "attach-to-replaced-node")
+class RemembersNodeIds(Attacher):
+    known = None
+
+    async def node_id(self, va):
+        self.known = self.known or await super().node_id(va)
+        return self.known
+
+
+@breaks("detach-after-node-gone", "node-goes-before-any-ok")
+class StoresTheNodeIdAfterAnOk(Attacher):
+    async def unpublish(self, va):
+        if not attached(va):
+            await self.node_id(va)
+        await super().unpublish(va)
+
+
+@breaks("legal-replies-survived", "publish-fails-with-each-code")
+class ExitsOnResourceExhausted(Attacher):
+    async def report(self, va, field, message):
+        if "RESOURCE_EXHAUSTED" in message:
+            os._exit(1)
+        await super().report(va, field, message)
+
+
+@breaks("timeout-retried", "time-out-while-listing")
+class ListsWithNoDeadline(Attacher):
+    async def find_drift(self):
+        await Plugin(self.options.csi_address, None).published_nodes(0)
+
+
+class CrashesInEveryDetach(Attacher):
+    async def unpublish(self, va):
+        os._exit(2)
+
+
 @breaks("error-keeps-finalizer", "unpublish-fails-with-each-code-alone")
 class ReleasesOnDataLoss(taking_for_detached("DATA_LOSS")):
     pass
@@ -139,7 +187,7 @@ class TrustsTheListing(Attacher):
                 raise
 
 
-@breaks("retry-backs-off", "fast-failures")
+@breaks("retry-backs-off", "fast-failures-internal")
 @with_queue
 class PausesTheSame(Queue):
     def pause(self, failures):

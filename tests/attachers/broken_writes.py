@@ -123,6 +123,18 @@ class ReleasesThePvAtOnce(Attacher):
         return False
 
 
+@breaks("pv-outlives-attachment", "restart-while-deleted-pv-is-attached")
+class KnowsAPvsUsersOnlyFromMemory(Attacher):
+    used = frozenset()
+
+    async def protect_pv(self, va):
+        self.used |= {pv_name(va)}
+        return await super().protect_pv(va)
+
+    async def in_use(self, pv):
+        return pv in self.used and await super().in_use(pv)
+
+
 @breaks("pv-outlives-attachment", "attach-of-deleted-pv")
 class AttachesDeletedPvs(Attacher):
     async def protect_pv(self, va):

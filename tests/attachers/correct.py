@@ -35,7 +35,7 @@ class Putter(Attacher):
     """Writes whole objects, retries at once and then with jitter, and spares the last write."""
 
     api_type, queue_type = PutApi, JitteredQueue
-    finalizer = "putter.example/attached"
+    finalizer = "putter.storage.kubernetes.io/attached"
 
     async def release(self, collection, item):
         left = await super().release(collection, item)

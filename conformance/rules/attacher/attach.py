@@ -47,7 +47,7 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
         for index, before, after in attachment.attacher_changes():
             if after.attached and not before.attached and timeline.can_publish(index):
                 yield _marked_attached(attachment, index, after.metadata)
-        failures = [call for call in attachment.publishes if call.failed]
+        failures = [c for c in attachment.publishes if c.failed or c.timed_out]
         yield from error_reported(timeline, attachment, failures)
         disturbed = (
             timeline.stops()
@@ -106,11 +106,15 @@ def _differences(
     request, source = call.call.request, attachment.source
     csi = mapping(source, "csi")
     secret = secrets.get(str(mapping(csi, "controllerPublishSecretRef").get("name")), {})
+    publishing = call.call.rpc == PUBLISH
+    node_ids = (
+        timeline.known_node_ids(attachment, call.start) if publishing else attachment.node_ids
+    )
     fields: list[tuple[str, object, list[Any]]] = [
-        ("node_id", call.node, attachment.node_ids),
+        ("node_id", call.node, node_ids),
         ("the secrets' keys", sorted(mapping(request, "secrets")), [texts(secret.get("keys"))]),
     ]
-    if call.call.rpc == PUBLISH:
+    if publishing:
         capabilities = timeline.capabilities(call.start)
         capability = mapping(request, "volume_capability")
         block = source.get("volumeMode") == "Block"

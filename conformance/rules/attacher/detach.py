@@ -29,7 +29,7 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
         if (
             attachment.deleted < NEVER
-            and attachment.publishes
+            and (attachment.publishes or attachment.protected())
             and all(call.ok for call in attachment.unpublishes)
             and not any(write.fault for _, write in attachment.writes)
         ):
@@ -73,14 +73,16 @@ def uncertain_attach_unpublished(timeline: Timeline) -> Iterator[Finding]:
 def detach_after_node_gone(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
         deleted = attachment.deleted
-        if deleted == NEVER or timeline.node_id(attachment, deleted) or not attachment.publishes:
+        if deleted == NEVER or timeline.node_id(attachment, deleted):
+            continue
+        if not attachment.publishes and not attachment.protected():
             continue
         for call in attachment.unpublishes:
             if call.node not in attachment.node_ids:
                 message = (
                     f"The attacher unpublished from {call.node!r}, which is not the node's ID."
                 )
-                yield Broken(message, call.start, positions(attachment.publishes[0].start, deleted))
+                yield Broken(message, call.start, positions(attachment.born, deleted))
         yield from converges(timeline, attachment)
 
 
@@ -286,7 +288,9 @@ def deleted_before_status_tolerated(timeline: Timeline) -> Iterator[Finding]:
         # A 404 that follows a repeated call is that repeat's doing, and has its own rule.
         if not any(released < call.start < missed for call in attachment.unpublishes):
             reactions = [(call.start, "called the driver again") for call in attachment.unpublishes]
-            reactions += [(index, "wrote to it again") for index, _ in attachment.writes]
+            # An attacher may write its status in two parts. More writes than that are retries.
+            writes = [index for index, _ in attachment.writes if index > missed]
+            reactions += [(index, "kept writing to it") for index in writes[1:]]
             reactions += [(index, "exited") for index in timeline.crashes]
             if later := sorted(reaction for reaction in reactions if reaction[0] > missed):
                 message = f"The attacher found the VolumeAttachment gone, and {later[0][1]}."

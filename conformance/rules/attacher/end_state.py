@@ -55,6 +55,12 @@ def awaited(timeline: Timeline) -> list[Problem]:
     return [problem for problem in found if problem.kind != "leaked"]
 
 
+def wrong_end_state(timeline: Timeline) -> str:
+    """One thing that is wrong at the end, for runs that must not pass while anything is."""
+    found = awaited(timeline) if timeline.final < NEVER else []
+    return found[0].message if found else ""
+
+
 def converges(timeline: Timeline, attachment: Attachment, *cause: int) -> Iterator[Finding]:
     """Judge the end state of an attachment and its PV. A stale status is not judged here."""
     found = [p for p in problems(timeline, attachment) if p.kind != "stale-status"]

@@ -32,17 +32,21 @@ _FAILED_STARTS = 3
 )
 def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
     unusual = [call for call in timeline.exchanges if call.call.fault == Label.UNUSUAL]
-    if not unusual:
+    replies = [
+        call for call in timeline.exchanges if call.failed or call.call.fault == Label.UNUSUAL
+    ]
+    if not replies:
         return
-    exits = [index for index in timeline.crashes if index > unusual[0].end]
-    for index in exits:
+    crashes = [index for index in timeline.crashes if index > replies[0].end]
+    for index in crashes:
         start = max((i for i, _ in timeline.processes if i < index), default=0)
-        if timeline.next(Action.READY, start) < index or len(exits) >= _FAILED_STARTS:
-            last = [call for call in unusual if call.end < index][-1]
+        if timeline.next(Action.READY, start) < index or len(crashes) >= _FAILED_STARTS:
+            last = [call for call in replies if call.end < index][-1]
             message = f"The attacher exited after a legal reply to {last.call.rpc}."
             yield Broken(message, index, positions(last.start))
             return
-    for attachment in timeline.attachments:
+    yield Held()
+    for attachment in timeline.attachments if unusual else ():
         yield from converges(timeline, attachment, unusual[0].start)
 
 

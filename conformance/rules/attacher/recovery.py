@@ -47,9 +47,9 @@ def api_error_converges(timeline: Timeline) -> Iterator[Finding]:
     fix="Keep all that you need in the objects, and look at each of them at start-up.",
 )
 def restart_converges(timeline: Timeline) -> Iterator[Finding]:
-    if kills := [index for index, process in timeline.processes if process.what == "kill"]:
+    if stops := timeline.stops():
         for attachment in timeline.attachments:
-            yield from converges(timeline, attachment, *_first_after(attachment, kills))
+            yield from converges(timeline, attachment, *_first_after(attachment, stops))
 
 
 def _first_after(attachment: Attachment, indexes: list[int]) -> list[int]:

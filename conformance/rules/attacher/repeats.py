@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import mean, median_low
+from statistics import mean
 
 from conformance.history import Header
 from conformance.marks import Action
@@ -91,15 +91,18 @@ def pauses(timeline: Timeline, attachment: Attachment, calls: list[Exchange]) ->
 def grows(header: Header, run: list[Pause]) -> bool:
     """Whether the later pauses are clearly longer than the second and third.
 
-    The first retry may come at once. Load only lengthens pauses, and a low median keeps one stall
-    from passing a hot loop. An attacher whose cap we did not set may have a low one.
+    The first retry may come at once. Load only lengthens pauses, and it takes several long ones to
+    pass, so a stall cannot pass a hot loop. A cap that we did not set may be low.
     """
     if len(run) < PAUSES_TO_PASS:
         return False
-    early = mean(pause.seconds for pause in run[1:3])
-    late = median_low(pause.seconds for pause in run[3:])
-    factor = 1.25 if header.retry_cap is None else 2
-    return late >= max(factor * early, 0.15 * header.time_scale)
+    seconds = [pause.seconds for pause in run]
+    early, later = mean(seconds[1:3]), sorted(seconds[3:])
+    late = later[-max(2, len(later) // 3)]
+    if header.retry_cap is None:
+        return late >= max(1.25 * early, 0.15 * header.time_scale)
+    overhead = min(seconds)  # What each retry costs besides its pause, such as a status write.
+    return late - overhead >= max(2 * (early - overhead), 0.15 * header.time_scale)
 
 
 def back_off(header: Header, run: list[Pause]) -> Iterator[Finding]:

@@ -38,20 +38,20 @@ def error_reported(
     if any(
         (after.attach_error if publishing else after.detach_error) is not None
         for index, _, after in attachment.attacher_changes()
-        if index > first.end
+        if index > first.start
     ):
         yield Held()
         return
     waited = timeline.next(Action.GAVE_UP, first.end)
     superseded = attachment.released < waited or any(
-        first.start < call.start < waited and not call.failed and call.end < waited
+        first.start < call.start < waited and (call.ok or call.call.rpc != first.call.rpc)
         for call in attachment.calls
     )
     if waited < NEVER and not superseded and not any(w.fault for _, w in attachment.writes):
         refused = [i for i, write in attachment.writes if i > first.end and write.status >= 400]
         yield Broken(
             f"The attacher never set {'attachError' if publishing else 'detachError'} after "
-            f"{first.code} for {attachment.volume}.",
+            f"{first.code or 'a time-out'} for {attachment.volume}.",
             waited,
             positions(first.start, *refused[:1]),
         )
@@ -112,10 +112,12 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
     fix="Set a deadline on every call, and treat its expiry like any other error.",
 )
 def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
+    for call in timeline.exchanges:
+        # With no proxy the mock is shared, so a listing may be anyone's.
+        working = call.volume or (call.call.rpc == "ListVolumes" and timeline.header.proxied)
+        if working and call.call.timeout is None:
+            yield Broken(f"{call.call.rpc} was sent with no deadline.", call.start)
     for attachment in timeline.attachments:
-        for call in attachment.calls:
-            if call.call.timeout is None:
-                yield Broken(f"{call.call.rpc} was sent with no deadline.", call.start)
         lost = [
             call.start
             for call in attachment.calls

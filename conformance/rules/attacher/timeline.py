@@ -27,7 +27,7 @@ from conformance.history import (
     Step,
     Write,
 )
-from conformance.marks import Action, Label
+from conformance.marks import CLUSTER_FINALIZERS, Action, Label
 from conformance.rules.core import RuleBook
 
 NEVER = 1 << 62
@@ -60,6 +60,10 @@ class Exchange:
     @property
     def unanswered(self) -> bool:
         return self.reply is not None and not self.code
+
+    @property
+    def timed_out(self) -> bool:
+        return self.unanswered and self.call.fault == Label.TIMEOUT
 
     @property
     def volume(self) -> str:
@@ -215,6 +219,13 @@ class Timeline:
         earlier = [id for i, id in self._node_entries[attachment.node_name] if i < index]
         return earlier[-1] if earlier else ""
 
+    def known_node_ids(self, attachment: Attachment, index: int) -> list[str]:
+        """The node's IDs since the attacher last caught up: those that it may take for current."""
+        seen = bisect_left(self.marked(Action.CAUGHT_UP), min(index, attachment.born))
+        since = self.marked(Action.CAUGHT_UP)[seen - 1] if seen else 0
+        later = [id for i, id in self._node_entries[attachment.node_name] if since < i < index]
+        return [id for id in (self.node_id(attachment, since), *later) if id]
+
     def stops(self, start: int = 0, end: int = NEVER) -> list[int]:
         """Where the attacher was killed or exited."""
         return [i for i, process in self.processes if process.what != "start" and start < i < end]
@@ -277,9 +288,7 @@ class Timeline:
         life.changes.append((index, change))
         if change.deleting or change.gone:
             life.deleted = min(life.deleted, index)
-        added = {
-            f for f in change.finalizers if f not in had and not f.startswith("kubernetes.io/")
-        }
+        added = set(change.finalizers).difference(had, CLUSTER_FINALIZERS)
         if change.by != "cluster":
             (self.foreign if change.by == "suite" else self.own).update(added)
         if change.kind == CSI_NODE:
