@@ -1,6 +1,8 @@
 """Undoes what the ledger lists."""
 
 import contextlib
+import json
+from pathlib import Path
 
 from conformance.driver.caller import CONNECT_SECONDS
 from conformance.driver.ledger import Entry
@@ -8,7 +10,10 @@ from conformance.driver.stops import Stalled
 from conformance.driver.storage import Storage, Volume
 from conformance.driver.waiting import Wait, say
 from conformance.history import UNPUBLISH
+from conformance.report.results import Section
 from mockdriver import csi
+
+_REMAINS = "left-behind.json"
 
 
 def clean_up(storage: Storage) -> None:
@@ -30,20 +35,36 @@ def clean_up(storage: Storage) -> None:
                     _give_back(storage, entry)
             except Stalled as error:
                 storage.journal.note(f"clean-up: {error}")
+            # Few cases ask for another mode, and a driver may refuse it with any code.
+            may_exist = entry.id or entry.access_mode in ("", storage.options.access_mode)
+            if may_exist and entry.name in storage.ledger.entries:
+                entry.leaked = True
+                storage.ledger.save(entry)
 
 
 def sweep(storage: Storage) -> None:
-    """Finish the clean-up of every process of the run, and print what remains."""
+    """Finish the clean-up of every process of the run, and print and save what remains."""
     storage.ledger.adopt_all()
     if storage.ledger.entries:
         say("cleaning up what the cases left")
     try:
         clean_up(storage)
     finally:
-        for entry in storage.ledger.entries.values():
-            say(storage.redactor.id(f"left behind: {_describe(entry)}"))
+        remains = [storage.redactor.id(_describe(e)) for e in storage.ledger.entries.values()]
+        for text in remains:
+            say(f"left behind: {text}")
         if storage.ledger.entries and storage.journal.log:
             say(f"the clean-up ended with: {storage.journal.log[-1].split(maxsplit=1)[1].strip()}")
+        (storage.ledger.root / _REMAINS).write_text(json.dumps(remains))
+
+
+def left_behind(directory: Path) -> list[Section]:
+    """What `sweep` could not undo. `directory` is the one that `open_driver` was given."""
+    path = directory / _REMAINS
+    if not (remains := json.loads(path.read_text()) if path.exists() else []):
+        return []
+    rows = [("Left behind", text) for text in remains]
+    return [Section("left_behind", "To clean up by hand", rows, {"items": remains})]
 
 
 def _delete(storage: Storage, entry: Entry) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import secrets
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -23,12 +25,15 @@ class Entry:
     access_mode: str = ""
     nodes: dict[str, bool] = field(default_factory=dict)
     """Every node that may have had the volume, and whether it may have it still."""
+    leaked: bool = False
+    """Whether a clean-up has tried to delete it, and failed."""
 
 
 class Ledger:
     """One file an entry, so that workers never write to the same one."""
 
     def __init__(self, directory: Path) -> None:
+        self.root = directory
         self._directory = directory / "ledger"
         self._directory.mkdir(exist_ok=True)
         self.entries: dict[str, Entry] = {}
@@ -50,5 +55,10 @@ class Ledger:
 
     def adopt_all(self) -> None:
         """Take over what any process of the run has left."""
-        saved = (Entry(**json.loads(p.read_text())) for p in sorted(self._directory.glob("*.json")))
-        self.entries = {entry.name: entry for entry in saved}
+        self.entries = {entry.name: entry for entry in self.saved()}
+
+    def saved(self) -> Iterator[Entry]:
+        """The entries of every process of the run."""
+        for path in sorted(self._directory.glob("*.json")):
+            with suppress(FileNotFoundError):  # Its worker may have dropped it since.
+                yield Entry(**json.loads(path.read_text()))

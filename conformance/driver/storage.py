@@ -20,6 +20,7 @@ from conformance.rules.driver.calls import DENIED, WITHOUT_EFFECT
 from mockdriver import csi
 
 _MAX_PAGES = 10_000
+_MAX_LEAKS = 3
 _WRONG_OPTIONS = DENIED | {"INVALID_ARGUMENT", "OUT_OF_RANGE", "UNIMPLEMENTED"}
 
 
@@ -77,6 +78,7 @@ class Storage:
 
     def try_create(self, access_mode: str) -> Volume | Answer:
         self.require_own_volumes()
+        self._stop_if_leaking("volume")
         entry = self.ledger.save(Entry("volume", access_mode=access_mode))
         answer = self.create(entry)
         if answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
@@ -139,6 +141,7 @@ class Storage:
     def create_node(self) -> str:
         """The hook is given a name. It prints the node's ID, unless that is the name."""
         self.hooks.require("create-node", "delete-node")
+        self._stop_if_leaking("node")
         entry = self.ledger.save(Entry("node"))
         words = self.hooks.run("create-node", entry.name).stdout.strip().splitlines() or [
             entry.name
@@ -241,6 +244,14 @@ class Storage:
         if not entry.nodes.get(node):
             entry.nodes[node] = True
             self.ledger.save(entry)
+
+    def _stop_if_leaking(self, kind: str) -> None:
+        leaks = sum(entry.kind == kind and entry.leaked for entry in self.ledger.saved())
+        if leaks >= _MAX_LEAKS:
+            check = "DeleteVolume and --secrets" if kind == "volume" else "the node hooks"
+            raise SetupError(
+                f"{leaks} {kind}s could not be deleted, so the run creates no more; check {check}"
+            )
 
     def _own(self, id: str, kind: str) -> Entry:
         if not (entry := self.ledger.find(id, kind)):

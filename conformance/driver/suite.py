@@ -1,6 +1,6 @@
 """Runs driver cases: the `cases.SuiteModule` of this suite."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from conformance.cases import Case, Prepared
 from conformance.driver.caller import CONNECT_SECONDS
-from conformance.driver.cleanup import clean_up
+from conformance.driver.cleanup import clean_up, left_behind
 from conformance.driver.opening import open_driver, storage_factory
 from conformance.driver.options import DriverOptions
 from conformance.driver.probe import Plugin
@@ -18,6 +18,7 @@ from conformance.driver.stops import CannotRun, Inapplicable, Stalled
 from conformance.driver.storage import Storage
 from conformance.errors import SetupError
 from conformance.history import Doubt, End, Header, History, Recording, Reply, Skip, Subject
+from conformance.report.results import Section
 from conformance.settings import Settings
 
 ATTEMPTS = 2
@@ -46,6 +47,10 @@ def runner(
         options = selftest.on_mock(options, stack, **mock)
     new_storage = storage_factory(options, Plugin(**prepared.shared["plugin"]), directory, stack)
     return lambda case: record(case, prepared.subject, new_storage(), directory)
+
+
+def sections(histories: Sequence[History], directory: Path) -> list[Section]:
+    return left_behind(directory)
 
 
 def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> Recording:

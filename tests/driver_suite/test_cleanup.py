@@ -4,6 +4,7 @@ import pytest
 
 from conformance.driver.hooks import Result
 from conformance.driver.selftest import mock_hooks
+from conformance.driver.suite import sections
 from conformance.errors import SetupError, UsageError
 from conformance.history import PUBLISH, UNPUBLISH
 from tests.driver_suite.running import run
@@ -22,6 +23,31 @@ def test_volume_that_cannot_be_deleted_is_named(start_mock, tmp_path, capsys):
     run(mock, tmp_path, "publish-twice", hooks=(), call_timeout=1)
     [volume] = mock.state().volumes
     assert f"left behind: volume {volume}" in capsys.readouterr().err
+    [section] = sections([], tmp_path)
+    [(_, text)] = section.rows
+    assert text.startswith(f"volume {volume} ")
+    assert section.data == {"items": [text]}
+
+
+def test_report_has_no_section_when_nothing_remains(start_mock, tmp_path):
+    assert sections([], tmp_path) == []
+    run(start_mock(), tmp_path, "publish-twice")
+    assert sections([], tmp_path) == []
+
+
+def test_run_stops_at_three_leaked_volumes(start_mock, tmp_path):
+    mock = start_mock(faults=[{"rpc": "DeleteVolume", "reply": "INTERNAL"}])
+    with pytest.raises(SetupError, match="3 volumes could not be deleted"):
+        run(mock, tmp_path, hooks=())
+    assert len(mock.state().volumes) == len(sections([], tmp_path)[0].rows) == 3
+
+
+def test_run_stops_at_three_leaked_nodes(start_mock, tmp_path):
+    mock = start_mock()
+    hooks = mock_hooks(mock) | {"delete-node": lambda node: Result(2)}
+    with pytest.raises(SetupError, match="3 nodes could not be deleted"):
+        run(mock, tmp_path, hooks=hooks, node_ids=("node-1",))
+    assert len(mock.state().nodes) == 2 + 3
 
 
 def test_refused_create_stops_the_run(start_mock, tmp_path, capsys):
