@@ -16,7 +16,7 @@ _SECTIONS = {
         "ControllerPublishVolume",
         "ControllerUnpublishVolume",
     )
-}
+} | {"ControllerValidateVolumeCapabilitiesSecret": "ValidateVolumeCapabilities"}
 
 
 @dataclass(frozen=True)

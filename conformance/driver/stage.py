@@ -10,9 +10,12 @@ from conformance.driver.waiting import Wait
 from conformance.driver.witness import Witness
 from conformance.history import PUBLISH, UNPUBLISH
 from conformance.rules.driver import facts
-from conformance.rules.driver.calls import UNCLEAR
 
 _SHARED_MODES = ("MULTI_NODE_MULTI_WRITER", "MULTI_NODE_READER_ONLY")
+# Any other error may pass, so it does not show what the driver offers.
+_NOT_OFFERED = frozenset(
+    {"INVALID_ARGUMENT", "FAILED_PRECONDITION", "ALREADY_EXISTS", "OUT_OF_RANGE", "UNIMPLEMENTED"}
+)
 # When to give up on a call, as shares of the time that it usually takes.
 _GIVE_UP_AT = (0.5, 0.25, 0.1, 0, 0, 0, 0, 0)
 _OVERLAP_ROUNDS = 8
@@ -72,7 +75,7 @@ class Stage:
         created = self.storage.try_create(_SHARED_MODES[0])
         if isinstance(created, Volume):
             return created
-        if created.code in UNCLEAR:
+        if created.code not in _NOT_OFFERED:
             raise Stalled(f"CreateVolume failed with {created}")
         raise Inapplicable(facts.NO_MULTI_NODE, "the driver made no multi-node volume")
 
@@ -116,7 +119,7 @@ class Stage:
         self.attach_watched(volume, first)
         self.witness.before_publish(volume, second)
         answer = self.storage.send(PUBLISH, volume, second)
-        if answer.code in UNCLEAR or answer.code == "NOT_FOUND":
+        if not answer.ok and answer.code not in _NOT_OFFERED:
             raise Stalled(f"the publish to {second} failed with {answer}")
         if not answer.ok:
             raise Inapplicable(facts.NO_MULTI_NODE, "the driver refused a second node")
@@ -124,12 +127,6 @@ class Stage:
 
     def look(self, volume: Volume, node: str) -> None:
         self.witness.look(volume, node, volume_exists=volume.id not in self._gone)
-
-    def await_listing(self, volume: Volume, *nodes: str) -> None:
-        """A listing may lag, or miss an entry when other volumes come and go between pages."""
-        for _ in Wait("ListVolumes to catch up").attempts(self.storage.caller.patience):
-            if set(nodes) <= set(self.storage.listed_nodes(volume) or ()):
-                return
 
     def unpublish_everywhere(self, volume: Volume) -> Answer:
         if self.storage.options.volume_id and not volume.single_node:

@@ -1,11 +1,11 @@
 """A vendor's driver and hooks, used so that whatever is made or attached is in the ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from conformance.driver.caller import Answer, Caller, Connection
+from conformance.driver.caller import Answer, Caller, Connection, Trim
 from conformance.driver.hooks import Hooks
 from conformance.driver.journal import Journal
 from conformance.driver.ledger import Entry, Ledger
@@ -93,7 +93,7 @@ class Storage:
         request = csi.CreateVolumeRequest(
             name=entry.name,
             capacity_range={"required_bytes": self.options.volume_size},
-            volume_capabilities=[self._capability(entry.access_mode)],
+            volume_capabilities=[self.capability(entry.access_mode)],
             parameters=self.options.parameters,
         )
         if self.plugin.topology:
@@ -188,25 +188,29 @@ class Storage:
             return page | {"entries": ours}
 
         nodes: list[str] | None = None
-        tokens = {""}
-        request = csi.ListVolumesRequest()
-        while True:
-            answer = self.caller.call("ListVolumes", request, only_ours)
-            if not answer.ok:
-                raise Stalled(f"ListVolumes failed with {answer}")
-            for entry in answer.response.entries:
-                if entry.volume.volume_id == volume.id:
-                    nodes = [*(nodes or ()), *entry.status.published_node_ids]
-            if not (token := answer.response.next_token):
-                break
-            if token in tokens or len(tokens) >= _MAX_PAGES:
-                raise Stalled("the pages of ListVolumes never end")
-            tokens.add(token)
-            request.starting_token = token
+        for entry in self.listing(only_ours):
+            if entry.volume.volume_id == volume.id:
+                nodes = [*(nodes or ()), *entry.status.published_node_ids]
         shown = "no entry" if nodes is None else ", ".join(nodes) or "no node"
         text = f"ListVolumes shows {shown} for {volume.id}"
         self.caller.step(facts.LISTED, text, volume=volume.id, node=node, nodes=nodes)
         return nodes
+
+    def listing(self, trim: Trim = lambda page: {}) -> Iterator[Any]:
+        """The entries of every page of ListVolumes. `trim` gives what is recorded of a page."""
+        tokens = {""}
+        request = csi.ListVolumesRequest()
+        while True:
+            answer = self.caller.call("ListVolumes", request, trim)
+            if not answer.ok:
+                raise Stalled(f"ListVolumes failed with {answer}")
+            yield from answer.response.entries
+            if not (token := answer.response.next_token):
+                return
+            if token in tokens or len(tokens) >= _MAX_PAGES:
+                raise Stalled("the pages of ListVolumes never end")
+            tokens.add(token)
+            request.starting_token = token
 
     def request(self, rpc: str, volume: Volume, node: str) -> Any:
         """A publish or an unpublish that is about to be sent."""
@@ -217,7 +221,7 @@ class Storage:
         return csi.ControllerPublishVolumeRequest(
             volume_id=volume.id,
             node_id=node,
-            volume_capability=self._capability(volume.access_mode),
+            volume_capability=self.capability(volume.access_mode),
             volume_context=volume.context,
         )
 
@@ -233,6 +237,9 @@ class Storage:
                 entry.nodes[node] = False
                 self.ledger.save(entry)
         return answer
+
+    def node_is_gone(self, node: str) -> bool:
+        return ("node", node) in self._missing
 
     def may_hold(self, volume: Volume, node: str) -> bool:
         entry = self.ledger.find(volume.id, "volume", "borrowed")
@@ -263,7 +270,7 @@ class Storage:
         action = facts.VOLUME_MISSING if kind == "volume" else facts.NODE_MISSING
         self.caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up)
 
-    def _capability(self, access_mode: str) -> Any:
+    def capability(self, access_mode: str) -> Any:
         fields: dict[str, Any] = {
             self.options.access_type: {},
             "access_mode": {"mode": access_mode},

@@ -43,7 +43,7 @@ def test_list_published(stage: Stage) -> None:
     stage.needs_listing()
     volume = stage.volume()
     stage.attach(volume, stage.node)
-    stage.await_listing(volume, stage.node)
+    stage.witness.await_listing(volume, stage.node)
 
 
 @checks("list-shows-published")
@@ -53,4 +53,4 @@ def test_list_published_to_two_nodes(stage: Stage) -> None:
     second = stage.second_node()
     volume = stage.multi_node_volume()
     stage.attach_to_both(volume, stage.node, second)
-    stage.await_listing(volume, stage.node, second)
+    stage.witness.await_listing(volume, stage.node, second)

@@ -2,9 +2,12 @@
 
 from conformance.driver.stops import Stalled
 from conformance.driver.storage import Storage, Volume
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.driver.waiting import Wait
+from conformance.history import PUBLISH, UNPUBLISH, Header, History, Subject
 from conformance.rules.driver import facts
-from conformance.rules.driver.calls import UNCLEAR
+from conformance.rules.driver.calls import UNCLEAR, Calls
+
+_LISTING_LAG = 30.0
 
 
 class Witness:
@@ -14,6 +17,7 @@ class Witness:
         self._storage = storage
         self._has_hook = "is-attached" in storage.hooks
         self._refuses_second_node = True
+        self._listed: set[tuple[str, str]] = set()
         self._accepting: set[str] = set()
         self._refusing: dict[str, Volume] = {}
 
@@ -42,13 +46,28 @@ class Witness:
 
     def look(self, volume: Volume, node: str, volume_exists: bool = True) -> None:
         if self._has_hook:
-            self._storage.is_attached(volume, node)
+            attached = self._storage.is_attached(volume, node)
+            # A hook that asks the node finds nothing once it is gone, whatever the volume records.
+            doubtful = not attached and volume_exists and self._storage.node_is_gone(node)
+            if doubtful and (other := self._other(volume, node)):
+                self._try(volume, node, other)
         elif not volume_exists:
             return
         elif other := self._other(volume, node):
             self._try(volume, node, other)
         elif self._storage.plugin.lists_nodes:
-            self._storage.listed_nodes(volume, node)
+            if node in (self._storage.listed_nodes(volume, node) or ()):
+                self._listed.add((volume.id, node))
+            elif (volume.id, node) in self._listed and self._must_hold(volume, node):
+                self.await_listing(volume, node)
+
+    def await_listing(self, volume: Volume, *nodes: str) -> None:
+        """A listing may lag, or miss an entry when other volumes come and go between pages."""
+        storage, options = self._storage, self._storage.options
+        lag = min(options.call_timeout, _LISTING_LAG) * options.time_scale
+        for _ in Wait("ListVolumes to catch up").attempts(max(lag, storage.caller.patience)):
+            if set(nodes) <= set(storage.listed_nodes(volume) or ()):
+                return
 
     def note_publish(self, volume: Volume, node: str, ok: bool) -> None:
         if ok:
@@ -70,6 +89,11 @@ class Witness:
                         continue
                 if not storage.options.volume_id:
                     storage.send(PUBLISH, storage.volume(), node)
+
+    def _must_hold(self, volume: Volume, node: str) -> bool:
+        events = tuple(self._storage.journal.events)
+        calls = Calls(History(Header("", Subject("driver", ""), ()), events))
+        return calls.published(volume.id, node, len(events)) is not None
 
     def _other(self, volume: Volume, node: str) -> str | None:
         if not (volume.single_node and self._refuses_second_node):

@@ -13,8 +13,9 @@ from mockdriver.methods import METHODS
 
 
 class Cloud(grpc.GenericRpcHandler):
-    def __init__(self, channel, seconds, busy, edit):
+    def __init__(self, channel, seconds, busy, edit, answer):
         self._channel, self._seconds, self._busy, self._edit = channel, seconds, busy, edit
+        self._answer = answer
         self._locks = {}
         self.refused = 0
 
@@ -41,6 +42,10 @@ class Cloud(grpc.GenericRpcHandler):
 
     def _forward(self, method, request, context):
         time.sleep(self._seconds.get(method.name, 0))
+        if code := self._answer(method.name, request):
+            if code != "OK":
+                context.abort(grpc.StatusCode[code], "refused")
+            return method.response()
         try:
             body = self._channel.unary_unary(method.path)(request.SerializeToString())
         except grpc.RpcError as error:
@@ -51,13 +56,17 @@ class Cloud(grpc.GenericRpcHandler):
 
 
 @contextmanager
-def cloud(mock, seconds=None, busy="ABORTED", edit=lambda rpc, response: None):
-    """`busy` answers a second call for a volume. With None, calls run side by side."""
+def cloud(mock, seconds=None, busy="ABORTED", edit=lambda *_: None, answer=lambda *_: None):
+    """`busy` answers a second call for a volume. With None, calls run side by side.
+
+    `edit` may change a method's response. `answer` may give a code for its request, in place of
+    the mock's answer.
+    """
     with (
         grpc.insecure_channel(grpc_target(mock.endpoint), CHANNEL_OPTIONS) as channel,
         ThreadPoolExecutor(8) as threads,
     ):
-        driver = Cloud(channel, seconds or {}, busy, edit)
+        driver = Cloud(channel, seconds or {}, busy, edit, answer)
         server = grpc.server(threads, [driver])
         driver.endpoint = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
         server.start()

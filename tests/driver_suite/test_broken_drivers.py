@@ -62,7 +62,8 @@ BROKEN = [
 @pytest.mark.parametrize(("rule", "case", "config"), BROKEN)
 def test_caught_and_nothing_left(start_mock, tmp_path, rule, case, config):
     mock = start_mock(**config)
-    assert run(mock, tmp_path, case).outcome(rule) == "fail"
+    options = {"call_timeout": 3} if rule == "list-shows-published" else {}
+    assert run(mock, tmp_path, case, **options).outcome(rule) == "fail"
     assert mock.state().volumes == {}
     assert mock.state().nodes == ("node-1", "node-2")
 
@@ -84,7 +85,8 @@ def test_every_rule_and_quirk_has_a_row():
 )
 def test_caught_without_hooks(start_mock, tmp_path, name, case, rule, nodes):
     mock = start_mock(**quirk(name))
-    result = run(mock, tmp_path, case, hooks=(), node_ids=("node-1", "node-2")[:nodes])
+    node_ids = ("node-1", "node-2")[:nodes]
+    result = run(mock, tmp_path, case, hooks=(), node_ids=node_ids, call_timeout=3)
     assert result.outcome(rule) == "fail"
 
 

@@ -86,8 +86,12 @@ def test_given_volume_that_stays_attached_is_named(start_mock, tmp_path, capsys)
         assert len(mock.calls(UNPUBLISH)) == calls
 
 
-def test_existing_volume_named_as_absent_is_not_deleted(start_mock, tmp_path):
-    mock = start_mock(volumes=["real"])
+def test_hidden_volume_named_as_absent_is_not_deleted(start_mock, tmp_path):
+    mock = start_mock(
+        volumes=["real"],
+        capabilities=["CONTROLLER_SERVICE", "CREATE_DELETE_VOLUME", "PUBLISH_UNPUBLISH_VOLUME"],
+        faults=[{"rpc": "ValidateVolumeCapabilities", "reply": "UNIMPLEMENTED"}],
+    )
     run(mock, tmp_path, "publish-missing-volume", absent_volume_id="real")
     assert mock.calls(PUBLISH)[0].code == "OK"
     assert mock.state().volumes["real"].published_to == ()

@@ -3,6 +3,7 @@
 import pytest
 
 from conformance.driver.hooks import Result
+from conformance.driver.selftest import mock_hooks
 from conformance.history import PUBLISH, UNPUBLISH
 from mockdriver import capabilities
 from tests.driver_suite.cloud import cloud
@@ -140,3 +141,73 @@ def test_topology_and_context_are_passed_on(start_mock, tmp_path):
     publish = mock.calls(PUBLISH)[0].request
     assert publish["volume_context"]["pool"] == "fast"
     assert "block" in publish["volume_capability"]
+
+
+@pytest.mark.parametrize("blind", [True, False])
+@pytest.mark.parametrize(
+    ("code", "detaches", "node_ok"),
+    [("OK", "fail", "pass"), ("FAILED_PRECONDITION", "skip", "skip"), (None, "pass", "pass")],
+)
+def test_attachment_that_outlives_its_node(start_mock, tmp_path, blind, code, detaches, node_ok):
+    mock, gone = start_mock(), set()
+    truth = mock_hooks(mock)
+    hooks = truth | {
+        "delete-node": lambda node: gone.add(node) or Result(0),
+        "is-attached": lambda volume, node: (
+            Result(1) if blind and node in gone else truth["is-attached"](volume, node)
+        ),
+    }
+
+    def answer(rpc, request):
+        return code if rpc == UNPUBLISH and request.node_id in gone else None
+
+    with cloud(mock, answer=answer) as driver:
+        case = "node-deleted-while-attached"
+        result = run(mock, tmp_path, case, endpoint=driver.endpoint, hooks=hooks)
+    assert result.outcomes() == {
+        "unpublish-detaches": detaches,
+        "unpublish-missing-node-ok": node_ok,
+    }
+
+
+@pytest.mark.parametrize("fault", [{"rpc": "CreateVolume"}, {"rpc": PUBLISH, "after_calls": 1}])
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("INTERNAL", "inconclusive"),
+        ("UNKNOWN", "inconclusive"),
+        ("RESOURCE_EXHAUSTED", "inconclusive"),
+        ("INVALID_ARGUMENT", "skip"),
+        ("FAILED_PRECONDITION", "skip"),
+    ],
+)
+def test_only_a_refusal_rules_out_two_nodes(start_mock, tmp_path, fault, code, expected):
+    mock = start_mock(faults=[fault | {"reply": code, "times": 1}])
+    result = run(mock, tmp_path, "list-published-to-two-nodes")
+    assert result.outcome("list-shows-published") == expected
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "stale", "expected"),
+    [
+        # More listings than fit into a second of growing pauses.
+        ("list-published", "list-shows-published", range(8), "pass"),
+        ("missing-node-volume-in-use", "unpublish-keeps-other-node", (1, 2), "skip"),
+    ],
+)
+def test_listing_may_lag(start_mock, tmp_path, case, rule, stale, expected):
+    def lag(rpc, response):
+        if rpc == "ListVolumes" and len(mock.calls(rpc)) - 1 in stale:
+            response.entries[0].ClearField("status")
+
+    mock = start_mock()
+    with cloud(mock, edit=lag) as driver:
+        result = run(mock, tmp_path, case, endpoint=driver.endpoint, hooks=(), node_ids=ONE_NODE)
+    assert result.outcome(rule) == expected
+
+
+def test_listing_failure_names_the_option(start_mock, tmp_path):
+    mock = start_mock(quirks=["unlisted-attachment"])
+    result = run(mock, tmp_path, "list-published", call_timeout=2)
+    [judgement] = result.judgements("list-shows-published")
+    assert "--time-scale" in judgement.broken[0].message

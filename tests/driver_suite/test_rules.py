@@ -113,6 +113,18 @@ def test_nothing_passes_on_an_empty_or_garbled_history(rule):
     assert outcome(rule) == outcome(rule, *garbled) == "inconclusive"
 
 
+@pytest.mark.parametrize(("caller", "advised"), [("suite", True), ("attacher", False)])
+def test_second_node_is_advised_only_where_it_would_be_tried(caller, advised):
+    events = []
+    for id, rpc in enumerate((PUBLISH, UNPUBLISH)):
+        request = {"volume_id": "v", "node_id": "n"}
+        events += [Call(0, id, rpc, request, caller=caller), Reply(0, id, "OK")]
+    header = Header("case", Subject("driver", "any"), ("unpublish-detaches",))
+    [reason] = judge_case(History(header, (*events, End(0))))[0].untested
+    assert "--hook is-attached" in reason
+    assert ("--node-id" in reason) == advised
+
+
 def test_recorded_hostpath_histories():
     outcomes = {}
     for path in HOSTPATH.glob("*.jsonl"):

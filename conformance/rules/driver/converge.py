@@ -7,7 +7,7 @@ from conformance.rules.driver import facts
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node
 from conformance.rules.driver.book import BOOK
 from conformance.rules.driver.calls import Calls, Exchange
-from conformance.rules.driver.evidence import NO_EVIDENCE, all_of, next_call, stays
+from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
 
 _LOOKS = (facts.ASKED_HOOK, facts.TRIED_OTHER_NODE, facts.LISTED)
 
@@ -58,7 +58,7 @@ def _converged(calls: Calls, disturbed: list[Exchange], cause: str) -> Iterator[
             for node in dict.fromkeys(x.node for x in ours)
             for finding in _end_states(calls, volume, node, ours, cause)
         ]
-        yield from all_of(findings or [NO_EVIDENCE])
+        yield from all_of(findings or [no_evidence(calls)])
     if not disturbed:
         yield from inapplicable(calls, facts.TOO_FAST)
 

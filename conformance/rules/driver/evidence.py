@@ -13,17 +13,20 @@ from conformance.rules.driver import facts
 from conformance.rules.driver.answers import unknown_node
 from conformance.rules.driver.calls import UNCLEAR, Calls, items
 
-NO_EVIDENCE = Untested(
-    "nothing shows whether the volume is attached; give --hook is-attached=COMMAND, "
-    "or a second --node-id for a single-node volume"
-)
-
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
     at: int
     attached: bool
     how: str
+
+
+def no_evidence(calls: Calls) -> Untested:
+    reason = "nothing shows whether the volume is attached; give --hook is-attached=COMMAND"
+    # Where an attacher makes the calls, the suite sends no publish of its own as a check.
+    if any(x.call.caller == "attacher" for x in calls.everything):
+        return Untested(reason)
+    return Untested(f"{reason}, or a second --node-id for a single-node volume")
 
 
 def sightings(
@@ -63,7 +66,7 @@ def stays(
             findings.append(Held())
         else:
             findings.append(Broken(f"{wrong}: {sighting.how}.", sighting.at, (*evidence, after)))
-    return next(all_of(findings), NO_EVIDENCE)
+    return next(all_of(findings), no_evidence(calls))
 
 
 def all_of(findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -79,11 +82,27 @@ def _by_hook(
     calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
 ) -> Sighting | Unproven:
     attached = bool(data.get("attached"))
+    if not attached and (refusal := _refusal_after_hook(calls, volume, node, at)):
+        return refusal
     word = "attached" if attached else "not attached"
     others = calls.steps(facts.ASKED_HOOK, volume=volume)
     if all(bool(other.get("attached")) == attached for _, other in others):
         return Unproven(f"the is-attached hook never said anything but {word!r} of {volume}")
     return Sighting(at, attached, f"the is-attached hook says that it is {word}")
+
+
+def _refusal_after_hook(
+    calls: Calls, volume: str, node: str, at: int
+) -> Sighting | Unproven | None:
+    """A hook may be blind to a node that is gone, so another node's refusal outranks it there."""
+    if not calls.missing_node(node, at):
+        return None
+    asked = [p for p, _ in calls.steps(facts.ASKED_HOOK, volume=volume, node=node) if p > at]
+    until = min([next_call(calls, volume, node, at), *asked])
+    for p, tried in calls.steps(facts.TRIED_OTHER_NODE, volume=volume, node=node):
+        if at < p < until and tried.get("code") != "OK":
+            return _by_other_node(calls, volume, node, p, tried)
+    return None
 
 
 def _by_other_node(
@@ -110,6 +129,12 @@ def _by_listing(
     # A driver may list more nodes than it should, so only leaving the list says anything.
     if data.get("nodes") is None or node in items(data["nodes"]):
         return None
+    until = next_call(calls, volume, node, at)
+    if any(
+        at < p < until and node in items(listing.get("nodes"))
+        for p, listing in calls.steps(facts.LISTED, volume=volume)
+    ):
+        return None  # It only lagged.
     shown = [
         node in items(listing.get("nodes"))
         for p, listing in calls.steps(facts.LISTED, volume=volume)

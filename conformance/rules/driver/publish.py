@@ -95,7 +95,10 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
             if node in items(data.get("nodes")):
                 last[publish.at] = Held()
             else:
-                message = f"ListVolumes does not show that {volume} is published to {node}."
+                message = (
+                    f"ListVolumes does not show that {volume} is published to {node}. "
+                    "If it only lags, a larger --time-scale waits longer."
+                )
                 last[publish.at] = Broken(message, at, (publish.at, publish.end))
     yield from last.values()
     yield from inapplicable(calls, facts.NO_LISTING)
