@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import pytest
 
+from conformance.harness.assets import Cache, control_plane_programs
+from conformance.harness.control_plane import control_plane
 from conformance.harness.kube import MERGE_PATCH, ApiError, Cluster, connect, lines
 from conformance.history import PV, Write
 from conformance.stage.play import open_stage
@@ -90,6 +92,33 @@ def test_a_write_fault_fires_once_and_is_recorded(site, stage, fault, status, st
         (status, fault, stored),
         (200, "", not stored),
     ]
+
+
+def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(site, tmp_path):
+    # With conda-forge's etcd, only an API server without its watch cache can stream a list.
+    programs = control_plane_programs(Cache(), None)
+    wrapper = tmp_path / "kube-apiserver"
+    wrapper.write_text(f'#!/bin/sh\nexec "{programs.apiserver}" --watch-cache=false "$@"\n')
+    wrapper.chmod(0o755)
+    query = {"watch": "true", "sendInitialEvents": "true", "allowWatchBookmarks": "true"}
+    query["resourceVersionMatch"] = "NotOlderThan"
+
+    async def next_type(events):
+        return json.loads(await anext(events))["type"]
+
+    with control_plane(replace(programs, apiserver=wrapper)) as plane:
+        direct = run(connect(plane.cluster()))
+        with open_stage(replace(site, api=direct)) as stage, client(stage) as api:
+            volume, watches = bare_pv(stage), stage.api.proxy.watches
+            stage.api.hold_watches()
+            events = lines(run(api.open("GET", api.path(PV), query)))
+            assert [run(next_type(events)) for _ in range(2)] == ["ADDED", "BOOKMARK"]
+            volume.touch(PV)
+            stage.window(0.01)
+            assert (watches.open(PV), watches.behind()) == (True, True)
+            stage.api.release_watches()
+            assert run(next_type(events)) == "MODIFIED"
+        run(direct.aclose())
 
 
 def test_an_expired_watch_loses_what_was_held_and_cannot_be_resumed(stage):
