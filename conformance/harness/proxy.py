@@ -181,10 +181,8 @@ class Proxy:
             # A stored Lease would make the next case's attacher wait for its turn to lead.
             if kind or not self._api.cluster.private or "/leases" in request.path:
                 query["dryRun"] = "All"
-                if (
-                    request.method == "DELETE"
-                ):  # The API server ignores the query if there is a body.
-                    body = b""
+                if request.method == "DELETE":
+                    body = b""  # With options in the body, the API server ignores the query.
             return (await self._forward(request, query, body)).response()
         # A write that has been sent happens, even if the attacher dies while it waits.
         task = asyncio.create_task(self._store(request, query, body, kind, name, part))
@@ -230,18 +228,8 @@ class Proxy:
         if changed or (answer.status == 404 and point.nth == 1):
             self.writes.count(name, point, changed)
         status = 0 if fault == "lost-reply" else answer.status
-        recorder.add(
-            Write(
-                recorder.now(),
-                request.method,
-                kind,
-                name,
-                status,
-                subresource,
-                changed,
-                fault or "",
-            )
-        )
+        outcome = status, subresource, changed, fault or ""
+        recorder.add(Write(recorder.now(), request.method, kind, name, *outcome))
         await self._hold(traps, "after")
         return answer if status else None
 

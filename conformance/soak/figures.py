@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from conformance.report.results import Chart, Section
-from conformance.rules.attacher.end_state import problems, pv_problems
+from conformance.rules.attacher.end_state import all_problems
 from conformance.rules.attacher.timeline import NEVER, Exchange, Timeline
 
 _PERCENTILES = (50, 90, 99, 100)
@@ -20,8 +20,7 @@ def figures(timeline: Timeline, judging_seconds: float) -> Section:
         for name, start, end in (("attach", a.born, attached), ("detach", a.deleted, a.released)):
             if start < end < NEVER:
                 spans[name].append((events[start].t, events[end].t))
-    found = [problem.kind for a in attachments for problem in problems(timeline, a)]
-    found += [problem.kind for pv in timeline.pvs for problem in pv_problems(timeline, pv)]
+    found = [problem.kind for problem in all_problems(timeline)]
     released = {a.volume for a in attachments if not a.protected()}
     counts = {
         "volumes": len(attachments),

@@ -22,7 +22,7 @@ from conformance.history import (
 )
 from conformance.marks import Action, Label
 from conformance.rules import rules_of
-from conformance.rules.attacher.end_state import wrong_end_state
+from conformance.rules.attacher.end_state import all_problems
 from conformance.rules.attacher.timeline import Timeline
 from conformance.rules.judge import judge
 from conformance.stage.errors import Stuck, Unavailable
@@ -91,11 +91,14 @@ def play(
 
 def doubted_if_unexplained(history: History) -> History:
     """For a run that names no rules: a wrong end state that none claims must not pass."""
-    wrong = wrong_end_state(Timeline(history))
+    timeline = Timeline(history)
+    wrong = all_problems(timeline) if timeline.marked(Action.FINAL) else []
     if not wrong or any(j.broken for j in judge(history, rules_of("attacher"))):
         return history
     *events, end = history.events
-    return History(history.header, (*events, Doubt(end.t, f"no rule explains this: {wrong}"), end))
+    return History(
+        history.header, (*events, Doubt(end.t, f"no rule explains this: {wrong[0].message}"), end)
+    )
 
 
 def _up_to_end_state(events: list[Event]) -> list[Event]:

@@ -48,17 +48,14 @@ def pv_problems(timeline: Timeline, pv: Life) -> list[Problem]:
     return []
 
 
+def all_problems(timeline: Timeline) -> list[Problem]:
+    found = [p for attachment in timeline.attachments for p in problems(timeline, attachment)]
+    return found + [p for pv in timeline.pvs for p in pv_problems(timeline, pv)]
+
+
 def awaited(timeline: Timeline) -> list[Problem]:
     """The problems that an attacher may yet mend. It has no record left of a leaked volume."""
-    found = [p for attachment in timeline.attachments for p in problems(timeline, attachment)]
-    found += [p for pv in timeline.pvs for p in pv_problems(timeline, pv)]
-    return [problem for problem in found if problem.kind != "leaked"]
-
-
-def wrong_end_state(timeline: Timeline) -> str:
-    """One thing that is wrong at the end, for runs that must not pass while anything is."""
-    found = awaited(timeline) if timeline.final < NEVER else []
-    return found[0].message if found else ""
+    return [problem for problem in all_problems(timeline) if problem.kind != "leaked"]
 
 
 def converges(timeline: Timeline, attachment: Attachment, *cause: int) -> Iterator[Finding]:
