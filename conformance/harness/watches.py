@@ -11,6 +11,7 @@ from aiohttp import web
 
 from conformance.harness.kube import lines
 from conformance.harness.recorder import RECORDED, Recorder
+from conformance.history import VA
 
 _GONE = {
     "kind": "Status",
@@ -64,7 +65,10 @@ class Watches:
         self._recorder.stir()
 
     def pace(self, seconds: float) -> None:
-        """Deliver events one by one, each once the attacher has been at rest for this long."""
+        """Deliver VolumeAttachment events one by one, each after the attacher has rested so long.
+
+        Other kinds are not paced. A stale PV can make a write fail, which excuses a repeat.
+        """
         self._pace = seconds
 
     @property
@@ -126,7 +130,7 @@ class Watches:
             if change:
                 await self._recorder.stored(kind, event["object"], event["type"] == "DELETED")
             # A streaming list is a list: it is neither paced nor held.
-            if change and not relay.listing:
+            if change and kind == VA and not relay.listing:
                 await self._rest()
             while kind in self._held and not relay.listing:
                 await self._recorder.stirred()

@@ -182,7 +182,7 @@ class ApiServer:
 
     def pace_watches(self) -> None:
         watches, seconds = self.proxy.watches, 0.1 * self._stage.rig.site.time_scale
-        self._stage.step(Action.NOTE, f"deliver watch events one by one, {seconds:g} s apart")
+        self._stage.step(Action.NOTE, f"deliver VA events one by one, {seconds:g} s apart")
         self._stage.on_loop(lambda: watches.pace(seconds))
 
     def expire_watches(self) -> None:

@@ -1,5 +1,6 @@
 """What the proxy lets an attacher see and do, tried by a client that stands in for one."""
 
+import asyncio
 import json
 import ssl
 from contextlib import contextmanager
@@ -119,6 +120,21 @@ def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(site, tmp_path):
             stage.api.release_watches()
             assert run(next_type(events)) == "MODIFIED"
         run(direct.aclose())
+
+
+def test_pacing_does_not_make_the_attachers_pvs_stale(stage):
+    volume = bare_pv(stage)
+    query = {"watch": "true", "resourceVersion": str(volume.state(PV).version)}
+
+    async def first(response):
+        async with asyncio.timeout(60):
+            return json.loads(await anext(lines(response)))["type"]
+
+    with client(stage) as api:
+        watch = run(api.open("GET", api.path(PV), query))
+        stage.api.proxy.watches.pace(3600)
+        volume.touch(PV)
+        assert run(first(watch)) == "MODIFIED"
 
 
 def test_an_expired_watch_loses_what_was_held_and_cannot_be_resumed(stage):
