@@ -1,6 +1,11 @@
+import signal
 from contextlib import ExitStack
 
 import pytest
+
+# A shell ignores SIGINT in what it runs in the background, and the programs that the tests
+# interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

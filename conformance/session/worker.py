@@ -45,6 +45,8 @@ class Worker:
         self._runners: dict[Suite, Callable[[Case], Recording]] = {}
         config.pluginmanager.register(self)
         if hasattr(config, "workerinput"):
+            # It is told to stop with SIGINT, which a run in the background inherits as ignored.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
             threading.Thread(target=self._follow_controller, daemon=True).start()
         elif config.option.collectonly:
             config.add_cleanup(lambda: shutil.rmtree(directory))
