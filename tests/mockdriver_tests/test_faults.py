@@ -1,6 +1,7 @@
 """Every reply and effect, over a real socket."""
 
 import socket
+import time
 
 import pytest
 
@@ -127,18 +128,28 @@ def test_probe_answers_while_2000_calls_are_held(mock, caller):
     assert {call.code().name for call in calls} == {"OK"}
 
 
+def probe_until_served(caller):
+    """The codes on the way. A quick retry can fail on a connection that is still closing."""
+    give_up = time.monotonic() + PATIENCE
+    codes = [caller.code("Probe")]
+    while codes[-1] == "UNAVAILABLE" and time.monotonic() < give_up:
+        codes.append(caller.code("Probe"))
+    return codes
+
+
 @pytest.mark.parametrize("endpoint", [None, "127.0.0.1:0"])
 def test_disconnect_drops_every_connection_and_the_socket_returns(connect, endpoint):
     faults = [Fault(rpc=UNPUBLISH, reply="hold"), Fault(rpc="Probe", reply="disconnect", times=3)]
     with MockDriver(Config(faults=faults), endpoint=endpoint) as mock:
         held = connect(mock.endpoint).start_unpublish()
         mock.wait_for_call(UNPUBLISH)
-        caller = connect(mock.endpoint)
-        for _ in range(3):
-            assert caller.code("Probe") == "UNAVAILABLE"
+        codes = probe_until_served(connect(mock.endpoint))
+        assert (codes[:3], codes[-1]) == (["UNAVAILABLE"] * 3, "OK")
         assert held.code().name == "UNAVAILABLE"
-        assert caller.code("Probe") == "OK"
-        assert [call.ending for call in mock.calls()] == ["disconnected"] * 4 + ["answered"]
+        *dropped, served = mock.calls()
+        assert [call.rpc for call in dropped if call.fault] == [UNPUBLISH] + ["Probe"] * 3
+        assert {call.ending for call in dropped} == {"disconnected"}
+        assert served.ending == "answered"
 
 
 def test_disconnect_also_closes_a_silent_connection(mock, caller):
@@ -150,7 +161,7 @@ def test_disconnect_also_closes_a_silent_connection(mock, caller):
         assert caller.code("Probe") == "UNAVAILABLE"
         while idle.recv(4096):
             pass
-    assert caller.code("Probe") == "OK"
+    assert probe_until_served(caller)[-1] == "OK"
 
 
 def test_ok_hides_the_true_error(mock, caller):
