@@ -2,15 +2,18 @@
 
 import base64
 import json
+import math
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from google.protobuf.message import Message
 
 REDACTED = "<redacted>"
+_DISTINCTIVE = 8
+"""A part of a secret, or its bytes as numbers, would match innocent text if it were shorter."""
 
 # Credentials also travel outside the secrets: the kubelet's tokens, and passwords for mounting.
 _TOKENS_KEY = "csi.storage.k8s.io/serviceAccount.tokens"
@@ -64,27 +67,43 @@ def is_repeated(field: Any) -> bool:
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:
-    """`text` without the secrets, whether they stand as sent, quoted, URL-encoded or in base64."""
-    found = {form for secret in secrets for form in _forms(secret) if form and form in text}
+    """`text` without the secrets, in any of their `spellings`."""
+    found = {form for secret in secrets for form in spellings(secret) if form in text}
     if not found:
         return text
     longest_first = sorted(found, key=len, reverse=True)
     return re.sub("|".join(map(re.escape, longest_first)), REDACTED, text)
 
 
-def _forms(secret: str) -> set[str]:
-    quoted = json.dumps(secret, ensure_ascii=False)[1:-1]
-    return {
-        secret,
-        secret.strip(),
-        quoted,
-        re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", quoted),  # Go's JSON
-        json.dumps(secret)[1:-1],
-        repr(secret)[1:-1],
-        quote(secret, safe=""),
-        quote_plus(secret),
-        base64.b64encode(secret.encode()).decode(),
-    }
+@lru_cache(maxsize=64)
+def spellings(secret: str) -> frozenset[str]:
+    """The secret, and the forms in which programs commonly print it."""
+    forms = {line.strip() for line in secret.splitlines() if len(line.strip()) >= _DISTINCTIVE}
+    for value in (secret, secret.strip()):
+        data = value.encode(errors="replace")
+        quoted = json.dumps(value, ensure_ascii=False)[1:-1]
+        forms |= {
+            value,
+            quoted,
+            re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", quoted),  # Go's JSON
+            json.dumps(value)[1:-1],
+            repr(value)[1:-1],
+            quote(data, safe=""),
+            quote_plus(data),
+            base64.b64encode(data).decode(),
+        }
+        if len(data) >= 4:
+            forms.add(base64.b64encode(data).decode().rstrip("="))
+        if len(data) >= _DISTINCTIVE:
+            forms |= {data.hex(), " ".join(map(str, data))}  # Go's %x and %v of bytes
+            forms |= {_inside_base64(data, offset) for offset in range(3)}
+    return frozenset(forms - {""})
+
+
+def _inside_base64(data: bytes, offset: int) -> str:
+    """The characters that `data` alone decides in a longer text's base64, such as Basic auth."""
+    first, last = math.ceil(offset * 8 / 6), (offset + len(data)) * 8 // 6
+    return base64.b64encode(bytes(offset) + data).decode()[first:last]
 
 
 def printable(text: str) -> str:

@@ -1,11 +1,10 @@
 """Takes secret values out of what a driver or a hook says."""
 
-import base64
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote, quote_plus
+
+from mockdriver.redact import spellings
 
 # An ID that contains a shorter secret, as `node-1` contains `no`, does so by chance.
 _MIN_IN_ID = 8
@@ -24,7 +23,7 @@ class Redactor:
         long: list[str] = []
         distinct = dict.fromkeys(secret for secret in secrets if secret.strip())
         for number, secret in enumerate(distinct, 1):
-            for form in _forms(secret):
+            for form in spellings(secret):
                 self._markers.setdefault(form, f"[secret {number}]")
                 if len(secret) >= _MIN_IN_ID:
                     long.append(form)
@@ -48,20 +47,6 @@ class Redactor:
         if not isinstance(value, str) or key in _ENUMS or key == "code":
             return value
         return self.text(value) if key in _TEXTS else self.id(value)
-
-
-def _forms(secret: str) -> Iterator[str]:
-    """The secret, and the spellings in which programs commonly print it."""
-    for value in dict.fromkeys([secret, secret.strip()]):
-        yield value
-        yield json.dumps(value)[1:-1]
-        yield json.dumps(value, ensure_ascii=False)[1:-1]
-        yield repr(value)[1:-1]
-        yield quote(value, safe="")
-        yield quote_plus(value)
-        if len(value) >= _MIN_IN_WORD:
-            yield base64.b64encode(value.encode()).decode().rstrip("=")
-    yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= _MIN_IN_ID)
 
 
 def _pattern(forms: Iterable[str]) -> re.Pattern[str]:

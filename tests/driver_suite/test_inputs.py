@@ -170,3 +170,18 @@ def test_long_call_shows_progress(start_mock, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(waiting, "FIRST_NOTICE", 0.05)
     run(start_mock(faults=[{"rpc": "CreateVolume", "delay": 0.3}]), tmp_path, "missing-volume")
     assert "s for CreateVolume(csi-conformance-" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("printed", "left"),
+    [
+        (r'{"key":"p\u0026ss\u003cword\u003e"}', '{"key":"[secret 1]"}'),
+        ("key=702673733c776f72643e", "key=[secret 1]"),
+        ("[112 38 115 115 60 119 111 114 100 62]", "[[secret 1]]"),
+        ("Basic bWU6cCZzczx3b3JkPg==", "Basic bWU6[secret 1]"),
+        ("Basic Ym9iOnAmc3M8d29yZD4=", "Basic Ym9iOn[secret 1]4="),
+        ("Basic dXNlcjpwJnNzPHdvcmQ+", "Basic dXNlcjp[secret 1]"),
+    ],
+)
+def test_secret_is_hidden_as_a_go_driver_prints_it(printed, left):
+    assert Redactor(["p&ss<word>"]).text(printed) == left
