@@ -1,9 +1,11 @@
 """The start and the end of a run against a driver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from conformance.driver.caller import Connection
 from conformance.driver.cleanup import sweep
@@ -11,6 +13,33 @@ from conformance.driver.guards import check_given_ids
 from conformance.driver.options import DriverOptions
 from conformance.driver.probe import Plugin, probe
 from conformance.driver.storage import Storage
+from conformance.settings import Settings
+
+
+def prepare_driver(
+    settings: Settings, directory: Path, stack: ExitStack
+) -> tuple[DriverOptions, Plugin, dict[str, Any]]:
+    """Open the user's driver, or else a mock. The last result is for `join_driver`."""
+    options, mock = DriverOptions.parse(settings), None
+    if not options.endpoint:
+        from conformance.driver import selftest  # A vendor's run need not load the mock.
+
+        mock = selftest.start_mock(stack)
+        options = selftest.on_mock(options, stack, **mock)
+    plugin = open_driver(options, directory, stack)
+    return options, plugin, {"plugin": asdict(plugin), "mock": mock}
+
+
+def join_driver(
+    settings: Settings, shared: Mapping[str, Any], directory: Path, stack: ExitStack
+) -> Callable[..., Storage]:
+    """The `storage_factory` of the driver that `prepare_driver` opened, in any process."""
+    options = DriverOptions.parse(settings)
+    if mock := shared["mock"]:
+        from conformance.driver import selftest
+
+        options = selftest.on_mock(options, stack, **mock)
+    return storage_factory(options, Plugin(**shared["plugin"]), directory, stack)
 
 
 def open_driver(options: DriverOptions, directory: Path, stack: ExitStack) -> Plugin:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,9 +9,7 @@ from filelock import FileLock
 from conformance.cases import Case, Prepared
 from conformance.driver.caller import CONNECT_SECONDS
 from conformance.driver.cleanup import clean_up, left_behind
-from conformance.driver.opening import open_driver, storage_factory
-from conformance.driver.options import DriverOptions
-from conformance.driver.probe import Plugin
+from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.stage import Stage
 from conformance.driver.stops import CannotRun, Inapplicable, Stalled
 from conformance.driver.storage import Storage
@@ -25,27 +22,15 @@ ATTEMPTS = 2
 
 
 def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
-    options = DriverOptions.parse(settings)
-    mock = None
-    if not options.endpoint:
-        from conformance.driver import selftest
-
-        mock = selftest.start_mock(stack)
-        options = selftest.on_mock(options, stack, **mock)
-    plugin = open_driver(options, directory, stack)
-    subject = Subject("driver", plugin.name, plugin.version, self_test=mock is not None)
-    return Prepared(subject, {"plugin": asdict(plugin), "mock": mock})
+    _, plugin, shared = prepare_driver(settings, directory, stack)
+    subject = Subject("driver", plugin.name, plugin.version, self_test=bool(shared["mock"]))
+    return Prepared(subject, shared)
 
 
 def runner(
     settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
 ) -> Callable[[Case], Recording]:
-    options = DriverOptions.parse(settings)
-    if mock := prepared.shared["mock"]:
-        from conformance.driver import selftest
-
-        options = selftest.on_mock(options, stack, **mock)
-    new_storage = storage_factory(options, Plugin(**prepared.shared["plugin"]), directory, stack)
+    new_storage = join_driver(settings, prepared.shared, directory, stack)
     return lambda case: record(case, prepared.subject, new_storage(), directory)
 
 

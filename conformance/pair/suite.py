@@ -3,18 +3,15 @@
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from conformance.cases import Case, Prepared
-from conformance.driver import selftest
 from conformance.driver.cleanup import clean_up, left_behind
 from conformance.driver.journal import Journal
-from conformance.driver.opening import open_driver, storage_factory
-from conformance.driver.options import DriverOptions
-from conformance.driver.probe import Plugin
+from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.stops import CannotRun, Stalled
 from conformance.driver.storage import Storage
 from conformance.errors import UsageError
@@ -40,11 +37,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
         raise UsageError(
             "a pair cannot use --kubeconfig: that cluster's own attacher would join in"
         )
-    options = DriverOptions.parse(settings)
-    mock = None if options.endpoint else selftest.start_mock(stack)
-    if mock:
-        options = selftest.on_mock(options, stack, **mock)
-    plugin = open_driver(options, _folder(directory, "ledger"), stack)
+    options, plugin, shared = prepare_driver(settings, _folder(directory, "ledger"), stack)
     prepared = setup.prepare(
         settings, directory, stack, forward=options.endpoint, forwarded_name=plugin.name
     )
@@ -53,25 +46,22 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
         attacher,
         kind="pair",
         name=f"{plugin.name} {plugin.version} with {attacher.name}",
-        self_test=attacher.self_test or mock is not None,
+        self_test=attacher.self_test or bool(shared["mock"]),
     )
-    shared = prepared.shared | {"plugin": asdict(plugin), "mock": mock}
-    return Prepared(subject, shared, prepared.versions)
+    return Prepared(subject, prepared.shared | shared, prepared.versions)
 
 
 def runner(
     settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
 ) -> Callable[[Case], Recording]:
-    options = DriverOptions.parse(settings)
-    if mock := prepared.shared["mock"]:
-        options = selftest.on_mock(options, stack, **mock)
-    plugin = Plugin(**prepared.shared["plugin"])
-    new_storage = storage_factory(options, plugin, _folder(directory, "ledger"), stack)
+    new_storage = join_driver(settings, prepared.shared, _folder(directory, "ledger"), stack)
     site = setup.open_site(settings, prepared, directory, stack)
 
     def run(case: Case) -> Recording:
-        with FileLock(directory / "given-volume.lock") if options.volume_id else nullcontext():
-            return _record(case, site, new_storage(Journal(ids=itertools.count(_FIRST_OWN_CALL))))
+        storage = new_storage(Journal(ids=itertools.count(_FIRST_OWN_CALL)))
+        given = storage.options.volume_id
+        with FileLock(directory / "given-volume.lock") if given else nullcontext():
+            return _record(case, site, storage)
 
     return run
 
