@@ -13,8 +13,9 @@ from typing import Any, Protocol, cast
 import pytest
 
 from conformance.history import Recording, Subject, Suite
-from conformance.rules import RULES
+from conformance.rules import RULES, judge_case
 from conformance.rules.core import Rule
+from conformance.rules.judge import Judgement, worst
 from conformance.settings import Settings
 
 Scenario = Callable[..., None]
@@ -99,6 +100,19 @@ def checks(
         return cast(Callable[..., None], test)
 
     return decorate
+
+
+def until_conclusive(
+    case: Case, run: Callable[[Case], Recording]
+) -> tuple[Recording, list[Judgement]]:
+    """Run and judge a case, and again while it lacks evidence and its suite allows."""
+    for _ in range(suite_module(case.suite).ATTEMPTS):
+        recording = run(case)
+        judgements = judge_case(recording.history)
+        # A failure is proof, and another attempt might lose it.
+        if worst(judgements) != "inconclusive":
+            break
+    return recording, judgements
 
 
 def all_cases(suite: Suite) -> list[Case]:

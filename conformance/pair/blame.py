@@ -7,7 +7,7 @@ from conformance.history import Doubt, Event, History, Skip, Step
 from conformance.report.results import Section
 from conformance.rules import judge_case
 from conformance.rules.attacher.timeline import NEVER, Attachment, Timeline
-from conformance.rules.judge import Judgement, arose
+from conformance.rules.judge import arose
 
 _STUCK = "stuck"
 _ONLY_IF_MET = "not-found-keeps-finalizer"
@@ -28,7 +28,7 @@ def assign_blame(history: History) -> History:
         if attachment.protected() if attachment.deleted < NEVER else not attachment.last.attached:
             culprit, why = _culprit(attachment)
             text = f"The VolumeAttachment is stuck, and it is the {culprit}'s fault: {why}."
-            excuses = [j.reason for j in judgements if j.rule.side == "driver" and _excused(j)]
+            excuses = [j.reason for j in judgements if j.set_up]
             if culprit == "driver" and excuses:
                 culprit, text = "set-up", f"The VolumeAttachment is stuck, since {excuses[0]}."
             notes.append(Step(end.t, _STUCK, text, data={"fault": culprit}))
@@ -40,11 +40,6 @@ def assign_blame(history: History) -> History:
                 notes.append(Doubt(end.t, text, spoils=True))
     header = replace(history.header, rules=tuple(judgement.rule.id for judgement in judgements))
     return History(header, (*events, *notes, end))
-
-
-def _excused(judgement: Judgement) -> bool:
-    """Whether a driver rule found that the refusal may be down to the user's options."""
-    return judgement.outcome == "inconclusive" and "--" in judgement.reason
 
 
 def _culprit(attachment: Attachment) -> tuple[str, str]:

@@ -5,8 +5,9 @@ from typing import Any
 from conformance.report import wording
 from conformance.report.chart import plot
 from conformance.report.diagram import diagram
-from conformance.report.results import WORST_FIRST, CaseResult, Report
+from conformance.report.results import CaseResult, Report
 from conformance.report.text import printable, printable_lines
+from conformance.rules.judge import WORST_FIRST
 
 _MAX_DIAGRAMS = 300
 _LOG_LIMITS = {"fail": 100_000, "inconclusive": 100_000, "pass": 10_000, "skip": 10_000}

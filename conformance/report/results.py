@@ -12,10 +12,9 @@ from conformance.history import Doubt, End, History, Skip, Subject
 from conformance.report.events import Narrator
 from conformance.rules import judge_case
 from conformance.rules.core import Profile, Rule
-from conformance.rules.judge import Judgement, Outcome
+from conformance.rules.judge import Judgement, Outcome, worst
 
 Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
-WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass", "skip")
 NO_CASE = "deselected, or without a case in this run"
 
 
@@ -79,7 +78,7 @@ class CaseResult:
 
     @property
     def outcome(self) -> Outcome:
-        return _worst(self.judgements)
+        return worst(self.judgements)
 
     @cached_property
     def narrator(self) -> Narrator:
@@ -104,7 +103,7 @@ class RuleResult:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return _worst(trial.judgement for trial in self.trials)
+        return worst(trial.judgement for trial in self.trials)
 
     @cached_property
     def untested(self) -> list[str]:
@@ -220,10 +219,6 @@ def _ran(record: CaseRecord) -> bool:
     )
 
 
-def _worst(judgements: Iterable[Judgement]) -> Outcome:
-    return min((j.outcome for j in judgements), key=WORST_FIRST.index, default="skip")
-
-
 def _review_known_failures(
     entries: Iterable[str], rules: Mapping[str, RuleResult]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -237,6 +232,6 @@ def _review_known_failures(
             close = get_close_matches(case, [trial.case.name for trial in result.trials], n=1)
             hint = f"; did you mean {id}/{close[0]}?" if close else "."
             notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
-        elif _worst(trial.judgement for trial in trials) == "pass":
+        elif worst(trial.judgement for trial in trials) == "pass":
             mended.append(entry)
     return tuple(mended), tuple(notes)

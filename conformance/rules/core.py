@@ -31,6 +31,8 @@ class Unproven:
     """The situation arose, but the history does not show how it came out."""
 
     reason: str
+    set_up: bool = False
+    """Whether the user's options may be the cause. `reason` then names them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from conformance.history import Doubt, End, History, Skip
 from conformance.rules.core import Broken, Finding, Held, Moot, Rule, Unproven, Untested
 
 Outcome = Literal["pass", "fail", "inconclusive", "skip"]
+WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass", "skip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,8 @@ class Judgement:
     """Why it is inconclusive, or why the rule does not apply."""
     untested: tuple[str, ...] = ()
     """What was left out. Beside any outcome, this keeps a verdict from `conformant`."""
+    set_up: bool = False
+    """Whether it is inconclusive for a reason that may lie in the user's options."""
 
 
 def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
@@ -41,6 +44,10 @@ def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
     return judgements
 
 
+def worst(judgements: Iterable[Judgement]) -> Outcome:
+    return min((j.outcome for j in judgements), key=WORST_FIRST.index, default="skip")
+
+
 def arose(judgement: Judgement) -> bool:
     """Whether the history put the rule to the test."""
     return judgement.outcome in ("pass", "fail")
@@ -54,9 +61,11 @@ def _weigh(
         return Judgement(rule, "fail", broken, untested=untested)
     if skips:
         return Judgement(rule, "skip", untested=untested)
-    lacking = [f.reason for f in findings if isinstance(f, Unproven)] + [d.reason for d in doubts]
+    lacking = [f for f in findings if isinstance(f, Unproven)]
+    lacking += [Unproven(doubt.reason) for doubt in doubts]
     if lacking:
-        return Judgement(rule, "inconclusive", reason=lacking[0], untested=untested)
+        first = lacking[0]
+        return Judgement(rule, "inconclusive", (), first.reason, untested, first.set_up)
     if any(isinstance(f, Held) for f in findings):
         return Judgement(rule, "pass", untested=untested)
     moot = [f.reason for f in findings if isinstance(f, Moot)]

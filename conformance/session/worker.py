@@ -14,12 +14,11 @@ from typing import Any
 
 import pytest
 
-from conformance.cases import Case, suite_module
+from conformance.cases import Case, suite_module, until_conclusive
 from conformance.errors import RunError
 from conformance.history import History, Recording, Suite
 from conformance.report.terminal import failure_text
-from conformance.rules import judge_case
-from conformance.rules.judge import Judgement
+from conformance.rules.judge import Judgement, worst
 from conformance.session.store import Store
 from conformance.settings import Settings
 
@@ -71,19 +70,11 @@ class Worker:
         rules = tuple(rule for rule in case.rules if rule in self._rules)
         case = replace(case, rules=rules)
         try:
-            for _ in range(suite_module(case.suite).ATTEMPTS):
-                recording = self._runner(case.suite)(case)
-                self._store.save_recording(case, recording)
-                judgements = judge_case(recording.history)
-                outcomes = {judgement.outcome for judgement in judgements}
-                # A failure is proof, and another attempt might lose it.
-                if "fail" in outcomes or "inconclusive" not in outcomes:
-                    break
+            recording, judgements = until_conclusive(case, self._attempt)
         except RunError as error:
             item.user_properties.append((ERROR_PROPERTY, str(error)))
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        worst = min(outcomes, key=("fail", "inconclusive", "pass", "skip").index)
-        item.user_properties.append((OUTCOME_PROPERTY, worst))
+        item.user_properties.append((OUTCOME_PROPERTY, worst(judgements)))
         self._conclude(case, recording.history, judgements)
 
     @pytest.hookimpl(tryfirst=True)
@@ -100,6 +91,11 @@ class Worker:
         items[:] = [item for item in items if item not in ours] + kept
         if dropped:
             self._config.hook.pytest_deselected(items=dropped)
+
+    def _attempt(self, case: Case) -> Recording:
+        recording = self._runner(case.suite)(case)
+        self._store.save_recording(case, recording)
+        return recording
 
     def _runner(self, suite: Suite) -> Callable[[Case], Recording]:
         if suite not in self._runners:

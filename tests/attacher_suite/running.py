@@ -6,10 +6,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.attacher.suite import ATTEMPTS
-from conformance.cases import all_cases
+from conformance.cases import all_cases, until_conclusive
 from conformance.harness.command import FLAGS
-from conformance.rules import judge_case
 from conformance.stage.play import play
 from tests.attachers import words
 
@@ -24,14 +22,10 @@ def with_variant(site, variant):
 
 def run_case(site, name):
     """Return the recording and each rule's judgement, trying again as the suite would."""
-    case = CASES[name]
-    for _ in range(ATTEMPTS):
-        recording = play(site, case.play, case.name, case.rules, case.summary)
-        judgements = {judgement.rule.id: judgement for judgement in judge_case(recording.history)}
-        outcomes = {judgement.outcome for judgement in judgements.values()}
-        if "fail" in outcomes or "inconclusive" not in outcomes:
-            break
-    return recording, judgements
+    recording, judgements = until_conclusive(
+        CASES[name], lambda case: play(site, case.play, case.name, case.rules, case.summary)
+    )
+    return recording, {judgement.rule.id: judgement for judgement in judgements}
 
 
 def cli(directory, *arguments, **keys):

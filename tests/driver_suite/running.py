@@ -10,6 +10,7 @@ from conformance.driver.selftest import mock_hooks
 from conformance.driver.suite import record
 from conformance.history import Subject, dump_lines
 from conformance.rules import judge_case
+from conformance.rules.judge import worst
 
 TWO_NODES = ("node-1", "node-2")
 
@@ -23,8 +24,9 @@ class Run:
         return [j for j in judged if j.rule.id == rule]
 
     def outcome(self, rule):
-        outcomes = [judgement.outcome for judgement in self.judgements(rule)]
-        return min(outcomes, key=("fail", "inconclusive", "pass", "skip").index)
+        judgements = self.judgements(rule)
+        assert judgements, f"no case judged {rule}"
+        return worst(judgements)
 
     def outcomes(self):
         rules = {rule for r in self.recordings.values() for rule in r.history.header.rules}

@@ -26,16 +26,20 @@ def outcomes(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
         yield from [x for x in same if x.clear] or same[-1:]
 
 
+def set_up_doubt(reason: str) -> Unproven:
+    return Unproven(reason, set_up=True)
+
+
 def unclear(x: Exchange) -> Unproven:
     if x.code in DENIED:
-        return Unproven(f"{x} was answered {x.code}; check --secrets")
+        return set_up_doubt(f"{x} was answered {x.code}; check --secrets")
     if x.code in BUSY:
-        return Unproven(f"{x} was still answered {x.code}; a longer --call-timeout may help")
-    return Unproven(f"{x} timed out; a longer --call-timeout may help")
+        return set_up_doubt(f"{x} was still answered {x.code}; a longer --call-timeout may help")
+    return set_up_doubt(f"{x} timed out; a longer --call-timeout may help")
 
 
 def unknown_node(node: str) -> Unproven:
-    return Unproven(
+    return set_up_doubt(
         f"no publish to {node} ever succeeded, so its refusals prove nothing; check --node-id"
     )
 
@@ -52,13 +56,13 @@ def excuse(calls: Calls, x: Exchange) -> Unproven | None:
             if missing and missing.made_up
         ]
         if options:
-            return Unproven(
+            return set_up_doubt(
                 f"{x} was answered INVALID_ARGUMENT, so a made-up ID has the wrong format; "
                 f"pass a well-formed one with {' and '.join(options)}"
             )
         alike = (y for y in calls.everything if y.publishes == x.publishes)
         if not any(y.ok for y in alike):
-            return Unproven(
+            return set_up_doubt(
                 f"{x} was answered INVALID_ARGUMENT, and no such call succeeded; "
                 "check --secrets, --access-type and --access-mode"
             )

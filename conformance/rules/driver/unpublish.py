@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from conformance.rules.core import Broken, Finding, Held, Moot, Unproven, Untested
 from conformance.rules.driver import facts
-from conformance.rules.driver.answers import answered, excuse, inapplicable, outcomes, unclear
+from conformance.rules.driver.answers import (
+    answered,
+    excuse,
+    inapplicable,
+    outcomes,
+    set_up_doubt,
+    unclear,
+)
 from conformance.rules.driver.book import BOOK
 from conformance.rules.driver.calls import Calls, Exchange, Missing
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
@@ -104,7 +111,7 @@ def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
         elif any(y.volume and y.clear and y.code != x.code for y in calls.unpublishes):
             yield Held()
         else:
-            yield Unproven("no unpublish with a volume_id fared any better; check --secrets")
+            yield set_up_doubt("no unpublish with a volume_id fared any better; check --secrets")
 
 
 @BOOK.rule(
