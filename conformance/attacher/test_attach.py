@@ -1,6 +1,9 @@
 """Attaching: what is sent, and what is stored before and after."""
 
+from http import HTTPStatus
+
 from conformance.cases import checks
+from conformance.harness.kube import ApiError
 from conformance.harness.writes import WriteFault
 from conformance.history import PUBLISH, PV, UNPUBLISH, VA
 from conformance.marks import Label
@@ -91,9 +94,23 @@ def _varied_volumes(stage: Stage) -> list[Volume]:
 
 def _attach_and_detach(stage: Stage, volumes: list[Volume]) -> None:
     stage.attach(*volumes)
-    for volume in volumes:
+    for volume in (*volumes, *_offer_single_pod_volume(stage)):
         volume.delete_attachment()
     stage.settle()
+
+
+def _offer_single_pod_volume(stage: Stage) -> list[Volume]:
+    """Older clusters and attachers refuse ReadWriteOncePod, so only what is sent for it counts."""
+    try:
+        volume = stage.volume(accessModes=["ReadWriteOncePod"])
+    except ApiError as error:
+        if error.status != HTTPStatus.UNPROCESSABLE_ENTITY:
+            raise
+        return []
+    volume.create_attachment()
+    volume.wait_error_reported()  # or attached
+    stage.catch_up()
+    return [volume]
 
 
 @checks("publish-once", seconds=2)

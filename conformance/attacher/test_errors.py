@@ -171,8 +171,15 @@ def test_fast_failures(stage: Stage, code: str) -> None:
 
 @checks("retry-backs-off", seconds=9)
 def test_slow_failures(stage: Stage) -> None:
-    """Each unpublish takes over a second to fail, so each report of it is a new write."""
-    _measure_back_off(stage, "INTERNAL", [UNPUBLISH], delay=1.05)
+    """Each call takes over a second to fail, so each report of it is a new write."""
+    _measure_back_off(stage, "INTERNAL", [PUBLISH, UNPUBLISH], delay=1.05)
+
+
+@checks("retry-backs-off", seconds=9)
+def test_repeated_time_outs(stage: Stage) -> None:
+    """A publish and an unpublish get no answer, again and again."""
+    stage.attacher.needs_process()  # A running attacher's deadline may be minutes.
+    _measure_back_off(stage, "timeout", [PUBLISH, UNPUBLISH])
 
 
 @checks("not-found-retried", seconds=4)
@@ -186,7 +193,8 @@ def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0
 
     More volumes at once would measure an attacher's API rate limit, not its back-off.
     """
-    stage.attacher.start(retry_interval_max=1.6)
+    deadline = {"timeout": 1} if code == "timeout" else {}
+    stage.attacher.start(None, retry_interval_max=1.6, **deadline)
     for times in (PAUSES_TO_PASS, PAUSES_TO_FAIL + 2):
         volumes = {
             rpc: stage.attached_volume() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs

@@ -90,6 +90,19 @@ class GarblesSecrets(Attacher):
         return {key: value.upper() for key, value in (await super().secrets(spec)).items()}
 
 
+@breaks("request-matches", "each-kind-of-volume")
+@with_plugin
+class SendsANewModeToAnOldDriver(Plugin):
+    async def publish(self, spec, *args):
+        self.single_pod = spec["accessModes"] == ["ReadWriteOncePod"]
+        return await super().publish(spec, *args)
+
+    async def call(self, service, rpc, **fields):
+        if rpc == "ControllerPublishVolume" and self.single_pod:
+            fields["volume_capability"]["access_mode"]["mode"] = "SINGLE_NODE_SINGLE_WRITER"
+        return await super().call(service, rpc, **fields)
+
+
 @breaks("attach-needs-ok", "time-out-in-publish")
 @with_plugin
 class TakesItsOwnDeadlineForOk(Plugin):
@@ -206,6 +219,26 @@ class WakesOnItsOwnReport(Attacher):
     def see_va(self, va, gone):
         self.seen.pop(va["metadata"]["name"], None)
         super().see_va(va, gone)
+
+
+@breaks("retry-backs-off", "slow-failures")
+class WakesOnItsOwnAttachError(Attacher):
+    def see_va(self, va, gone):
+        if not deleting(va):
+            self.seen.pop(va["metadata"]["name"], None)
+        super().see_va(va, gone)
+
+
+@breaks("retry-backs-off", "repeated-time-outs")
+@with_plugin
+class RetriesTimeOutsAtOnce(Plugin):
+    async def unpublish(self, *args):
+        while True:
+            try:
+                return await super().unpublish(*args)
+            except CallError as error:
+                if "injected" in str(error):
+                    raise
 
 
 @breaks("one-call-at-a-time", "delete-during-publish-alone")

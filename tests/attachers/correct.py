@@ -63,6 +63,11 @@ class PollingApi(Api):
 
 
 class Poller(Attacher):
-    """Keeps no watch, and writes JSON patches and strategic merge patches."""
+    """Keeps no watch, writes JSON and strategic merge patches, and predates ReadWriteOncePod."""
 
     api_type = PollingApi
+
+    async def protect_pv(self, va):
+        if (await self.volume_spec(va))["accessModes"] == ["ReadWriteOncePod"]:
+            raise LookupError("unknown access mode")
+        return await super().protect_pv(va)

@@ -80,11 +80,13 @@ def edits_after_delete(attachment: Attachment) -> list[int]:
 
 
 def pauses(timeline: Timeline, attachment: Attachment, calls: list[Exchange]) -> list[Pause]:
-    """The waits between each error and the retry after it."""
+    """The waits between each error or time-out and the retry after it."""
     return [
         Pause(after.call.t - before.reply.t, before, after)
         for before, after in pairwise(calls)
-        if before.reply and before.failed and not excused(timeline, attachment, before.start, after)
+        if before.reply
+        and (before.failed or before.timed_out)
+        and not excused(timeline, attachment, before.start, after)
     ]
 
 
