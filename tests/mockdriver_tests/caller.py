@@ -57,6 +57,16 @@ def attached(mock, volume="vol-1"):
     return list(mock.state().volumes[volume].published_to)
 
 
+def time_out_unpublish(mock, caller):
+    """An unpublish that reached the mock and then met its deadline, once it has ended there."""
+    # On a busy machine a short deadline can pass before the call arrives.
+    for seconds in (0.4, 4, PATIENCE):
+        assert caller.unpublish(timeout=seconds) == "DEADLINE_EXCEEDED"
+        if arrived := mock.calls(UNPUBLISH):
+            return mock.wait_for_call(UNPUBLISH, count=len(arrived), ended=True)
+    raise AssertionError("no call reached the mock")
+
+
 def read_journal(mock, after=0, wait=0.0):
     client = AsyncClient(mock.control)
     try:

@@ -9,7 +9,15 @@ from mockdriver import Config, ControlError, Fault, MockDriver, late
 from mockdriver.config import ERROR_CODES
 from mockdriver.redact import to_dict
 
-from .caller import PATIENCE, PUBLISH, UNPUBLISH, attached, capability, wait_until_detached
+from .caller import (
+    PATIENCE,
+    PUBLISH,
+    UNPUBLISH,
+    attached,
+    capability,
+    time_out_unpublish,
+    wait_until_detached,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +62,8 @@ def test_reply_and_effect(mock, caller, monkeypatch, reply, code, ending, by_def
     assert (recorded.code, recorded.ending, recorded.fault) == (code, ending, name)
     at_once = by_default if effect is None else effect == "apply"
     assert attached(mock) == ([] if at_once else ["node-1"])
+    if reply == "disconnect":
+        assert probe_until_served(caller)[-1] == "OK"
     status = caller.call("ControllerGetVolume", volume_id="vol-1").status
     assert status.published_node_ids == ([] if at_once or effect == "late" else ["node-1"])
 
@@ -80,8 +90,7 @@ def test_a_late_effect_never_undoes_a_later_ok(mock, caller):
 @pytest.mark.parametrize("keys", [{"reply": "hold"}, {"reply": "timeout"}, {"delay": "1h"}])
 def test_a_deadline_abandons_the_call_and_applies_nothing(mock, caller, keys):
     mock.add_fault(Fault(rpc=UNPUBLISH, **keys))
-    assert caller.unpublish(timeout=0.4) == "DEADLINE_EXCEEDED"
-    assert mock.wait_for_call(UNPUBLISH, ended=True).ending == "abandoned"
+    assert time_out_unpublish(mock, caller).ending == "abandoned"
     assert mock.release() == []
     assert attached(mock) == ["node-1"]
 

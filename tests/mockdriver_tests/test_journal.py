@@ -98,6 +98,6 @@ def test_secrets_reach_neither_journal_nor_log(mock, caller, caplog):
 def test_a_callers_text_stays_on_its_line_in_the_log(caller, caplog):
     caplog.set_level(logging.INFO, "mockdriver")
     caller.publish("a\n\x1b[2J")
-    (line,) = caplog.messages
+    (line,) = [text for name, _, text in caplog.record_tuples if name.startswith("mockdriver")]
     assert line.startswith(r"#1 ControllerPublishVolume(a\n\x1b[2J, node-1) -> NOT_FOUND in ")
     assert line.isprintable()
