@@ -69,6 +69,9 @@ class Plugin:
             except asyncio.CancelledError:
                 controller.detach_after_next_publish(call.request)
                 raise
+            if call.overdue():  # On a busy machine, the news of that can come after the sleep.
+                controller.detach_after_next_publish(call.request)
+                return Answer("DEADLINE_EXCEEDED")
         return self.run(call.method, call.request)
 
     async def apply(self, call: Call) -> Answer:

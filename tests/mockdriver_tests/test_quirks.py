@@ -1,11 +1,13 @@
 """Each quirk, seen from outside, beside what the mock does without it."""
 
+import time
+
 import pytest
 
 from mockdriver import attaching, plugin
 from mockdriver.config import QUIRKS
 
-from .caller import UNPUBLISH, attached, wait_until_detached
+from .caller import UNPUBLISH, attached, time_out_unpublish, wait_until_detached
 
 
 def missing(caller):
@@ -84,6 +86,24 @@ def test_late_detach_undoes_the_next_publish_once(mock, caller, monkeypatch):
     assert attached(mock) == ["node-1"]
     assert (caller.publish(), attached(mock)) == ("OK", [])
     assert (caller.publish(), attached(mock)) == ("OK", ["node-1"])
+
+
+def test_late_detach_goes_by_the_deadline_when_the_mock_is_held_up(mock, caller, monkeypatch):
+    answer = plugin.Plugin.answer
+
+    async def held_up(self, call):
+        # With the loop blocked, the detach is due before the news that the caller has gone.
+        if call.started.rpc == UNPUBLISH:
+            time.sleep(max(call.time_left(), 0) + 0.01)
+        return await answer(self, call)
+
+    monkeypatch.setattr(plugin.Plugin, "answer", held_up)
+    monkeypatch.setattr(plugin, "LATE_DETACH_SECONDS", 0)
+    mock.configure(quirks=["late-detach"])
+    caller.publish()
+    assert time_out_unpublish(mock, caller).ending == "abandoned"
+    assert attached(mock) == ["node-1"]
+    assert (caller.publish(), attached(mock)) == ("OK", [])
 
 
 def test_late_detach_spares_a_patient_caller(mock, caller):
