@@ -5,6 +5,7 @@ import shutil
 import site
 import sys
 import sysconfig
+from functools import partial
 
 import pytest
 
@@ -22,8 +23,10 @@ def test_an_install_runs_the_suite(tmp_path, how):
 
     source = tmp_path / "source"
     source.mkdir()
+    # Other tests' processes write bytecode meanwhile, through files that come and go.
+    copytree = partial(shutil.copytree, ignore=shutil.ignore_patterns("__pycache__"))
     for name in (*SHIPPED, "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+        (copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
     pip = sys.executable, "-m", "pip"
     if how == "wheel":
         must(*pip, "wheel", "--no-deps", "--no-build-isolation", source)

@@ -17,6 +17,7 @@ from conformance.settings import Settings
 from tests import attachers
 from tests.attacher_suite.cluster import eventually
 from tests.attacher_suite.running import CLI, cli, outcomes, report
+from tests.install.conftest import VARIABLES
 from tests.install.images import served_image
 
 
@@ -47,7 +48,9 @@ def script(directory, body, name="attacher"):
         (["--offline", "--cache-dir", "empty"], "--offline"),
     ],
 )
-def test_wrong_usage_is_one_message(tmp_path, arguments, message):
+def test_wrong_usage_is_one_message(tmp_path, monkeypatch, arguments, message):
+    for variable in VARIABLES:  # With programs of the user's own, an empty cache is no error.
+        monkeypatch.delenv(variable, raising=False)
     result = cli(tmp_path, "attacher", "-n0", *arguments)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
@@ -177,7 +180,8 @@ def test_an_ended_run_leaves_no_process_or_folder(tmp_path, stop, workers):
     argv = [*CLI, "attacher", f"-n{workers}", "--command", wrapper, "--rule=*-converges"]
     env = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
     with subprocess.Popen(argv, cwd=tmp_path, env=env, stderr=subprocess.PIPE) as process:
-        assert b"] pass" in process.stderr.readline()
+        # With a cold cache, lines about the download come first.
+        assert b"] pass" in next(line for line in process.stderr if line.startswith(b"["))
         family = eventually(lambda: _with_attacher(psutil.Process(process.pid)))
         assert {"etcd", "kube-apiserver"} <= {member.info for member in family}
         process.send_signal(stop)

@@ -12,7 +12,8 @@ SUITE = "--pyargs", "conformance.attacher"
 
 
 def pytest_in(directory, *arguments):
-    return run(directory, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *arguments)
+    plain = "-p", "no:cacheprovider", "--color=no"  # tox passes FORCE_COLOR on.
+    return run(directory, sys.executable, "-m", "pytest", *plain, *arguments)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
