@@ -41,7 +41,7 @@ class Header:
     case: str
     subject: Subject
     rules: tuple[str, ...]
-    """The rules that the case was written for. Each must find its situation in the events."""
+    """The rules that judge the case. Each must find its situation in the events."""
     summary: str = ""
     driver: str = ""
     proxied: bool = False
@@ -49,6 +49,8 @@ class Header:
     retry_cap: float | None = None
     """The longest pause between retries that the attacher was told to use, if it was told."""
     time_scale: float = 1.0
+    noticed: tuple[str, ...] = ()
+    """Those of `rules` that the case was not written for, but that were broken in it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,7 @@ class Action(StrEnum):
     """The back end lost the volume or node in `name`."""
     DETACH_BEHIND = "detach-behind"
     WATCH_EXPIRED = "watch-expired"
+    """The proxy ended the attacher's watches, with 410 Gone or with no error."""
     SECRET = "secret"
     SEARCHED = "searched"
     LEAK = "leak"

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from conformance.harness.writes import Point
 from conformance.stage.objects import OTHER_FINALIZER, Volume
 from conformance.stage.stage import Stage
+from mockdriver.config import ERROR_CODES
 
 HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
 """The finalizers of others on a VolumeAttachment, by the name that a case gives the situation."""
+VOLUME_ERRORS = tuple(code for code in ERROR_CODES if code != "UNIMPLEMENTED")
+"""UNIMPLEMENTED is about the method, so an attacher may then send it for no volume at all."""
 
 
 def live_through(stage: Stage, volumes: Sequence[Volume], finalizers: Sequence[str] = ()) -> None:
@@ -20,9 +23,8 @@ def live_through(stage: Stage, volumes: Sequence[Volume], finalizers: Sequence[s
         volume.delete_pv()
 
 
-def bumpy_volume(stage: Stage) -> Volume:
-    """One whose first publish and first unpublish fail, so that errors are written too."""
-    volume = stage.volume()
+def make_bumpy(stage: Stage, volume: Volume) -> Volume:
+    """Fail its first publish and first unpublish, so that errors are written too."""
     stage.driver.fail_publish(volume, "INTERNAL", times=1)
     stage.driver.fail_unpublish(volume, "INTERNAL", times=1)
     return volume
@@ -31,7 +33,7 @@ def bumpy_volume(stage: Stage) -> Volume:
 def learn_writes(stage: Stage, finalizers: Sequence[str] = (), bumpy: bool = False) -> list[Point]:
     """The writes that this attacher makes in every life cycle, and not only by chance."""
     stage.api.require()
-    volumes = [bumpy_volume(stage) if bumpy else stage.volume() for _ in range(3)]
+    volumes = [make_bumpy(stage, stage.volume()) if bumpy else stage.volume() for _ in range(3)]
     live_through(stage, volumes, finalizers)
     stage.come_to_rest()
     first, *others = map(stage.api.writes_of, volumes)

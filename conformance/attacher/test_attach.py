@@ -1,7 +1,9 @@
 """Attaching: what is sent, and what is stored before and after."""
 
 from http import HTTPStatus
+from typing import Any
 
+from conformance.attacher.life_cycle import VOLUME_ERRORS, live_through
 from conformance.cases import checks
 from conformance.harness.kube import ApiError
 from conformance.harness.writes import WriteFault
@@ -10,7 +12,6 @@ from conformance.marks import Label
 from conformance.stage.attacher import PUBLISHING
 from conformance.stage.objects import Volume
 from conformance.stage.stage import Stage
-from mockdriver.config import ERROR_CODES
 
 
 @checks("attach-needs-ok", "finalizer-before-publish", "request-matches")
@@ -29,7 +30,7 @@ def test_slow_publish(stage: Stage) -> None:
 @checks("attach-needs-ok", "error-retried", "legal-replies-survived", seconds=3)
 def test_publish_fails_with_each_code(stage: Stage) -> None:
     """Publishes fail, each volume's with another code, and later succeed."""
-    volumes = {code: stage.volume() for code in ERROR_CODES}
+    volumes = {code: stage.volume() for code in VOLUME_ERRORS}
     faults = [stage.driver.fail_publish(volume, code) for code, volume in volumes.items()]
     for volume in volumes.values():
         volume.create_attachment()
@@ -45,8 +46,8 @@ def test_finalizer_write_fails(stage: Stage, fault: WriteFault) -> None:
     """The API server refuses the finalizer twice, for one volume's PV and another's VA."""
     stage.api.require()
     for kind in (VA, PV):
-        volume = stage.volume()
-        stage.api.trap(volume, kind, "", fault=fault, times=2)
+        with stage.coming_volume() as volume:
+            stage.api.trap(volume, kind, "", fault=fault, times=2)
         volume.create_attachment()
     stage.settle()
 
@@ -56,8 +57,8 @@ def test_finalizer_write_is_slow(stage: Stage) -> None:
     """The finalizer takes long to be stored, for one volume's PV and another's VA."""
     stage.api.require()
     for kind in (VA, PV):
-        volume = stage.volume()
-        stage.api.interpose(stage.api.trap(volume, kind, "", hold="before"), stage.window)
+        with stage.coming_volume() as volume:
+            stage.api.interpose(stage.api.trap(volume, kind, "", hold="before"), stage.window)
         volume.create_attachment()
     stage.settle()
 
@@ -68,7 +69,7 @@ def test_each_kind_of_volume(stage: Stage) -> None:
     _attach_and_detach(stage, _varied_volumes(stage))
 
 
-@checks("request-matches", seconds=2)
+@checks("request-matches", "finalizer-before-publish", seconds=2)
 def test_each_kind_of_volume_with_more_capabilities(stage: Stage) -> None:
     """The same, with a driver that publishes read-only and knows the newer access modes."""
     stage.attacher.start([*PUBLISHING, "PUBLISH_READONLY", "SINGLE_NODE_MULTI_WRITER"])
@@ -85,6 +86,7 @@ def _varied_volumes(stage: Stage) -> list[Volume]:
         stage.volume(second, volumeMode="Block", accessModes=["ReadWriteMany"]),
         stage.volume(first, csi={"readOnly": True}),
         stage.volume(first, accessModes=["ReadOnlyMany"]),
+        stage.volume(first, csi={"readOnly": True}, accessModes=["ReadOnlyMany"], inline=True),
     ]
     for volume, (_, value) in zip(volumes, secrets, strict=False):
         for rpc in (PUBLISH, UNPUBLISH):
@@ -111,6 +113,19 @@ def _offer_single_pod_volume(stage: Stage) -> list[Volume]:
     volume.wait_error_reported()  # or attached
     stage.catch_up()
     return [volume]
+
+
+@checks("request-matches")
+def test_retries_with_secret(stage: Stage) -> None:
+    """Calls that carry a secret fail once, and their retries must carry it too."""
+    reference, value = stage.secret(compared=True)
+    volume = stage.volume(csi=reference)
+    faults: list[dict[str, Any]] = [{"reply": "INTERNAL", "times": 1}, {}]
+    for rpc in (PUBLISH, UNPUBLISH):
+        for keys in reversed(faults) if stage.live else faults:  # There the newest comes first.
+            stage.driver.fault(rpc, volume, Label.RIGHT_SECRET, optional=True, match=value, **keys)
+    live_through(stage, [volume])
+    stage.settle()
 
 
 @checks("publish-once", seconds=2)

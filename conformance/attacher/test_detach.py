@@ -1,6 +1,6 @@
 """Detaching when the driver does its job, and the order of the writes that follow."""
 
-from conformance.attacher.life_cycle import HOLDERS
+from conformance.attacher.life_cycle import HOLDERS, VOLUME_ERRORS
 from conformance.cases import checks
 from conformance.history import PUBLISH, UNPUBLISH, VA
 from conformance.stage.objects import OTHER_FINALIZER
@@ -96,13 +96,12 @@ def test_finalizer_removed_while_down(stage: Stage) -> None:
 @checks("uncertain-attach-unpublished", seconds=2, effect=("skip", "apply"))
 def test_delete_after_failed_publish(stage: Stage, effect: str) -> None:
     """Publishes fail, with or without attaching the disk, and the VolumeAttachments are deleted."""
-    codes = "INTERNAL", "UNAVAILABLE", "ABORTED", "NOT_FOUND", "INVALID_ARGUMENT"
-    volumes = [stage.volume() for _ in codes]
-    for volume, code in zip(volumes, codes, strict=True):
-        publish = stage.driver.fail_publish(volume, code, effect=effect)
+    volumes = {code: stage.volume() for code in VOLUME_ERRORS}
+    faults = [stage.driver.fail_publish(v, code, effect=effect) for code, v in volumes.items()]
+    for volume in volumes.values():
         volume.create_attachment()
+    for volume, publish in zip(volumes.values(), faults, strict=True):
         publish.wait_reached()
-    for volume in volumes:
         volume.wait_error_reported()
         volume.delete_attachment()
     stage.settle()

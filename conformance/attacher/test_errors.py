@@ -1,14 +1,11 @@
 """Detaching when the driver fails, is silent, or says NOT_FOUND."""
 
-from conformance.attacher.life_cycle import HOLDERS
+from conformance.attacher.life_cycle import HOLDERS, VOLUME_ERRORS
 from conformance.cases import checks
 from conformance.history import PUBLISH, PV, UNPUBLISH
-from conformance.rules.attacher.repeats import PAUSES_TO_FAIL, PAUSES_TO_PASS, grows, pauses
 from conformance.stage.attacher import LISTING
-from conformance.stage.errors import Unavailable
 from conformance.stage.objects import Volume
 from conformance.stage.stage import Stage
-from mockdriver.config import ERROR_CODES
 
 _MISSING = ("volume", "node")
 
@@ -23,7 +20,7 @@ _MISSING = ("volume", "node")
 )
 def test_unpublish_fails_with_each_code(stage: Stage, holder: str) -> None:
     """Unpublishes fail, each volume's with another code, and later succeed."""
-    codes = [code for code in ERROR_CODES if code != "NOT_FOUND"]
+    codes = [code for code in VOLUME_ERRORS if code != "NOT_FOUND"]
     volumes = stage.attached_volumes(len(codes), HOLDERS[holder])
     faults = [stage.driver.fail_unpublish(v, code) for v, code in zip(volumes, codes, strict=True)]
     for volume in volumes:
@@ -49,6 +46,21 @@ def test_unpublish_fails_after_failed_publish(stage: Stage) -> None:
         unpublish.wait_reached(2)
         volume.wait_error_reported()
         unpublish.clear()
+    stage.settle()
+
+
+@checks("error-keeps-finalizer", "timeout-retried", seconds=2, missing=_MISSING)
+def test_unpublish_fails_with_objects_deleted(stage: Stage, missing: str) -> None:
+    """Kubernetes has deleted the PVs or the node; one unpublish fails and another times out."""
+    stage.attacher.start(timeout=1)
+    volumes = stage.attached_volumes(2)
+    stage.driver.fail_unpublish(volumes[0], "INTERNAL", times=2)
+    stage.driver.fail_unpublish(volumes[1], "timeout", times=1)
+    for volume in volumes:
+        volume.delete_pv() if missing == "volume" else volume.node.remove_objects()
+    stage.catch_up()
+    for volume in volumes:
+        volume.delete_attachment()
     stage.settle()
 
 
@@ -95,7 +107,13 @@ def test_time_out_while_listing(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("not-found-keeps-finalizer", "not-found-retried", missing=_MISSING, holder=tuple(HOLDERS))
+@checks(
+    "not-found-keeps-finalizer",
+    "not-found-retried",
+    "legal-replies-survived",
+    missing=_MISSING,
+    holder=tuple(HOLDERS),
+)
 def test_not_found_then_ok(stage: Stage, missing: str, holder: str) -> None:
     """The driver cannot find a volume or node that is still attached, and then it can."""
     volume = stage.attached_volume(finalizers=HOLDERS[holder])
@@ -129,93 +147,7 @@ def _detach_through_not_found(stage: Stage, volume: Volume, missing: str) -> Non
     stage.settle()
 
 
-@checks("not-found-keeps-finalizer", "not-found-retried", seconds=3)
-def test_not_found_twenty_times(stage: Stage) -> None:
-    """NOT_FOUND goes on for longer than an attacher with a limit on retries would."""
-    _fail_twenty_times(stage, UNPUBLISH, "NOT_FOUND")
-
-
-@checks("error-keeps-finalizer", "error-retried", "retry-backs-off", seconds=3)
-def test_unpublish_fails_twenty_times(stage: Stage) -> None:
-    """An error goes on for longer than an attacher with a limit on retries would."""
-    _fail_twenty_times(stage, UNPUBLISH, "INTERNAL")
-
-
-@checks("error-retried", "retry-backs-off", seconds=3)
-def test_publish_fails_twenty_times(stage: Stage) -> None:
-    """An error goes on for longer than an attacher with a limit on retries would."""
-    _fail_twenty_times(stage, PUBLISH, "UNAVAILABLE")
-
-
-def _fail_twenty_times(stage: Stage, rpc: str, code: str) -> None:
-    if not stage.rig.waiting.tuned:
-        raise Unavailable(
-            "20 retries take an hour with the usual back-off: give an attacher with --command "
-            "whose --help offers --retry-interval-start and --retry-interval-max, and set neither"
-        )
-    stage.attacher.start(retry_interval_start=0.02, retry_interval_max=0.08)
-    volume = stage.volume()
-    stage.driver.fault(rpc, volume, reply=code, times=20)
-    stage.attach(volume)
-    volume.delete_attachment()
-    stage.settle()
-
-
-@checks(
-    "retry-backs-off", seconds=4, code=("INTERNAL", "ABORTED", "UNAVAILABLE", "DEADLINE_EXCEEDED")
-)
-def test_fast_failures(stage: Stage, code: str) -> None:
-    """A publish and an unpublish fail at once, again and again."""
-    _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
-
-
-@checks("retry-backs-off", seconds=9)
-def test_slow_failures(stage: Stage) -> None:
-    """Each call takes over a second to fail, so each report of it is a new write."""
-    _measure_back_off(stage, "INTERNAL", [PUBLISH, UNPUBLISH], delay=1.05)
-
-
-@checks("retry-backs-off", seconds=9)
-def test_repeated_time_outs(stage: Stage) -> None:
-    """A publish and an unpublish get no answer, again and again."""
-    stage.attacher.needs_process()  # A running attacher's deadline may be minutes.
-    _measure_back_off(stage, "timeout", [PUBLISH, UNPUBLISH])
-
-
-@checks("not-found-retried", seconds=4)
-def test_fast_not_found(stage: Stage) -> None:
-    """An unpublish meets NOT_FOUND at once, again and again."""
-    _measure_back_off(stage, "NOT_FOUND", [UNPUBLISH])
-
-
-def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0) -> None:
-    """Fail a few times. Where that shows no growth, fail often enough to be sure.
-
-    More volumes at once would measure an attacher's API rate limit, not its back-off.
-    """
-    deadline = {"timeout": 1} if code == "timeout" else {}
-    stage.attacher.start(None, retry_interval_max=1.6, **deadline)
-    for times in (PAUSES_TO_PASS, PAUSES_TO_FAIL + 2):
-        volumes = {
-            rpc: stage.attached_volume() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs
-        }
-        for rpc, volume in volumes.items():
-            stage.driver.fault(rpc, volume, reply=code, times=times, delay=delay)
-            volume.delete_attachment() if rpc == UNPUBLISH else volume.create_attachment()
-        stage.come_to_rest()
-        timeline = stage.timeline()
-        grown = {
-            attachment.name
-            for attachment in timeline.attachments
-            if grows(timeline.header, pauses(timeline, attachment, attachment.calls))
-        }
-        rpcs = [rpc for rpc, volume in volumes.items() if volume.va not in grown]
-        if not rpcs:
-            break
-    stage.settle()
-
-
-@checks("unimplemented-not-retried")
+@checks("unimplemented-not-retried", "attach-needs-ok", "error-keeps-finalizer")
 def test_unimplemented(stage: Stage) -> None:
     """One volume's publish and another's unpublish meet UNIMPLEMENTED."""
     attached, wanted = stage.attached_volume(), stage.volume()
@@ -225,6 +157,8 @@ def test_unimplemented(stage: Stage) -> None:
     attached.delete_attachment()
     publish.wait_reached()
     unpublish.wait_reached()
+    wanted.wait_error_reported()
+    attached.wait_error_reported()
     stage.window(0.6)
     attached.read()
 
@@ -232,8 +166,10 @@ def test_unimplemented(stage: Stage) -> None:
 @checks("long-error-reported", seconds=6)
 def test_long_error(stage: Stage) -> None:
     """The driver's message is too long for the status: in characters, or only in bytes."""
-    volumes = stage.attached_volumes(2)
-    for volume, message in zip(volumes, ("stack trace " * 150, "é" * 700), strict=True):
+    # Whatever the attacher puts in front, a cut by bytes splits a character in one of the last two.
+    messages = "stack trace " * 150, "é" * 700, "x" + "é" * 700
+    volumes = stage.attached_volumes(len(messages))
+    for volume, message in zip(volumes, messages, strict=True):
         stage.driver.fail_unpublish(volume, "INTERNAL", message=message)
         volume.delete_attachment()
 
@@ -270,4 +206,20 @@ def test_restart_and_listing_while_detach_fails(stage: Stage) -> None:
     stage.attacher.restart()
     stage.window()
     unpublish.clear()
+    stage.settle()
+
+
+@checks("no-publish-during-detach", seconds=2)
+def test_detach_during_listing(stage: Stage) -> None:
+    """A whole detach happens during one slow listing, which then shows the volume unpublished."""
+    stage.attacher.start(LISTING, reconcile_sync=0.2)
+    volume = stage.attached_volume()
+    listing = stage.driver.fault("ListVolumes", None, reply="hold", times=1, optional=True)
+    if stage.attacher.offers("reconcile-sync"):  # An attacher need not list at all.
+        stage.wait(lambda: listing.fired, "a listing")
+    volume.delete_attachment()
+    stage.window()
+    listing.clear()
+    volume.wait_released()
+    stage.window()
     stage.settle()

@@ -42,13 +42,28 @@ def test_restart_while_deleted_pv_is_attached(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("pv-outlives-attachment")
-def test_pv_deleted_during_publish(stage: Stage) -> None:
-    """A PV is deleted while its volume is only uncertainly attached."""
+@checks("pv-outlives-attachment", seconds=2)
+def test_pv_deleted_between_publishes(stage: Stage) -> None:
+    """A PV is deleted while its publish is being retried."""
     volume = stage.volume()
+    publish = stage.driver.fail_publish(volume, "INTERNAL")
+    volume.create_attachment()
+    publish.wait_reached()
+    volume.delete_pv()
+    stage.catch_up()
+    stage.window(1)
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("pv-outlives-attachment", "finalizer-before-publish")
+def test_pv_deleted_during_publish(stage: Stage) -> None:
+    """A PV with another finalizer is deleted while its volume is only uncertainly attached."""
+    volume = stage.volume(pv_finalizers=[OTHER_FINALIZER])
     publish = stage.driver.hold(PUBLISH, volume)
     volume.create_attachment()
     publish.wait_reached()
+    volume.read()
     volume.delete_pv()
     stage.window()
     publish.clear()
@@ -91,7 +106,7 @@ def test_other_drivers_objects(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("others-untouched")
+@checks("others-untouched", "pv-outlives-attachment")
 def test_other_finalizers(stage: Stage) -> None:
     """Other finalizers come before and after the attacher's, one of them much like it."""
     volume = stage.volume(pv_finalizers=[OTHER_FINALIZER])
@@ -132,10 +147,40 @@ def _race_each_write(stage: Stage, kind: str, change: str) -> None:
     volumes = []
     for point in learn_writes(stage):
         if point.kind == kind and not point.subresource:
-            volumes.append(volume := stage.volume(pv_finalizers=present if kind == PV else ()))
-            write = stage.api.trap_at(volume, point, hold="before")
-            stage.api.interpose(write, partial(race, volume))
+            with stage.coming_volume(pv_finalizers=present if kind == PV else ()) as volume:
+                write = stage.api.trap_at(volume, point, hold="before")
+                stage.api.interpose(write, partial(race, volume))
+            volumes.append(volume)
     live_through(stage, volumes, present if kind == VA else ())
+    stage.settle()
+
+
+@checks("va-finalizer-race")
+def test_va_finalizers_shift(stage: Stage) -> None:
+    """Just before the release, another finalizer moves into the attacher's place in the list."""
+    _shift_before_release(stage, VA)
+
+
+@checks("pv-finalizer-race")
+def test_pv_finalizers_shift(stage: Stage) -> None:
+    """Just before the release, another finalizer moves into the attacher's place in the list."""
+    _shift_before_release(stage, PV)
+
+
+def _shift_before_release(stage: Stage, kind: str) -> None:
+    def shift() -> None:
+        stage.step(Action.RACE, "overtake the attacher's write", kind, volume.name(kind))
+        volume.remove_finalizer(kind)
+
+    stage.api.require()
+    volume = stage.volume(pv_finalizers=[OTHER_FINALIZER] if kind == PV else ())
+    stage.attach(volume, finalizers=[OTHER_FINALIZER] if kind == VA else ())
+    volume.add_finalizer(kind, "other.example/last")
+    stage.catch_up()
+    stage.api.interpose(stage.api.trap(volume, kind, "", "unpublish-ok", hold="before"), shift)
+    volume.delete_attachment()
+    volume.wait_released()
+    volume.delete_pv()
     stage.settle()
 
 

@@ -40,6 +40,20 @@ def test_attach_to_replaced_node(stage: Stage) -> None:
     stage.settle()
 
 
+@checks("request-matches", seconds=2)
+def test_retry_to_replaced_node(stage: Stage) -> None:
+    """A node is replaced while a publish to it is being retried."""
+    volume = stage.volume()
+    publish = stage.driver.fail_publish(volume, "INTERNAL")
+    volume.create_attachment()
+    publish.wait_reached()
+    volume.node.replace()
+    stage.catch_up()
+    publish.wait_reached(publish.fired + 1)  # This attempt may have begun before the change.
+    publish.clear()
+    stage.settle()
+
+
 @checks("detach-after-node-gone", "restart-converges")
 def test_node_goes_while_down(stage: Stage) -> None:
     """The node goes while the attacher is down, so it cannot remember the ID."""
@@ -68,6 +82,18 @@ def test_ok_for_missing(stage: Stage, missing: str) -> None:
 def test_node_replaced(stage: Stage) -> None:
     """A new machine takes the node's name while the volume is attached to the old one."""
     volume = stage.attached_volume()
+    volume.node.replace()
+    stage.catch_up()
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("unpublish-original-node")
+def test_old_node_fails(stage: Stage) -> None:
+    """The node was replaced, and the first unpublish from the old machine fails."""
+    volume = stage.attached_volume()
+    old = {"node_id": volume.node.id}
+    stage.driver.fail_unpublish(volume, "INTERNAL", match=old, times=1, optional=True)
     volume.node.replace()
     stage.catch_up()
     volume.delete_attachment()

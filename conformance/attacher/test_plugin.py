@@ -73,8 +73,8 @@ def test_sparse_listings(stage: Stage) -> None:
 
 @checks("capabilities-respected", seconds=3)
 def test_not_ready_at_first(stage: Stage) -> None:
-    """Work is waiting, but Probe says twice that the driver is not ready."""
-    stage.needs_own_mock()
+    """Work is waiting, but Probe fails, and then says twice that the driver is not ready."""
+    stage.driver.fault("Probe", None, reply="FAILED_PRECONDITION", times=1, optional=True)
     stage.driver.fault("Probe", None, response={"ready": False}, times=2, optional=True)
     stage.attacher.launch()
     stage.volume().create_attachment()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from conformance.attacher.life_cycle import bumpy_volume, learn_writes, live_through
+from conformance.attacher.life_cycle import learn_writes, live_through, make_bumpy
 from conformance.cases import checks
 from conformance.harness.writes import Point, WriteFault
 from conformance.history import PUBLISH, UNPUBLISH, VA
@@ -18,18 +18,21 @@ _FAULTS: tuple[WriteFault, ...] = ("error", "conflict", "lost-reply")
 When = Literal["before", "after"]
 
 
-@checks("api-error-converges", seconds=3, fault=_FAULTS)
+@checks(
+    "api-error-converges", "finalizer-before-publish", "attach-needs-ok", seconds=3, fault=_FAULTS
+)
 def test_each_write_meets(stage: Stage, fault: WriteFault) -> None:
     """Each of the attacher's writes goes wrong once, each for a volume of its own."""
     volumes = []
     for point in learn_writes(stage, bumpy=True):
-        volumes.append(volume := bumpy_volume(stage))
-        stage.api.trap_at(volume, point, fault=fault)
+        with stage.coming_volume() as volume:
+            stage.api.trap_at(volume, point, fault=fault)
+        volumes.append(make_bumpy(stage, volume))
     live_through(stage, volumes)
     stage.settle()
 
 
-@checks("api-error-converges", "status-settles", seconds=7)
+@checks("api-error-converges", "status-settles", "finalizer-before-status", seconds=7)
 def test_held_detach_meets_write_faults(stage: Stage) -> None:
     """Another finalizer holds the VA, and each write after the unpublish goes wrong in each way."""
     volumes = []
@@ -62,8 +65,8 @@ def _last_writes(stage: Stage) -> list[Point]:
 def test_killed_at_each_write(stage: Stage, when: When) -> None:
     """The attacher is killed at each of its writes, each time for a volume of its own."""
     for point in learn_writes(stage, bumpy=True):
-        volume = bumpy_volume(stage)
-        _kill_at(stage, volume, point, when)
+        with stage.coming_volume() as volume:
+            _kill_at(stage, make_bumpy(stage, volume), point, when)
         live_through(stage, [volume])
         stage.come_to_rest()
     stage.settle()
@@ -129,6 +132,17 @@ def test_changes_while_watch_is_lost(stage: Stage) -> None:
     stage.settle()
 
 
+@checks("watch-loss-converges", seconds=2)
+def test_changes_after_watch_is_closed(stage: Stage) -> None:
+    """The API server ends the watches with no error, as it does every few minutes."""
+    stage.api.require()
+    attached, wanted = stage.attached_volume(), stage.volume()
+    stage.api.close_watches()
+    attached.delete_attachment()
+    wanted.create_attachment()
+    stage.settle()
+
+
 def _prepare_changes(stage: Stage) -> Callable[[], None]:
     """Bring volumes to where each needs a different reaction to the changes that are returned."""
     deleted, unused, lingering, recreated = (stage.volume() for _ in range(4))
@@ -152,7 +166,7 @@ def _prepare_changes(stage: Stage) -> Callable[[], None]:
     return change_everything
 
 
-@checks("recreated-attaches")
+@checks("recreated-attaches", "detach-completes")
 def test_recreated_at_once(stage: Stage) -> None:
     """A pod restarts on the same node, three times, as fast as the detaches allow."""
     volume = stage.attached_volume()
@@ -190,11 +204,26 @@ def test_recreated_at_each_write_with_watch(stage: Stage, watch: str) -> None:
 
 @checks("list-reconciles", seconds=2)
 def test_detached_behind_its_back(stage: Stage) -> None:
-    """Volumes on the first and the last page of the listing are detached by hand."""
+    """Volumes on the listing's first and last page are detached by hand, one from one of two nodes.
+
+    The first listing fails.
+    """
+    stage.driver.fault("ListVolumes", None, reply="INTERNAL", times=1, optional=True)
     stage.attacher.start(LISTING, reconcile_sync=0.3, max_entries=2)
     run(stage.rig.mock.configure(page_size=2))
-    volumes = stage.attached_volumes(5)
+    volumes = stage.attached_volumes(4)
+    shared = stage.volume(accessModes=["ReadWriteMany"])
+    stage.attach(shared, shared.on(stage.node()))
     volumes[0].detach_behind_its_back()
-    volumes[-1].detach_behind_its_back()
+    shared.detach_behind_its_back()
     # Without the flag, external-attacher's default of a minute is the best guess.
     stage.settle(0 if stage.attacher.offers("reconcile-sync") else 90 * stage.rig.site.time_scale)
+
+
+@checks("publish-once", seconds=2)
+def test_nothing_changes(stage: Stage) -> None:
+    """Listings that agree, resyncs and an update pass while a volume stays attached."""
+    stage.attacher.start(LISTING, reconcile_sync=0.2, resync=1)
+    stage.attached_volume().touch()
+    stage.window(1.1)
+    stage.settle()

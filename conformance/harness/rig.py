@@ -65,7 +65,10 @@ class Rig:
         self.supervisor = self.waiting.supervisor = Supervisor(
             self.recorder,
             self.site.command.argv(socket, kubeconfig, tuning),
-            child_environment(KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}"),
+            # What stays in a buffer is not in the log when that is searched for secrets.
+            child_environment(
+                KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
+            ),
             self._directory / "attacher.log",
             self.proxy.forget_attacher,
         )

@@ -29,7 +29,8 @@ class _Relay:
     kind: str
     listing: bool
     """A streaming list that has not ended. A server that cannot stream ends it with an error."""
-    expired: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    expired: bool = False
 
 
 class Watches:
@@ -80,7 +81,13 @@ class Watches:
         # Resuming from before what was lost must fail too, as on a real server.
         self._too_old = dict(self._recorder.versions)
         for relay in self._relays:
-            relay.expired.set()
+            relay.expired = True
+        self.close()
+
+    def close(self) -> None:
+        """End every watch with no error, as a server does every few minutes."""
+        for relay in self._relays:
+            relay.ended.set()
         self._held.clear()
 
     async def relay(
@@ -99,14 +106,14 @@ class Watches:
         self._relays.add(relay)
         self._recorder.stir()
         copying = asyncio.create_task(self._copy(relay, upstream, response))
-        expiring = asyncio.create_task(relay.expired.wait())
+        ending = asyncio.create_task(relay.ended.wait())
         try:
-            await asyncio.wait((copying, expiring), return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait((copying, ending), return_when=asyncio.FIRST_COMPLETED)
         finally:
             self._relays.discard(relay)
             copying.cancel()
-            expiring.cancel()
-        if relay.expired.is_set():
+            ending.cancel()
+        if relay.expired:
             await response.write(_EXPIRED)
         elif copying.done():
             copying.result()
@@ -134,7 +141,7 @@ class Watches:
                 await self._rest()
             while kind in self._held and not relay.listing:
                 await self._recorder.stirred()
-            if relay.expired.is_set():
+            if relay.ended.is_set():
                 return
             await response.write(line + b"\n")
             if change:

@@ -34,7 +34,7 @@ def painted(text: str, label: str, color: bool) -> str:
 
 def failure_text(history: History, judgement: Judgement, profile: Profile, again: str) -> str:
     """Explain a judgement that failed or is inconclusive. `again` is as in `Run`."""
-    again = again and f"{again} --rule {judgement.rule.id}"
+    again = wording.again_command(again, history, judgement)
     narrator = Narrator(history)
     return problem_text(wording.explain(narrator, history.header.case, judgement, profile, again))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from conformance import __version__
-from conformance.history import Subject
+from conformance.history import History, Subject
 from conformance.report.events import Line, Narrator
 from conformance.report.results import CaseResult, Report, RuleResult, Trial
 from conformance.report.text import clipped, counted, listed
@@ -74,10 +74,17 @@ def problems_of(report: Report, result: RuleResult) -> list[Problem]:
     return [_told_through(report, trials) for trials in groups if trials]
 
 
+def again_command(prefix: str, history: History, judgement: Judgement) -> str:
+    """The run's command, narrowed so that it still runs this case and judges this rule."""
+    id, header = judgement.rule.id, history.header
+    ids = [id, *header.rules[:1]] if id in header.noticed else [id]
+    return prefix and " --rule ".join([prefix, *ids])
+
+
 def _told_through(report: Report, trials: list[Trial]) -> Problem:
     first = next((trial for trial in trials if trial.case.folder), trials[0])
     case, prefix = first.case, report.run.again
-    again = case.record.again or (prefix and f"{prefix} --rule {first.judgement.rule.id}")
+    again = case.record.again or again_command(prefix, case.record.history, first.judgement)
     others = [trial.case.name for trial in trials if trial is not first]
     profile = report.run.profile
     return explain(

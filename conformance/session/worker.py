@@ -19,6 +19,7 @@ from conformance.errors import RunError
 from conformance.history import History, Recording, Suite
 from conformance.report.terminal import failure_text
 from conformance.rules.judge import Judgement, worst
+from conformance.rules.noticing import with_noticed
 from conformance.session.store import Store
 from conformance.settings import Settings
 
@@ -94,6 +95,7 @@ class Worker:
 
     def _attempt(self, case: Case) -> Recording:
         recording = self._runner(case.suite)(case)
+        recording = replace(recording, history=with_noticed(recording.history, self._rules))
         self._store.save_recording(case, recording)
         return recording
 

@@ -186,14 +186,20 @@ class ApiServer:
         self._stage.on_loop(lambda: watches.pace(seconds))
 
     def expire_watches(self) -> None:
+        self._end_watches("expire", self.proxy.watches.expire)
+
+    def close_watches(self) -> None:
+        self._end_watches("close", self.proxy.watches.close)
+
+    def _end_watches(self, verb: str, end: Callable[[], None]) -> None:
         watches, recorder = self.proxy.watches, self._stage.rig.recorder
 
-        async def expire() -> None:
-            text = "expire the attacher's watches"
+        async def note_and_end() -> None:
+            text = f"{verb} the attacher's watches"
             await recorder.step(Action.WATCH_EXPIRED, text, watches=watches.count)
-            watches.expire()
+            end()
 
-        run(expire())
+        run(note_and_end())
 
     def heal(self) -> None:
         for trap in self.traps:

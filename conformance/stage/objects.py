@@ -191,7 +191,7 @@ class Volume:
 
     def detach_behind_its_back(self) -> None:
         self._stage.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
-        run(self._rig.mock.detach(self.id))
+        run(self._rig.mock.detach(self.id, self.node.id))
 
     async def create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}

@@ -4,7 +4,8 @@ import asyncio
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from conformance.harness.kube import SECRET, Object
@@ -44,7 +45,13 @@ class Stage:
         self._nodes.append(Node(self, len(self._nodes) + 1, id))
         return self._nodes[-1]
 
-    def volume(
+    def volume(self, node: Node | None = None, **keys: Any) -> Volume:
+        """A volume with its PV, not yet attached. The keys are those of `coming_volume`."""
+        with self.coming_volume(node, **keys) as volume:
+            return volume
+
+    @contextmanager
+    def coming_volume(
         self,
         node: Node | None = None,
         *,
@@ -52,18 +59,21 @@ class Stage:
         pv_finalizers: Iterable[str] = (),
         csi: Object | None = None,
         **spec: Any,
-    ) -> Volume:
-        """A volume with its PV, not yet attached. `csi` and `spec` add to the PV's spec."""
+    ) -> Iterator[Volume]:
+        """A volume whose PV is created after the block. `csi` and `spec` add to the PV's spec.
+
+        Set traps in the block: an attacher may write to a PV as soon as it exists.
+        """
         node = node or (self._nodes[0] if self._nodes else self.node())
         if not self.attacher.started:
             self.attacher.start()
         volume = self.describe_volume(node, inline=inline, csi=csi, **spec)
         if not self.rig.site.forward:
             run(self.rig.mock.add_volume(volume.id))
+        yield volume
         if volume.pv:
             run(volume.create(PV, pv_finalizers))
             run(self._show_pv())
-        return volume
 
     def describe_volume(
         self, node: Node, *, inline: bool = False, csi: Object | None = None, **spec: Any

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from conformance.cases import all_cases, until_conclusive
 from conformance.harness.command import FLAGS
+from conformance.rules import RULES
+from conformance.rules.noticing import with_noticed
 from conformance.stage.play import play
 from tests.attachers import words
 
@@ -22,9 +24,12 @@ def with_variant(site, variant):
 
 def run_case(site, name):
     """Return the recording and each rule's judgement, trying again as the suite would."""
-    recording, judgements = until_conclusive(
-        CASES[name], lambda case: play(site, case.play, case.name, case.rules, case.summary)
-    )
+
+    def attempt(case):
+        recording = play(site, case.play, case.name, case.rules, case.summary)
+        return replace(recording, history=with_noticed(recording.history, RULES))
+
+    recording, judgements = until_conclusive(CASES[name], attempt)
     return recording, {judgement.rule.id: judgement for judgement in judgements}
 
 

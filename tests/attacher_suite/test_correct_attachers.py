@@ -8,18 +8,30 @@ import pytest
 from tests.attacher_suite.running import CASES, run_case, with_variant
 
 
-@pytest.mark.parametrize(
-    ("variant", "not_passed"),
-    [("Putter", {}), ("Poller", {"watch-loss-converges": ("skip", "the attacher keeps no watch")})],
-)
-def test_another_design_passes_every_rule(site, variant, not_passed):
-    names = sorted(CASES, key=lambda name: -CASES[name].seconds)
+def not_passed(site, variant, names):
+    names = sorted(names, key=lambda name: -CASES[name].seconds)
     with ThreadPoolExecutor(6) as pool:
         runs = list(pool.map(partial(run_case, with_variant(site, variant)), names))
-    others = {
+    return {
         rule: (j.outcome, j.reason if j.outcome == "skip" else (name, j.reason, j.broken))
         for name, (_, judgements) in zip(names, runs, strict=True)
         for rule, j in judgements.items()
         if j.outcome != "pass" or j.untested
     }
-    assert others == not_passed
+
+
+@pytest.mark.parametrize(
+    ("variant", "expected"),
+    [("Putter", {}), ("Poller", {"watch-loss-converges": ("skip", "the attacher keeps no watch")})],
+)
+def test_another_design_passes_every_rule(site, variant, expected):
+    assert not_passed(site, variant, CASES) == expected
+
+
+def test_an_attacher_may_protect_a_pv_early_and_give_up_on_a_method(site):
+    names = (
+        *("each-write-meets-error", "killed-at-each-write-before", "finalizer-write-fails-error"),
+        *("finalizer-write-is-slow", "pv-finalizer-is-added", "unimplemented"),
+        *("publish-fails-with-each-code", "unpublish-fails-with-each-code-alone"),
+    )
+    assert not_passed(site, "Eager", names) == {}

@@ -1,11 +1,13 @@
 """Attachers that keep every rule by other means than the reference."""
 
 import asyncio
+import contextlib
 import copy
 import random
 
 from conformance.reference.api import VAS, Api, ApiError
 from conformance.reference.attacher import Attacher, finalizers
+from conformance.reference.plugin import CallError, Plugin
 from conformance.reference.queue import Queue
 
 
@@ -71,3 +73,35 @@ class Poller(Attacher):
         if (await self.volume_spec(va))["accessModes"] == ["ReadWriteOncePod"]:
             raise LookupError("unknown access mode")
         return await super().protect_pv(va)
+
+
+class Eager(Attacher):
+    """Protects a PV as soon as it sees it, and sends a method no more after UNIMPLEMENTED."""
+
+    class plugin_type(Plugin):
+        lacking = frozenset()
+
+        async def call(self, service, rpc, **fields):
+            if rpc in self.lacking:
+                raise CallError("UNIMPLEMENTED", f"the driver lacks {rpc}")
+            try:
+                return await super().call(service, rpc, **fields)
+            except CallError as error:
+                if error.code == "UNIMPLEMENTED":
+                    self.lacking |= {rpc}
+                raise
+
+    writing = asyncio.Lock()
+
+    def see_pv(self, pv, gone):
+        if not gone and pv["spec"]["csi"]["driver"] == self.plugin.name:
+            self.pvs.add(pv["metadata"]["name"])
+
+    async def sync_pv(self, name):
+        with contextlib.suppress(LookupError):  # It is going, or gone.
+            await self.protect_pv({"spec": {"source": {"persistentVolumeName": name}}})
+        await super().sync_pv(name)
+
+    async def protect_pv(self, va):
+        async with self.writing:
+            return await super().protect_pv(va)

@@ -315,7 +315,7 @@ def unpublish_original_node(timeline: Timeline) -> Iterator[Finding]:
         if attachment.released == NEVER:
             yield from converges(timeline, attachment)
             continue
-        if early_release(timeline, attachment) or attachment.replaced:
+        if not attachment.unpublishes or attachment.replaced:
             continue
         for node in attachment.node_ids:
             if (since := timeline.published.get((attachment.volume, node))) is not None:

@@ -35,16 +35,23 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
             continue
         seen = timeline.next(Action.CAUGHT_UP, pv.deleted)
         for attachment in timeline.users[pv]:
-            if pv.released < attachment.released and attachment.may_be_published(pv.released):
+            early = pv.released < attachment.released and timeline.can_publish(pv.released)
+            if early and attachment.may_be_published(pv.released):
                 yield Broken(
                     f"The attacher released the PV while {attachment.volume} may be published.",
                     pv.released,
                     positions(attachment.publishes[0].start, pv.deleted, attachment.deleted),
                 )
-            if seen < attachment.born and attachment.publishes:
+            late = [
+                call.start
+                for call in attachment.publishes
+                if seen < attachment.attempt_began(call.start)
+                and not any(c.attached for index, c in attachment.changes if index < call.start)
+            ]
+            if late:
                 yield Broken(
                     f"The attacher published {attachment.volume} though its PV was being deleted.",
-                    attachment.publishes[0].start,
+                    late[0],
                     positions(pv.deleted, attachment.born),
                 )
             elif seen < attachment.born and timeline.next(Action.WINDOW, attachment.born) < NEVER:
@@ -133,8 +140,8 @@ def _race(timeline: Timeline, kind: str) -> Iterator[Finding]:
     must="neither drop nor restore a finalizer that someone else changes on the VolumeAttachment "
     "just before its write, or that a re-created VolumeAttachment carries",
     otherwise="Another controller's clean-up is skipped, or the object is held for ever.",
-    fix="Send `resourceVersion` with the write, or use a JSON patch that touches one entry. A "
-    "merge patch replaces the whole list.",
+    fix="Send `resourceVersion` with the write, or use a JSON patch that tests your entry before "
+    "it removes it. A merge patch replaces the whole list.",
 )
 def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     return _race(timeline, VA)
@@ -147,7 +154,8 @@ def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     must="neither drop nor restore a finalizer that someone else changes on the PV just before "
     "its write",
     otherwise="The provisioner's finalizer is lost and the disk leaks, or the PV never goes.",
-    fix="Send `resourceVersion` with the write, or use a JSON patch that touches one entry.",
+    fix="Send `resourceVersion` with the write, or use a JSON patch that tests your entry before "
+    "it removes it.",
 )
 def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     return _race(timeline, PV)

@@ -72,7 +72,7 @@ def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
             continue
         for crash in timeline.crashes:
             if crash > index:
-                yield Broken("The attacher exited after its watch expired.", crash, (index,))
+                yield Broken("The attacher exited after its watch ended.", crash, (index,))
         for attachment in timeline.attachments:
             yield from converges(timeline, attachment, index)
 

@@ -152,6 +152,10 @@ class Attachment(Life):
     def all_writes(self) -> list[tuple[int, Write]]:
         return self.writes + (self.pv.writes if self.pv else [])
 
+    def attempt_began(self, index: int) -> int:
+        """The earliest that the attacher can have begun to prepare a call that it sends there."""
+        return max((call.end for call in self.calls if call.end < index), default=self.born)
+
     def may_be_published(self, index: int) -> bool:
         """Whether the attacher has begun a publish that no OK unpublish has yet undone."""
         begun = [call.start for call in self.publishes if call.start < index]
@@ -221,7 +225,7 @@ class Timeline:
 
     def known_node_ids(self, attachment: Attachment, index: int) -> list[str]:
         """The node's IDs since the attacher last caught up: those that it may take for current."""
-        seen = bisect_left(self.marked(Action.CAUGHT_UP), min(index, attachment.born))
+        seen = bisect_left(self.marked(Action.CAUGHT_UP), attachment.attempt_began(index))
         since = self.marked(Action.CAUGHT_UP)[seen - 1] if seen else 0
         later = [id for i, id in self._node_entries[attachment.node_name] if since < i < index]
         return [id for id in (self.node_id(attachment, since), *later) if id]
