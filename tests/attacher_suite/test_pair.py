@@ -9,7 +9,7 @@ from tests.attacher_suite.running import cli, outcomes, report
 
 def pair(directory, config, *options):
     with MockDriver(config) as driver:
-        result = cli(directory, "pair", "--endpoint", driver.endpoint, "--time-scale=0.5", *options)
+        result = cli(directory, "pair", "--endpoint", driver.endpoint, *options)
         assert driver.state().volumes == {}
         calls = driver.calls("ControllerUnpublishVolume")
     stuck = report(directory / "csi-report")["sections"]["pair"]["stuck"]

@@ -17,6 +17,7 @@ class Cloud(grpc.GenericRpcHandler):
         self._channel, self._seconds, self._busy, self._edit = channel, seconds, busy, edit
         self._answer = answer
         self._locks = {}
+        self._overtaken = threading.Event()
         self.refused = 0
 
     def service(self, details):
@@ -29,8 +30,14 @@ class Cloud(grpc.GenericRpcHandler):
         return None
 
     def _serve(self, method, request, context):
-        if method.name not in (PUBLISH, UNPUBLISH) or not self._busy:
+        if method.name not in (PUBLISH, UNPUBLISH):
             return self._forward(method, request, context)
+        if not self._busy:
+            overtaken, self._overtaken = self._overtaken, threading.Event()
+            try:
+                return self._forward(method, request, context, self._overtaken)
+            finally:
+                overtaken.set()
         lock = self._locks.setdefault(request.volume_id, threading.Lock())
         if not lock.acquire(blocking=False):
             self.refused += 1
@@ -40,8 +47,10 @@ class Cloud(grpc.GenericRpcHandler):
         finally:
             lock.release()
 
-    def _forward(self, method, request, context):
+    def _forward(self, method, request, context, overtaken=None):
         time.sleep(self._seconds.get(method.name, 0))
+        if overtaken and not (context.is_active() and context.time_remaining()):
+            overtaken.wait(30)  # Abandoned work lands after the next call, however late that is.
         if code := self._answer(method.name, request):
             if code != "OK":
                 context.abort(grpc.StatusCode[code], "refused")

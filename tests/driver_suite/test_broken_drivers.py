@@ -4,9 +4,15 @@ import pytest
 
 from conformance.history import PUBLISH, UNPUBLISH
 from conformance.rules.driver import BOOK
+from mockdriver import attaching
 from mockdriver.config import QUIRKS
 from tests.driver_suite.cloud import cloud
 from tests.driver_suite.running import run
+
+
+@pytest.fixture(autouse=True)
+def _detach_comes_after_any_look(monkeypatch):
+    monkeypatch.setattr(attaching, "OK_BEFORE_DETACH_SECONDS", 3600)
 
 
 def quirk(name):
