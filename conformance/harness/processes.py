@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,7 @@ _reaper: subprocess.Popen[bytes] | None = None
 
 
 class Child:
-    """A program in a process group of its own, with its output appended to `log`."""
+    """A program in a session of its own, with its output appended to `log`."""
 
     def __init__(
         self,
@@ -72,11 +71,10 @@ class Child:
         return False
 
     def kill(self) -> None:
-        """Kill the whole group, so that a wrapper script leaves nothing behind."""
+        """Kill the whole session, so that a wrapper script leaves nothing behind."""
         if not self._killed:
             self._killed = True
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
+            reaper.kill_session(self.pid)
             self._process.wait()
             _tell_reaper(False, self.pid)
 

@@ -11,8 +11,12 @@ def interrupt_on_sigterm() -> AbstractContextManager[None]:
     return _handled(signal.default_int_handler, signal.SIGTERM, signal.SIGHUP)
 
 
-def uninterrupted() -> AbstractContextManager[None]:
-    """Let clean-up finish in spite of a second signal. Someone who insists gets their way."""
+@contextmanager
+def uninterrupted(then_stop: bool = False) -> Iterator[None]:
+    """Let clean-up finish in spite of a signal. Someone who insists gets their way.
+
+    Where the run would go on afterwards, `then_stop` keeps the signal from being lost.
+    """
     received = 0
 
     def count(number: int, frame: FrameType | None) -> None:
@@ -21,7 +25,10 @@ def uninterrupted() -> AbstractContextManager[None]:
         if received > 2:
             raise KeyboardInterrupt
 
-    return _handled(count, signal.SIGINT, signal.SIGTERM)
+    with _handled(count, signal.SIGINT, signal.SIGTERM):
+        yield
+    if received and then_stop:
+        raise KeyboardInterrupt
 
 
 @contextmanager

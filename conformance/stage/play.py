@@ -47,7 +47,7 @@ def open_stage(site: Site) -> Iterator[Stage]:
     except ControlError as error:
         raise SetupError(str(error)) from None
     finally:
-        with uninterrupted():
+        with uninterrupted(then_stop=True):
             run(rig.aclose())
 
 
