@@ -60,14 +60,14 @@ runs:
 
     # Restored and saved apart, because actions/cache saves nothing from a job that fails.
     - id: cache
-      if: inputs.suite != 'driver'
+      if: inputs.suite != 'driver' && inputs.kubernetes != ''
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/csi-conformance-cache/programs
         key: csi-conformance-1-${{ runner.os }}-${{ runner.arch }}-${{ inputs.kubernetes }}
 
     - name: Install the control plane
-      if: inputs.suite != 'driver' && steps.cache.outputs.cache-hit != 'true'
+      if: inputs.suite != 'driver' && inputs.kubernetes != '' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       env:
         CSI_CONFORMANCE_CACHE_DIR: ${{ runner.temp }}/csi-conformance-cache
@@ -75,7 +75,7 @@ runs:
       run: |
         "$RUNNER_TEMP/csi-conformance/bin/csi-conformance" setup "--kubernetes=$KUBERNETES"
 
-    - if: inputs.suite != 'driver' && steps.cache.outputs.cache-hit != 'true'
+    - if: inputs.suite != 'driver' && inputs.kubernetes != '' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/csi-conformance-cache/programs
@@ -116,7 +116,7 @@ runs:
           false | False | FALSE) ;;
           *) refuse "require-complete must be true or false" ;;
         esac
-        [[ "$IN_SUITE" == driver ]] || arguments+=("--kubernetes=$IN_KUBERNETES")
+        [[ "$IN_SUITE" == driver || -z "$IN_KUBERNETES" ]] || arguments+=("--kubernetes=$IN_KUBERNETES")
         [[ -z "$IN_COMMAND" ]] || arguments+=("--command=$IN_COMMAND")
         [[ -z "$IN_IMAGE" ]] || arguments+=("--image=$IN_IMAGE")
         [[ -z "$IN_ENDPOINT" ]] || arguments+=("--endpoint=$IN_ENDPOINT")

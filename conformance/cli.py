@@ -9,7 +9,7 @@ import traceback
 import click
 
 from conformance import __version__
-from conformance.errors import RunError
+from conformance.errors import RunError, UsageError
 from conformance.harness.signals import interrupt_on_sigterm
 
 _COMMANDS = (
@@ -26,6 +26,16 @@ _COMMANDS = (
 )
 
 
+def _refuse_option_as_value(ctx: click.Context, option: click.Parameter, value: object) -> object:
+    """In `--report-dir $UNSET --command=X`, click would take the subject for a folder."""
+    for text in map(str, value if isinstance(value, tuple) else [value]):
+        if text.startswith("--"):
+            raise UsageError(
+                f"{max(option.opts, key=len)} has no value: {text.partition('=')[0]} follows it"
+            )
+    return value
+
+
 class _Commands(click.Group):
     """Imports a subcommand only when it runs: some take a second to load."""
 
@@ -36,6 +46,9 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"conformance.commands.{cmd_name}").command
+        for parameter in command.params:
+            if isinstance(parameter, click.Option) and parameter.callback is None:
+                parameter.callback = _refuse_option_as_value
         return command
 
     def invoke(self, ctx: click.Context) -> object:

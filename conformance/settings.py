@@ -5,21 +5,19 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from conformance.errors import UsageError
 from conformance.history import Suite
 from conformance.known_failures import load_known_failures
+from conformance.paths import user_path
 from conformance.rules import rules_of, select
 from conformance.rules.core import PROFILES, Profile, Rule
 from pytest_csi_conformance import _OPTIONS
 
-_CREDENTIAL = re.compile(
-    r"""((?<!\S)'?(?:-[\w-]*(?:password|token|secret)(?:=|\s+)|\w*(?:password|token|secret)=))"""
-    r"""(?:'[^']*'|"[^"]*"|[^\s']+)""",
-    re.IGNORECASE,
-)
+_CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
 _NOT_REPEATED = ("rule", "report_dir", "known_failures", "require_complete")
 
 
@@ -56,7 +54,7 @@ class Settings:
         return list(self.given.get(key, ()))
 
     def path(self, key: str) -> Path | None:
-        return Path(self.given[key]).expanduser() if key in self.given else None
+        return user_path(self.given[key]) if key in self.given else None
 
     def selected(self, *suites: Suite) -> list[Rule]:
         """The rules of these suites that `--rule` leaves."""
@@ -88,7 +86,20 @@ class Settings:
 
 def without_passwords(command: str) -> str:
     """Hide the values of flags and variables that are named like credentials."""
-    return _CREDENTIAL.sub(r"\1...", command)
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    shown = []
+    for previous, word in pairwise(["", *words]):
+        name, equals, _ = word.partition("=")
+        if previous.startswith("-") and _CREDENTIAL.fullmatch(previous):
+            shown.append("...")
+        elif equals and _CREDENTIAL.fullmatch(name):
+            shown.append(f"{name}=...")
+        else:  # A word may be a command in its turn, as after `sh -c`.
+            shown.append(word if word == command else without_passwords(word))
+    return command if shown == words else shlex.join(shown)
 
 
 def flag(key: str) -> str:

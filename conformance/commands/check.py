@@ -9,14 +9,16 @@ import click
 
 from conformance.errors import UsageError
 from conformance.known_failures import load_known_failures
+from conformance.paths import user_path
 from conformance.report.files import REPORT_FILES, write_report
-from conformance.report.recheck import gather
-from conformance.report.results import Run, build_report
+from conformance.report.recheck import Gathered, absent, gather
+from conformance.report.results import CaseRecord, Run, build_report
+from conformance.report.saved import SavedCase
 from conformance.report.terminal import summary_text, use_color
 from conformance.rules import judge_case, rules_of, select
 from conformance.rules.core import PROFILES, Profile
 
-_DEFAULT_FOLDERS = (Path("csi-report"), Path("csi-report-check"))
+_DEFAULT_FOLDER = "csi-report-check"
 
 
 @click.command("check")
@@ -37,9 +39,7 @@ _DEFAULT_FOLDERS = (Path("csi-report"), Path("csi-report-check"))
 )
 @click.option("--require-complete", is_flag=True, help="Exit with 3 if the verdict is partial.")
 @click.option(
-    "--report-dir",
-    metavar="DIR",
-    help="Default: csi-report, or csi-report-check if the histories are in csi-report.",
+    "--report-dir", default=_DEFAULT_FOLDER, metavar="DIR", help=f"Default: {_DEFAULT_FOLDER}."
 )
 def command(
     histories: tuple[Path, ...],
@@ -47,7 +47,7 @@ def command(
     patterns: tuple[str, ...],
     known_failures: Path | None,
     require_complete: bool,
-    report_dir: str | None,
+    report_dir: str,
 ) -> None:
     """Judge saved histories again.
 
@@ -65,7 +65,7 @@ def command(
     chosen = {rule.id for rule in (select(patterns, rules) if patterns else rules)}
     cases = [
         replace(case, judgements=[j for j in judge_case(case.history) if j.rule.id in chosen])
-        for case in gathered.cases
+        for case in gathered.cases + ([] if gathered.reported else _not_given(gathered))
     ]
     # A path that starts with a dash would be read as an option.
     paths = [f"./{path}" if str(path).startswith("-") else str(path) for path in histories]
@@ -89,15 +89,26 @@ def command(
     sys.exit(report.exit_code)
 
 
-def _report_folder(chosen: str | None, sources: list[Path]) -> Path:
-    if chosen is not None and not chosen.strip():
+def _not_given(gathered: Gathered) -> list[CaseRecord]:
+    """With no report to say what their run left out, the suite's own list of cases does."""
+    from conformance.cases import all_cases
+
+    given = {case.history.header.case for case in gathered.cases}
+    return [
+        absent(SavedCase(case.name, case.rules), case.rules, gathered.subject)
+        for case in all_cases(gathered.subject.kind)
+        if case.name not in given
+    ]
+
+
+def _report_folder(chosen: str, sources: list[Path]) -> Path:
+    if not chosen.strip():
         raise UsageError("--report-dir is empty")
-    candidates = _DEFAULT_FOLDERS if chosen is None else (Path(chosen),)
-    for folder in candidates:
-        replaced = [folder.resolve() / name for name in ("cases", *REPORT_FILES)]
-        if not any(source.is_relative_to(path) for source in sources for path in replaced):
-            return folder
-    raise UsageError(
-        f"a report in {candidates[-1]} would replace the histories that are being checked; "
-        "choose another folder with --report-dir"
-    )
+    folder = user_path(chosen)
+    replaced = [folder.resolve() / name for name in ("cases", *REPORT_FILES)]
+    if any(source.is_relative_to(path) for source in sources for path in replaced):
+        raise UsageError(
+            f"a report in {folder} would replace the histories that are being checked; "
+            "choose another folder with --report-dir"
+        )
+    return folder

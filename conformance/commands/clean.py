@@ -2,7 +2,6 @@
 
 import re
 from contextlib import aclosing
-from pathlib import Path
 
 import click
 
@@ -12,6 +11,7 @@ from conformance.harness.kube import RUN_LABEL, Api
 from conformance.harness.kubeconfig import NamedCluster, load_cluster
 from conformance.harness.processes import private_directory
 from conformance.harness.rig import forget_in_mock
+from conformance.paths import user_path
 from conformance.report.text import printable
 from conformance.stage.preflight import check_mock
 from mockdriver.client import AsyncClient
@@ -39,7 +39,7 @@ def command(
     if mock_control is not None:
         check_mock(mock_control)
     with private_directory() as scratch:
-        named = load_cluster(Path(kubeconfig).expanduser(), context, scratch)
+        named = load_cluster(user_path(kubeconfig), context, scratch)
         click.echo(f"Using {named}.", err=True)
         found = run(_clean(named, mock_control, run_id, dry_run))
     for name in found:
@@ -55,10 +55,11 @@ async def _clean(
     async with aclosing(Api(named.cluster)) as api:
         if dry_run:
             items = [(kind, item) for kind in KINDS for item in await labelled(api, kind, selector)]
-            return [f"{kind}/{item['metadata']['name']}" for kind, item in items]
-        removed = await remove_labelled(api, selector)
+            removed = [f"{kind}/{item['metadata']['name']}" for kind, item in items]
+        else:
+            removed = await remove_labelled(api, selector)
     if mock_control:
         mock = AsyncClient(mock_control)
-        removed += await forget_in_mock(mock, f"cc{run_id or ''}")
+        removed += await forget_in_mock(mock, f"cc{run_id or ''}", dry_run)
         await mock.close()
     return removed

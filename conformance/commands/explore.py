@@ -8,13 +8,14 @@ from typing import Any, NoReturn
 
 import click
 
-from conformance.commands.standalone import Standalone, standalone, tell
-from conformance.commands.suites import default_workers, suite_options, workers_option
+from conformance.commands.standalone import Standalone, standalone, standalone_options, tell
+from conformance.commands.suites import default_workers, workers_option
 from conformance.errors import UsageError
 from conformance.explore.plan import Plan, load_plan
 from conformance.explore.results import case_record, case_records, coverage
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
+from conformance.paths import user_path
 from conformance.report.results import case_folder
 from conformance.rules.judge import arose
 from mockdriver.durations import parse_duration
@@ -31,7 +32,7 @@ _REPLAY_ATTEMPTS = 3
 @click.option(
     "--replay", metavar="PLAN", help=f"Run one saved plan. It reports to {_REPLAY_REPORT_DIR}."
 )
-@suite_options("attacher", without=("mock_control",))
+@standalone_options
 @workers_option("three a core, at most 12")
 def command(
     budget: str,
@@ -46,6 +47,8 @@ def command(
         seconds = parse_duration(budget)
     except InputError as error:
         raise UsageError(f"--budget: {error}") from None
+    if not seconds:
+        raise UsageError("--budget is 0, so nothing would be tried")
     if replay is not None:
         _replay(replay, options)
     with standalone(options) as run:
@@ -56,7 +59,7 @@ def command(
         except KeyboardInterrupt:
             interrupted = True
         section = coverage(search, seed, time.monotonic() - began)
-        cases = case_records(search, partial(_replay_command, run))
+        cases = case_records(search, lambda case: _replay_command(run, _saved_plan(run, case)))
         again = run.settings.again("attacher", "explore")
         run.finish(again, cases, [section], interrupted, budget=budget, seed=seed)
 
@@ -67,7 +70,7 @@ def _replay(file: str, options: dict[str, Any]) -> NoReturn:
     plan: Plan = load_plan(Path(file))
     if options["report_dir"] is None:
         options["report_dir"] = _REPLAY_REPORT_DIR
-    elif Path(file).resolve().is_relative_to(Path(options["report_dir"], "cases").resolve()):
+    if Path(file).resolve().is_relative_to((user_path(options["report_dir"]) / "cases").resolve()):
         raise UsageError("the report would replace the plan; choose another --report-dir")
     with standalone(options) as run:
         for _ in range(_REPLAY_ATTEMPTS):
@@ -79,10 +82,13 @@ def _replay(file: str, options: dict[str, Any]) -> NoReturn:
             rules = [rule.id for rule in run.rules]
         else:
             rules, doubt = [j.rule.id for j in trial.judgements if arose(j)], ""
-        case = case_record(trial, "replay", rules, partial(_replay_command, run), doubt)
+        case = case_record(trial, "replay", rules, lambda case: _replay_command(run, file), doubt)
         run.finish(run.settings.again("attacher", "explore"), [case], replay=file)
 
 
-def _replay_command(run: Standalone, case: str) -> str:
-    plan = run.report_dir / case_folder(case) / "plan.json"
-    return f"{run.settings.again('attacher', 'explore')} --replay {shlex.quote(str(plan))}"
+def _saved_plan(run: Standalone, case: str) -> str:
+    return str(run.report_dir / case_folder(case) / "plan.json")
+
+
+def _replay_command(run: Standalone, plan: str) -> str:
+    return f"{run.settings.again('attacher', 'explore')} --replay {shlex.quote(plan)}"

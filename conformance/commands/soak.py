@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from conformance.commands.standalone import standalone, tell
-from conformance.commands.suites import suite_options
+from conformance.commands.standalone import standalone, standalone_options, tell
 from conformance.errors import UsageError
 from conformance.history import Doubt, History
 from conformance.report.results import CaseRecord
@@ -39,7 +38,7 @@ _VOLUMES_A_NODE = 10
     help="The share of driver calls that fail. Default: 0.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Of the faults.")
-@suite_options("attacher", without=("mock_control",))
+@standalone_options
 def command(
     volumes: int, nodes: int | None, in_flight: int, fault_rate: float, seed: int, **options: Any
 ) -> None:
@@ -52,7 +51,12 @@ def command(
     with standalone(options) as run:
         load = Load(volumes, nodes, in_flight, fault_rate, seed, tell)
         summary = f"{volumes} volumes are attached to {nodes} nodes, and detached."
-        recording = play(run.site, load.play, "soak", (), summary)
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in own.items())
+        again = f"{run.settings.again('attacher', 'soak')} {flags}"
+        try:
+            recording = play(run.site, load.play, "soak", (), summary)
+        except KeyboardInterrupt:
+            run.finish(again, [], (), True, **own)
         began = time.monotonic()
         history = doubted_if_unexplained(recording.history)
         judgements = judge(history, run.rules)
@@ -62,6 +66,4 @@ def command(
             judgements = list(filter(arose, judgements))
         header = replace(history.header, rules=tuple(j.rule.id for j in judgements))
         case = CaseRecord(History(header, history.events), recording.log, judgements=judgements)
-        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in own.items())
-        again = f"{run.settings.again('attacher', 'soak')} {flags}"
         run.finish(again, [case], [section], False, **own)

@@ -10,17 +10,20 @@ from typing import Any, NoReturn
 
 import click
 
-from conformance.commands.suites import given_options
+from conformance.commands.suites import given_options, suite_options
 from conformance.harness.processes import private_directory
 from conformance.harness.signals import uninterrupted
 from conformance.harness.site import Site
-from conformance.report.files import prepare_directory, write_report
+from conformance.report.files import forget_old_report, write_report
 from conformance.report.results import CaseRecord, Run, Section, build_report
 from conformance.report.terminal import summary_text, use_color
 from conformance.rules import rules_of
 from conformance.rules.core import Rule
 from conformance.settings import Settings
 from conformance.stage.setup import open_site, prepare
+
+# Their best verdict is `partial`, so nothing could meet --require-complete.
+standalone_options = suite_options("attacher", without=("mock_control", "require_complete"))
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,6 @@ class Standalone:
             settings.shown("attacher") | own_settings,
             self.versions,
             again,
-            require_complete="require_complete" in settings.given,
             interrupted=interrupted,
             seconds=time.monotonic() - self.began,
             sections=sections,
@@ -57,7 +59,11 @@ class Standalone:
         if settings.known_failures:
             # Only the scripted cases can show that a known failure has been mended.
             failed = {result.rule.id for result in report.rules if result.outcome == "fail"}
-            known = {key: why for key, why in settings.known_failures.items() if key in failed}
+            known = {
+                key: why
+                for key, why in settings.known_failures.items()
+                if key.partition("/")[0].casefold() in failed
+            }
             report = build_report(replace(run, known_failures=known), cases)
         write_report(report, self.report_dir)
         click.echo(summary_text(report, use_color(sys.stdout)), color=True)
@@ -68,11 +74,12 @@ class Standalone:
 @contextmanager
 def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
     began = time.monotonic()
-    settings = Settings.parse(given_options(options))
+    given = given_options(options)
+    forget_old_report(given["report_dir"])
+    settings = Settings.parse(given)
     rules = settings.selected("attacher")
     report_dir = settings.path("report_dir")
     assert report_dir
-    prepare_directory(report_dir)
     stack = ExitStack()
     try:
         directory = stack.enter_context(private_directory())

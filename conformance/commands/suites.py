@@ -14,7 +14,7 @@ import pytest
 import conformance
 from conformance.errors import RunError
 from conformance.history import Suite
-from conformance.report.files import prepare_directory
+from conformance.report.files import forget_old_report
 from conformance.report.terminal import Progress, summary_text, use_color
 from conformance.session.coordinator import Coordinator
 from conformance.session.worker import OUTCOME_PROPERTY
@@ -65,8 +65,7 @@ def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def run_suite(suite: Suite, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
-    if given["report_dir"].strip():  # Whatever goes wrong next, no old verdict may remain.
-        prepare_directory(Path(given["report_dir"]).expanduser())
+    forget_old_report(given["report_dir"])
     Settings.parse(given).selected(suite)  # Refuse bad options before any worker starts.
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
@@ -94,6 +93,8 @@ def run_suite(suite: Suite, options: Mapping[str, Any], workers: int) -> NoRetur
         click.echo(f"Report: {Path(given['report_dir'], 'report.html')}")
     if coordinator and coordinator.errors:
         raise RunError(coordinator.errors[0])
+    if watcher.lost_worker:
+        raise RunError("a worker process died; if memory ran out, run fewer at once with -n")
     if watcher.crashes or status == pytest.ExitCode.INTERNAL_ERROR:
         raise RuntimeError(watcher.crashes[0] if watcher.crashes else pytest_output.getvalue())
     if coordinator and coordinator.reports:
@@ -109,6 +110,7 @@ class _Watcher:
     def __init__(self) -> None:
         self.coordinator: Coordinator | None = None
         self.crashes: list[str] = []
+        self.lost_worker = False
         self._progress: Progress | None = None
 
     def pytest_plugin_registered(self, plugin: object, plugin_name: str) -> None:
@@ -128,7 +130,9 @@ class _Watcher:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome = dict(report.user_properties).get(OUTCOME_PROPERTY)
-        if report.failed and not outcome:
+        if report.when not in ("setup", "call", "teardown"):  # xdist's word for a dead worker
+            self.lost_worker = True
+        elif report.failed and not outcome:
             self.crashes.append(report.longreprtext)
         if report.when == "call" and self._progress:
             self._progress.finished(_case_name(report.nodeid), str(outcome or "inconclusive"))

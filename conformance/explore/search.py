@@ -50,13 +50,13 @@ class Search:
         self._stopping = threading.Event()
 
     def run(self, budget: float, plans: int | None, workers: int) -> None:
-        """Start no plan after `budget` seconds, or `plans` of them. Confirmations finish."""
-        end = time.monotonic() + budget
+        """Learn, then start plans until `budget` or `plans` is used up. Confirmations finish."""
         self._plans_left = math.inf if plans is None else plans
         with ThreadPoolExecutor(workers) as pool:
             try:
                 plain = [Plan(workload=w) for w in WORKLOADS for _ in range(_LEARNING_RUNS)]
                 self._learn(list(pool.map(self.try_plan, plain)))
+                end = time.monotonic() + budget
                 jobs = [pool.submit(self._work, end) for _ in range(workers)]
                 for job in jobs:
                     job.result()

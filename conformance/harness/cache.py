@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import SetupError
+from conformance.paths import user_path
 
 _RECORD = "entry.json"
 
@@ -30,7 +31,7 @@ class Cache:
             from platformdirs import user_cache_path
 
             chosen = user_cache_path("csi-conformance")
-        return Path(chosen).expanduser().absolute()
+        return user_path(chosen).absolute()
 
     @property
     def source(self) -> str:

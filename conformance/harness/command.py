@@ -83,6 +83,9 @@ def _require_program(program: str) -> None:
         return
     if Path(program).exists() and os.sep in program:
         raise SetupError(f"--command: {program} is not an executable file")
+    if re.match(r"\w+=", program):  # Its value may be a password.
+        name = program.partition("=")[0]
+        raise SetupError(f"--command: no shell runs it, so write `env {name}=... PROGRAM`")
     hint = f"; did you mean ./{program}?" if Path(program).exists() else ""
     raise SetupError(f"--command: {program} was not found{hint}")
 

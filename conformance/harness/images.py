@@ -22,6 +22,7 @@ from conformance.harness.layers import (
     Launch,
     open_archive,
 )
+from conformance.paths import user_path
 from conformance.report.text import clipped, printable
 
 _DIGEST = r"sha256:[0-9a-f]{64}"
@@ -47,7 +48,7 @@ def extract_image(ref: str, cache: Cache) -> Image:
     ref = ref.strip()
     try:
         if _names_a_file(ref):
-            image = _from_archive(Path(ref.removeprefix("docker-archive:")).expanduser(), cache)
+            image = _from_archive(user_path(ref.removeprefix("docker-archive:")), cache)
         else:
             image = _from_registry(ref, cache)
         # Also for a cached image: the cache may have been filled on another machine.

@@ -117,8 +117,7 @@ class Api:
             ):
                 text = await response.read()
         except (aiohttp.ClientError, OSError) as error:
-            reason = explain(error)
-            raise ApiError(0, f"cannot reach {self.cluster.server}: {reason}") from None
+            raise self.unreachable(error) from None
         try:
             reply = dict(json.loads(text))
         except (TypeError, ValueError):
@@ -134,6 +133,9 @@ class Api:
             message = f"the API server answered {method} {path} with {response.status}: {reason}"
             raise ApiError(response.status, message)
         return reply
+
+    def unreachable(self, error: Exception) -> ApiError:
+        return ApiError(0, f"cannot reach {self.cluster.server}: {explain(error)}")
 
     async def find(self, kind: str, name: str) -> Object | None:
         try:

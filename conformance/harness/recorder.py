@@ -203,7 +203,10 @@ class Recorder:
             "labelSelector": self.selector,
             "resourceVersion": str(self.versions[kind]),
         }
-        return await self._api.open("GET", self._api.path(kind), query)
+        try:
+            return await self._api.open("GET", self._api.path(kind), query)
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._api.unreachable(error) from None
 
     async def _follow_watch(self, kind: str, response: aiohttp.ClientResponse) -> None:
         while True:

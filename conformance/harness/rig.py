@@ -131,7 +131,7 @@ class Rig:
             await remove_labelled(self.site.api, selector)
 
 
-async def forget_in_mock(mock: AsyncClient, tag: str = "") -> list[str]:
+async def forget_in_mock(mock: AsyncClient, tag: str = "", dry_run: bool = False) -> list[str]:
     """Remove from a shared mock what cases made whose tag starts so, and return its names."""
 
     def ours(name: str) -> bool:
@@ -139,13 +139,16 @@ async def forget_in_mock(mock: AsyncClient, tag: str = "") -> list[str]:
 
     removed = []
     with suppress(ControlError):  # A mock that is gone has nothing of ours.
-        if faults := [status.name for status in await mock.list_faults() if ours(status.name)]:
+        faults = [status.name for status in await mock.list_faults() if ours(status.name)]
+        if faults and not dry_run:
             await mock.clear_faults(*faults)
         state = await mock.state()
-        for volume in filter(ours, state.volumes):
-            await mock.delete_volume(volume)
-            removed.append(f"volume {volume}")
-        for node in filter(ours, state.nodes):
-            await mock.delete_node(node)
-            removed.append(f"node {node}")
+        for kind, names, delete in (
+            ("volume", state.volumes, mock.delete_volume),
+            ("node", state.nodes, mock.delete_node),
+        ):
+            for name in filter(ours, names):
+                if not dry_run:
+                    await delete(name)
+                removed.append(f"{kind} {name}")
     return removed

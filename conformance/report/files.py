@@ -9,11 +9,10 @@ from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.history import dump_lines
+from conformance.paths import user_path
 from conformance.report.document import report_json
 from conformance.report.results import Report
-from conformance.report.saved import read_history, read_report
-
-__all__ = ["REPORT_FILES", "case_path", "prepare_directory", "read_history", "write_report"]
+from conformance.report.saved import read_report
 
 # What the start of each file holds if it is ours.
 REPORT_FILES = {
@@ -23,6 +22,12 @@ REPORT_FILES = {
     "report.html": rb'<meta name="generator" content="csi-conformance"',
 }
 _NAME = r"[^./\0][^/\0]*"
+
+
+def forget_old_report(option: str) -> None:
+    """Call it before anything else can go wrong. An empty option is refused later."""
+    if option.strip():
+        prepare_directory(user_path(option))
 
 
 def prepare_directory(path: Path) -> None:

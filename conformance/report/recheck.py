@@ -26,17 +26,17 @@ class Gathered:
     """The real path of every file that was read."""
     versions: dict[str, str] = field(default_factory=dict)
     interrupted: bool = False
+    reported: bool = False
+    """Whether a report.json was found, which lists the cases that have no history here."""
 
 
 def gather(paths: Iterable[Path]) -> Gathered:
     """Each path is a history, a report.json, or a folder that holds either."""
     files: dict[Path, Path] = {}
     reports: dict[Path, SavedReport] = {}
-    whole: set[Path] = set()
     for path in paths:
         if folder := _report_folder(path):
             report = reports[folder.resolve()] = read_report(folder / "report.json")
-            whole.add(folder.resolve())
             found = [_history_of(folder, case) for case in report.cases if case.folder]
         else:
             found = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
@@ -60,11 +60,14 @@ def gather(paths: Iterable[Path]) -> Gathered:
     gathered = Gathered(subject, cases, [*files, *(folder / "report.json" for folder in reports)])
     given = {(h.header.case, id) for h in histories.values() for id in h.header.rules}
     for folder, report in reports.items():
+        ran = [folder / case.folder / "history.jsonl" for case in report.cases if case.folder]
+        whole = all(path.resolve() in histories for path in ran)
+        gathered.reported = True
         gathered.versions |= report.versions
-        gathered.interrupted |= report.interrupted and folder in whole
+        gathered.interrupted |= report.interrupted and whole
         for case in report.cases:
             if rules := tuple(id for id in case.rules if (case.name, id) not in given):
-                gathered.cases.append(_absent(case, rules, subject, folder in whole))
+                gathered.cases.append(absent(case, rules, subject, whole))
                 given.update((case.name, id) for id in rules)
     return gathered
 
@@ -116,7 +119,9 @@ def _record(history: History, folder: Path, saved: SavedCase | None) -> CaseReco
     return CaseRecord(history, read_text(log) if saved and log.is_file() else "")
 
 
-def _absent(case: SavedCase, rules: tuple[str, ...], subject: Subject, whole: bool) -> CaseRecord:
+def absent(
+    case: SavedCase, rules: tuple[str, ...], subject: Subject, whole: bool = False
+) -> CaseRecord:
     events: list[Skip | Doubt] = [Skip(0, reason) for reason in case.skips]
     if whole:
         events += [Doubt(0, reason) for reason in case.doubts]

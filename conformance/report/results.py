@@ -15,6 +15,7 @@ from conformance.rules.core import Profile, Rule
 from conformance.rules.judge import Judgement, Outcome, worst
 
 Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
+DESELECTED = "deselected"
 NO_CASE = "deselected, or without a case in this run"
 
 
@@ -232,6 +233,8 @@ def _review_known_failures(
             close = get_close_matches(case, [trial.case.name for trial in result.trials], n=1)
             hint = f"; did you mean {id}/{close[0]}?" if close else "."
             notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
+        elif any(DESELECTED in trial.judgement.untested for trial in trials):
+            continue  # The failure may be in just that case.
         elif worst(trial.judgement for trial in trials) == "pass":
             mended.append(entry)
     return tuple(mended), tuple(notes)

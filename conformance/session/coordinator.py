@@ -13,9 +13,9 @@ from conformance.cases import Case, Prepared, all_cases, covered_rules, suite_mo
 from conformance.errors import RunError, UsageError
 from conformance.harness.processes import remove_on_exit
 from conformance.harness.signals import interrupt_on_sigterm, uninterrupted
-from conformance.history import Doubt, Event, Header, History, Skip, Suite
-from conformance.report.files import prepare_directory, write_report
-from conformance.report.results import CaseRecord, Report, Run, build_report
+from conformance.history import Doubt, Header, History, Skip, Suite
+from conformance.report.files import forget_old_report, prepare_directory, write_report
+from conformance.report.results import DESELECTED, CaseRecord, Report, Run, build_report
 from conformance.report.terminal import summary_text, use_color
 from conformance.session.store import Store
 from conformance.session.worker import ERROR_PROPERTY
@@ -31,6 +31,7 @@ _SUBJECT_OPTIONS: dict[str, tuple[Suite, ...]] = {
     "require_complete": ("attacher", "driver", "pair"),
     "rule": ("attacher", "driver", "pair"),
 }
+_UNFINISHED = Doubt(0.0, "the run ended before this case did", spoils=True)
 
 
 class Coordinator:
@@ -61,6 +62,7 @@ class Coordinator:
             pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
 
     def _prepare(self) -> None:
+        forget_old_report(self._given.get("report_dir", ""))
         self._settings = Settings.parse(self._given)
         for suite in self.selection:
             if report_dir := self._report_dir(suite):
@@ -126,6 +128,7 @@ class Coordinator:
         settings, prepared = self._settings, self._prepared[suite]
         records = [record for case in all_cases(suite) if (record := self._record(case))]
         sections = getattr(suite_module(suite), "sections", lambda histories, directory: ())
+        unfinished = _UNFINISHED in (event for r in records for event in r.history.events[:1])
         run = Run(
             subject=prepared.subject,
             profile=settings.profile,
@@ -135,7 +138,7 @@ class Coordinator:
             again=settings.again(suite),
             known_failures=settings.known_failures,
             require_complete="require_complete" in settings.given,
-            interrupted=self._interrupted or bool(self.errors),
+            interrupted=self._interrupted or bool(self.errors) or unfinished,
             seconds=time.monotonic() - self._started,
             sections=sections([r.history for r in records], self._store.suite_directory(suite)),
         )
@@ -151,9 +154,7 @@ class Coordinator:
         rules = tuple(rule for rule in case.rules if rule in chosen)
         if not rules:
             return None
-        event: Event = Skip(0.0, "deselected")
-        if case.name in self.selection[case.suite]:
-            event = Doubt(0.0, "the run ended before this case did", spoils=True)
+        event = _UNFINISHED if case.name in self.selection[case.suite] else Skip(0.0, DESELECTED)
         header = Header(case.name, self._prepared[case.suite].subject, rules, case.summary)
         return CaseRecord(History(header, (event,)))
 

@@ -51,6 +51,10 @@ class Load:
             self.tell(f"{name} ({self.volumes})")
             run(self._phase(stage, name, volumes, act, done))
             stage.catch_up()
+            # Deleting what never attached would leave a clean end state.
+            if name == "attaching" and not all(map(done, volumes)) and not stage.reach_end_state():
+                stage.conclude()
+                return
         stage.driver.heal()
         stage.settle()
 
@@ -98,3 +102,4 @@ class Load:
         finally:
             lanes.cancel()
             recorder.listeners.remove(see)
+            await asyncio.gather(lanes, return_exceptions=True)

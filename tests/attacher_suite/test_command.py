@@ -13,10 +13,11 @@ import pytest
 
 from conformance.errors import SetupError, UsageError
 from conformance.harness.command import inspect_command, split_command
+from conformance.harness.signals import uninterrupted
 from conformance.settings import Settings
 from tests import attachers
 from tests.attacher_suite.cluster import eventually
-from tests.attacher_suite.running import CLI, cli, outcomes, report
+from tests.attacher_suite.running import CLI, cli, outcomes, report, run
 from tests.install.conftest import VARIABLES
 from tests.install.images import served_image
 
@@ -35,6 +36,8 @@ def script(directory, body, name="attacher"):
         (["--command", "  "], "--command is empty"),
         (["--image", ""], "--image is empty"),
         (["--command", "./nowhere"], "./nowhere was not found"),
+        (["--command", "API_TOKEN=hunter2 ./x"], "write `env API_TOKEN=... PROGRAM`"),
+        (["--offline", "--cache-dir", "~no-such-user/x"], "--offline"),
         (["--command", "a 'b"], "--command cannot be split"),
         (["--command", "true --kubeconfig=mine"], "--command sets --kubeconfig"),
         (["--command", "true", "--image", "x"], "cannot be used together"),
@@ -112,6 +115,12 @@ def test_only_the_offered_flags_are_added(tmp_path, given, final):
             {"command": "env DB_PASSWORD=hunter2 a -secret 'x y'"},
             "--command 'env DB_PASSWORD=... a -secret ...'",
         ),
+        ({"command": "env API_TOKEN='a hunter2' a"}, "--command 'env API_TOKEN=... a'"),
+        ({"command": """a '--token=it'"'"'s'"""}, "--command 'a --token=...'"),
+        (
+            {"command": "sh -c 'env DB_SECRET=hunter2 a'"},
+            "--command " + shlex.quote("sh -c 'env DB_SECRET=... a'"),
+        ),
         ({"channel": "https://me:hunter2@mirror.example", "offline": True}, "--offline"),
     ],
 )
@@ -174,8 +183,8 @@ def test_a_leaked_secret_is_in_no_file_of_the_report(tmp_path):
     [(signal.SIGINT, 2), (signal.SIGTERM, 0), (signal.SIGTERM, 2), (signal.SIGKILL, 2)],
 )
 def test_an_ended_run_leaves_no_process_or_folder(tmp_path, stop, workers):
-    # A wrapper that does not exec: the attacher itself is a grandchild.
-    wrapper = script(tmp_path, f'{attachers.command("Putter")} "$@"; exit')
+    # The attacher is a descendant of the wrapper, and `timeout` puts it in a group of its own.
+    wrapper = script(tmp_path, f'timeout 600 {attachers.command("Putter")} "$@"; exit')
     (tmp_path / "tmp").mkdir()
     argv = [*CLI, "attacher", f"-n{workers}", "--command", wrapper, "--rule=*-converges"]
     env = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
@@ -192,6 +201,41 @@ def test_an_ended_run_leaves_no_process_or_folder(tmp_path, stop, workers):
         assert process.returncode == 3
         assert report(tmp_path / "csi-report")["verdict"] == "inconclusive"
         assert "pass" in {case["outcome"] for case in report(tmp_path / "csi-report")["cases"]}
+
+
+def test_a_signal_during_clean_up_waits_for_it_and_is_not_lost():
+    done = []
+
+    def clean_up():
+        with uninterrupted(then_stop=True):
+            signal.raise_signal(signal.SIGTERM)
+            done.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        clean_up()
+    assert done
+
+
+def test_a_worker_that_dies_leaves_no_green_report(tmp_path):
+    # Only the case of a rule that is not required gets this flag.
+    body = 'case "$*" in *reconcile-sync*) kill -9 $PPID; exit;; esac\n'
+    body += f'exec {attachers.command("Putter")} "$@"'
+    rules = "--rule=missing-ok-detaches", "--rule=list-reconciles"
+    result = cli(tmp_path, "attacher", "--command", script(tmp_path, body), *rules, "-n2")
+    assert (result.returncode, "a worker process died" in result.stderr) == (2, True)
+    assert "Traceback" not in result.stderr
+    saved = report(tmp_path / "csi-report")
+    assert (saved["verdict"], saved["interrupted"]) == ("inconclusive", True)
+
+
+def test_a_rule_broken_in_another_rules_case_is_reported_with_a_command_that_shows_it(tmp_path):
+    subject = "--command", attachers.command("TakesAnyPvFinalizerForItsOwn")
+    assert cli(tmp_path, "attacher", *subject, "--rule=others-untouched", "-n0").returncode == 0
+    rules = "--csi-rule=others-untouched", "--csi-rule=finalizer-before-publish"
+    pytest_ = sys.executable, "-m", "pytest", "--pyargs", "conformance.attacher", "--color=no"
+    result = run(tmp_path, *pytest_, f"--csi-command={subject[1]}", *rules, "-kother-finalizers")
+    assert result.returncode == 1
+    assert "--rule finalizer-before-publish --rule others-untouched" in result.stdout
 
 
 def _with_attacher(process):

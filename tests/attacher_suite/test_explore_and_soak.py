@@ -1,6 +1,8 @@
 """Fault search and the soak find planted bugs, and nothing in the reference attacher."""
 
 import json
+import signal
+import subprocess
 
 import pytest
 
@@ -11,7 +13,7 @@ from conformance.explore.search import Search
 from conformance.explore.trial import attempt
 from conformance.rules import rules_of
 from tests import attachers
-from tests.attacher_suite.running import cli, outcomes, report, with_variant
+from tests.attacher_suite.running import CLI, cli, outcomes, report, with_variant
 
 RULES = rules_of("attacher")
 FIRST_WRITE = Moment(step="va-write", after="start")
@@ -31,6 +33,14 @@ def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     assert len(load_plan(plan).perturbations) == 1
     assert cli(tmp_path, "explore", *subject, "--replay", plan).returncode == 1
     assert outcomes(tmp_path / "csi-report-replay", "fail") == {"va-finalizer-race": "fail"}
+    copy = tmp_path / "csi-report-replay/cases/replay/plan.json"
+    assert "would replace the plan" in cli(tmp_path, "explore", "--replay", copy).stderr
+    (tmp_path / "known.yaml").write_text("va-finalizer-race/replay: planted")
+    known = "--known-failures=known.yaml"
+    assert (
+        cli(tmp_path, "explore", *subject, "--replay", copy, known, "--report-dir=k").returncode
+        == 0
+    )
     assert cli(tmp_path, "explore", "--profile=strict", "--replay", plan).returncode == 0
     assert outcomes(tmp_path / "csi-report-replay", "pass")["attach-needs-ok"] == "pass"
 
@@ -106,6 +116,7 @@ def test_a_soak_with_faults_finds_nothing_in_the_reference_attacher(tmp_path):
     [
         ("UnpublishesTwice", "extra_unpublishes", "unpublish-once"),
         ("NeverUnpublishes", "leaked_attachments", "detach-completes"),
+        ("NeverAttaches", "never_attached", "attach-needs-ok"),
         ("NeverReleases", "stuck_objects", "detach-completes"),
         ("CrashesInEveryDetach", "stuck_objects", "restart-converges"),
     ],
@@ -115,3 +126,13 @@ def test_a_soak_counts_what_a_broken_attacher_does(tmp_path, variant, count, rul
     assert cli(tmp_path, "soak", *options).returncode == 1
     assert report(tmp_path / "csi-report")["sections"]["soak"][count] == 12
     assert rule in outcomes(tmp_path / "csi-report", "fail")
+
+
+def test_an_interrupted_soak_writes_its_report(tmp_path):
+    argv = [*CLI, "soak", "--volumes=2000"]
+    with subprocess.Popen(argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("creating PVs") for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 3
+    assert report(tmp_path / "csi-report")["interrupted"]

@@ -88,10 +88,10 @@ def test_an_ended_run_leaves_nothing_that_clean_does_not_remove(cluster, suite, 
             assert process.returncode == 3
             assert cli(tmp_path, "clean", suite, mock).stdout == "nothing to remove\n"
         else:
-            assert (
-                "would remove VolumeAttachment/"
-                in cli(tmp_path, "clean", suite, "--dry-run").stdout
-            )
+            listed = cli(tmp_path, "clean", suite, mock, "--dry-run").stdout
+            assert "would remove VolumeAttachment/" in listed
+            assert "would remove volume vol-" in listed
+            assert mock_contents(control) != before
             assert held()
             assert "removed VolumeAttachment/" in cli(tmp_path, "clean", suite, mock).stdout
         assert mock_contents(control) == before

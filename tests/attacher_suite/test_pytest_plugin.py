@@ -67,7 +67,7 @@ def test_a_failed_required_rule_fails_pytest_and_another_warns(tmp_path):
         tmp_path, *SUITE, "--csi-command", command, *rules, "-n2", "--csi-report-dir=r"
     )
     assert result.returncode == pytest.ExitCode.TESTS_FAILED
-    assert " failed, 1 passed" in result.stdout
+    assert " failed, 2 passed" in result.stdout
     assert "RuleWarning" in result.stdout
     assert outcomes(tmp_path / "r", "fail").keys() == {"finalizer-before-status", "publish-once"}
 

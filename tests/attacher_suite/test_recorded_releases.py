@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from conformance.history import Doubt, End, History, dump_lines, parse_lines
-from conformance.report.files import read_history
+from conformance.report.saved import read_history
 from conformance.rules import judge_case, rules_of
 from conformance.rules.judge import judge
 from tests.attacher_suite.releases import RELEASES, expected_failures
-from tests.attacher_suite.running import cli, outcomes
+from tests.attacher_suite.running import cli, outcomes, report
 
 RECORDED = Path(__file__).with_name("recorded")
 NOT_FOUND = "not-found-then-ok-volume-alone.jsonl"
@@ -20,11 +20,18 @@ NOT_FOUND = "not-found-then-ok-volume-alone.jsonl"
 def test_check_gives_the_documented_outcomes(tmp_path, release):
     result = cli(tmp_path, "check", RECORDED / release, "--profile=strict")
     assert result.returncode == 1, result.stdout + result.stderr
-    found = outcomes(tmp_path / "csi-report", "pass", "fail", "inconclusive")
+    found = outcomes(tmp_path / "csi-report-check", "pass", "fail", "inconclusive")
     split = set().union(*map(expected_failures, RELEASES))
     assert found.keys() >= split
     others = {rule: outcome for rule, outcome in found.items() if outcome != "pass"}
     assert others == dict.fromkeys(expected_failures(release), "fail")
+
+
+def test_loose_histories_leave_the_other_cases_untested(tmp_path):
+    cli(tmp_path, "check", RECORDED / "v2.0.0" / NOT_FOUND)
+    rules = {rule["id"]: rule for rule in report(tmp_path / "csi-report-check")["rules"]}
+    rule = rules["not-found-keeps-finalizer"]
+    assert (rule["outcome"], rule["untested"]) == ("pass", ["its history was not given"])
 
 
 @pytest.fixture(params=["v1.2.1", "v2.0.0"])

@@ -264,3 +264,8 @@ class GoesDeafAfterACleanClose(Attacher):
         async def watch(self, *args):
             await super().watch(*args)
             await asyncio.Event().wait()
+
+
+class NeverAttaches(Attacher):
+    async def attach(self, va):
+        await asyncio.Event().wait()

@@ -1,5 +1,6 @@
 import pytest
 
+from conformance.cases import all_cases
 from conformance.rules import RULES
 from tests.report import samples
 
@@ -7,6 +8,7 @@ from tests.report import samples
 @pytest.fixture(autouse=True)
 def sample_rules():
     """Stand the sample rules in for the real ones."""
+    all_cases("attacher")  # They name the real rules as they are imported.
     real = dict(RULES)
     RULES.clear()
     RULES.update(samples.RULES)

@@ -41,7 +41,7 @@ def loose(name, record):
     return name
 
 
-def verdict(folder="csi-report"):
+def verdict(folder="csi-report-check"):
     return json.loads(Path(folder, "report.json").read_text())["verdict"]
 
 
@@ -49,7 +49,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("given", ["run", "run/report.json"])
+@pytest.mark.parametrize("given", ["run", "run/report.json", "run/cases", "."])
 @pytest.mark.parametrize(
     ("more", "options"),
     [
@@ -64,14 +64,37 @@ def test_check_of_a_report_comes_to_its_verdict(given, more, options):
     original = report_of(*GOOD, *more, **options)
     write_report(original, Path("run"))
     assert (run("check", given).exit_code, verdict()) == (original.exit_code, original.verdict)
-    assert Path("csi-report/cases/ok/subject.log").read_text() == "a log line"
+    assert Path("csi-report-check/cases/ok/subject.log").read_text() == "a log line"
 
 
 @pytest.mark.parametrize("left_out", [deselected("c", "base"), unreached("c", "base"), detach("c")])
 def test_some_histories_of_a_run_are_not_conformant(left_out):
-    saved("run", *GOOD, left_out)
+    saved("run", *GOOD, left_out, detach("another", "OK"))
     result = run("check", "run/cases/ok/history.jsonl", "run/cases/rest", "--require-complete")
     assert (result.exit_code, verdict()) == (3, "partial")
+
+
+@pytest.mark.parametrize("command", ["check", "attacher", "soak", "compare"])
+def test_an_option_does_not_swallow_the_next(command):
+    option = "--output" if command == "compare" else "--report-dir"
+    result = run(command, option, "--command=x")
+    assert (result.exit_code, result.stderr) == (
+        2,
+        f"error: {option} has no value: --command follows it\n",
+    )
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("command", ["attacher", "explore", "soak"])
+def test_no_old_verdict_survives_a_wrong_option(command):
+    saved("csi-report", *GOOD)
+    assert run(command, "--profile=lax").exit_code == 2
+    assert not list(Path("csi-report").iterdir())
+
+
+def test_a_known_failure_is_not_mended_by_deselecting_its_case():
+    report = report_of(*GOOD, deselected("c", "base"), known_failures={"base": "a", "prop": "b"})
+    assert report.mended == ("prop",)
 
 
 def test_check_notices_a_history_that_has_gone():
@@ -125,7 +148,7 @@ def test_check_never_destroys_its_input(given):
 def test_check_refuses_a_mixture(other, message):
     result = run("check", loose("a", detach()), loose("b", detach(subject=other)))
     assert (result.exit_code, message in result.stderr) == (2, True)
-    assert not Path("csi-report").exists()
+    assert not Path("csi-report-check").exists()
 
 
 @pytest.fixture

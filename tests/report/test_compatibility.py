@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from conformance.cli import main
 from conformance.history import dump_lines
-from conformance.report.files import read_history
+from conformance.report.saved import read_history
 from tests.report.test_files import SCHEMA
 
 SAVED = Path(__file__).with_name("version-1")

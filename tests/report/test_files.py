@@ -12,8 +12,9 @@ from markdown_it import MarkdownIt
 from conformance.errors import UsageError
 from conformance.history import Subject, dump_lines
 from conformance.report import saved
-from conformance.report.files import prepare_directory, read_history, write_report
+from conformance.report.files import prepare_directory, write_report
 from conformance.report.results import Section
+from conformance.report.saved import read_history
 from conformance.report.terminal import summary_text
 from tests.report.samples import (
     HOSTILE,
