@@ -57,13 +57,13 @@ def test_fast_failures(stage: Stage, code: str) -> None:
     _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
 
 
-@checks("retry-backs-off", seconds=9)
+@checks("retry-backs-off", seconds=30)
 def test_slow_failures(stage: Stage) -> None:
     """Each call takes over a second to fail, so each report of it is a new write."""
     _measure_back_off(stage, "INTERNAL", [PUBLISH, UNPUBLISH], delay=1.05)
 
 
-@checks("retry-backs-off", seconds=9)
+@checks("retry-backs-off", seconds=30)
 def test_repeated_time_outs(stage: Stage) -> None:
     """A publish and an unpublish get no answer, again and again."""
     stage.attacher.needs_process()  # A running attacher's deadline may be minutes.
@@ -78,6 +78,9 @@ def test_fast_not_found(stage: Stage) -> None:
 
 def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0) -> None:
     """Fail a few times. Where that shows no growth, fail often enough to be sure.
+
+    A retry that is timed from before a slow call comes at once until the back-off outgrows the
+    call, so slow failures often need the second round.
 
     More volumes at once would measure an attacher's API rate limit, not its back-off.
     """
