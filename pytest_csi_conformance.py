@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import pytest
 
 if TYPE_CHECKING:
-    from conformance.session.worker import Worker
+    from conformance.run.worker import Worker
     from mockdriver import MockDriver
 
 __all__ = ["csi_mock"]
@@ -116,7 +116,7 @@ def pytest_collection_modifyitems(
 ) -> Generator[None, None, None]:
     yield
     if any(item.get_closest_marker("csi_case") for item in items):
-        from conformance.session.worker import Worker
+        from conformance.run.worker import Worker
 
         config.stash[_WORKER] = Worker(config, _given(config), _directory(config), items)
 
@@ -140,7 +140,7 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 def _coordinate(config: pytest.Config) -> None:
     used = _given(config) or (_DIRECTORY in config.stash and _directory(config).exists())
     if used and not config.pluginmanager.has_plugin(_COORDINATOR):
-        from conformance.session.coordinator import Coordinator
+        from conformance.run.coordinator import Coordinator
 
         coordinator = Coordinator(config, _given(config), _directory(config))
         config.pluginmanager.register(coordinator, _COORDINATOR)

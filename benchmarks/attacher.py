@@ -16,10 +16,10 @@ from pathlib import Path
 
 from usage import measure
 
-from conformance.harness.processes import Child, private_directory
-from conformance.settings import Settings
-from conformance.stage.play import open_stage
-from conformance.stage.setup import open_site, prepare
+from conformance.attacher.runner import open_stage
+from conformance.attacher.setup import open_site, prepare
+from conformance.process.children import Child, private_directory
+from conformance.run.settings import Settings
 from mockdriver import MockDriver
 
 CYCLES_LIMIT = 300

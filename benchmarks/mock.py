@@ -22,9 +22,9 @@ import grpc
 import psutil
 
 from mockdriver import Fault
-from mockdriver.client import AsyncClient
-from mockdriver.endpoints import CHANNEL_OPTIONS, grpc_target
-from mockdriver.methods import METHODS
+from mockdriver.control.client import AsyncClient
+from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
+from mockdriver.protocol.methods import METHODS
 
 CALLERS = 10
 CALLS_PER_ROUND = 2000

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mockdriver.api import Client, MockDriver, ScopedFault
-    from mockdriver.client import FaultStatus, State, VolumeState
-    from mockdriver.config import Config, Fault
-    from mockdriver.errors import ControlError, InputError
-    from mockdriver.recorded import RecordedCall
+    from mockdriver.config.schema import Config, Fault
+    from mockdriver.control.client import FaultStatus, State, VolumeState
+    from mockdriver.control.recorded import RecordedCall
+    from mockdriver.support.errors import ControlError, InputError
 
 __all__ = [
     "Client",
@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 # Imported on first use: a program that wants only the CSI messages should not pay for grpc.
-_MODULES = ("errors", "config", "client", "recorded", "api")
+_MODULES = ("support.errors", "config.schema", "control.client", "control.recorded", "api")
 
 if not TYPE_CHECKING:
 

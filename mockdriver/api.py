@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from mockdriver.client import AsyncClient, FaultStatus, State
-from mockdriver.config import Config, Fault
-from mockdriver.config_input import load_config, validate
-from mockdriver.errors import ControlError, InputError
-from mockdriver.loop import run
-from mockdriver.recorded import Query, RecordedCall, merge
-from mockdriver.server import Server
+from mockdriver.config.loading import load_config, validate
+from mockdriver.config.schema import Config, Fault
+from mockdriver.control.client import AsyncClient, FaultStatus, State
+from mockdriver.control.recorded import Query, RecordedCall, merge
+from mockdriver.server.server import Server
+from mockdriver.support.errors import ControlError, InputError
+from mockdriver.support.loop import run
 
 
 class Client:

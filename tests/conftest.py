@@ -11,8 +11,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """A control plane, with the reference attacher as the subject."""
-    from conformance.settings import Settings
-    from conformance.stage.setup import open_site, prepare
+    from conformance.attacher.setup import open_site, prepare
+    from conformance.run.settings import Settings
 
     settings, directory = Settings.parse({}), tmp_path_factory.mktemp("site")
     with ExitStack() as stack:

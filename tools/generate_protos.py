@@ -10,6 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from grpc_tools import protoc
 
 ROOT = Path(__file__).resolve().parent.parent
+PROTOCOL = ROOT / "mockdriver" / "protocol"
 BANNER = "# Generated from protos/{name}.proto by tools/generate_protos.py. Do not edit.\n"
 
 
@@ -32,8 +33,8 @@ def compile_proto(name: str) -> dict[Path, bytes]:
         (descriptor,) = FileDescriptorSet.FromString(descriptors.read_bytes()).file
         stub = BANNER.format(name=name) + Path(folder, f"{name}_pb2.pyi").read_text()
     return {
-        ROOT / "mockdriver" / f"{name}.binpb": descriptor.SerializeToString(deterministic=True),
-        ROOT / "mockdriver" / f"{name}.pyi": stub.encode(),
+        PROTOCOL / f"{name}.binpb": descriptor.SerializeToString(deterministic=True),
+        PROTOCOL / f"{name}.pyi": stub.encode(),
     }
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from conformance.harness.writes import Point
-from conformance.stage.objects import OTHER_FINALIZER, Volume
-from conformance.stage.stage import Stage
-from mockdriver.config import ERROR_CODES
+from conformance.attacher.proxy.writes import Point
+from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
+from conformance.attacher.stage.stage import Stage
+from mockdriver.config.schema import ERROR_CODES
 
 HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
 """The finalizers of others on a VolumeAttachment, by the name that a case gives the situation."""

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from conformance.cases import Case, Prepared
-from conformance.history import Recording
-from conformance.settings import Settings
-from conformance.stage.play import play
-from conformance.stage.setup import open_site, prepare
+from conformance.attacher.runner import play
+from conformance.attacher.setup import open_site, prepare
+from conformance.history.events import Recording
+from conformance.run.cases import Case, Prepared
+from conformance.run.settings import Settings
 
 __all__ = ["ATTEMPTS", "prepare", "runner"]
 

@@ -4,14 +4,14 @@ from http import HTTPStatus
 from typing import Any
 
 from conformance.attacher.life_cycle import VOLUME_ERRORS, live_through
-from conformance.cases import checks
-from conformance.harness.kube import ApiError
-from conformance.harness.writes import WriteFault
-from conformance.history import PUBLISH, PV, UNPUBLISH, VA
-from conformance.marks import Label
-from conformance.stage.attacher import PUBLISHING
-from conformance.stage.objects import Volume
-from conformance.stage.stage import Stage
+from conformance.attacher.proxy.writes import WriteFault
+from conformance.attacher.stage.attacher import PUBLISHING
+from conformance.attacher.stage.objects import Volume
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
+from conformance.history.steps import Label
+from conformance.kube.client import ApiError
+from conformance.run.cases import checks
 
 
 @checks("attach-needs-ok", "finalizer-before-publish", "request-matches")

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from conformance.cases import checks
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.attacher.stage.errors import Unavailable
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.rules.attacher.end_state import STOP_CODES
 from conformance.rules.attacher.repeats import PAUSES_TO_FAIL, PAUSES_TO_PASS, grows, pauses
-from conformance.stage.errors import Unavailable
-from conformance.stage.stage import Stage
+from conformance.run.cases import checks
 
 _CODES = (
     "INTERNAL",

@@ -1,10 +1,10 @@
 """Detaching when the driver does its job, and the order of the writes that follow."""
 
 from conformance.attacher.life_cycle import HOLDERS, VOLUME_ERRORS
-from conformance.cases import checks
-from conformance.history import PUBLISH, UNPUBLISH, VA
-from conformance.stage.objects import OTHER_FINALIZER
-from conformance.stage.stage import Stage
+from conformance.attacher.stage.objects import OTHER_FINALIZER
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, UNPUBLISH, VA
+from conformance.run.cases import checks
 
 
 @checks("detach-completes", "finalizer-before-status", holder=tuple(HOLDERS))

@@ -1,11 +1,11 @@
 """Detaching when the driver fails, is silent, or says NOT_FOUND."""
 
 from conformance.attacher.life_cycle import HOLDERS, VOLUME_ERRORS
-from conformance.cases import checks
-from conformance.history import PUBLISH, PV, UNPUBLISH
-from conformance.stage.attacher import LISTING
-from conformance.stage.objects import Volume
-from conformance.stage.stage import Stage
+from conformance.attacher.stage.attacher import LISTING
+from conformance.attacher.stage.objects import Volume
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, PV, UNPUBLISH
+from conformance.run.cases import checks
 
 _MISSING = ("volume", "node")
 

@@ -3,11 +3,11 @@
 from functools import partial
 
 from conformance.attacher.life_cycle import learn_writes, live_through
-from conformance.cases import checks
-from conformance.history import PUBLISH, PV, UNPUBLISH, VA
-from conformance.marks import Action
-from conformance.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, Volume
-from conformance.stage.stage import Stage
+from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, Volume
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
+from conformance.history.steps import Action
+from conformance.run.cases import checks
 
 
 @checks("pv-outlives-attachment")

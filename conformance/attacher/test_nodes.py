@@ -1,7 +1,7 @@
 """Volumes and nodes that go away, or are replaced, while they are attached."""
 
-from conformance.cases import checks
-from conformance.stage.stage import Stage
+from conformance.attacher.stage.stage import Stage
+from conformance.run.cases import checks
 
 
 @checks("detach-after-node-gone", gone=("objects", "driver-entry"))

@@ -3,10 +3,10 @@
 from typing import Any
 
 from conformance.attacher.life_cycle import live_through
-from conformance.cases import checks
-from conformance.history import PUBLISH, UNPUBLISH
-from conformance.stage.attacher import LISTING
-from conformance.stage.stage import Stage
+from conformance.attacher.stage.attacher import LISTING
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.run.cases import checks
 
 _ONLY_THE_VOLUME = {"volume": {"volume_id": "vol-1"}}
 _LISTINGS: list[dict[str, Any]] = [

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Literal
 
 from conformance.attacher.life_cycle import learn_writes, live_through, make_bumpy
-from conformance.cases import checks
-from conformance.harness.writes import Point, WriteFault
-from conformance.history import PUBLISH, UNPUBLISH, VA
-from conformance.stage.attacher import LISTING
-from conformance.stage.faults import DriverFault
-from conformance.stage.objects import OTHER_FINALIZER, Volume
-from conformance.stage.stage import Stage
-from mockdriver.loop import run
+from conformance.attacher.proxy.writes import Point, WriteFault
+from conformance.attacher.stage.attacher import LISTING
+from conformance.attacher.stage.faults import DriverFault
+from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, UNPUBLISH, VA
+from conformance.run.cases import checks
+from mockdriver.support.loop import run
 
 _FAULTS: tuple[WriteFault, ...] = ("error", "conflict", "lost-reply")
 When = Literal["before", "after"]

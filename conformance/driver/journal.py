@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from conformance.history import Event
+from conformance.history.events import Event
 
 
 def _stopwatch() -> Callable[[], float]:

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from conformance.driver.caller import Connection
-from conformance.driver.cleanup import sweep
-from conformance.driver.guards import check_given_ids
+from conformance.driver.client.caller import Connection
+from conformance.driver.client.probe import Plugin, probe
 from conformance.driver.options import DriverOptions
-from conformance.driver.probe import Plugin, probe
-from conformance.driver.storage import Storage
-from conformance.settings import Settings
+from conformance.driver.resources.cleanup import sweep
+from conformance.driver.resources.guards import check_given_ids
+from conformance.driver.resources.storage import Storage
+from conformance.run.settings import Settings
 
 
 def prepare_driver(

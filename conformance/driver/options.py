@@ -6,14 +6,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from conformance.driver.hooks import Hook, parse_hooks
+from conformance.driver.client.hooks import Hook, parse_hooks
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
 from conformance.errors import UsageError
-from conformance.settings import Settings, flag
-from mockdriver.durations import parse_duration
-from mockdriver.endpoints import parse_endpoint
-from mockdriver.errors import InputError
-from mockdriver.spelling import choose
+from conformance.run.settings import Settings, flag
+from mockdriver.protocol.endpoints import parse_endpoint
+from mockdriver.support.durations import parse_duration
+from mockdriver.support.errors import InputError
+from mockdriver.support.spelling import choose
 
 ACCESS_MODES = (
     "SINGLE_NODE_WRITER",

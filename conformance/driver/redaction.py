@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from mockdriver.redact import spellings
+from mockdriver.protocol.redact import spellings
 
 # An ID that contains a shorter secret, as `node-1` contains `no`, does so by chance.
 _MIN_IN_ID = 8

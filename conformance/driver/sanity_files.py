@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.errors import UsageError
-from mockdriver.inputs import InputError, load_yaml, show_key
-from mockdriver.spelling import find, fold
+from mockdriver.support.inputs import InputError, load_yaml, show_key
+from mockdriver.support.spelling import find, fold
 
 _SECTIONS = {
     f"{rpc}Secret": rpc

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from conformance.driver.hooks import Hook, Result
+from conformance.driver.client.hooks import Hook, Result
 from conformance.driver.options import DriverOptions
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH
 from mockdriver import Client, Config, Fault, MockDriver
 
 _NODES = ("node-1", "node-2")

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from conformance.driver.caller import CONNECT_SECONDS, Answer
+from conformance.driver.client.caller import CONNECT_SECONDS, Answer
+from conformance.driver.client.waiting import Wait
+from conformance.driver.resources.storage import Storage, Volume
+from conformance.driver.resources.witness import Witness
 from conformance.driver.stops import CannotRun, Inapplicable, Stalled
-from conformance.driver.storage import Storage, Volume
-from conformance.driver.waiting import Wait
-from conformance.driver.witness import Witness
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.rules.driver import facts
 
 _SHARED_MODES = ("MULTI_NODE_MULTI_WRITER", "MULTI_NODE_READER_ONLY")

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from conformance.cases import Case, Prepared
-from conformance.driver.caller import CONNECT_SECONDS
-from conformance.driver.cleanup import clean_up, left_behind
+from conformance.driver.client.caller import CONNECT_SECONDS
 from conformance.driver.opening import join_driver, prepare_driver
+from conformance.driver.resources.cleanup import clean_up, left_behind
+from conformance.driver.resources.storage import Storage
 from conformance.driver.stage import Stage
 from conformance.driver.stops import CannotRun, Inapplicable, Stalled
-from conformance.driver.storage import Storage
 from conformance.errors import SetupError
-from conformance.history import Doubt, End, Header, History, Recording, Reply, Skip, Subject
+from conformance.history.events import Doubt, End, Header, History, Recording, Reply, Skip, Subject
 from conformance.report.results import Section
-from conformance.settings import Settings
+from conformance.run.cases import Case, Prepared
+from conformance.run.settings import Settings
 
 ATTEMPTS = 2
 

@@ -1,9 +1,9 @@
 """Calls that overlap, and calls that the caller gives up on."""
 
-from conformance.cases import checks
+from conformance.driver.resources.storage import Volume
 from conformance.driver.stage import Stage
-from conformance.driver.storage import Volume
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.run.cases import checks
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
 _OPPOSITE = {PUBLISH: UNPUBLISH, UNPUBLISH: PUBLISH}

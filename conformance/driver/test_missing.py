@@ -1,8 +1,8 @@
 """Unpublishing when the volume or the node is gone."""
 
-from conformance.cases import checks
+from conformance.driver.resources.storage import Volume
 from conformance.driver.stage import Stage
-from conformance.driver.storage import Volume
+from conformance.run.cases import checks
 
 
 @checks("unpublish-missing-volume-ok")

@@ -1,7 +1,7 @@
 """Publishing: again, to a second node, and for things that do not exist."""
 
-from conformance.cases import checks
 from conformance.driver.stage import Stage
+from conformance.run.cases import checks
 
 
 @checks("publish-idempotent")

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from conformance.cases import checks
 from conformance.driver.stage import Stage
+from conformance.run.cases import checks
 
 
 # It starts first: a driver that fails it may leave a given volume unfit for the other cases.

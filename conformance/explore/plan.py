@@ -6,11 +6,11 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from conformance.attacher.proxy.writes import After, WriteFault
 from conformance.errors import UsageError
-from conformance.harness.writes import After, WriteFault
 from conformance.report.text import printable
-from mockdriver.config import ERROR_CODES
-from mockdriver.inputs import InputError, load_yaml
+from mockdriver.config.schema import ERROR_CODES
+from mockdriver.support.inputs import InputError, load_yaml
 
 FORMAT_VERSION = 1
 MAX_PERTURBATIONS = 10

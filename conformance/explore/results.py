@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from conformance.explore.search import CONFIRMATIONS, Search
 from conformance.explore.trial import Trial
-from conformance.history import Doubt, History
+from conformance.history.events import Doubt, History
 from conformance.report.results import CaseRecord, Section
 
 _PLANS_LISTED = 20

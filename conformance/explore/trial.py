@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from conformance.explore.performance import Performance
+from conformance.attacher.runner import doubted_if_unexplained, play
+from conformance.attacher.runtime.environment import Site
+from conformance.explore.execution import Performance
 from conformance.explore.plan import Moment, Plan
-from conformance.harness.site import Site
-from conformance.history import Doubt, Recording
+from conformance.history.events import Doubt, Recording
 from conformance.rules.core import Rule
 from conformance.rules.judge import Judgement, judge
-from conformance.stage.play import doubted_if_unexplained, play
 
 Symptom = tuple[str, str]
 """A rule's ID, and its message less the names in it. Findings with the same are duplicates."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conformance.history import Doubt, Event, History, Skip, Step
+from conformance.history.events import Doubt, Event, History, Skip, Step
 from conformance.report.results import Section
 from conformance.rules import judge_case
 from conformance.rules.attacher.timeline import NEVER, Attachment, Timeline

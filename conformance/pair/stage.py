@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from conformance.driver import storage as driver
+from conformance.attacher.stage.objects import Volume
+from conformance.attacher.stage.stage import Stage
+from conformance.driver.resources import storage as driver
 from conformance.driver.stops import Stalled
-from conformance.harness.kube import Object
-from conformance.history import PUBLISH, UNPUBLISH, Backend, Call, Event, Reply
-from conformance.marks import Action
+from conformance.history.events import PUBLISH, UNPUBLISH, Backend, Call, Event, Reply
+from conformance.history.steps import Action
+from conformance.kube.client import Object
 from conformance.rules.driver.calls import BUSY
-from conformance.stage.objects import Volume
-from conformance.stage.stage import Stage
-from mockdriver.loop import run
+from mockdriver.support.loop import run
 
 _PV_MODES = {
     "MULTI_NODE_READER_ONLY": "ReadOnlyMany",

@@ -8,24 +8,34 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from conformance.cases import Case, Prepared
-from conformance.driver.cleanup import clean_up, left_behind
+from conformance.attacher import setup
+from conformance.attacher.runner import play
+from conformance.attacher.runtime.environment import Site
+from conformance.attacher.stage.errors import Unavailable
+from conformance.attacher.stage.stage import Stage
 from conformance.driver.journal import Journal
 from conformance.driver.opening import join_driver, prepare_driver
+from conformance.driver.resources.cleanup import clean_up, left_behind
+from conformance.driver.resources.storage import Storage
 from conformance.driver.stops import CannotRun, Stalled
-from conformance.driver.storage import Storage
 from conformance.errors import UsageError
-from conformance.harness.site import Site
-from conformance.history import Backend, Call, Change, Doubt, Event, History, Recording, Reply, Step
+from conformance.history.events import (
+    Backend,
+    Call,
+    Change,
+    Doubt,
+    Event,
+    History,
+    Recording,
+    Reply,
+    Step,
+)
 from conformance.pair.blame import assign_blame, stuck_section
 from conformance.pair.stage import Pair, attach_secrets
 from conformance.report.results import Section
-from conformance.settings import Settings
-from conformance.stage import setup
-from conformance.stage.errors import Unavailable
-from conformance.stage.play import play
-from conformance.stage.stage import Stage
-from mockdriver.redact import scrub
+from conformance.run.cases import Case, Prepared
+from conformance.run.settings import Settings
+from mockdriver.protocol.redact import scrub
 
 ATTEMPTS = 2
 _FIRST_OWN_CALL = 10**9

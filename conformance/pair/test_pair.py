@@ -1,9 +1,9 @@
 """Everyday detaches, and the two that hang in real clusters."""
 
-from conformance.cases import checks
-from conformance.driver.storage import Volume
-from conformance.history import UNPUBLISH
+from conformance.driver.resources.storage import Volume
+from conformance.history.events import UNPUBLISH
 from conformance.pair.stage import Pair
+from conformance.run.cases import checks
 
 _MISSING = ("missing-ok-detaches", "not-found-keeps-finalizer")
 

@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 
 from conformance.reference.api import Object
-from mockdriver import csi
+from mockdriver.protocol import csi
 
 _MODES = {
     "ReadWriteOnce": "SINGLE_NODE_WRITER",

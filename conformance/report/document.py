@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from conformance import __version__
-from conformance.history import Doubt, Skip
+from conformance.history.events import Doubt, Skip
 from conformance.report.results import CaseResult, Report, RuleResult, Trial
 
 REPORT_VERSION = 1

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from conformance.errors import UsageError
-from conformance.history import dump_lines
+from conformance.history.events import dump_lines
 from conformance.paths import user_path
 from conformance.report.document import report_json
 from conformance.report.results import Report
@@ -51,9 +51,9 @@ def prepare_directory(path: Path) -> None:
 
 
 def write_report(report: Report, path: Path) -> None:
-    from conformance.report.html import report_html
-    from conformance.report.junit import junit_xml
-    from conformance.report.markdown import summary_markdown
+    from conformance.report.formats.html import report_html
+    from conformance.report.formats.junit import junit_xml
+    from conformance.report.formats.markdown import summary_markdown
 
     prepare_directory(path)
     try:

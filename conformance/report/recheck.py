@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from conformance.errors import UsageError
-from conformance.history import Doubt, Header, History, Skip, Subject
+from conformance.history.events import Doubt, Header, History, Skip, Subject
 from conformance.report.files import case_path
 from conformance.report.results import CaseRecord
 from conformance.report.saved import SavedCase, SavedReport, read_history, read_report, read_text

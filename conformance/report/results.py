@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal
 
-from conformance.history import Doubt, End, History, Skip, Subject
-from conformance.report.events import Narrator
+from conformance.history.events import Doubt, End, History, Skip, Subject
+from conformance.report.narration import Narrator
 from conformance.rules import judge_case
 from conformance.rules.core import Profile, Rule
 from conformance.rules.judge import Judgement, Outcome, worst

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from conformance import __version__
-from conformance.history import History, Subject
-from conformance.report.events import Line, Narrator
+from conformance.history.events import History, Subject
+from conformance.report.narration import Line, Narrator
 from conformance.report.results import CaseResult, Report, RuleResult, Trial
 from conformance.report.text import clipped, counted, listed
 from conformance.rules.core import Profile, Rule

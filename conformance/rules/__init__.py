@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from conformance.errors import UsageError
-from conformance.history import History, Suite
+from conformance.history.events import History, Suite
 from conformance.rules import attacher, driver
 from conformance.rules.core import PROFILES, Rule
 from conformance.rules.judge import Judgement, judge

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar, get_args
 
-from conformance.history import History
+from conformance.history.events import History
 
 Profile = Literal["baseline", "proposed", "strict"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)

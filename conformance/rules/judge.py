@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from conformance.history import Doubt, End, History, Skip
+from conformance.history.events import Doubt, End, History, Skip
 from conformance.rules.core import Broken, Finding, Held, Moot, Rule, Unproven, Untested
 
 Outcome = Literal["pass", "fail", "inconclusive", "skip"]

@@ -5,10 +5,10 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.history import PUBLISH, PV, UNPUBLISH, VA, Change, Event
-from conformance.stage.objects import Volume
-from conformance.stage.stage import Stage
-from mockdriver.loop import run
+from conformance.attacher.stage.objects import Volume
+from conformance.attacher.stage.stage import Stage
+from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA, Change, Event
+from mockdriver.support.loop import run
 
 _FAULTS = (
     (PUBLISH, "INTERNAL", "skip"),

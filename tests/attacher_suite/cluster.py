@@ -9,13 +9,13 @@ from pathlib import Path
 
 import yaml
 
-from conformance.harness.assets import Cache, control_plane_programs
-from conformance.harness.control_plane import ControlPlane, control_plane
-from conformance.harness.kube import Api, connect
-from conformance.harness.processes import Child, child_environment, private_directory
-from conformance.history import CSI_NODE, PV, VA
+from conformance.history.events import CSI_NODE, PV, VA
+from conformance.install.assets import Cache, control_plane_programs
+from conformance.kube.client import Api, connect
+from conformance.kube.control_plane import ControlPlane, control_plane
+from conformance.process.children import Child, child_environment, private_directory
 from mockdriver import Client
-from mockdriver.loop import run
+from mockdriver.support.loop import run
 from tests.attacher_suite.running import ROOT
 
 NAMESPACE = "csi-conformance"

@@ -6,11 +6,11 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.cases import all_cases, until_conclusive
-from conformance.harness.command import FLAGS
+from conformance.attacher.runner import play
+from conformance.attacher.runtime.command import FLAGS
 from conformance.rules import RULES
-from conformance.rules.noticing import with_noticed
-from conformance.stage.play import play
+from conformance.rules.safety import with_noticed
+from conformance.run.cases import all_cases, until_conclusive
 from tests.attachers import words
 
 ROOT = Path(__file__).parents[2]

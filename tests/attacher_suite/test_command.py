@@ -11,10 +11,10 @@ import sys
 import psutil
 import pytest
 
+from conformance.attacher.runtime.command import inspect_command, split_command
 from conformance.errors import SetupError, UsageError
-from conformance.harness.command import inspect_command, split_command
-from conformance.harness.signals import uninterrupted
-from conformance.settings import Settings
+from conformance.process.signals import uninterrupted
+from conformance.run.settings import Settings
 from tests import attachers
 from tests.attacher_suite.cluster import eventually
 from tests.attacher_suite.running import CLI, cli, outcomes, report, run

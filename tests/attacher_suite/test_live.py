@@ -9,8 +9,8 @@ import sys
 import pytest
 import yaml
 
-from conformance.harness.kube import RUN_LABEL
-from conformance.history import VA
+from conformance.history.events import VA
+from conformance.kube.client import RUN_LABEL
 from tests import attachers
 from tests.attacher_suite.cluster import eventually, mock_contents, users_cluster
 from tests.attacher_suite.running import CLI, cli, outcomes, report

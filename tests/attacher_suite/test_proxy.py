@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.harness.assets import Cache, control_plane_programs
-from conformance.harness.control_plane import control_plane
-from conformance.harness.kube import MERGE_PATCH, ApiError, Cluster, connect, lines
-from conformance.history import PV, Write
-from conformance.stage.play import open_stage
-from mockdriver.loop import run
+from conformance.attacher.runner import open_stage
+from conformance.history.events import PV, Write
+from conformance.install.assets import Cache, control_plane_programs
+from conformance.kube.client import MERGE_PATCH, ApiError, Cluster, connect, lines
+from conformance.kube.control_plane import control_plane
+from mockdriver.support.loop import run
 
 LABEL = {"metadata": {"labels": {"a": "b"}}}
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import grpc
 
-from conformance.history import PUBLISH, UNPUBLISH
-from mockdriver.endpoints import CHANNEL_OPTIONS, grpc_target
-from mockdriver.methods import METHODS
+from conformance.history.events import PUBLISH, UNPUBLISH
+from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
+from mockdriver.protocol.methods import METHODS
 
 
 class Cloud(grpc.GenericRpcHandler):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.rules.driver import BOOK
-from mockdriver import attaching
-from mockdriver.config import QUIRKS
+from mockdriver.config.schema import QUIRKS
+from mockdriver.plugin import attaching
 from tests.driver_suite.cloud import cloud
 from tests.driver_suite.running import run
 

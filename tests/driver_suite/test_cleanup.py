@@ -2,11 +2,11 @@
 
 import pytest
 
-from conformance.driver.hooks import Result
+from conformance.driver.client.hooks import Result
 from conformance.driver.selftest import mock_hooks
 from conformance.driver.suite import sections
 from conformance.errors import SetupError, UsageError
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH
 from tests.driver_suite.running import run
 
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from conformance.history import PUBLISH, UNPUBLISH
-from mockdriver import capabilities
+from conformance.history.events import PUBLISH, UNPUBLISH
+from mockdriver.config import capabilities
 from tests.driver_suite.cloud import cloud
 
 COMMAND = [sys.executable, "-m", "conformance", "driver"]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from conformance.driver.hooks import Result
+from conformance.driver.client.hooks import Result
 from conformance.driver.selftest import mock_hooks
-from conformance.history import PUBLISH, UNPUBLISH
-from mockdriver import capabilities
+from conformance.history.events import PUBLISH, UNPUBLISH
+from mockdriver.config import capabilities
 from tests.driver_suite.cloud import cloud
 from tests.driver_suite.running import run
 

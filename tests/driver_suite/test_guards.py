@@ -2,10 +2,10 @@
 
 import pytest
 
-from conformance.driver.hooks import Result
+from conformance.driver.client.hooks import Result
 from conformance.driver.sanity_files import load_secrets
 from conformance.errors import SetupError, UsageError
-from conformance.history import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH
 from tests.driver_suite.cloud import cloud
 from tests.driver_suite.running import run
 

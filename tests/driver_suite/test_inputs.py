@@ -8,15 +8,15 @@ import sys
 import psutil
 import pytest
 
-from conformance.driver import waiting
-from conformance.driver.hooks import Result, parse_hooks
+from conformance.driver.client import waiting
+from conformance.driver.client.hooks import Result, parse_hooks
 from conformance.driver.options import DriverOptions
 from conformance.driver.redaction import Redactor
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
 from conformance.driver.stops import Stalled
 from conformance.errors import UsageError
-from conformance.history import PUBLISH, UNPUBLISH
-from conformance.settings import Settings
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.run.settings import Settings
 from tests.driver_suite.running import run
 
 SECRETS = """\

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.history import (
+from conformance.history.events import (
     PUBLISH,
     UNPUBLISH,
     Backend,

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from conformance.harness.assets import Cache, crane
+from conformance.install.assets import Cache, crane
 
 VARIABLES = (
     "KUBEBUILDER_ASSETS",

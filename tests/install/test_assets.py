@@ -15,10 +15,10 @@ import trustme
 from click.testing import CliRunner
 from rattler import Subdir
 
-from conformance.commands import setup
+from conformance.cli import setup
 from conformance.errors import SetupError, UsageError
-from conformance.harness.assets import Cache, control_plane_programs, crane
-from conformance.harness.channel import without_credentials
+from conformance.install.assets import Cache, control_plane_programs, crane
+from conformance.install.channel import without_credentials
 from tests.install.images import BuiltImage, file, layer, serving
 
 SERVERS = ("1.20.3", "1.21.2", "1.34.0", "1.34.3", "1.34.10", "1.34.11rc1")
@@ -102,7 +102,7 @@ def cache(tmp_path, mirror):
 
 def python(cache, code="", **environment):
     """A process of its own, because the HTTP client may read its environment only once."""
-    install = "from conformance.harness.assets import *; control_plane_programs(Cache(), None)"
+    install = "from conformance.install.assets import *; control_plane_programs(Cache(), None)"
     environment["CSI_CONFORMANCE_CACHE_DIR"] = str(cache.directory)
     environment["CSI_CONFORMANCE_CHANNEL"] = cache.channel
     return subprocess.Popen(

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from conformance.errors import SetupError, UsageError
-from conformance.harness import layers
-from conformance.harness.assets import Cache
-from conformance.harness.executables import this_platform
-from conformance.harness.images import extract_image
+from conformance.install import layers
+from conformance.install.assets import Cache
+from conformance.install.executables import this_platform
+from conformance.install.images import extract_image
 from tests.install.images import (
     BuiltImage,
     Registry,

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 import grpc
 
-from mockdriver.client import AsyncClient
-from mockdriver.endpoints import CHANNEL_OPTIONS, grpc_target
-from mockdriver.loop import run
-from mockdriver.methods import METHODS
+from mockdriver.control.client import AsyncClient
+from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
+from mockdriver.protocol.methods import METHODS
+from mockdriver.support.loop import run
 
 PUBLISH = "ControllerPublishVolume"
 UNPUBLISH = "ControllerUnpublishVolume"

@@ -60,7 +60,11 @@ def test_a_mock_that_is_not_running_says_so():
 def test_the_messages_are_cheap_and_leave_the_default_pool_alone():
     script = """
 import sys
-from mockdriver import csi, durations, inputs, methods, redact
+from mockdriver.protocol import csi
+from mockdriver.support import durations
+from mockdriver.support import inputs
+from mockdriver.protocol import methods
+from mockdriver.protocol import redact
 print(sorted({"click", "grpc", "pydantic", "yaml"} & set(sys.modules)))
 from google.protobuf import descriptor_pool
 descriptor_pool.Default().FindMessageTypeByName("csi.v1.Volume")

@@ -6,8 +6,9 @@ import jsonschema
 import pytest
 import yaml
 
-from mockdriver import Config, Fault, InputError, control
-from mockdriver.config_input import json_schema, load_config
+from mockdriver import Config, Fault, InputError
+from mockdriver.config.loading import json_schema, load_config
+from mockdriver.protocol import control
 
 from .caller import UNPUBLISH
 

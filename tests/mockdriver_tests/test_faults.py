@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from mockdriver import Config, ControlError, Fault, MockDriver, late
-from mockdriver.config import ERROR_CODES
-from mockdriver.redact import to_dict
+from mockdriver import Config, ControlError, Fault, MockDriver
+from mockdriver.config.schema import ERROR_CODES
+from mockdriver.protocol.redact import to_dict
+from mockdriver.server import late
 
 from .caller import (
     PATIENCE,

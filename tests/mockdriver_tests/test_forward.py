@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from mockdriver import ControlError, Fault, InputError, MockDriver, csi
-from mockdriver.methods import METHODS
+from mockdriver import ControlError, Fault, InputError, MockDriver
+from mockdriver.protocol import csi
+from mockdriver.protocol.methods import METHODS
 
 from .caller import PATIENCE, PUBLISH, UNPUBLISH, attached, wait_until_detached
 

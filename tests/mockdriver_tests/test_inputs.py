@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from mockdriver.durations import parse_duration
-from mockdriver.inputs import InputError, load_yaml
+from mockdriver.support.durations import parse_duration
+from mockdriver.support.inputs import InputError, load_yaml
 
 YAML = "pin: 0755\nflags: [no, 1.10, 'null', ~]\nnote: é😀\n"
 JSON = '{\n\t"pin": "0755",\n\t"flags": ["no", 1.10, "null", null],\n\t"note": "é\\ud83d\\ude00"\n}'

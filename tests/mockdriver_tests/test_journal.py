@@ -3,10 +3,11 @@ import logging
 
 import pytest
 
-from mockdriver import ControlError, Fault, journal
-from mockdriver.client import AsyncClient
-from mockdriver.journal import AttachmentChanged, CallEnded, CallStarted, Journal
-from mockdriver.loop import shared_loop
+from mockdriver import ControlError, Fault
+from mockdriver.control.client import AsyncClient
+from mockdriver.server import journal
+from mockdriver.server.journal import AttachmentChanged, CallEnded, CallStarted, Journal
+from mockdriver.support.loop import shared_loop
 
 from .caller import PATIENCE, PUBLISH, capability, read_journal
 

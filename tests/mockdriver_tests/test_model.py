@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from mockdriver import Config
-from mockdriver.journal import Journal
-from mockdriver.methods import METHODS
-from mockdriver.plugin import Plugin
+from mockdriver.plugin.plugin import Plugin
+from mockdriver.protocol.methods import METHODS
+from mockdriver.server.journal import Journal
 
 from .caller import PUBLISH, UNPUBLISH, capability
 

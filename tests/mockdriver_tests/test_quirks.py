@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from mockdriver import attaching, plugin
-from mockdriver.config import QUIRKS
+from mockdriver.config.schema import QUIRKS
+from mockdriver.plugin import attaching, plugin
 
 from .caller import UNPUBLISH, attached, time_out_unpublish, wait_until_detached
 

@@ -10,7 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from mockdriver import Client, Config, ControlError, InputError, MockDriver
-from mockdriver.endpoints import grpc_target
+from mockdriver.protocol.endpoints import grpc_target
 
 from .caller import attached, capability
 

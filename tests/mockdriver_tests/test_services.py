@@ -3,8 +3,8 @@
 import grpc
 import pytest
 
-from mockdriver.methods import METHODS
-from mockdriver.redact import to_dict
+from mockdriver.protocol.methods import METHODS
+from mockdriver.protocol.redact import to_dict
 
 from .caller import PUBLISH, UNPUBLISH, capability
 

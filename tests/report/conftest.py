@@ -1,7 +1,7 @@
 import pytest
 
-from conformance.cases import all_cases
 from conformance.rules import RULES
+from conformance.run.cases import all_cases
 from tests.report import samples
 
 

@@ -1,6 +1,6 @@
 """Rules and histories of the tests' own, so that reports are tested apart from the real rules."""
 
-from conformance.history import (
+from conformance.history.events import (
     UNPUBLISH,
     VA,
     Backend,

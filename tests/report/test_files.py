@@ -10,12 +10,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from conformance.errors import UsageError
-from conformance.history import Subject, dump_lines
+from conformance.history.events import Subject, dump_lines
 from conformance.report import saved
 from conformance.report.files import prepare_directory, write_report
+from conformance.report.formats.terminal import summary_text
 from conformance.report.results import Section
 from conformance.report.saved import read_history
-from conformance.report.terminal import summary_text
 from tests.report.samples import (
     HOSTILE,
     case,
@@ -216,6 +216,7 @@ def test_oversized_history_is_refused_unread(tmp_path):
 
 
 def test_heavy_libraries_load_only_when_used():
-    code = "import sys, conformance.report.files, conformance.report.terminal; print(*sys.modules)"
+    modules = "conformance.report.files, conformance.report.formats.terminal"
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jinja2", "rich", "pydantic", "grpc"} & set(loaded)

@@ -14,10 +14,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from conformance.history import Call, End, Header, History, Reply, Step, Subject, Write
-from conformance.report.chart import BOTTOM, LEFT, RIGHT, TOP, plot
-from conformance.report.diagram import MAX_ROWS, diagram
-from conformance.report.html import report_html
+from conformance.history.events import Call, End, Header, History, Reply, Step, Subject, Write
+from conformance.report.formats.chart import BOTTOM, LEFT, RIGHT, TOP, plot
+from conformance.report.formats.diagram import MAX_ROWS, diagram
+from conformance.report.formats.html import report_html
 from conformance.report.results import CaseRecord, Chart
 from tests.install.images import serving
 from tests.report.samples import SUBJECT, case, detach, hostile_report, report_of

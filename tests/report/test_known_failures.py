@@ -1,7 +1,7 @@
 import pytest
 
 from conformance.errors import UsageError
-from conformance.known_failures import load_known_failures
+from conformance.run.known_failures import load_known_failures
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

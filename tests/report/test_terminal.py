@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.history import (
+from conformance.history.events import (
     PV,
     UNPUBLISH,
     VA,
@@ -17,8 +17,8 @@ from conformance.history import (
     Subject,
     Write,
 )
-from conformance.report.events import Narrator
-from conformance.report.terminal import Progress, failure_text, summary_text, use_color
+from conformance.report.formats.terminal import Progress, failure_text, summary_text, use_color
+from conformance.report.narration import Narrator
 from conformance.report.text import printable
 from conformance.rules import judge_case
 from conformance.rules.core import Broken

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.history import History
-from conformance.report.junit import junit_xml
+from conformance.history.events import History
+from conformance.report.formats.junit import junit_xml
+from conformance.report.formats.terminal import summary_text
 from conformance.report.results import NO_CASE, CaseRecord
-from conformance.report.terminal import summary_text
 from conformance.rules import judge_case
 from tests.report.samples import case, deselected, report_of, unreached
 

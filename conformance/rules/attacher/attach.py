@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from conformance.history import PUBLISH
-from conformance.marks import Action, Label
+from conformance.history.events import PUBLISH
+from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.retries import error_reported

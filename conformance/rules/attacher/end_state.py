@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from conformance.history import PUBLISH, UNPUBLISH
-from conformance.marks import Action
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.steps import Action
 from conformance.rules.attacher.timeline import (
     NEVER,
     Attachment,

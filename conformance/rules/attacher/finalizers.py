@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from conformance.history import PV, VA
-from conformance.marks import Action
+from conformance.history.events import PV, VA
+from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, pv_problems, verdict_on
 from conformance.rules.attacher.timeline import (
     BOOK,

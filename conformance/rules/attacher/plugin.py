@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from conformance.history import PUBLISH, UNPUBLISH
-from conformance.marks import Action, Label
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.timeline import BOOK, NEVER, Exchange, Timeline, positions
 from conformance.rules.core import Broken, Finding, Held

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.marks import Action
+from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, problems, verdict_on
 from conformance.rules.attacher.timeline import BOOK, NEVER, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Moot

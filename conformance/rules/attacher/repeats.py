@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean
 
-from conformance.history import Header
-from conformance.marks import Action
+from conformance.history.events import Header
+from conformance.history.steps import Action
 from conformance.rules.attacher.timeline import (
     NEVER,
     Attachment,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from conformance.history import PUBLISH
-from conformance.marks import Action, Label
+from conformance.history.events import PUBLISH
+from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
 from conformance.rules.attacher.repeats import back_off, excused, pauses
 from conformance.rules.attacher.timeline import (

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from conformance.history import (
+from conformance.history.events import (
     CSI_NODE,
     PUBLISH,
     PV,
@@ -27,7 +27,7 @@ from conformance.history import (
     Step,
     Write,
 )
-from conformance.marks import CLUSTER_FINALIZERS, Action, Label
+from conformance.history.steps import CLUSTER_FINALIZERS, Action, Label
 from conformance.rules.core import RuleBook
 
 NEVER = 1 << 62

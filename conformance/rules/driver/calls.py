@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.history import PUBLISH, UNPUBLISH, Call, History, Reply, Step
+from conformance.history.events import PUBLISH, UNPUBLISH, Call, History, Reply, Step
 from conformance.rules.driver import facts
 
 BUSY = frozenset({"ABORTED", "UNAVAILABLE"})

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from conformance.rules.core import Broken, Finding
 from conformance.rules.driver import facts
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node
-from conformance.rules.driver.book import BOOK
 from conformance.rules.driver.calls import Calls, Exchange
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
+from conformance.rules.driver.registry import BOOK
 
 _LOOKS = (facts.ASKED_HOOK, facts.TRIED_OTHER_NODE, facts.LISTED)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from conformance.rules.core import Broken, Finding, Held
 from conformance.rules.driver import facts
 from conformance.rules.driver.answers import answered, inapplicable, outcomes, unclear, unknown_node
-from conformance.rules.driver.book import BOOK
 from conformance.rules.driver.calls import Calls, Exchange, dig, items
 from conformance.rules.driver.evidence import stays
+from conformance.rules.driver.registry import BOOK
 
 
 @BOOK.rule(

@@ -12,9 +12,9 @@ from conformance.rules.driver.answers import (
     set_up_doubt,
     unclear,
 )
-from conformance.rules.driver.book import BOOK
 from conformance.rules.driver.calls import Calls, Exchange, Missing
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
+from conformance.rules.driver.registry import BOOK
 
 _STUCK = (
     "The attacher retries for ever: the VolumeAttachment and its PersistentVolume cannot be "

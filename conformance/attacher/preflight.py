@@ -1,0 +1,97 @@
+"""One trial before the cases, so that a subject that cannot work is one error and not a hundred."""
+
+import time
+
+from conformance.attacher.runner import open_stage
+from conformance.attacher.runtime.environment import Site
+from conformance.attacher.stage.attacher import START_SECONDS
+from conformance.errors import SetupError, UsageError
+from conformance.history.events import Call
+from conformance.process.children import last_output
+from conformance.report.text import printable
+from mockdriver.control.client import AsyncClient, State
+from mockdriver.support.errors import ControlError, InputError
+from mockdriver.support.loop import run
+
+_LIVE_SECONDS = 30
+
+
+def check_launched(site: Site) -> None:
+    with open_stage(site) as stage:
+        stage.attacher.launch()
+        rig, proxy = stage.rig, stage.api.proxy
+        assert rig.supervisor
+        rig.supervisor.restarts = 2
+        seconds = START_SECONDS * max(site.time_scale, 1)
+        limit = time.monotonic() + seconds
+
+        def called() -> bool:
+            return any(isinstance(event, Call) for event in rig.recorder.events)
+
+        def started() -> bool:
+            return called() and proxy.synced
+
+        stage.wait(lambda: started() or time.monotonic() > limit, "the attacher", seconds)
+        if started():
+            return
+        if rig.supervisor.exits:
+            problem = f"exited at start with code {rig.supervisor.exits[-1]}."
+        elif not called():
+            problem = (
+                f"did not connect to the driver within {seconds:g} s. Unless its --help offers "
+                "--csi-address, put {csi_socket} and {kubeconfig} in the command."
+            )
+        elif not proxy.requests:
+            problem = f"did not connect to the API server within {seconds:g} s."
+        else:
+            problem = (
+                f"did not watch VolumeAttachments within {seconds:g} s. If it uses the v1beta1 "
+                "storage API, pass --kubernetes 1.21."
+            )
+        raise SetupError(f"the attacher {problem}{last_output(rig.log())}")
+
+
+def check_mock(control: str) -> str:
+    """Return the driver name of the mock that a running attacher serves."""
+
+    async def read() -> State:
+        mock = AsyncClient(control)
+        try:
+            return await mock.state()
+        finally:
+            await mock.close()
+
+    try:
+        state = run(read())
+    except InputError as error:
+        raise UsageError(f"--mock-control: {error}") from None
+    except ControlError as error:
+        raise SetupError(f"--mock-control: {error}") from None
+    if state.forward:
+        raise SetupError("--mock-control: that mock forwards to a real driver")
+    if "PUBLISH_UNPUBLISH_VOLUME" not in state.capabilities:
+        raise SetupError("--mock-control: that mock does not advertise PUBLISH_UNPUBLISH_VOLUME")
+    return printable(state.name)
+
+
+def check_live(site: Site) -> None:
+    with open_stage(site) as stage:
+        volume = stage.volume()
+        volume.create_attachment()
+        seconds = _LIVE_SECONDS * site.time_scale
+
+        def served() -> bool:
+            events = stage.rig.recorder.events
+            return any(isinstance(e, Call) and "volume_id" in e.request for e in events)
+
+        if not stage.wait(served, "a publish", seconds):
+            state = volume.state()
+            said = (
+                f" It says: {printable(state.attach_error)}" if state and state.attach_error else ""
+            )
+            raise SetupError(
+                "no attacher serves the mock: a VolumeAttachment for "
+                f"{printable(stage.rig.driver)} "
+                f"led to no publish within {seconds:g} s. Check that one runs on the mock's "
+                f"socket, against this cluster, and that its RBAC lets it work.{said}"
+            )

@@ -1,0 +1,1 @@
+"""The API proxy between an attacher and the API server."""

@@ -1,0 +1,243 @@
+"""Stands between one attacher and the API server: records its writes, and disturbs them.
+
+The attacher is shown only its own case's objects, and cannot store a change to any other. Bodies
+pass through unread, so PUT and every kind of patch work alike.
+"""
+
+import asyncio
+import hmac
+import json
+import logging
+import re
+import socket
+import ssl
+from collections import Counter
+from dataclasses import dataclass
+
+import aiohttp
+from aiohttp import web
+
+from conformance.attacher.proxy.watches import Watches
+from conformance.attacher.proxy.writes import Trap, WriteFault, Writes
+from conformance.history.events import VA, Write
+from conformance.kube.client import PLURALS, SECRET, Api, explain
+from conformance.recording.recorder import RECORDED, Recorder
+
+_KINDS = {plural: kind for kind, plural in PLURALS.items() if kind != SECRET}
+_PATH = re.compile(
+    r"/(?:api|apis/storage\.k8s\.io)/v1[a-z0-9]*/(watch/)?([a-z]+)(?:/([^/]+))?(?:/([a-z]+))?/?"
+)
+_SECRETS = re.compile(r"/api/v1/(watch/)?(namespaces/[^/]+/)?secrets/?")
+_REFUSALS: dict[WriteFault | None, tuple[int, str, str]] = {
+    "error": (500, "InternalError", "Internal error occurred: injected by csi-conformance"),
+    "conflict": (409, "Conflict", "the object has been modified; injected by csi-conformance"),
+}
+_QUIET = logging.Logger("csi-conformance proxy", logging.CRITICAL)
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    status: int
+    body: bytes
+    media: str = "application/json"
+
+    @classmethod
+    def failure(cls, code: int, reason: str, message: str) -> "_Answer":
+        status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code}
+        return cls(code, json.dumps(status | {"reason": reason, "message": message}).encode())
+
+    def response(self) -> web.Response:
+        return web.Response(
+            status=self.status, body=self.body, headers={"Content-Type": self.media}
+        )
+
+
+class Proxy:
+    def __init__(self, api: Api, recorder: Recorder, token: str) -> None:
+        self.watches = Watches(recorder)
+        self.writes = Writes()
+        self.in_flight = 0
+        """Requests that the attacher awaits from the API server, not those held here."""
+        self.lists: Counter[str] = Counter()
+        self.requests = 0
+        self._api, self._recorder = api, recorder
+        self._authorization = f"Bearer {token}".encode()
+        self._writing: set[asyncio.Task[_Answer | None]] = set()
+        recorder.listeners.append(self.writes.see)
+
+    async def start(self, tls: ssl.SSLContext) -> str:
+        self._web = web.Server(
+            self._handle, handler_cancellation=True, access_log=None, logger=_QUIET
+        )
+        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self._server = await asyncio.get_running_loop().create_server(
+            self._web, sock=listener, ssl=tls, backlog=1024
+        )
+        return f"https://127.0.0.1:{listener.getsockname()[1]}"
+
+    async def aclose(self) -> None:
+        self._server.close()
+        for task in self._writing:
+            task.cancel()
+        for connection in self._web.connections:
+            if connection.transport:
+                connection.transport.abort()
+        await asyncio.gather(*self._writing, return_exceptions=True)
+
+    @property
+    def synced(self) -> bool:
+        """Whether the attacher watches VolumeAttachments, or has begun to poll for them."""
+        return self.watches.open(VA) or self.lists[VA] > 1
+
+    @property
+    def connected(self) -> bool:
+        return any(connection.transport for connection in self._web.connections)
+
+    @property
+    def writing(self) -> bool:
+        return bool(self._writing)
+
+    def forget_attacher(self) -> None:
+        self.lists.clear()
+        self.watches.shown.clear()
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        given = request.headers.get("Authorization", "").encode(errors="replace")
+        if not hmac.compare_digest(given, self._authorization):
+            return _Answer.failure(401, "Unauthorized", "Unauthorized").response()
+        self.requests += 1
+        match = _PATH.fullmatch(request.path)
+        old_watch, plural, name, subresource = match.groups("") if match else ("", "", "", "")
+        kind = _KINDS.get(plural, "")
+        query = dict(request.query)
+        if (kind and (not name or old_watch)) or _SECRETS.fullmatch(request.path):
+            selectors = [query.get("labelSelector"), self._recorder.selector]
+            query["labelSelector"] = ",".join(filter(None, selectors))
+        try:
+            if request.method != "GET":
+                return await self._write(request, query, kind, name, subresource)
+            if old_watch or query.get("watch") in ("true", "1"):
+                return await self._watch(request, query, kind)
+            return (await self._read(request, query, kind, name)).response()
+        except (aiohttp.ClientError, OSError) as error:
+            if request.transport and not request.transport.is_closing():
+                self._recorder.doubt(
+                    f"the proxy lost the API server: {explain(error)}", spoils=True
+                )
+            return _Answer.failure(502, "InternalError", "the API server is gone").response()
+
+    async def _forward(
+        self, request: web.BaseRequest, query: dict[str, str], body: bytes | None = None
+    ) -> _Answer:
+        # Leaving out Accept asks for JSON, which every client understands and the proxy can read.
+        headers = {
+            h: request.headers[h] for h in ("Content-Type", "User-Agent") if h in request.headers
+        }
+        self.in_flight += 1
+        try:
+            async with await self._api.open(
+                request.method, request.path, query, body, headers
+            ) as upstream:
+                media = upstream.headers.get("Content-Type", "application/json")
+                return _Answer(upstream.status, await upstream.read(), media)
+        finally:
+            self.in_flight -= 1
+
+    async def _read(
+        self, request: web.BaseRequest, query: dict[str, str], kind: str, name: str
+    ) -> _Answer:
+        if kind not in RECORDED:
+            return await self._forward(request, query)
+        version = self._recorder.versions[kind]
+        answer = await self._forward(request, query)
+        if answer.status == 200 and not name:
+            self.lists[kind] += 1
+            self.watches.listed(kind, version)
+            for item in json.loads(answer.body)["items"] or ():
+                await self._recorder.stored(kind, item)
+        elif answer.status == 200 and (kind, name) in self._recorder.current:
+            await self._recorder.stored(kind, json.loads(answer.body))
+        return answer
+
+    async def _watch(
+        self, request: web.BaseRequest, query: dict[str, str], kind: str
+    ) -> web.StreamResponse:
+        async with await self._api.open("GET", request.path, query) as upstream:
+            if upstream.status != 200:
+                return _Answer(upstream.status, await upstream.read()).response()
+            if kind in RECORDED:
+                return await self.watches.relay(kind, request, upstream)
+            response = web.StreamResponse(headers={"Content-Type": "application/json"})
+            await response.prepare(request)
+            async for chunk in upstream.content.iter_any():
+                await response.write(chunk)
+            return response
+
+    async def _write(
+        self, request: web.BaseRequest, query: dict[str, str], kind: str, name: str, part: str
+    ) -> web.StreamResponse:
+        body = await request.read()
+        if (kind, name) not in self._recorder.current:
+            # A stored Lease would make the next case's attacher wait for its turn to lead.
+            if kind or not self._api.cluster.private or "/leases" in request.path:
+                query["dryRun"] = "All"
+                if request.method == "DELETE":
+                    body = b""  # With options in the body, the API server ignores the query.
+            return (await self._forward(request, query, body)).response()
+        # A write that has been sent happens, even if the attacher dies while it waits.
+        task = asyncio.create_task(self._store(request, query, body, kind, name, part))
+        self._writing.add(task)
+        task.add_done_callback(self._writing.discard)
+        if answer := await asyncio.shield(task):
+            return answer.response()
+        if request.transport:
+            request.transport.abort()
+        return web.Response()
+
+    async def _store(
+        self,
+        request: web.BaseRequest,
+        query: dict[str, str],
+        body: bytes,
+        kind: str,
+        name: str,
+        subresource: str,
+    ) -> _Answer | None:
+        """Make one write, as its traps direct. Return None if the attacher gets no reply."""
+        recorder = self._recorder
+        await recorder.drain()
+        point = self.writes.point(kind, name, subresource)
+        traps = self.writes.spring(name, point)
+        fault = next((trap.fault for trap in traps if trap.fault), None)
+        held = await self._hold(traps, "before")
+        if held and (request.transport is None or request.transport.is_closing()):
+            return None  # It was killed just before this write.
+
+        changed = False
+        if fault in _REFUSALS:
+            answer = _Answer.failure(*_REFUSALS[fault])
+        else:
+            since = len(recorder.events)
+            answer = await self._forward(request, query, body)
+            if answer.status < 300 and "dryRun" not in query:
+                item = json.loads(answer.body)
+                gone = request.method == "DELETE" and not item["metadata"].get("finalizers")
+                changed = recorder.credit(
+                    await recorder.stored(kind, item, gone), since, "attacher"
+                )
+        if changed or (answer.status == 404 and point.nth == 1):
+            self.writes.count(name, point, changed)
+        status = 0 if fault == "lost-reply" else answer.status
+        outcome = status, subresource, changed, fault or ""
+        recorder.add(Write(recorder.now(), request.method, kind, name, *outcome))
+        await self._hold(traps, "after")
+        return answer if status else None
+
+    async def _hold(self, traps: list[Trap], when: str) -> bool:
+        holding = [trap for trap in traps if trap.hold == when]
+        for trap in holding:
+            trap.holding = True
+            self._recorder.stir()
+            await trap.released.wait()
+            trap.holding = False
+        return bool(holding)

@@ -1,0 +1,158 @@
+"""The attacher's watches, as the proxy relays them: held, paced or expired on demand."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import aiohttp
+from aiohttp import web
+
+from conformance.history.events import VA
+from conformance.kube.client import lines
+from conformance.recording.recorder import RECORDED, Recorder
+
+_GONE = {
+    "kind": "Status",
+    "apiVersion": "v1",
+    "status": "Failure",
+    "message": "too old resource version",
+    "reason": "Expired",
+    "code": 410,
+}
+_EXPIRED = json.dumps({"type": "ERROR", "object": _GONE}).encode() + b"\n"
+
+
+@dataclass(eq=False)
+class _Relay:
+    kind: str
+    listing: bool
+    """A streaming list that has not ended. A server that cannot stream ends it with an error."""
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    expired: bool = False
+
+
+class Watches:
+    def __init__(self, recorder: Recorder) -> None:
+        self.shown: dict[str, int] = {}
+        """For each kind that the attacher lists or watches, the newest version it was sent."""
+        self.busy: Callable[[], bool] = lambda: False
+        self._recorder = recorder
+        self._relays: set[_Relay] = set()
+        self._held: set[str] = set()
+        self._pace = 0.0
+        self._too_old: dict[str, int] = {}
+
+    def open(self, kind: str) -> bool:
+        return any(relay.kind == kind and not relay.listing for relay in self._relays)
+
+    def behind(self, listed_too: bool = False) -> bool:
+        """Whether a change has yet to reach the attacher, of a kind that it watches or lists."""
+        return any(
+            self._recorder.versions[kind] > shown and (listed_too or self.open(kind))
+            for kind, shown in self.shown.items()
+        )
+
+    @property
+    def holding(self) -> bool:
+        return bool(self._held)
+
+    def hold(self, *kinds: str) -> None:
+        self._held.update(kinds or RECORDED)
+
+    def release(self) -> None:
+        self._held.clear()
+        self._recorder.stir()
+
+    def pace(self, seconds: float) -> None:
+        """Deliver VolumeAttachment events one by one, each after the attacher has rested so long.
+
+        Other kinds are not paced. A stale PV can make a write fail, which excuses a repeat.
+        """
+        self._pace = seconds
+
+    @property
+    def count(self) -> int:
+        return len(self._relays)
+
+    def expire(self) -> None:
+        """End every watch with 410 Gone, losing what was held."""
+        # Resuming from before what was lost must fail too, as on a real server.
+        self._too_old = dict(self._recorder.versions)
+        for relay in self._relays:
+            relay.expired = True
+        self.close()
+
+    def close(self) -> None:
+        """End every watch with no error, as a server does every few minutes."""
+        for relay in self._relays:
+            relay.ended.set()
+        self._held.clear()
+
+    async def relay(
+        self, kind: str, request: web.BaseRequest, upstream: aiohttp.ClientResponse
+    ) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "application/json"})
+        await response.prepare(request)
+        since = request.query.get("resourceVersion", "")
+        listing = request.query.get("sendInitialEvents") == "true"
+        resumes = since.isdigit() and since != "0" and not listing
+        if resumes and int(since) < self._too_old.get(kind, 0):
+            await response.write(_EXPIRED)
+            return response
+        self._show(kind, int(since) if resumes else self._recorder.versions[kind])
+        relay = _Relay(kind, listing)
+        self._relays.add(relay)
+        self._recorder.stir()
+        copying = asyncio.create_task(self._copy(relay, upstream, response))
+        ending = asyncio.create_task(relay.ended.wait())
+        try:
+            await asyncio.wait((copying, ending), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._relays.discard(relay)
+            copying.cancel()
+            ending.cancel()
+        if relay.expired:
+            await response.write(_EXPIRED)
+        elif copying.done():
+            copying.result()
+        return response
+
+    def listed(self, kind: str, version: int) -> None:
+        """A list shows the attacher everything, unless it also keeps a cache that a watch feeds."""
+        if not self.open(kind):
+            self._show(kind, version)
+
+    def _show(self, kind: str, version: int) -> None:
+        self.shown[kind] = max(self.shown.get(kind, 0), version)
+
+    async def _copy(
+        self, relay: _Relay, upstream: aiohttp.ClientResponse, response: web.StreamResponse
+    ) -> None:
+        kind = relay.kind
+        async for line in lines(upstream):
+            event = json.loads(line)
+            change = event["type"] in ("ADDED", "MODIFIED", "DELETED")
+            if change:
+                await self._recorder.stored(kind, event["object"], event["type"] == "DELETED")
+            # A streaming list is a list: it is neither paced nor held.
+            if change and kind == VA and not relay.listing:
+                await self._rest()
+            while kind in self._held and not relay.listing:
+                await self._recorder.stirred()
+            if relay.ended.is_set():
+                return
+            await response.write(line + b"\n")
+            if change:
+                self._show(kind, int(event["object"]["metadata"]["resourceVersion"]))
+            elif event["type"] == "BOOKMARK" and relay.listing:
+                relay.listing = False
+                self._recorder.stir()
+
+    async def _rest(self) -> None:
+        # A busy machine must not let two events reach the attacher's cache in one go.
+        rested, limit = 0, time.monotonic() + 20 * self._pace
+        while self._pace and rested < 5 and time.monotonic() < limit:
+            await asyncio.sleep(self._pace / 5)
+            rested = 0 if self.busy() else rested + 1

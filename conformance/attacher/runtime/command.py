@@ -1,0 +1,123 @@
+"""Turns the user's `--command` into the arguments of each start of their attacher."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.errors import SetupError, UsageError
+from conformance.process.children import Child, child_environment, private_directory, read_log
+
+SOCKET, KUBECONFIG, FLAGS = "{csi_socket}", "{kubeconfig}", "{attacher_flags}"
+_ADDRESSES = ("csi-address", "kubeconfig")
+_TUNABLE = (
+    *_ADDRESSES,
+    "timeout",
+    "retry-interval-start",
+    "retry-interval-max",
+    "reconcile-sync",
+    "resync",
+    "max-entries",
+    "kube-api-qps",
+    "kube-api-burst",
+)
+_ASKING_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]
+    flags: Sequence[str]
+    """Those of external-attacher's flags that the program offers and the suite may set."""
+    version: str = "unknown"
+
+    def argv(self, socket: str, kubeconfig: str, tuning: Mapping[str, str]) -> list[str]:
+        values = {"csi-address": socket, "kubeconfig": kubeconfig, **tuning}
+        flags = [f"--{name}={value}" for name, value in values.items() if name in self.flags]
+        return _fill(self.words, socket, kubeconfig, flags)
+
+
+def split_command(text: str) -> list[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"--command cannot be split into words: {error}") from None
+    if not words or not words[0]:
+        raise UsageError("--command is empty")
+    return [os.path.expanduser(words[0]), *words[1:]]  # noqa: PTH111 (Path would drop "./")
+
+
+def inspect_command(words: Sequence[str], time_scale: float = 1) -> Command:
+    """Ask the program which flags it has, since an unknown one makes most attachers exit."""
+    _require_program(words[0])
+    text = " ".join(words)
+    if SOCKET in text or KUBECONFIG in text:
+        if FLAGS not in text:
+            return Command(words, ())
+    elif taken := [name for name in _ADDRESSES if _mentions(text, name)]:
+        raise UsageError(
+            f"--command sets --{taken[0]}, but each case has its own; "
+            f"leave it out, or write {SOCKET} and {KUBECONFIG}"
+        )
+    elif FLAGS not in text:
+        words = [*words, FLAGS]
+
+    usage = _ask(words, "--help", time_scale)
+    flags = [name for name in _TUNABLE if _mentions(usage, name) and not _mentions(text, name)]
+    # Elsewhere -v is a switch, but klog's takes a level.
+    if re.search(r"^\s*(-v value|(-v, )?--v \w)", usage, re.MULTILINE) and not _mentions(text, "v"):
+        flags.append("v")
+    version = None
+    if _mentions(usage, "version"):
+        version = re.search(
+            r"(?<!\S)v?\d+\.\d+[\w.+-]*$", _ask(words, "--version", time_scale), re.M
+        )
+    return Command(words, flags, version[0] if version else "unknown")
+
+
+def _require_program(program: str) -> None:
+    if shutil.which(program):
+        return
+    if Path(program).exists() and os.sep in program:
+        raise SetupError(f"--command: {program} is not an executable file")
+    if re.match(r"\w+=", program):  # Its value may be a password.
+        name = program.partition("=")[0]
+        raise SetupError(f"--command: no shell runs it, so write `env {name}=... PROGRAM`")
+    hint = f"; did you mean ./{program}?" if Path(program).exists() else ""
+    raise SetupError(f"--command: {program} was not found{hint}")
+
+
+def _mentions(text: str, flag: str) -> bool:
+    return re.search(rf"(?<![\w-])--?{flag}(?![\w-])", text) is not None
+
+
+def _fill(words: Sequence[str], socket: str, kubeconfig: str, flags: list[str]) -> list[str]:
+    argv = []
+    for word in words:
+        if word == FLAGS:
+            argv += flags
+        else:
+            word = word.replace(SOCKET, socket).replace(KUBECONFIG, kubeconfig)
+            argv.append(word.replace(FLAGS, shlex.join(flags)))
+    return argv
+
+
+def _ask(words: Sequence[str], flag: str, time_scale: float) -> str:
+    with private_directory() as directory:
+        # A program that ignores the flag and runs must find no driver and no cluster.
+        socket, kubeconfig = str(directory / "csi.sock"), str(directory / "kubeconfig")
+        environment = child_environment(KUBECONFIG=kubeconfig)
+        try:
+            child = Child(
+                _fill(words, socket, kubeconfig, [flag]), directory / "log", env=environment
+            )
+        except OSError as error:
+            raise SetupError(f"--command: cannot run {words[0]}: {error.strerror}") from None
+        try:
+            child.wait(_ASKING_SECONDS * time_scale)
+        finally:
+            child.kill()
+        return read_log(directory / "log")

@@ -1,0 +1,80 @@
+"""Keeps one attacher's process running, as a kubelet would."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from conformance.errors import SetupError
+from conformance.history.events import Process
+from conformance.process.children import Child
+from conformance.recording.recorder import Recorder
+
+MAX_RESTARTS = 5
+
+
+class Supervisor:
+    def __init__(
+        self,
+        recorder: Recorder,
+        argv: list[str],
+        environment: Mapping[str, str],
+        log: Path,
+        on_start: Callable[[], None],
+    ) -> None:
+        self.exits: list[int] = []
+        self.restarts = MAX_RESTARTS
+        self._recorder, self._argv, self._environment = recorder, argv, environment
+        self._log, self._on_start = log, on_start
+        self._child: Child | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._child is not None
+
+    @property
+    def finished(self) -> bool:
+        """Whether it has exited too often to be started again."""
+        return len(self.exits) > self.restarts
+
+    def wants_cpu(self) -> bool:
+        return self._child is not None and self._child.runnable()
+
+    def start(self) -> None:
+        self._on_start()
+        self._recorder.add(Process(self._recorder.now(), "start"))
+        try:
+            child = self._child = Child(self._argv, self._log, env=self._environment)
+        except OSError as error:
+            raise SetupError(f"cannot run {self._argv[0]}: {error.strerror}") from None
+        loop = asyncio.get_running_loop()
+
+        def watch() -> None:
+            child.wait()
+            loop.call_soon_threadsafe(self._ended, child)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    async def kill(self) -> None:
+        if self.running:
+            self.close()
+            await self._recorder.drain()
+            self._recorder.add(Process(self._recorder.now(), "kill"))
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.kill()
+
+    def _ended(self, child: Child) -> None:
+        if child is self._child:
+            self._recorder.spawn(self._restart(child))
+
+    async def _restart(self, child: Child) -> None:
+        await self._recorder.drain()
+        if child is self._child:
+            self.close()
+            self.exits.append(child.poll() or 0)
+            self._recorder.add(Process(self._recorder.now(), "exit", self.exits[-1]))
+            if not self.finished:
+                self.start()

@@ -1,0 +1,131 @@
+"""Waits that a busy machine cannot cut short.
+
+Time counts against the attacher only while it is at rest: not while it waits for a core or for
+the API server, and not while this process is itself held up.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from conformance.attacher.proxy.server import Proxy
+from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.history.events import Call, Change, Event, Process
+from conformance.history.steps import Action, Label
+from conformance.recording.recorder import Recorder
+
+_TICK = 0.025
+_EARLY_CALLS = 4
+_SPINNING = 6
+"""An attacher that is never at rest gets this many times the wait, by the clock."""
+
+
+class Waiting:
+    def __init__(self, recorder: Recorder, proxy: Proxy | None, site: Site) -> None:
+        self.tuned = site.command is not None and {
+            "retry-interval-start",
+            "retry-interval-max",
+        }.issubset(site.command.flags)
+        """Whether we set the attacher's back-off. If not, it may be external-attacher's default."""
+        self.scale = site.time_scale
+        self.patience = (5 if self.tuned else 60) * self.scale
+        self.supervisor: Supervisor | None = None
+        self.planned_calls: Counter[tuple[str, str]] = Counter()
+        """For each method and volume, how many calls the case's faults will use up."""
+        self.excuses: list[Callable[[], bool]] = [self._awaiting_driver]
+        """While one of these holds, the delay is not the attacher's."""
+        self._recorder, self._proxy = recorder, proxy
+        self._progress = 0
+        self._states: set[object] = set()
+        self._calls: Counter[tuple[str, str]] = Counter()
+        recorder.listeners.append(self._see)
+        if proxy:
+            proxy.watches.busy = self.busy
+
+    def busy(self) -> bool:
+        return (
+            (self._proxy is not None and self._proxy.in_flight > 0)
+            or any(not call.fault for call in self._recorder.open_calls.values())
+            or (self.supervisor is not None and self.supervisor.wants_cpu())
+        )
+
+    async def until(
+        self, done: Callable[[], object], what: str, patience: float = 0, polling: bool = False
+    ) -> bool:
+        """Wait until `done`, or until the attacher has made no progress for `patience`.
+
+        With `polling`, `done` is not asked after every event, because that would cost too much.
+        """
+        patience = patience or self.patience
+        progress, rested = -1, 0.0
+        since = ticked = time.monotonic()
+        while not done():
+            now = time.monotonic()
+            if progress != self._progress or any(excuse() for excuse in self.excuses):
+                progress, rested, since = self._progress, 0.0, now
+            if now - ticked >= 2 * _TICK:
+                rested += 0 if self.busy() else min(now - ticked, 4 * _TICK)
+                ticked = now
+            dead = self.supervisor is not None and self.supervisor.finished
+            if dead or rested > patience or now - since > _SPINNING * patience:
+                await self._recorder.step(Action.GAVE_UP, f"give up waiting for {what}")
+                return False
+            await (asyncio.sleep(_TICK) if polling else self._recorder.stirred(2 * _TICK))
+        return True
+
+    async def window(self, seconds: float = 0.4) -> None:
+        """Leave the attacher time to do what it should not, a first retry included."""
+        seconds = (seconds if self.tuned else max(seconds, 3)) * self.scale
+        rested, limit = 0.0, time.monotonic() + 4 * _SPINNING * seconds
+        while rested < seconds and time.monotonic() < limit:
+            await asyncio.sleep(2 * _TICK)
+            rested += 0 if self.busy() else 2 * _TICK
+        await self._recorder.step(Action.WINDOW, f"leave the attacher alone for {seconds:g} s")
+
+    async def catch_up(self) -> None:
+        """Let the attacher's cache catch up. With no proxy to show that, allow it a second."""
+        proxy = self._proxy
+        needed = (2 * _TICK if proxy else 1) * self.scale
+        began = time.monotonic()
+        rested, progress = 0.0, self._progress
+        while rested < needed:
+            await asyncio.sleep(_TICK)
+            waited = (time.monotonic() - began) / self.scale
+            if waited > 20:
+                return
+            # An attacher may list a kind only when it needs to, and then has no cache of it.
+            behind = proxy and (proxy.writing or proxy.watches.behind(listed_too=waited < 2))
+            if behind or progress != self._progress or self.busy():
+                rested, progress = 0.0, self._progress
+            else:
+                rested += _TICK
+        await self._recorder.step(Action.CAUGHT_UP, "let the attacher catch up")
+
+    def _awaiting_driver(self) -> bool:
+        """Whether a call is within its deadline, and slow by plan or by a real driver's nature."""
+        now = self._recorder.now()
+        return any(
+            call.fault in (Label.TIMEOUT, Label.PLAIN)
+            and now < call.t + (call.timeout or 0)
+            and self._early(call)
+            for call in self._recorder.open_calls.values()
+        )
+
+    def _early(self, call: Call) -> bool:
+        key = call.rpc, call.request.get("volume_id", "")
+        return self._calls[key] <= _EARLY_CALLS + self.planned_calls[key]
+
+    def _see(self, event: Event) -> None:
+        """Progress is finite: a state that an object has not had, an early call, or a start."""
+        if isinstance(event, Change):
+            errors = event.attach_error is None, event.detach_error is None
+            state = event.uid, event.gone, event.deleting, event.finalizers, event.attached, errors
+            self._progress += state not in self._states
+            self._states.add(state)
+        elif isinstance(event, Call):
+            self._calls[event.rpc, event.request.get("volume_id", "")] += 1
+            self._progress += self._early(event)
+        elif isinstance(event, Process):
+            self._progress += 1

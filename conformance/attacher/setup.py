@@ -1,0 +1,159 @@
+"""From the user's options to a site that is known to work, or to one clear error."""
+
+import secrets
+import shlex
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from conformance.attacher.preflight import check_launched, check_live, check_mock
+from conformance.attacher.runtime.case import forget_in_mock
+from conformance.attacher.runtime.command import (
+    KUBECONFIG,
+    SOCKET,
+    Command,
+    inspect_command,
+    split_command,
+)
+from conformance.attacher.runtime.environment import Site
+from conformance.attacher.stage.attacher import flag_values
+from conformance.errors import SetupError, UsageError
+from conformance.history.events import Subject
+from conformance.install.assets import Cache, control_plane_programs
+from conformance.kube.certificates import Credentials
+from conformance.kube.cleanup import remove_labelled
+from conformance.kube.client import RUN_LABEL, Api, ApiError, Cluster, connect
+from conformance.kube.control_plane import ControlPlane, control_plane
+from conformance.kube.kubeconfig import NamedCluster, load_cluster, require_permissions
+from conformance.run.cases import Prepared
+from conformance.run.settings import Settings, flag, without_passwords
+from mockdriver.control.client import AsyncClient
+from mockdriver.support.loop import run
+
+_EXCLUSIVE = (
+    ("command", "image"),
+    ("command", "mock_control"),
+    ("image", "mock_control"),
+    ("kubeconfig", "kubernetes"),
+)
+
+
+def prepare(settings: Settings, directory: Path, stack: ExitStack, **site: Any) -> Prepared:
+    """Once a run: find the subject, start or reach a cluster, and see the two work together.
+
+    `site` gives further fields of `Site`.
+    """
+    _check_combination(settings)
+    cache = Cache(settings.path("cache_dir"), settings.text("channel"), "offline" in settings.given)
+    subject, command = _subject(settings, cache)
+    shared: dict[str, Any] = {"run_id": secrets.token_hex(3), "site": site}
+    shared["command"] = asdict(command) if command else None
+    if "kubeconfig" in settings.given:
+        shared["credentials"] = str(Credentials.create(directory / "pki").directory)
+        versions = _enter_cluster(settings, shared["run_id"], directory, stack)
+    else:
+        programs = control_plane_programs(cache, settings.text("kubernetes"))
+        plane = stack.enter_context(control_plane(programs, settings.time_scale))
+        shared |= {"server": plane.server, "credentials": str(plane.credentials.directory)}
+        versions = {"kubernetes": programs.kubernetes_version, "etcd": programs.etcd_version}
+
+    prepared = Prepared(subject, shared, versions)
+    with ExitStack() as trial:
+        (check_launched if command else check_live)(open_site(settings, prepared, directory, trial))
+    return prepared
+
+
+def open_site(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Site:
+    """Once in each process that runs cases."""
+    shared = prepared.shared
+    credentials = Credentials(Path(shared["credentials"]))
+    if "server" in shared:
+        cluster = ControlPlane(shared["server"], credentials).cluster()
+    else:
+        cluster = _users_cluster(settings, directory).cluster
+    return Site(
+        shared["run_id"],
+        prepared.subject,
+        _api(cluster, stack),
+        credentials,
+        credentials.server_context(),
+        settings.time_scale,
+        Command(**shared["command"]) if shared["command"] else None,
+        settings.text("mock_control"),
+        **shared["site"],
+    )
+
+
+def _check_combination(settings: Settings) -> None:
+    given = settings.given.keys()
+    for pair in _EXCLUSIVE:
+        if given >= set(pair):
+            raise UsageError(f"{flag(pair[0])} and {flag(pair[1])} cannot be used together")
+    for key in ("mock_control", "context"):
+        if key in given and "kubeconfig" not in given:
+            raise UsageError(f"{flag(key)} needs --kubeconfig: the suite never guesses a cluster")
+    if "kubeconfig" in given and given.isdisjoint(("command", "image", "mock_control")):
+        raise UsageError(
+            "--kubeconfig needs a subject: --mock-control for an attacher that runs in that "
+            "cluster, or --command or --image for one to start here"
+        )
+
+
+def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]:
+    if control := settings.text("mock_control"):
+        return Subject("attacher", f"the running attacher of {check_mock(control)}"), None
+    if reference := settings.text("image"):
+        from conformance.install.images import extract_image
+
+        image = extract_image(reference, cache)
+        words = image.argv
+        subject = Subject("attacher", Path(words[0]).name, image=reference, digest=image.digest)
+    elif text := settings.text("command"):
+        words = split_command(text)
+        subject = Subject("attacher", Path(words[0]).name)
+    else:
+        # -P keeps a `conformance` folder of the user's from shadowing ours.
+        words = [sys.executable, "-P", "-m", "conformance.reference"]
+        subject = Subject("attacher", "reference attacher", self_test=True)
+    command = inspect_command(words, max(settings.time_scale, 1))
+    argv = command.argv(SOCKET, KUBECONFIG, flag_values(settings.time_scale))
+    return replace(
+        subject, version=command.version, command=without_passwords(shlex.join(argv))
+    ), command
+
+
+def _users_cluster(settings: Settings, directory: Path) -> NamedCluster:
+    path = settings.path("kubeconfig")
+    assert path
+    return load_cluster(path, settings.text("context"), directory)
+
+
+def _api(cluster: Cluster, stack: ExitStack) -> Api:
+    api = run(connect(cluster))
+    stack.callback(lambda: run(api.aclose()))
+    return api
+
+
+def _enter_cluster(
+    settings: Settings, run_id: str, directory: Path, stack: ExitStack
+) -> dict[str, str]:
+    named = _users_cluster(settings, directory)
+    print(f"Using {named}. Its objects are labelled {RUN_LABEL}={run_id}.", file=sys.stderr)
+    api = _api(named.cluster, stack)
+    run(require_permissions(api, named, proxied="mock_control" not in settings.given))
+    stack.callback(lambda: run(_clean_up(api, run_id, settings.text("mock_control"))))
+    return {"kubernetes": str(run(api.request("GET", "/version")).get("gitVersion"))}
+
+
+async def _clean_up(api: Api, run_id: str, mock_control: str | None) -> None:
+    """Each case cleans up after itself. This is for those that were cut short."""
+    if mock_control:
+        mock = AsyncClient(mock_control)
+        await forget_in_mock(mock, f"cc{run_id}")
+        await mock.close()
+    try:
+        await remove_labelled(api, f"{RUN_LABEL}={run_id}")
+    except ApiError as error:
+        raise SetupError(f"{error}; run `csi-conformance clean` to remove what is left") from None

@@ -1,0 +1,1 @@
+"""The verbs that attacher scenarios are written in."""

@@ -1,0 +1,254 @@
+"""The nodes and volumes of a case, each both in the API and in the mock's back end."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from conformance.attacher.stage.errors import Stuck
+from conformance.history.events import CSI_NODE, PV, VA, Change
+from conformance.history.steps import CLUSTER_FINALIZERS, Action
+from conformance.kube.client import NODE, ApiError, Object
+from mockdriver.support.loop import run
+
+if TYPE_CHECKING:
+    from conformance.attacher.stage.stage import Stage
+
+_MAX_CONFLICTS = 30
+OTHER_FINALIZER = "other.example/keep"
+OTHER_DRIVER = "other.csi-conformance.example"
+
+
+class Node:
+    """A machine. Its name and its ID differ, as they do in a cloud."""
+
+    def __init__(self, stage: Stage, number: int, id: str | None = None) -> None:
+        self._stage, self._rig = stage, stage.rig
+        self.name = f"host-{number}-{stage.rig.tag}"
+        self.id = id or stage.backend_id(f"node-{number}")
+        self._number, self._generation = number, 1
+        run(self._register())
+
+    def remove_objects(self) -> None:
+        run(self._remove())
+
+    def remove_driver(self) -> None:
+        """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
+
+        async def remove() -> None:
+            if self._rig.recorder.current[CSI_NODE, self.name].gone:
+                return
+            text = f"remove the driver from the CSINode of {self.id}"
+            await self._rig.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
+            await self._rig.patch(CSI_NODE, self.name, {"spec": {"drivers": self._entries()[:1]}})
+
+        run(remove())
+
+    def replace(self) -> None:
+        """Let a new machine take the name. The old one lives on, with its disks attached."""
+        run(self._remove())
+        self._generation += 1
+        self.id = self._stage.backend_id(f"node-{self._number}-v{self._generation}")
+        run(self._register())
+
+    def vanish(self) -> None:
+        self._stage.step(Action.VANISH, f"delete {self.id} in the back end", NODE, self.id)
+        run(self._rig.mock.delete_node(self.id))
+
+    def _entries(self) -> list[Object]:
+        # Another driver comes first, for the attacher that takes the first ID it finds.
+        return [
+            {"name": OTHER_DRIVER, "nodeID": "other-drivers-node"},
+            {"name": self._rig.driver, "nodeID": self.id},
+        ]
+
+    async def _register(self) -> None:
+        rig = self._rig
+        if not rig.site.forward:
+            await rig.mock.add_node(self.id)
+        if rig.site.api.cluster.private:
+            await rig.create(NODE, self.name, {})
+        await rig.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
+        await rig.create(CSI_NODE, self.name, {"spec": {"drivers": self._entries()}})
+
+    async def _remove(self) -> None:
+        rig = self._rig
+        if not rig.recorder.current[CSI_NODE, self.name].gone:
+            text = f"delete the objects of {self.id}"
+            await rig.recorder.step(Action.DELETE, text, CSI_NODE, self.name)
+            await rig.delete(CSI_NODE, self.name)
+            if rig.site.api.cluster.private:
+                await rig.delete(NODE, self.name)
+
+
+class Volume:
+    """A volume as one node sees it: a PV or an inline spec, and one VolumeAttachment name."""
+
+    def __init__(self, stage: Stage, id: str, node: Node, spec: Object, pv: str | None) -> None:
+        self._stage, self._rig = stage, stage.rig
+        self.id, self.node, self.spec, self.pv = id, node, spec, pv
+        self.va = stage.object_name("va")
+        if proxy := self._rig.proxy:
+            proxy.writes.volumes[self.va] = id, node.id
+            proxy.writes.volumes[pv or ""] = id, None
+
+    def on(self, node: Node) -> Volume:
+        return Volume(self._stage, self.id, node, self.spec, self.pv)
+
+    def name(self, kind: str) -> str:
+        return self.va if kind == VA else self.pv or ""
+
+    def state(self, kind: str = VA) -> Change | None:
+        """The object as last recorded, if it exists."""
+        change = self._rig.recorder.current.get((kind, self.name(kind)))
+        return None if change is None or change.gone else change
+
+    @property
+    def attached(self) -> bool:
+        return (state := self.state()) is not None and state.attached
+
+    @property
+    def released(self) -> bool:
+        """Whether the VolumeAttachment is gone, or only others hold it."""
+        return (state := self.state()) is None or not self.own_finalizers(state)
+
+    @property
+    def answered(self) -> bool:
+        """Whether the attacher has stored the outcome of a publish."""
+        state = self.state()
+        return (
+            state is not None and not self.released and (state.attached or bool(state.attach_error))
+        )
+
+    def own_finalizers(self, state: Change) -> list[str]:
+        placed = self._stage.placed_finalizers
+        return [f for f in state.finalizers if f not in placed and f not in CLUSTER_FINALIZERS]
+
+    def create_attachment(self, finalizers: Iterable[str] = ()) -> None:
+        run(self.create(VA, finalizers))
+
+    def delete_attachment(self) -> None:
+        run(self.delete(VA))
+
+    def delete_pv(self) -> None:
+        run(self.delete(PV))
+
+    def wait_attached(self) -> None:
+        self._stage.require(lambda: self.attached, f"{self.id} to be attached")
+
+    def wait_released(self) -> None:
+        self._stage.require(lambda: self.released, f"the release of {self.id}")
+
+    def wait_error_reported(self) -> None:
+        def reported() -> bool:
+            if (state := self.state()) is None or (
+                self.released if state.deleting else self.attached
+            ):
+                return True
+            return (state.detach_error if state.deleting else state.attach_error) is not None
+
+        self._stage.wait(reported, f"an error in the status of {self.id}")
+
+    def touch(self, kind: str = VA) -> None:
+        """Update the object in a way that means nothing to an attacher."""
+        patch = {"metadata": {"annotations": {"other.example/touched": secrets.token_hex(4)}}}
+        self._edit(kind, Action.EDIT, f"annotate the {kind} of {self.id}", patch)
+
+    def add_finalizer(self, kind: str = VA, finalizer: str = OTHER_FINALIZER) -> None:
+        self._stage.placed_finalizers.add(finalizer)
+        self._edit_finalizers(kind, Action.EDIT, f"add {finalizer} to", [finalizer], [])
+
+    def remove_finalizer(self, kind: str = VA, finalizer: str = OTHER_FINALIZER) -> None:
+        self._edit_finalizers(kind, Action.EDIT, f"remove {finalizer} from", [], [finalizer])
+
+    def strip_own_finalizer(self) -> None:
+        own = self.own_finalizers(state) if (state := self.state()) else []
+        self._edit_finalizers(VA, Action.FORGE, "remove the attacher's finalizer from", [], own)
+
+    def forge_attached(self) -> None:
+        text = f"set attached: true on the VolumeAttachment of {self.id}"
+        self._edit(VA, Action.FORGE, text, {"status": {"attached": True}}, "/status")
+
+    def read(self) -> None:
+        """Bring the history up to date with both objects, whatever the watches' lag."""
+
+        async def read(kind: str) -> None:
+            recorder = self._rig.recorder
+            if not (known := recorder.current.get((kind, self.name(kind)))):
+                return
+            item = await self._rig.site.api.find(kind, known.name)
+            await recorder.stored(kind, item or {"metadata": {"uid": known.uid}}, gone=not item)
+            await recorder.step(Action.READ, f"read the {kind} of {self.id}", kind, known.name)
+
+        if not self._rig.proxy:  # Behind the proxy the history is never late.
+            for kind in (VA, PV) if self.pv else (VA,):
+                run(read(kind))
+
+    def vanish(self) -> None:
+        self._stage.step(Action.VANISH, f"delete {self.id} in the back end", "Volume", self.id)
+        run(self._rig.mock.delete_volume(self.id))
+
+    def detach_behind_its_back(self) -> None:
+        self._stage.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
+        run(self._rig.mock.detach(self.id, self.node.id))
+
+    async def create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
+        spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}
+        if kind == VA:
+            source = (
+                {"persistentVolumeName": self.pv} if self.pv else {"inlineVolumeSpec": self.spec}
+            )
+            driver = self.spec["csi"]["driver"]
+            spec = {"attacher": driver, "nodeName": self.node.name, "source": source}
+        else:
+            # A class that no one has keeps a real cluster's claims from binding to it.
+            spec["storageClassName"] = f"none-{self._rig.tag}"
+        self._stage.placed_finalizers.update(finalizers := list(finalizers))
+        name = self.name(kind)
+        await self._rig.recorder.step(Action.CREATE, f"create the {kind} of {self.id}", kind, name)
+        await self._rig.create(kind, name, {"spec": spec}, finalizers=finalizers)
+
+    async def delete(self, kind: str) -> None:
+        if (state := self.state(kind)) and not state.deleting:
+            text = f"delete the {kind} of {self.id}"
+            await self._rig.recorder.step(Action.DELETE, text, kind, state.name)
+            try:
+                await self._rig.delete(kind, state.name)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+
+    def _edit(self, kind: str, action: Action, text: str, patch: Object, part: str = "") -> None:
+        if self.state(kind):
+            self._stage.step(action, text, kind, self.name(kind))
+            self._patch(kind, patch, part)
+
+    def _edit_finalizers(
+        self, kind: str, action: Action, deed: str, add: list[str], remove: list[str]
+    ) -> None:
+        for conflicts in range(_MAX_CONFLICTS):
+            if not (state := self.state(kind)):
+                return
+            kept = [f for f in state.finalizers if f not in remove]
+            # The API server lets no one add a finalizer to an object that is being deleted.
+            wanted = kept if state.deleting else kept + [f for f in add if f not in kept]
+            if wanted == list(state.finalizers):
+                return
+            if not conflicts:
+                self._stage.step(action, f"{deed} the {kind} of {self.id}", kind, state.name)
+            metadata = {"finalizers": wanted, "resourceVersion": str(state.version)}
+            if self._patch(kind, {"metadata": metadata}):
+                return
+            run(self._rig.recorder.stirred(0.1))
+        raise Stuck(f"the suite's write to the {kind} kept meeting conflicts")
+
+    def _patch(self, kind: str, patch: Object, part: str = "") -> bool:
+        """Return False if the object has changed or gone meanwhile."""
+        try:
+            run(self._rig.patch(kind, self.name(kind), patch, part))
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            return False
+        return True

@@ -1,0 +1,15 @@
+"""`csi-conformance attacher`."""
+
+from typing import Any
+
+import click
+
+from conformance.cli.suites import default_workers, run_suite, suite_options, workers_option
+
+
+@click.command("attacher")
+@suite_options("attacher")
+@workers_option("three a core, at most 12")
+def command(workers: int | None, **options: Any) -> None:
+    """Check an attacher. With no subject, test the reference attacher."""
+    run_suite("attacher", options, default_workers() if workers is None else workers)

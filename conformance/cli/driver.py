@@ -1,0 +1,15 @@
+"""`csi-conformance driver`."""
+
+from typing import Any
+
+import click
+
+from conformance.cli.suites import run_suite, suite_options, workers_option
+
+
+@click.command("driver")
+@suite_options("driver")
+@workers_option("1")
+def command(workers: int | None, **options: Any) -> None:
+    """Check a CSI driver. With no --endpoint, test the mock."""
+    run_suite("driver", options, workers or 0)

@@ -1,0 +1,94 @@
+"""`csi-conformance explore`."""
+
+import shlex
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from conformance.cli.standalone import Standalone, standalone, standalone_options, tell
+from conformance.cli.suites import default_workers, workers_option
+from conformance.errors import UsageError
+from conformance.explore.plan import Plan, load_plan
+from conformance.explore.results import case_record, case_records, coverage
+from conformance.explore.search import Search
+from conformance.explore.trial import attempt
+from conformance.paths import user_path
+from conformance.report.results import case_folder
+from conformance.rules.judge import arose
+from mockdriver.support.durations import parse_duration
+from mockdriver.support.errors import InputError
+
+_REPLAY_REPORT_DIR = "csi-report-replay"
+_REPLAY_ATTEMPTS = 3
+
+
+@click.command("explore")
+@click.option("--budget", default="2m", metavar="DURATION", help="How long to search. Default: 2m.")
+@click.option("--plans", type=click.IntRange(0), metavar="N", help="Stop after this many plans.")
+@click.option("--seed", type=int, default=0, help="Chooses the order of the plans. Default: 0.")
+@click.option(
+    "--replay", metavar="PLAN", help=f"Run one saved plan. It reports to {_REPLAY_REPORT_DIR}."
+)
+@standalone_options
+@workers_option("three a core, at most 12")
+def command(
+    budget: str,
+    plans: int | None,
+    seed: int,
+    replay: str | None,
+    workers: int | None,
+    **options: Any,
+) -> None:
+    """Search for bugs by perturbing each of an attacher's steps."""
+    try:
+        seconds = parse_duration(budget)
+    except InputError as error:
+        raise UsageError(f"--budget: {error}") from None
+    if not seconds:
+        raise UsageError("--budget is 0, so nothing would be tried")
+    if replay is not None:
+        _replay(replay, options)
+    with standalone(options) as run:
+        search = Search(partial(attempt, run.site, rules=run.rules), seed, tell)
+        began, interrupted = time.monotonic(), False
+        try:
+            search.run(seconds, plans, default_workers() if workers is None else max(workers, 1))
+        except KeyboardInterrupt:
+            interrupted = True
+        section = coverage(search, seed, time.monotonic() - began)
+        cases = case_records(search, lambda case: _replay_command(run, _saved_plan(run, case)))
+        again = run.settings.again("attacher", "explore")
+        run.finish(again, cases, [section], interrupted, budget=budget, seed=seed)
+
+
+def _replay(file: str, options: dict[str, Any]) -> NoReturn:
+    if not file.strip():
+        raise UsageError("--replay is empty")
+    plan: Plan = load_plan(Path(file))
+    if options["report_dir"] is None:
+        options["report_dir"] = _REPLAY_REPORT_DIR
+    if Path(file).resolve().is_relative_to((user_path(options["report_dir"]) / "cases").resolve()):
+        raise UsageError("the report would replace the plan; choose another --report-dir")
+    with standalone(options) as run:
+        for _ in range(_REPLAY_ATTEMPTS):
+            trial = attempt(run.site, plan, run.rules)
+            if trial.symptoms or (trial.complete and not trial.doubt):
+                break
+        doubt = trial.doubt or ("" if trial.complete else "a step of the plan never came up")
+        if doubt and not trial.symptoms:
+            rules = [rule.id for rule in run.rules]
+        else:
+            rules, doubt = [j.rule.id for j in trial.judgements if arose(j)], ""
+        case = case_record(trial, "replay", rules, lambda case: _replay_command(run, file), doubt)
+        run.finish(run.settings.again("attacher", "explore"), [case], replay=file)
+
+
+def _saved_plan(run: Standalone, case: str) -> str:
+    return str(run.report_dir / case_folder(case) / "plan.json")
+
+
+def _replay_command(run: Standalone, plan: str) -> str:
+    return f"{run.settings.again('attacher', 'explore')} --replay {shlex.quote(plan)}"

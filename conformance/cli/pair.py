@@ -1,0 +1,19 @@
+"""`csi-conformance pair`."""
+
+from typing import Any
+
+import click
+
+from conformance.cli.suites import run_suite, suite_options, workers_option
+
+
+@click.command("pair")
+@suite_options("pair")
+@workers_option("1")
+def command(workers: int | None, **options: Any) -> None:
+    """Run an attacher with a real driver, and judge both.
+
+    A side that is not given is played by the reference attacher or by the mock, and the run is
+    then a self-test.
+    """
+    run_suite("pair", options, workers or 0)

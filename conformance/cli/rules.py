@@ -1,0 +1,23 @@
+"""`csi-conformance rules`."""
+
+import click
+
+from conformance.report.formats.catalogue import rule_text, rules_listing, rules_markdown
+from conformance.rules import RULES, select
+
+
+@click.command("rules")
+@click.argument("patterns", nargs=-1, metavar="[ID]...")
+@click.option("--markdown", is_flag=True, help="Print the manual's page on the rules.")
+def command(patterns: tuple[str, ...], markdown: bool) -> None:
+    """List the rules, or explain some.
+
+    With an ID or a glob, show the rule's statement, source, consequence and usual fix.
+    """
+    rules = select(patterns, RULES.values()) if patterns else list(RULES.values())
+    if markdown:
+        click.echo(rules_markdown(rules), nl=False)
+    elif patterns:
+        click.echo("\n\n".join(map(rule_text, rules)))
+    else:
+        click.echo(rules_listing(rules))

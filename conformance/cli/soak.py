@@ -1,0 +1,69 @@
+"""`csi-conformance soak`."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from conformance.attacher.runner import doubted_if_unexplained, play
+from conformance.cli.standalone import standalone, standalone_options, tell
+from conformance.errors import UsageError
+from conformance.history.events import Doubt, History
+from conformance.report.results import CaseRecord
+from conformance.rules.attacher.timeline import Timeline
+from conformance.rules.judge import arose, judge
+from conformance.soak.figures import figures
+from conformance.soak.load import Load
+
+_VOLUMES_A_NODE = 10
+
+
+@click.command("soak")
+@click.option("--volumes", type=click.IntRange(1, 50_000), default=100, help="Default: 100.")
+@click.option(
+    "--nodes", type=click.IntRange(1, 5000), help=f"Default: one for {_VOLUMES_A_NODE} volumes."
+)
+@click.option(
+    "--in-flight",
+    type=click.IntRange(1, 500),
+    default=8,
+    help="How many attaches or detaches are under way at once. Default: 8.",
+)
+@click.option(
+    "--fault-rate",
+    type=click.FloatRange(0, 0.5),
+    default=0.0,
+    help="The share of driver calls that fail. Default: 0.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Of the faults.")
+@standalone_options
+def command(
+    volumes: int, nodes: int | None, in_flight: int, fault_rate: float, seed: int, **options: Any
+) -> None:
+    """Attach and detach many volumes, and count extra calls, leaks and stuck objects."""
+    if math.isnan(fault_rate):
+        raise UsageError("--fault-rate is not a number")
+    nodes = min(volumes, nodes or math.ceil(volumes / _VOLUMES_A_NODE))
+    own = {"volumes": volumes, "nodes": nodes, "in_flight": in_flight, "fault_rate": fault_rate}
+    own["seed"] = seed
+    with standalone(options) as run:
+        load = Load(volumes, nodes, in_flight, fault_rate, seed, tell)
+        summary = f"{volumes} volumes are attached to {nodes} nodes, and detached."
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in own.items())
+        again = f"{run.settings.again('attacher', 'soak')} {flags}"
+        try:
+            recording = play(run.site, load.play, "soak", (), summary)
+        except KeyboardInterrupt:
+            run.finish(again, [], (), True, **own)
+        began = time.monotonic()
+        history = doubted_if_unexplained(recording.history)
+        judgements = judge(history, run.rules)
+        section = figures(Timeline(history), time.monotonic() - began)
+        # A history that proves nothing is inconclusive for every rule, not silent on them.
+        if not any(isinstance(event, Doubt) for event in history.events):
+            judgements = list(filter(arose, judgements))
+        header = replace(history.header, rules=tuple(j.rule.id for j in judgements))
+        case = CaseRecord(History(header, history.events), recording.log, judgements=judgements)
+        run.finish(again, [case], [section], False, **own)

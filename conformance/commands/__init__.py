@@ -1,1 +1,0 @@
-"""The subcommands of `csi-conformance`, one a module."""

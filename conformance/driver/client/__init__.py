@@ -1,0 +1,1 @@
+"""Talks to the driver and to the vendor's hooks."""

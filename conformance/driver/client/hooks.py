@@ -1,0 +1,130 @@
+"""The vendor's commands for what CSI cannot do or see."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+from conformance.driver.client.waiting import Wait
+from conformance.driver.journal import Journal
+from conformance.driver.redaction import Redactor
+from conformance.driver.stops import CannotRun, Stalled
+from conformance.errors import UsageError
+from conformance.report.text import clipped
+
+NAMES = ("is-attached", "detach", "delete-volume", "create-node", "delete-node")
+MAX_OUTPUT_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str = ""
+    stderr: str = ""
+
+
+Hook = Callable[..., Result]
+"""Takes the IDs."""
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    argv: tuple[str, ...]
+    timeout: float
+
+    def __call__(self, *ids: str) -> Result:
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+            try:
+                process = subprocess.Popen(
+                    [*self.argv, *ids],
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
+            except (OSError, ValueError) as error:
+                return Result(127, stderr=f"it could not start: {error}")
+            try:
+                status = self._wait(process)
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            return Result(status, _read(stdout), _read(stderr))
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> int:
+        wait = Wait(f"the {self.name} hook")
+        while (left := self.timeout - wait.seconds) > 0:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return process.wait(min(left, wait.tick()))
+        raise Stalled(f"the {self.name} hook outlasted --call-timeout, and was killed")
+
+
+def parse_hooks(specs: Iterable[str], timeout: float) -> dict[str, Hook]:
+    hooks: dict[str, Hook] = {}
+    for spec in specs:
+        name, equals, command = spec.partition("=")
+        name = name.strip().lower().replace("_", "-")
+        if not equals or name not in NAMES:
+            # The rest of it is a command line, which may hold a password.
+            start = clipped("".join(name.split()[:1]), 40)
+            raise UsageError(f"--hook {start}: write NAME=COMMAND with one of {', '.join(NAMES)}")
+        if name in hooks:
+            raise UsageError(f"--hook {name} is given twice")
+        try:
+            argv = shlex.split(command)
+        except ValueError as error:
+            raise UsageError(f"--hook {name}: {str(error).lower()}") from None
+        if not argv:
+            raise UsageError(f"--hook {name} has no command")
+        if not (program := shutil.which(os.path.expanduser(argv[0]))):  # noqa: PTH111
+            raise UsageError(f"--hook {name}: {argv[0]!r} is not an executable program")
+        hooks[name] = Command(name, (program, *argv[1:]), timeout)
+    if "create-node" in hooks and "delete-node" not in hooks:
+        raise UsageError("--hook create-node needs --hook delete-node, or its nodes would remain")
+    return hooks
+
+
+class Hooks:
+    """Runs hooks for one case, and logs what they print."""
+
+    def __init__(self, hooks: Mapping[str, Hook], redactor: Redactor, journal: Journal) -> None:
+        self._hooks = hooks
+        self._redactor = redactor
+        self._journal = journal
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._hooks
+
+    def require(self, *names: str) -> None:
+        if lacking := [f"--hook {name}=COMMAND" for name in names if name not in self]:
+            raise CannotRun(f"needs {' and '.join(lacking)}")
+
+    def is_attached(self, volume: str, node: str) -> bool:
+        return self.run("is-attached", volume, node, allowed=(0, 1)).status == 0
+
+    def run(self, name: str, *ids: str, allowed: tuple[int, ...] = (0,)) -> Result:
+        self.require(name)
+        result = self._hooks[name](*ids)
+        output = self._redactor.text(f"{result.stdout}\n{result.stderr}").strip()
+        call = self._redactor.id(" ".join([name, *ids]))
+        self._journal.note(f"hook {call}: exit {result.status}\n{clipped(output, 4000)}".strip())
+        if result.status not in allowed:
+            last = "".join(f": {clipped(line, 300)}" for line in output.splitlines()[-1:])
+            raise Stalled(f"the hook `{call}` exited with {result.status}{last}")
+        return result
+
+
+def _read(file: IO[bytes]) -> str:
+    file.seek(0)
+    data = file.read(MAX_OUTPUT_BYTES)
+    if len(data) == MAX_OUTPUT_BYTES:
+        data = data.rpartition(b"\n")[0]  # Half a secret would get past the redaction.
+    return data.decode("utf-8-sig", errors="replace")

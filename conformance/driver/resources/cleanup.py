@@ -1,0 +1,129 @@
+"""Undoes what the ledger lists."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from conformance.driver.client.caller import CONNECT_SECONDS
+from conformance.driver.client.waiting import Wait, say
+from conformance.driver.resources.ledger import Entry
+from conformance.driver.resources.storage import Storage, Volume
+from conformance.driver.stops import Stalled
+from conformance.history.events import UNPUBLISH
+from conformance.report.results import Section
+from mockdriver.protocol import csi
+
+_REMAINS = "left-behind.json"
+
+
+def clean_up(storage: Storage) -> None:
+    """Undo what this `Storage` did. What cannot be undone stays in the ledger."""
+    entries = sorted(storage.ledger.entries.values(), key=lambda entry: entry.kind == "node")
+    seconds = CONNECT_SECONDS * storage.options.time_scale
+    reachable = bool(entries) and storage.caller.connection.answers(seconds)
+    with storage.caller.off_the_record():
+        for entry in entries:
+            try:
+                if entry.kind == "node" and entry.id:
+                    storage.delete_node(entry.id)
+                elif entry.kind == "node":
+                    # The name is ours, but may not be the ID. So the entry stays, to be reported.
+                    storage.hooks.run("delete-node", entry.name)
+                elif entry.kind == "volume" and reachable:
+                    _delete(storage, entry)
+                elif entry.kind == "borrowed" and reachable:
+                    _give_back(storage, entry)
+            except Stalled as error:
+                storage.journal.note(f"clean-up: {error}")
+            # Few cases ask for another mode, and a driver may refuse it with any code.
+            may_exist = entry.id or entry.access_mode in ("", storage.options.access_mode)
+            if may_exist and entry.name in storage.ledger.entries:
+                entry.leaked = True
+                storage.ledger.save(entry)
+
+
+def sweep(storage: Storage) -> None:
+    """Finish the clean-up of every process of the run, and print and save what remains."""
+    storage.ledger.adopt_all()
+    if storage.ledger.entries:
+        say("cleaning up what the cases left")
+    try:
+        clean_up(storage)
+    finally:
+        remains = [storage.redactor.id(_describe(e)) for e in storage.ledger.entries.values()]
+        for text in remains:
+            say(f"left behind: {text}")
+        if storage.ledger.entries and storage.journal.log:
+            say(f"the clean-up ended with: {storage.journal.log[-1].split(maxsplit=1)[1].strip()}")
+        (storage.ledger.root / _REMAINS).write_text(json.dumps(remains))
+
+
+def left_behind(directory: Path) -> list[Section]:
+    """What `sweep` could not undo. `directory` is the one that `open_driver` was given."""
+    path = directory / _REMAINS
+    if not (remains := json.loads(path.read_text()) if path.exists() else []):
+        return []
+    rows = [("Left behind", text) for text in remains]
+    return [Section("left_behind", "To clean up by hand", rows, {"items": remains})]
+
+
+def _delete(storage: Storage, entry: Entry) -> None:
+    if not entry.id:
+        storage.create(entry)
+    if not entry.id:
+        return
+    volume = Volume(entry.id, entry.access_mode)
+    for node in [node for node, attached in entry.nodes.items() if attached]:
+        storage.send(UNPUBLISH, volume, node)
+    request = csi.DeleteVolumeRequest(volume_id=entry.id)
+    if not storage.caller.call("DeleteVolume", request).ok:
+        # An OK may have been false, or a publish may have landed late.
+        for node in list(entry.nodes):
+            storage.send(UNPUBLISH, volume, node)
+            _force_detach(storage, volume, node)
+        if not storage.caller.insist("DeleteVolume", request).ok:
+            if "delete-volume" not in storage.hooks:
+                return
+            storage.hooks.run("delete-volume", entry.id)
+    storage.ledger.drop(entry)
+
+
+def _give_back(storage: Storage, entry: Entry) -> None:
+    volume = Volume(entry.id, storage.options.access_mode)
+    for node in list(entry.nodes):
+        if _detached(storage, volume, node, entry.nodes[node]):
+            del entry.nodes[node]
+    if entry.nodes:
+        storage.ledger.save(entry)
+    else:
+        storage.ledger.drop(entry)
+
+
+def _detached(storage: Storage, volume: Volume, node: str, attached: bool) -> bool:
+    said = not attached or storage.send(UNPUBLISH, volume, node).ok
+    if "is-attached" not in storage.hooks:
+        return said or _force_detach(storage, volume, node)
+    if not storage.is_attached(volume, node):
+        return True
+    storage.send(UNPUBLISH, volume, node, insist=True)
+    _force_detach(storage, volume, node)
+    attempts = Wait("the given volume to be detached").attempts(storage.caller.patience)
+    return any(not storage.is_attached(volume, node) for _ in attempts)
+
+
+def _force_detach(storage: Storage, volume: Volume, node: str) -> bool:
+    if "detach" in storage.hooks:
+        with contextlib.suppress(Stalled):
+            storage.detach_behind_driver(volume, node)
+            return True
+    return False
+
+
+def _describe(entry: Entry) -> str:
+    if entry.kind == "borrowed":
+        return f"your volume {entry.id} may still be published to {', '.join(entry.nodes)}"
+    if entry.kind == "node":
+        return f"node {entry.id}" if entry.id else f"perhaps a node named {entry.name}"
+    if entry.id:
+        return f"volume {entry.id} (named {entry.name})"
+    return f"perhaps a volume named {entry.name}: CreateVolume never gave its ID"

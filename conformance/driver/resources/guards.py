@@ -1,0 +1,137 @@
+"""Refuses IDs that would have the cases act on a volume or a node that is in use.
+
+Attaching a volume again afterwards would not make up for pulling it from under a workload.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from conformance.driver.client.caller import Answer
+from conformance.driver.resources.ledger import fresh_name
+from conformance.driver.resources.storage import Storage, Volume
+from conformance.driver.stops import Stalled
+from conformance.errors import SetupError, UsageError
+from conformance.report.text import clipped, printable
+from mockdriver.protocol import csi
+
+_HOOK = "the is-attached hook"
+_GET = "ControllerGetVolume"
+_VALIDATE = "ValidateVolumeCapabilities"
+
+
+def check_given_ids(storage: Storage) -> None:
+    """Raises `UsageError`, or `SetupError` if a look-up that should settle it fails."""
+    options = storage.options
+    for id, check, question in (
+        (options.volume_id, _check_spare_volume, "--volume-id is in use"),
+        (options.absent_volume_id, _check_absent_volume, "--absent-volume-id exists"),
+        (options.absent_node_id, _check_absent_node, "--absent-node-id exists"),
+    ):
+        try:
+            if id and (complaint := check(storage, id)):
+                raise UsageError(printable(storage.redactor.id(complaint)))
+        except Stalled as error:
+            raise SetupError(f"cannot tell whether {question}: {error}") from None
+
+
+def _check_spare_volume(storage: Storage, id: str) -> str | None:
+    plugin = storage.plugin
+    volume = Volume(id, storage.options.access_mode)
+    listed = (storage.listed_nodes(volume) if plugin.lists_nodes else None) or []
+    for node in dict.fromkeys([*listed, *plugin.nodes]):
+        said = _hook_says(storage, id, node)
+        if said or (said is None and node in listed):
+            overrule = (
+                ", or overrule the listing with a --hook is-attached=COMMAND that exits with 1 "
+                "and prints nothing to stderr"
+            )
+            return (
+                f"--volume-id {id} is attached to {clipped(node, 300)}, says "
+                f"{_HOOK if said else 'ListVolumes'}, and the suite could detach it; "
+                f"give a volume that is not in use{'' if said else overrule}"
+            )
+        if said is None and "is-attached" in storage.hooks and not plugin.lists_nodes:
+            raise Stalled(f"{_HOOK} exited with 1 but printed to stderr, as a crash does")
+    return None
+
+
+def _check_absent_volume(storage: Storage, id: str) -> str | None:
+    cleared, failures = False, []
+    for source, exists in _look_up(storage, id):
+        if isinstance(exists, Stalled):
+            failures.append(exists)
+        elif exists:
+            return (
+                f"--absent-volume-id {id} exists, says {source}, and the suite would publish "
+                "and unpublish it; give an ID that no volume has"
+            )
+        elif exists is not None:
+            cleared = True
+    if failures and not cleared:
+        raise failures[0]
+    return None
+
+
+def _check_absent_node(storage: Storage, id: str) -> str | None:
+    """CSI cannot look a node up. Only the suite's volumes go to it, so doubt stops nothing."""
+    advice = "give an ID that no node has"
+    own = storage.caller.once("NodeGetInfo", csi.NodeGetInfoRequest())
+    if own.ok and own.response.node_id == id:
+        return f"--absent-node-id {id} exists, says NodeGetInfo; {advice}"
+    with suppress(Stalled):
+        if storage.plugin.lists_nodes and any(
+            id in entry.status.published_node_ids for entry in storage.listing()
+        ):
+            return f"--absent-node-id {id} has a volume, says ListVolumes; {advice}"
+    with suppress(Stalled):
+        if (volume := storage.options.volume_id) and _hook_says(storage, volume, id):
+            return f"--absent-node-id {id} has a volume, says {_HOOK}; {advice}"
+    return None
+
+
+def _look_up(storage: Storage, id: str) -> Iterator[tuple[str, bool | Stalled | None]]:
+    """What each source says of a volume's existence. None is no opinion."""
+    capabilities = storage.plugin.capabilities
+    if "LIST_VOLUMES" in capabilities:
+        try:
+            yield "ListVolumes", any(e.volume.volume_id == id for e in storage.listing())
+        except Stalled as error:
+            yield "ListVolumes", error
+    for rpc in (_GET, _VALIDATE) if "GET_VOLUME" in capabilities else (_VALIDATE,):
+        found = _found(rpc, _ask(storage, rpc, id))
+        # Some drivers answer OK for any ID, as csi-driver-host-path does to ControllerGetVolume.
+        if found is not True or not _ask(storage, rpc, fresh_name()).ok:
+            yield rpc, found
+    for node in storage.plugin.nodes:
+        try:
+            yield _HOOK, _hook_says(storage, id, node) or None
+        except Stalled as error:
+            yield _HOOK, error
+
+
+def _ask(storage: Storage, rpc: str, id: str) -> Answer:
+    if rpc == _GET:
+        return storage.caller.call(rpc, csi.ControllerGetVolumeRequest(volume_id=id))
+    options = storage.options
+    request = csi.ValidateVolumeCapabilitiesRequest(
+        volume_id=id,
+        volume_context=options.volume_context,
+        volume_capabilities=[storage.capability(options.access_mode)],
+    )
+    return storage.caller.call(rpc, request)
+
+
+def _found(rpc: str, answer: Answer) -> bool | Stalled | None:
+    if answer.code in ("OK", "NOT_FOUND"):
+        return answer.ok
+    if answer.code in ("UNIMPLEMENTED", "INVALID_ARGUMENT"):
+        return None
+    return Stalled(f"{rpc} failed with {answer}")
+
+
+def _hook_says(storage: Storage, volume: str, node: str) -> bool | None:
+    """Whether it is attached. None if there is no hook, or if its 1 may be that of a crash."""
+    if "is-attached" not in storage.hooks:
+        return None
+    result = storage.hooks.run("is-attached", volume, node, allowed=(0, 1))
+    return None if result.status and result.stderr.strip() else result.status == 0

@@ -1,0 +1,278 @@
+"""A vendor's driver and hooks, used so that whatever is made or attached is in the ledger."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from conformance.driver.client.caller import Answer, Caller, Connection, Trim
+from conformance.driver.client.hooks import Hooks
+from conformance.driver.client.probe import Plugin
+from conformance.driver.journal import Journal
+from conformance.driver.options import DriverOptions
+from conformance.driver.redaction import Redactor
+from conformance.driver.resources.ledger import Entry, Ledger
+from conformance.driver.stops import CannotRun, Stalled
+from conformance.errors import SetupError
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.rules.driver import facts
+from conformance.rules.driver.calls import DENIED, WITHOUT_EFFECT
+from mockdriver.protocol import csi
+
+_MAX_PAGES = 10_000
+_MAX_LEAKS = 3
+_WRONG_OPTIONS = DENIED | {"INVALID_ARGUMENT", "OUT_OF_RANGE", "UNIMPLEMENTED"}
+
+
+@dataclass(frozen=True)
+class Volume:
+    id: str
+    access_mode: str
+    context: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def single_node(self) -> bool:
+        return self.access_mode.startswith("SINGLE_NODE")
+
+
+class Storage:
+    """Make one for each case. Its methods record the facts that the driver rules read.
+
+    They raise `CannotRun` if an option is lacking, and `Stalled` if the driver or a hook fails.
+    `cleanup.clean_up` undoes what they did.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        options: DriverOptions,
+        plugin: Plugin,
+        directory: Path,
+        journal: Journal | None = None,
+    ) -> None:
+        self.options = options
+        self.plugin = plugin
+        self.journal = journal or Journal()
+        self.redactor = Redactor(options.secrets.values)
+        self.caller = Caller(connection, options, self.redactor, self.journal)
+        self.hooks = Hooks(options.hooks, self.redactor, self.journal)
+        self.ledger = Ledger(directory)
+        self._missing: set[tuple[str, str]] = set()
+
+    def volume(self) -> Volume:
+        """A new volume, or the one given with --volume-id."""
+        options = self.options
+        if options.volume_id:
+            volume = Volume(options.volume_id, options.access_mode, options.volume_context)
+            self.caller.step(facts.VOLUME_READY, f"use the volume {volume.id}", volume=volume.id)
+            return volume
+        created = self.try_create(options.access_mode)
+        if isinstance(created, Volume):
+            return created
+        if created.code in _WRONG_OPTIONS:
+            raise SetupError(
+                f"CreateVolume failed with {created}; check --parameters, --secrets, "
+                "--volume-size, --access-type and --access-mode"
+            )
+        raise Stalled(f"CreateVolume failed with {created}")
+
+    def try_create(self, access_mode: str) -> Volume | Answer:
+        self.require_own_volumes()
+        self._stop_if_leaking("volume")
+        entry = self.ledger.save(Entry("volume", access_mode=access_mode))
+        answer = self.create(entry)
+        if answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
+            self.ledger.drop(entry)
+        if not entry.id:
+            return answer
+        self.caller.step(facts.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
+        return Volume(entry.id, access_mode, dict(answer.response.volume.volume_context))
+
+    def create(self, entry: Entry) -> Answer:
+        """Create the entry's volume. Sent again, the same request finds the same volume."""
+        request = csi.CreateVolumeRequest(
+            name=entry.name,
+            capacity_range={"required_bytes": self.options.volume_size},
+            volume_capabilities=[self.capability(entry.access_mode)],
+            parameters=self.options.parameters,
+        )
+        if self.plugin.topology:
+            request.accessibility_requirements.requisite.add(segments=self.plugin.topology)
+            request.accessibility_requirements.preferred.add(segments=self.plugin.topology)
+        answer = self.caller.call("CreateVolume", request)
+        if answer.ok:
+            entry.id = answer.response.volume.volume_id
+            self.ledger.save(entry)
+        return answer
+
+    def require_own_volumes(self, hint: str = "") -> None:
+        if self.options.volume_id:
+            raise CannotRun(hint or "needs a volume that the suite creates; leave out --volume-id")
+
+    def delete(self, volume: Volume) -> None:
+        """Delete a volume of the suite's through CSI."""
+        entry = self._own(volume.id, "volume")
+        answer = self.caller.insist("DeleteVolume", csi.DeleteVolumeRequest(volume_id=entry.id))
+        if not answer.ok:
+            raise Stalled(f"DeleteVolume failed with {answer}")
+        self.ledger.drop(entry)
+        self._state_missing("volume", entry.id, "was deleted", made_up=False)
+
+    def delete_behind_driver(self, volume: Volume) -> None:
+        entry = self._own(volume.id, "volume")
+        self.hooks.run("delete-volume", entry.id)
+        self._state_missing("volume", entry.id, "was deleted by the hook", made_up=False)
+        # The entry stays: the driver may keep records that only DeleteVolume removes.
+
+    def missing_volume(self) -> Volume:
+        """The one given with --absent-volume-id, or else one that is created and deleted."""
+        if id := self.options.absent_volume_id:
+            self._state_missing("volume", id, "does not exist", made_up=True)
+            return Volume(id, self.options.access_mode, self.options.volume_context)
+        self.require_own_volumes("needs --absent-volume-id")
+        volume = self.volume()
+        self.delete(volume)
+        return volume
+
+    def absent_node(self) -> str:
+        self._state_missing("node", self.plugin.absent_node, "does not exist", made_up=True)
+        return self.plugin.absent_node
+
+    def create_node(self) -> str:
+        """The hook is given a name. It prints the node's ID, unless that is the name."""
+        self.hooks.require("create-node", "delete-node")
+        self._stop_if_leaking("node")
+        entry = self.ledger.save(Entry("node"))
+        words = self.hooks.run("create-node", entry.name).stdout.strip().splitlines() or [
+            entry.name
+        ]
+        if len(words) != 1 or not words[0].isprintable():
+            raise SetupError("the create-node hook must print only the node's ID, on one line")
+        if words[0] in (*self.plugin.nodes, self.plugin.absent_node):
+            self.ledger.drop(entry)
+            node = self.redactor.id(words[0])
+            raise SetupError(f"the create-node hook printed {node}, which is not a new node")
+        entry.id = words[0]
+        self.ledger.save(entry)
+        self._missing.discard(("node", entry.id))
+        self.caller.step("node-created", f"{entry.id} is a new node", node=entry.id)
+        return entry.id
+
+    def delete_node(self, node: str) -> None:
+        entry = self._own(node, "node")
+        self.hooks.run("delete-node", entry.id)
+        self.ledger.drop(entry)
+        self._state_missing("node", node, "was deleted by the hook", made_up=False)
+
+    def detach_behind_driver(self, volume: Volume, node: str) -> None:
+        self.hooks.run("detach", volume.id, node)
+        text = f"{volume.id} was detached from {node} by the hook"
+        self.caller.step(facts.DETACHED, text, volume=volume.id, node=node)
+
+    def is_attached(self, volume: Volume, node: str) -> bool:
+        attached = self.hooks.is_attached(volume.id, node)
+        text = f"the hook says that {volume.id} is {'' if attached else 'not '}attached to {node}"
+        self.caller.step(facts.ASKED_HOOK, text, volume=volume.id, node=node, attached=attached)
+        return attached
+
+    def listed_nodes(self, volume: Volume, node: str = "") -> list[str] | None:
+        """The volume's published_node_ids, or None if no page of ListVolumes has it."""
+
+        def only_ours(page: dict[str, Any]) -> dict[str, Any]:
+            # The other volumes are the vendor's business, and may be thousands.
+            ours = [
+                entry
+                for entry in page.get("entries", ())
+                if entry.get("volume", {}).get("volume_id") == volume.id
+            ]
+            return page | {"entries": ours}
+
+        nodes: list[str] | None = None
+        for entry in self.listing(only_ours):
+            if entry.volume.volume_id == volume.id:
+                nodes = [*(nodes or ()), *entry.status.published_node_ids]
+        shown = "no entry" if nodes is None else ", ".join(nodes) or "no node"
+        text = f"ListVolumes shows {shown} for {volume.id}"
+        self.caller.step(facts.LISTED, text, volume=volume.id, node=node, nodes=nodes)
+        return nodes
+
+    def listing(self, trim: Trim = lambda page: {}) -> Iterator[Any]:
+        """The entries of every page of ListVolumes. `trim` gives what is recorded of a page."""
+        tokens = {""}
+        request = csi.ListVolumesRequest()
+        while True:
+            answer = self.caller.call("ListVolumes", request, trim)
+            if not answer.ok:
+                raise Stalled(f"ListVolumes failed with {answer}")
+            yield from answer.response.entries
+            if not (token := answer.response.next_token):
+                return
+            if token in tokens or len(tokens) >= _MAX_PAGES:
+                raise Stalled("the pages of ListVolumes never end")
+            tokens.add(token)
+            request.starting_token = token
+
+    def request(self, rpc: str, volume: Volume, node: str) -> Any:
+        """A publish or an unpublish that is about to be sent."""
+        if rpc == UNPUBLISH:
+            return csi.ControllerUnpublishVolumeRequest(volume_id=volume.id, node_id=node)
+        if self._missing.isdisjoint({("volume", volume.id), ("node", node)}):
+            self.may_attach(volume, node)
+        return csi.ControllerPublishVolumeRequest(
+            volume_id=volume.id,
+            node_id=node,
+            volume_capability=self.capability(volume.access_mode),
+            volume_context=volume.context,
+        )
+
+    def send(self, rpc: str, volume: Volume, node: str, insist: bool = False) -> Answer:
+        call = self.caller.insist if insist else self.caller.call
+        held = self.may_hold(volume, node)
+        answer = call(rpc, self.request(rpc, volume, node))
+        if rpc == PUBLISH and answer.ok:
+            self.may_attach(volume, node)
+        elif answer.ok or (rpc == PUBLISH and not held and answer.code in WITHOUT_EFFECT):
+            entry = self.ledger.find(volume.id, "volume", "borrowed")
+            if entry and entry.nodes.get(node):
+                entry.nodes[node] = False
+                self.ledger.save(entry)
+        return answer
+
+    def node_is_gone(self, node: str) -> bool:
+        return ("node", node) in self._missing
+
+    def may_hold(self, volume: Volume, node: str) -> bool:
+        entry = self.ledger.find(volume.id, "volume", "borrowed")
+        return bool(entry and entry.nodes.get(node))
+
+    def may_attach(self, volume: Volume, node: str) -> None:
+        """Have the clean-up unpublish this. Call it before anyone else is made to publish."""
+        entry = self.ledger.find(volume.id, "volume", "borrowed") or Entry("borrowed", volume.id)
+        if not entry.nodes.get(node):
+            entry.nodes[node] = True
+            self.ledger.save(entry)
+
+    def _stop_if_leaking(self, kind: str) -> None:
+        leaks = sum(entry.kind == kind and entry.leaked for entry in self.ledger.saved())
+        if leaks >= _MAX_LEAKS:
+            check = "DeleteVolume and --secrets" if kind == "volume" else "the node hooks"
+            raise SetupError(
+                f"{leaks} {kind}s could not be deleted, so the run creates no more; check {check}"
+            )
+
+    def _own(self, id: str, kind: str) -> Entry:
+        if not (entry := self.ledger.find(id, kind)):
+            raise ValueError(f"the suite did not create this {kind}, so it may not delete it")
+        return entry
+
+    def _state_missing(self, kind: str, id: str, why: str, made_up: bool) -> None:
+        self._missing.add((kind, id))
+        action = facts.VOLUME_MISSING if kind == "volume" else facts.NODE_MISSING
+        self.caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up)
+
+    def capability(self, access_mode: str) -> Any:
+        fields: dict[str, Any] = {
+            self.options.access_type: {},
+            "access_mode": {"mode": access_mode},
+        }
+        return csi.VolumeCapability(**fields)

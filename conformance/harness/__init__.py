@@ -1,1 +1,0 @@
-"""Everything that a case runs on: control plane, API proxy, processes and recording."""

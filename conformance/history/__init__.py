@@ -1,0 +1,1 @@
+"""What happened in one case: its events, their file format, and an index of its calls."""

@@ -1,0 +1,1 @@
+"""Gets programs into the cache, from a conda channel or from an image."""

@@ -1,0 +1,1 @@
+"""The Kubernetes client, kubeconfigs, and the private control plane."""

@@ -1,0 +1,176 @@
+"""Requests to an API server, as the suite makes them."""
+
+import asyncio
+import ipaddress
+import json
+import re
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from conformance.errors import SetupError
+from conformance.history.events import CSI_NODE, PV, VA
+from conformance.report.text import printable
+
+Object = dict[str, Any]
+NODE = "Node"
+SECRET = "Secret"
+RUN_LABEL = "csi-conformance.example/run"
+CASE_LABEL = "csi-conformance.example/case"
+MERGE_PATCH = "application/merge-patch+json"
+PLURALS = {
+    VA: "volumeattachments",
+    PV: "persistentvolumes",
+    CSI_NODE: "csinodes",
+    NODE: "nodes",
+    SECRET: "secrets",
+}
+
+
+def group_of(kind: str) -> str:
+    return "storage.k8s.io" if kind in (VA, CSI_NODE) else ""
+
+
+def _no_headers() -> dict[str, str]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """How to reach an API server."""
+
+    server: str
+    tls: ssl.SSLContext
+    credentials: Callable[[], dict[str, str]] = field(default=_no_headers, repr=False)
+    """Gives the headers of the next request. An exec plugin's token may change."""
+    namespace: str = "default"
+    server_name: str | None = None
+    proxy_url: str | None = field(default=None, repr=False)
+    private: bool = False
+    """Whether it is the suite's own, and goes away with the run."""
+
+
+class ApiError(SetupError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    """Create it on the loop that will use it."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._proxy = cluster.proxy_url or _proxy_from_environment(URL(cluster.server))
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=cluster.tls, limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, connect=20),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept-Encoding", "Content-Type"),
+        )
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    def path(self, kind: str, name: str = "") -> str:
+        root = f"/apis/{group_of(kind)}/v1" if group_of(kind) else "/api/v1"
+        scope = f"/namespaces/{self.cluster.namespace}" if kind == SECRET else ""
+        return f"{root}{scope}/{PLURALS[kind]}/{name}".rstrip("/")
+
+    async def open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> aiohttp.ClientResponse:
+        return await self._session.request(
+            method,
+            self.cluster.server.rstrip("/") + path,
+            params=query,
+            data=body,
+            headers={"Accept": "application/json", **(headers or {}), **self.cluster.credentials()},
+            proxy=self._proxy,
+            server_hostname=self.cluster.server_name,
+            allow_redirects=False,
+        )
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Mapping[str, str] | None = None,
+        media: str = "application/json",
+    ) -> Object:
+        data = None if body is None else json.dumps(body).encode()
+        try:
+            async with (
+                asyncio.timeout(60),
+                await self.open(method, path, query, data, {"Content-Type": media}) as response,
+            ):
+                text = await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            raise self.unreachable(error) from None
+        try:
+            reply = dict(json.loads(text))
+        except (TypeError, ValueError):
+            reply = {"message": text[:200].decode(errors="replace")}
+        if (
+            response.status < 300
+            and not reply.keys() & {"kind", "gitVersion"}
+            and path != "/readyz"
+        ):
+            raise ApiError(0, f"{self.cluster.server} does not answer like a Kubernetes API server")
+        if response.status >= 300:
+            reason = printable(str(reply.get("message")))
+            message = f"the API server answered {method} {path} with {response.status}: {reason}"
+            raise ApiError(response.status, message)
+        return reply
+
+    def unreachable(self, error: Exception) -> ApiError:
+        return ApiError(0, f"cannot reach {self.cluster.server}: {explain(error)}")
+
+    async def find(self, kind: str, name: str) -> Object | None:
+        try:
+            return await self.request("GET", self.path(kind, name))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return None
+
+
+def explain(error: BaseException) -> str:
+    """A client's error, which may quote a proxy's address with its password."""
+    return printable(re.sub(r"(?<=://)[^/\s]*@", "", str(error))) or "it did not answer"
+
+
+async def connect(cluster: Cluster) -> Api:
+    return Api(cluster)
+
+
+async def lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """The events of a watch. aiohttp's own line reader refuses long ones."""
+    rest = b""
+    async for chunk in response.content.iter_any():
+        *whole, rest = (rest + chunk).split(b"\n")
+        for line in whole:
+            yield line
+
+
+def _proxy_from_environment(server: URL) -> str | None:
+    """As kubectl does: honour the proxy variables, but never for this machine."""
+    host = server.host or ""
+    try:
+        local = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = host == "localhost"
+    if local or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(server.scheme)

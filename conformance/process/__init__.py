@@ -1,0 +1,1 @@
+"""Child processes that never outlive a run, and the signals that end one."""

@@ -1,0 +1,148 @@
+"""Child processes and folders that never outlive this process."""
+
+import atexit
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from conformance.process import reaper
+from conformance.report.text import printable
+
+MAX_LOG_BYTES = 1024 * 1024
+_MAX_SOCKET_FOLDER = 60  # A socket's path holds about 100 bytes.
+_NOT_INHERITED = ("KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "ETCD_", "CSI_MOCK_TOKEN")
+
+_lock = threading.Lock()
+_reaper: subprocess.Popen[bytes] | None = None
+
+
+class Child:
+    """A program in a session of its own, with its output appended to `log`."""
+
+    def __init__(
+        self,
+        argv: Sequence[str | Path],
+        log: Path,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        _tell_reaper(False, 0)  # It must be running before there is anything to lose.
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+        self._killed = False
+        _tell_reaper(True, self.pid)
+
+    def poll(self) -> int | None:
+        return self._process.poll()
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout)
+        return self._process.returncode
+
+    def runnable(self) -> bool:
+        """Whether it or a child of it is running or waits for a core. Only Linux tells."""
+        processes = [str(self.pid)]
+        with contextlib.suppress(OSError):
+            for pid in processes:
+                for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (this is a hot path)
+                    if _peek(f"/proc/{pid}/task/{thread}/stat").rpartition(")")[2][1:2] in (
+                        "R",
+                        "D",
+                    ):
+                        return True
+                processes += _peek(f"/proc/{pid}/task/{pid}/children").split()
+        return False
+
+    def kill(self) -> None:
+        """Kill the whole session, so that a wrapper script leaves nothing behind."""
+        if not self._killed:
+            self._killed = True
+            reaper.kill_session(self.pid)
+            self._process.wait()
+            _tell_reaper(False, self.pid)
+
+
+def child_environment(**variables: str) -> dict[str, str]:
+    """Ours, less what would lead a child to a proxy, to another cluster or to other settings."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.lower().endswith("_proxy") and not name.startswith(_NOT_INHERITED)
+    } | variables
+
+
+@contextlib.contextmanager
+def remove_on_exit(directory: Path) -> Iterator[Path]:
+    _tell_reaper(True, str(directory))
+    try:
+        yield directory
+    finally:
+        shutil.rmtree(directory, ignore_errors=True)
+        _tell_reaper(False, str(directory))
+
+
+def private_directory() -> contextlib.AbstractContextManager[Path]:
+    """A folder that only this user can enter, with a path short enough for sockets."""
+    base = tempfile.gettempdir()
+    short = base if len(os.fsencode(base)) <= _MAX_SOCKET_FOLDER else "/tmp"
+    return remove_on_exit(Path(tempfile.mkdtemp(prefix="csi-", dir=short)))
+
+
+def read_log(log: Path) -> str:
+    """The end of a log, from the start of a line."""
+    if not log.exists():
+        return ""
+    with log.open("rb") as file:
+        if (size := log.stat().st_size) > MAX_LOG_BYTES:
+            file.seek(size - MAX_LOG_BYTES)
+            file.readline()
+        return file.read().decode(errors="replace")
+
+
+def last_output(text: str, lines: int = 12) -> str:
+    """A program's last words, to append to an error message."""
+    tail = [f"  {printable(line[:400])}" for line in text.splitlines() if line.strip()][-lines:]
+    return "\n".join([" Its last output:", *tail]) if tail else " It printed nothing."
+
+
+def _peek(path: str) -> str:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 512).decode(errors="replace")
+    finally:
+        os.close(descriptor)
+
+
+def _tell_reaper(keep: bool, item: int | str) -> None:
+    global _reaper
+    with _lock:
+        if _reaper is None:
+            _reaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", reaper.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                bufsize=0,
+            )
+            atexit.register(_reaper.communicate)
+        assert _reaper.stdin
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            _reaper.stdin.write(json.dumps([keep, item]).encode() + b"\n")

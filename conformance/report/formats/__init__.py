@@ -1,0 +1,1 @@
+"""A report, or the rules, as text for a terminal, Markdown, JUnit and HTML."""

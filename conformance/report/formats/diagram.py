@@ -1,0 +1,76 @@
+"""Lays a case out as a sequence diagram: one row an event, between the lanes of the parties."""
+
+from dataclasses import dataclass
+
+from conformance.report.narration import Party
+from conformance.report.results import CaseResult
+
+MAX_ROWS = 400
+_MAX_FINDINGS = 10
+_TITLES = {"suite": "suite", "cluster": "API server", "attacher": "attacher", "driver": "driver"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    classes: str
+    """For the style sheet: the shape, the lanes that it spans, and its part in a finding."""
+    time: str
+    text: str
+    breaks: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagram:
+    lanes: list[str]
+    rows: list[Row]
+
+
+def diagram(case: CaseResult) -> Diagram:
+    history, narrator = case.record.history, case.narrator
+    parties: list[Party] = ["suite", "cluster", "attacher", "driver"]
+    if history.header.subject.kind == "driver":
+        parties = ["suite", "driver"]
+    lane = {party: number for number, party in enumerate(parties)}
+
+    breaks: dict[int, list[str]] = {}
+    evidence: set[int] = set()
+    for judgement in case.judgements:
+        for broken in judgement.broken[:_MAX_FINDINGS]:
+            for position in narrator.positions([broken.culprit]):
+                breaks.setdefault(position, []).append(judgement.rule.id)
+            evidence.update(narrator.positions(broken.evidence[:3] + broken.evidence[-9:]))
+
+    rows, expected, count = [], 0, len(history.events)
+    for position in [*_window(count, set(breaks), evidence), count]:
+        if position > expected:
+            rows.append(Row("gap", "", f"{position - expected:,} not shown; see history.jsonl"))
+        if position == count:
+            break
+        line = narrator.arrow(position)
+        expected = position + 1
+        start = lane.get(line.actor, 0)
+        end = start if line.target is None else lane.get(line.target, 0)
+        if start == end:
+            classes = f"note at{start}"
+        else:
+            classes = f"{'r' if start < end else 'l'} at{min(start, end)} by{abs(end - start)}"
+            classes += " answer" if line.answer else ""
+        classes += " culprit" if position in breaks else " evidence" if position in evidence else ""
+        rules = ", ".join(dict.fromkeys(breaks.get(position, ())))
+        rows.append(Row(classes, f"{line.t:.3f}s", line.text, rules))
+    return Diagram([_TITLES[party] for party in parties], rows)
+
+
+def _window(count: int, culprits: set[int], evidence: set[int]) -> list[int]:
+    """All of a short history. Of a long one, the findings and what surrounds them, or its ends."""
+    if count <= MAX_ROWS:
+        return list(range(count))
+    shown = culprits | evidence
+    centres = sorted(culprits) or [0, count - 1]
+    for distance in range(MAX_ROWS):
+        if len(shown) >= MAX_ROWS // 2:
+            break
+        near = (at + step for at in centres for step in (-distance, distance // 3))
+        shown.update(at for at in near if 0 <= at < count)
+    # A reply is worded on the footing that a call up to two rows above it can be seen.
+    return sorted({max(0, at - back) for at in shown for back in (0, 1, 2)})

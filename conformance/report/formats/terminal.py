@@ -1,0 +1,105 @@
+"""Failures and the summary, as text for a terminal or a CI log."""
+
+import os
+from typing import TextIO
+
+from conformance.history.events import History
+from conformance.report import wording
+from conformance.report.formats.progress import Progress
+from conformance.report.narration import Narrator
+from conformance.report.results import Report
+from conformance.report.text import counted, inert, listed, printable, wrapped
+from conformance.rules.core import Profile
+from conformance.rules.judge import Judgement
+
+__all__ = ["Progress", "failure_text", "painted", "problem_text", "summary_text", "use_color"]
+
+_RED, _GREEN, _YELLOW, _DIM = "1;31", "32", "33", "2"
+_STYLES = {
+    **dict.fromkeys(("fail", "nonconformant"), _RED),
+    **dict.fromkeys(("pass", "conformant"), _GREEN),
+    **dict.fromkeys(("warn", "known", "inconclusive", "partial"), _YELLOW),
+    **dict.fromkeys(("untested", "n/a"), _DIM),
+}
+
+
+def use_color(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def painted(text: str, label: str, color: bool) -> str:
+    """The text in the colour of a label or a verdict."""
+    return f"\x1b[{_STYLES[label]}m{text}\x1b[0m" if color and label in _STYLES else text
+
+
+def failure_text(history: History, judgement: Judgement, profile: Profile, again: str) -> str:
+    """Explain a judgement that failed or is inconclusive. `again` is as in `Run`."""
+    again = wording.again_command(again, history, judgement)
+    narrator = Narrator(history)
+    return problem_text(wording.explain(narrator, history.header.case, judgement, profile, again))
+
+
+def problem_text(problem: wording.Problem, color: bool = False) -> str:
+    lines = [painted(problem.headline, problem.label, color), *wrapped(problem.text, "  "), ""]
+    width = max((len(f"{line.t:.3f}") for line in problem.proof), default=0)
+    for line in problem.proof:
+        text = f"  {'>' if line.culprit else ' '} {line.t:{width}.3f}s  {line.actor:8}  {line.text}"
+        lines.append(painted(text, "fail", color and line.culprit))
+    if problem.left_out:
+        lines.append(f"    ({counted(problem.left_out, 'more event')} in the history)")
+    if problem.proof:
+        lines += ["", *wrapped(wording.sentence(problem.rule.fix), "  Fix:   ", " " * 9)]
+    lines += wrapped(problem.case, "  Case:  ", " " * 9)
+    if problem.other_cases:
+        lines += wrapped(listed(problem.other_cases, 20), "  Also:  ", " " * 9)
+    if problem.known_failure:
+        lines += wrapped(problem.known_failure, "  Known: ", " " * 9)
+    if problem.again:
+        lines.append(f"  Again: {printable(problem.again)}")
+    return inert("\n".join(lines))
+
+
+def summary_text(report: Report, color: bool) -> str:
+    blocks = [problem_text(problem, color) for problem in _worth_telling(report)]
+    blocks.append(_by_rule(report, color))
+    if reasons := wording.untested(report):
+        lines = ["Not tested"]
+        for reason, rules in reasons.items():
+            lines += wrapped(reason, "  ") + wrapped(", ".join(rules), "    ")
+        blocks.append("\n".join(lines))
+    for section in report.run.sections:
+        blocks.append(f"{printable(section.title)}\n{_table(list(section.rows), '  ')}")
+    blocks.append(_table(wording.facts(report), ""))
+    blocks += ["\n".join(wrapped(notice)) for notice in wording.notices(report)]
+    verdict = painted(report.verdict, report.verdict, color)
+    grounds = "\n".join(wrapped(wording.grounds(report), "  "))
+    blocks.append(f"Verdict: {verdict} (profile {report.run.profile})\n{grounds}")
+    return inert("\n\n".join(block for block in blocks if block))
+
+
+def _worth_telling(report: Report) -> list[wording.Problem]:
+    """After Ctrl-C, the cases that were never reached would bury those that failed."""
+    ran = {case.name for case in report.cases if case.folder}
+    return [
+        problem
+        for problem in wording.problems(report)
+        if problem.case in ran or problem.label != "inconclusive" or not report.run.interrupted
+    ]
+
+
+def _by_rule(report: Report, color: bool) -> str:
+    shown = [result for result in report.rules if wording.label(result) != "untested"]
+    label_width = max((len(wording.label(result)) for result in shown), default=0)
+    id_width = max((len(result.rule.id) for result in shown), default=0)
+    lines = [f"Rules: {wording.tally(report)}"]
+    for result in shown:
+        label = wording.label(result)
+        word = painted(f"{label.upper():{label_width}}", label, color)
+        lines.append(f"  {word}  {result.rule.id:{id_width}}  {printable(wording.detail(result))}")
+    return "\n".join(lines)
+
+
+def _table(rows: list[tuple[str, str]], indent: str) -> str:
+    cells = [(printable(name), printable(value)) for name, value in rows]
+    width = max((len(name) for name, _ in cells), default=0)
+    return "\n".join(f"{indent}{name:{width}}  {value}" for name, value in cells)

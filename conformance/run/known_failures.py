@@ -1,0 +1,45 @@
+"""The known-failures file: a YAML mapping from `rule` or `rule/case` to a reason."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from conformance.errors import UsageError
+from conformance.report.text import clipped, printable
+from conformance.rules import RULES
+
+_WHAT = "known-failures file"
+
+
+def load_known_failures(path: Path) -> dict[str, str]:
+    """Rule IDs come back in lower case. Whether a case exists is known only after a run."""
+    from mockdriver.support.inputs import InputError, load_document
+
+    try:
+        document = load_document(path, what=_WHAT)
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    if document.value is None:
+        return {}
+    if not isinstance(document.value, dict):
+        raise UsageError(f"{_WHAT} {path}: each line must be `rule: reason` or `rule/case: reason`")
+
+    entries: dict[str, tuple[str, str]] = {}
+    for key, reason in document.value.items():
+        rule, slash, case = (part.strip() for part in key.partition("/"))
+        entry = rule.lower() + slash + case
+        if rule.lower() not in RULES:
+            close = get_close_matches(rule.lower()[:100], RULES, n=1)
+            hint = f"did you mean {close[0]}?" if close else "`csi-conformance rules` lists them"
+            problem = f"unknown rule {clipped(rule, 80)!r}; {hint}"
+        elif slash and not case:
+            problem = f"{entry} lacks a case after the slash"
+        elif entry.casefold() in entries:
+            problem = f"{entry} is listed twice"
+        elif not isinstance(reason, str) or not reason.strip():
+            problem = f"{entry} needs a reason, as text; for one case, write `rule/case: reason`"
+        else:
+            entries[entry.casefold()] = entry, " ".join(reason.split())
+            continue
+        line = document.lines.get((key,), 1)
+        raise UsageError(printable(f"{_WHAT} {path}, line {line}: {clipped(problem, 300)}"))
+    return dict(entries.values())

@@ -1,0 +1,62 @@
+"""The files through which the processes of one run talk, in a folder that only its user reads."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from conformance.history.events import Recording, Subject, Suite, dump_lines, parse_lines
+from conformance.run.cases import Case, Prepared
+
+
+class Store:
+    def __init__(self, directory: Path) -> None:
+        directory.mkdir(mode=0o700, exist_ok=True)
+        self.directory = directory
+
+    def suite_directory(self, suite: Suite) -> Path:
+        path = self.directory / suite
+        path.mkdir(exist_ok=True)
+        return path
+
+    def save_selection(self, names: dict[Suite, list[str]]) -> None:
+        self._write(self.directory / "selection.json", json.dumps(names))
+
+    def selection(self) -> dict[Suite, list[str]]:
+        """The names of the cases to run, for each suite that was collected."""
+        path = self.directory / "selection.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def save_prepared(self, suite: Suite, prepared: Prepared) -> None:
+        self._write(self.suite_directory(suite) / "prepared.json", json.dumps(asdict(prepared)))
+
+    def prepared(self, suite: Suite) -> Prepared:
+        saved: dict[str, Any] = json.loads((self.directory / suite / "prepared.json").read_text())
+        return Prepared(Subject(**saved["subject"]), saved["shared"], saved["versions"])
+
+    def save_recording(self, case: Case, recording: Recording) -> None:
+        saved = {"history": list(dump_lines(recording.history)), "log": recording.log}
+        self._write(self._case_file(case), json.dumps(saved))
+
+    def recording(self, case: Case) -> Recording | None:
+        if not self._case_file(case).exists():
+            return None
+        saved = json.loads(self._case_file(case).read_text())
+        return Recording(parse_lines(saved["history"]), saved["log"])
+
+    def ask_to_stop(self) -> None:
+        (self.directory / "stop").touch()
+
+    def asked_to_stop(self) -> bool:
+        return (self.directory / "stop").exists()
+
+    def _case_file(self, case: Case) -> Path:
+        return self.suite_directory(case.suite) / f"case-{case.name}.json"
+
+    @staticmethod
+    def _write(path: Path, text: str) -> None:
+        # Another process may be reading, or this one may be interrupted half-way.
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_text(text)
+        partial.replace(path)

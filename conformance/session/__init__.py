@@ -1,1 +1,0 @@
-"""Runs the suites under pytest, in one process or in many."""

@@ -1,0 +1,282 @@
+"""The `csi-mockdriver` command. Each subcommand imports what it needs, so that hooks start fast."""
+
+import json
+import os
+import re
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mockdriver.support.errors import ControlError, InputError
+
+if TYPE_CHECKING:
+    from mockdriver.control.client import AsyncClient
+
+_CONTROL_VARIABLE = "CSI_MOCK_CONTROL"
+
+
+def main() -> None:
+    """Every failure exits with 2, because `is-attached` gives 1 a meaning."""
+    try:
+        status = commands.main(prog_name="csi-mockdriver", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except (InputError, ControlError) as error:
+        from mockdriver.protocol.redact import printable
+
+        for line in str(error).split("\n"):
+            click.echo(f"Error: {printable(line)}", err=True)
+        status = 2
+    except click.Abort:
+        status = 130
+    except Exception:
+        traceback.print_exc()
+        status = 2
+    sys.exit(status)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--control", metavar="ADDRESS", help="The same as after a subcommand.")
+@click.version_option(package_name="csi-conformance")
+@click.pass_context
+def commands(context: click.Context, control: str | None) -> None:
+    """A CSI plugin that misbehaves on demand: `serve` runs it, and the rest steer it."""
+    if any(re.search("[\ud800-\udfff]", argument) for argument in sys.argv):
+        raise click.UsageError("an argument is not UTF-8 text")
+    context.obj = control
+
+
+def _control_address(given: str | None) -> str | None:
+    choices = (given, click.get_current_context().obj, os.environ.get(_CONTROL_VARIABLE) or None)
+    return next((address for address in choices if address is not None), None)
+
+
+@commands.command()
+@click.option(
+    "--endpoint",
+    metavar="ADDRESS",
+    envvar="CSI_ENDPOINT",
+    show_envvar=True,
+    required=True,
+    help="Where to serve CSI: a socket's path, unix://PATH or HOST:PORT. Port 0 picks a free one.",
+)
+@click.option(
+    "--control",
+    metavar="ADDRESS",
+    help=f"Where to serve the control API. Default: ${_CONTROL_VARIABLE}, else a private socket. "
+    "Beyond loopback it needs $CSI_MOCK_TOKEN.",
+)
+@click.option("--config", metavar="FILE", help="YAML or JSON. Options override its keys.")
+@click.option("--name", help="The plugin's name.")
+@click.option("--node", "nodes", metavar="ID", multiple=True, help="A node. Repeatable.")
+@click.option("--volume", "volumes", metavar="ID", multiple=True, help="A volume. Repeatable.")
+@click.option("--missing-volume", metavar="ok|not_found", help="Unpublish's answer without it.")
+@click.option("--missing-node", metavar="ok|not_found", help="Unpublish's answer without it.")
+@click.option("--quirk", "quirks", metavar="NAME", multiple=True, help="A driver bug. Repeatable.")
+@click.option(
+    "--fault",
+    "faults",
+    metavar="YAML",
+    multiple=True,
+    help="Such as '{rpc: Probe, reply: UNAVAILABLE, times: 2}'. Repeatable; ahead of the file's.",
+)
+@click.option("--state-file", metavar="FILE", help="Keep volumes and attachments across restarts.")
+@click.option("--forward", metavar="ADDRESS", help="Pass the calls on to this real driver.")
+@click.option("--quiet", is_flag=True, help="Do not log a line for each call.")
+def serve(
+    endpoint: str,
+    control: str | None,
+    config: str | None,
+    faults: tuple[str, ...],
+    state_file: str | None,
+    forward: str | None,
+    quiet: bool,
+    **config_keys: Any,
+) -> None:
+    """Run the plugin. When ready, print both addresses as one line of JSON."""
+    from mockdriver.cli import serve as serving
+    from mockdriver.control.client import TOKEN_VARIABLE
+    from mockdriver.server.server import Server
+
+    server = Server(
+        serving.build_config(config, config_keys, faults, forwarding=forward is not None),
+        endpoint,
+        _control_address(control),
+        token=os.environ.get(TOKEN_VARIABLE),
+        forward=forward,
+        state_file=state_file,
+    )
+    serving.serve(server, quiet)
+
+
+@commands.command("check-config")
+@click.argument("file")
+def check_config(file: str) -> None:
+    """Check a config file, and print it as it was understood, without secrets."""
+    from mockdriver.config.loading import load_config
+
+    click.echo(json.dumps(load_config(file).redacted().model_dump(mode="json"), indent=2))
+
+
+@commands.command()
+def schema() -> None:
+    """Print the JSON Schema of the config file."""
+    from mockdriver.config.loading import json_schema
+
+    click.echo(json_schema(), nl=False)
+
+
+def _steers(action: Callable[..., Awaitable[int | None]]) -> click.Command:
+    """Make a subcommand of a coroutine that takes a client and returns an exit status."""
+
+    @commands.command(action.__name__.replace("_", "-"))
+    @click.option(
+        "--control",
+        metavar="ADDRESS",
+        help=f"The mock's control address. Default: ${_CONTROL_VARIABLE}.",
+    )
+    @wraps(action)
+    def command(control: str | None, **arguments: Any) -> int | None:
+        from mockdriver.control.client import AsyncClient
+        from mockdriver.support.loop import run
+
+        if (address := _control_address(control)) is None:
+            raise click.UsageError(
+                f"give --control, or set {_CONTROL_VARIABLE}, to the address that 'serve' printed"
+            )
+        client = AsyncClient(address)
+
+        async def steer() -> int | None:
+            return await action(client, **arguments)
+
+        try:
+            return run(steer())
+        finally:
+            run(client.close())
+
+    return command
+
+
+@_steers
+async def state(client: "AsyncClient") -> None:
+    """Print the volumes, nodes, attachments and held calls, as JSON."""
+    click.echo(json.dumps(asdict(await client.state()), indent=2))
+
+
+@_steers
+@click.argument("volume")
+@click.argument("node")
+async def is_attached(client: "AsyncClient", volume: str, node: str) -> int:
+    """Exit with 0 if VOLUME is attached to NODE, 1 if not, and 2 on an error."""
+    now = await client.state()
+    if now.forward:
+        raise ControlError(f"the mock forwards to {now.forward}, and cannot see its attachments")
+    return 0 if volume in now.volumes and node in now.volumes[volume].published_to else 1
+
+
+@_steers
+@click.argument("ids", nargs=-1, required=True)
+async def add_volume(client: "AsyncClient", ids: tuple[str, ...]) -> None:
+    """Add volumes."""
+    await client.add_volume(*ids)
+
+
+@_steers
+@click.argument("ids", nargs=-1, required=True)
+async def add_node(client: "AsyncClient", ids: tuple[str, ...]) -> None:
+    """Add nodes."""
+    await client.add_node(*ids)
+
+
+@_steers
+@click.argument("volume")
+async def delete_volume(client: "AsyncClient", volume: str) -> None:
+    """Delete a volume, even if it is attached."""
+    await client.delete_volume(volume)
+
+
+@_steers
+@click.argument("node")
+async def delete_node(client: "AsyncClient", node: str) -> None:
+    """Delete a node, which detaches its volumes."""
+    await client.delete_node(node)
+
+
+@_steers
+@click.argument("volume")
+@click.argument("node", required=False)
+async def detach(client: "AsyncClient", volume: str, node: str | None) -> None:
+    """Detach a volume from one node or all, behind the caller's back."""
+    await client.detach(volume, node)
+
+
+@_steers
+@click.argument("fault")
+@click.option("--first", is_flag=True, help="Put it ahead of the other faults.")
+async def add_fault(client: "AsyncClient", fault: str, first: bool) -> None:
+    """Add a fault such as '{rpc: Probe, reply: hold}', and print its name."""
+    from mockdriver.config.loading import parse_fault
+    from mockdriver.protocol.redact import printable
+
+    click.echo(printable(await client.add_fault(parse_fault(fault, "the fault"), first)))
+
+
+@_steers
+async def list_faults(client: "AsyncClient") -> None:
+    """Print the faults in order, as JSON lines, with how often each has fired."""
+    for status in await client.list_faults():
+        keys = status.fault.model_dump(exclude_defaults=True)
+        click.echo(json.dumps(keys | {"fired": status.fired}))
+
+
+@_steers
+@click.argument("names", nargs=-1)
+async def clear_faults(client: "AsyncClient", names: tuple[str, ...]) -> None:
+    """Remove these faults, or all, and release the calls that they hold."""
+    known = {status.name for status in await client.list_faults()}
+    if unknown := [name for name in names if name not in known]:
+        raise ControlError(f"no fault is named {unknown[0]!r}; see 'csi-mockdriver list-faults'")
+    await client.clear_faults(*names)
+
+
+@_steers
+@click.option("--call", type=click.IntRange(1, 2**63), metavar="ID", help="Only this call.")
+@click.option("--fault", metavar="NAME", help="Only the calls that this fault holds.")
+async def release(client: "AsyncClient", call: int | None, fault: str | None) -> None:
+    """Let held calls go on, and print their IDs."""
+    released = await client.release(call=call, fault=fault)
+    if call is not None and not released:
+        raise ControlError(f"call {call} is not held; see 'csi-mockdriver state'")
+    for number in released:
+        click.echo(number)
+
+
+@_steers
+async def reset(client: "AsyncClient") -> None:
+    """Go back to the configuration that the mock started with."""
+    await client.reset()
+
+
+@_steers
+@click.option("--follow", "-f", is_flag=True, help="Keep printing new entries.")
+@click.option(
+    "--after", type=click.IntRange(0, 2**63), default=0, metavar="SEQ", help="Skip up to here."
+)
+async def journal(client: "AsyncClient", follow: bool, after: int) -> None:
+    """Print the journal as JSON lines."""
+    end = (await client.read_journal(None)).cursor
+    while True:
+        page = await client.read_journal(after, wait=10.0 if follow else 0.0)
+        if page.dropped:
+            click.echo(json.dumps({"type": "Dropped", "entries": page.dropped}))
+        for entry in page.entries:
+            click.echo(json.dumps({"type": type(entry).__name__} | asdict(entry)))
+        after = page.cursor
+        if after >= end and not follow:
+            return

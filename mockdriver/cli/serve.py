@@ -1,0 +1,53 @@
+"""The body of `csi-mockdriver serve`."""
+
+import asyncio
+import gc
+import json
+import logging
+import signal
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mockdriver.config.loading import changed, load_config, parse_fault
+from mockdriver.config.schema import Config
+from mockdriver.control.service import FORWARDING_KEYS
+from mockdriver.server.server import Server
+from mockdriver.support.errors import InputError
+from mockdriver.support.loop import quieten_grpc
+
+
+def build_config(
+    path: str | None, options: Mapping[str, Any], faults: Sequence[str], forwarding: bool
+) -> Config:
+    """The file's configuration under the command line's. The latter's faults come first."""
+    config = Config() if path is None else load_config(path)
+    given = {key: value for key, value in options.items() if value not in (None, ())}
+    if faults:
+        parsed = [parse_fault(text, f"--fault number {n}") for n, text in enumerate(faults, 1)]
+        given["faults"] = [*parsed, *config.faults]
+    config = changed(config, given, "command line")
+    if forwarding and (idle := sorted(config.model_fields_set - FORWARDING_KEYS)):
+        raise InputError(f"with --forward the real driver answers, so remove: {', '.join(idle)}")
+    return config
+
+
+def serve(server: Server, quiet: bool) -> None:
+    """Print the ready line, and serve until a signal says stop."""
+    quieten_grpc()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("mockdriver").setLevel(logging.WARNING if quiet else logging.INFO)
+    gc.freeze()  # or each full collection, which stalls every call, walks all that was imported
+    asyncio.run(_serve(server))
+
+
+async def _serve(server: Server) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await server.start()
+    try:
+        print(json.dumps({"endpoint": server.endpoint, "control": server.control}), flush=True)
+        await stop.wait()
+    finally:
+        await server.stop()

@@ -1,0 +1,1 @@
+"""The mock's configuration: its schema, and how it is read."""

@@ -1,0 +1,29 @@
+"""The Identity service."""
+
+from functools import cache
+from importlib import metadata
+
+from mockdriver.config import capabilities
+from mockdriver.plugin.service import Plan, Service
+from mockdriver.protocol import csi
+
+
+@cache
+def version() -> str:
+    try:
+        return metadata.version("csi-conformance")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+class Identity(Service):
+    def GetPluginInfo(self, request: csi.GetPluginInfoRequest) -> Plan:
+        return Plan(csi.GetPluginInfoResponse(name=self.config.name, vendor_version=version()))
+
+    def GetPluginCapabilities(self, request: csi.GetPluginCapabilitiesRequest) -> Plan:
+        names = [name for name in capabilities.PLUGIN if name in self.advertised]
+        listed = [{"service": {"type": name}} for name in names]
+        return Plan(csi.GetPluginCapabilitiesResponse(capabilities=listed))
+
+    def Probe(self, request: csi.ProbeRequest) -> Plan:
+        return Plan(csi.ProbeResponse(ready={"value": True}))

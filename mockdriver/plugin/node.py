@@ -1,0 +1,147 @@
+"""The Node service. It makes and removes target paths, and mounts nothing."""
+
+import errno
+import shutil
+from pathlib import Path
+
+from mockdriver.config import capabilities
+from mockdriver.plugin.backend import Target, Volume
+from mockdriver.plugin.service import Plan, Refusal, Service, access_of, brief, require
+from mockdriver.protocol import csi
+
+_SHARED_ON_A_NODE = ("SINGLE_NODE_MULTI_WRITER", "MULTI_NODE")
+
+
+class Node(Service):
+    def NodeGetCapabilities(self, request: csi.NodeGetCapabilitiesRequest) -> Plan:
+        names = [name for name in capabilities.NODE if name in self.advertised]
+        listed = [{"rpc": {"type": name}} for name in names]
+        return Plan(csi.NodeGetCapabilitiesResponse(capabilities=listed))
+
+    def NodeGetInfo(self, request: csi.NodeGetInfoRequest) -> Plan:
+        return Plan(
+            csi.NodeGetInfoResponse(
+                node_id=self._node_id(),
+                max_volumes_per_node=self.config.max_volumes_per_node,
+                accessible_topology=self.topology(),
+            )
+        )
+
+    def NodeStageVolume(self, request: csi.NodeStageVolumeRequest) -> Plan:
+        require(request, "volume_id", "staging_target_path", "volume_capability")
+        access = access_of(request.volume_capability)
+        volume = self.volume(request.volume_id)
+        path = _absolute(request.staging_target_path)
+        self._require_attached(volume)
+        if volume.staged.get(path, access) != access:
+            raise Refusal("ALREADY_EXISTS", "the volume is staged there with another capability")
+        if volume.staged and path not in volume.staged:
+            raise Refusal("FAILED_PRECONDITION", "the volume is staged at another path")
+        return Plan(csi.NodeStageVolumeResponse(), lambda: volume.staged.update({path: access}))
+
+    def NodeUnstageVolume(self, request: csi.NodeUnstageVolumeRequest) -> Plan:
+        require(request, "volume_id", "staging_target_path")
+        volume = self.volume(request.volume_id)
+        path = _absolute(request.staging_target_path)
+        if path not in volume.staged:
+            return Plan(csi.NodeUnstageVolumeResponse())
+        if volume.targets:
+            raise Refusal("FAILED_PRECONDITION", "the volume is still published on this node")
+        return Plan(csi.NodeUnstageVolumeResponse(), volume.staged.clear)
+
+    def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> Plan:
+        require(request, "volume_id", "target_path", "volume_capability")
+        access = access_of(request.volume_capability, request.readonly)
+        volume = self.volume(request.volume_id)
+        path = _absolute(request.target_path)
+        self._require_attached(volume)
+        if "STAGE_UNSTAGE_VOLUME" in self.advertised:
+            staging = request.staging_target_path
+            if not staging or _absolute(staging) not in volume.staged:
+                raise Refusal("FAILED_PRECONDITION", "the volume is not at staging_target_path")
+        if path in volume.targets:
+            if volume.targets[path].access != access:
+                raise Refusal("ALREADY_EXISTS", "the volume is published there in another way")
+            return Plan(csi.NodePublishVolumeResponse())
+        modes = [access.mode, *(target.access.mode for target in volume.targets.values())]
+        if volume.targets and not all(mode.startswith(_SHARED_ON_A_NODE) for mode in modes):
+            raise Refusal("FAILED_PRECONDITION", "the access mode allows only one target path")
+
+        def publish() -> None:
+            volume.targets[path] = Target(access, made=_make(Path(path), access.block))
+
+        return Plan(csi.NodePublishVolumeResponse(), publish)
+
+    def NodeUnpublishVolume(self, request: csi.NodeUnpublishVolumeRequest) -> Plan:
+        require(request, "volume_id", "target_path")
+        volume = self.volume(request.volume_id)
+        path = _absolute(request.target_path)
+        if path not in volume.targets:
+            return Plan(csi.NodeUnpublishVolumeResponse())
+
+        def unpublish() -> None:
+            _remove(Path(path), volume.targets[path].made)
+            del volume.targets[path]
+
+        return Plan(csi.NodeUnpublishVolumeResponse(), unpublish)
+
+    def NodeGetVolumeStats(self, request: csi.NodeGetVolumeStatsRequest) -> Plan:
+        require(request, "volume_id", "volume_path")
+        volume = self.volume(request.volume_id)
+        path = str(Path(request.volume_path))
+        if path not in volume.targets and path not in volume.staged:
+            raise Refusal("NOT_FOUND", f"volume {brief(volume.id)} is not at {brief(path)}")
+        size = volume.capacity_bytes
+        usage = csi.VolumeUsage(total=size, available=size, unit="BYTES")
+        return Plan(
+            csi.NodeGetVolumeStatsResponse(usage=[usage], volume_condition=self.condition())
+        )
+
+    def _node_id(self) -> str:
+        if not self.config.nodes:
+            raise Refusal("FAILED_PRECONDITION", "the mock's configuration names no node")
+        return self.config.nodes[0]
+
+    def _require_attached(self, volume: Volume) -> None:
+        node = self._node_id()
+        if "PUBLISH_UNPUBLISH_VOLUME" in self.advertised and node not in volume.attachments:
+            raise Refusal(
+                "FAILED_PRECONDITION",
+                f"volume {brief(volume.id)} is not published to node {brief(node)}",
+            )
+
+
+def _absolute(path: str) -> str:
+    if not path.startswith("/") or "\0" in path:
+        raise Refusal("INVALID_ARGUMENT", f"{brief(path)!r} is not an absolute path")
+    return str(Path(path))
+
+
+def _make(path: Path, block: bool) -> bool:
+    """Make the target, and say whether it had to be made. Its parent is the caller's to make."""
+    try:
+        if block:
+            path.touch(exist_ok=False)
+        else:
+            path.mkdir()
+    except FileExistsError:
+        if path.is_dir() == block:
+            raise Refusal("FAILED_PRECONDITION", "target_path is the wrong kind of file") from None
+        return False
+    except OSError as error:
+        raise Refusal("INTERNAL", f"cannot make {brief(str(path))}: {error.strerror}") from None
+    return True
+
+
+def _remove(path: Path, made: bool) -> None:
+    """Remove the target. What was there before the mock came goes only if it is an empty folder."""
+    try:
+        if not made:
+            path.rmdir()
+        elif path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    except OSError as error:
+        if error.errno != errno.ENOENT and made:
+            raise Refusal("INTERNAL", f"cannot remove {brief(str(path))}: {error}") from None

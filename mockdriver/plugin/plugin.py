@@ -1,0 +1,141 @@
+"""The mock's own driver: the three services over one back end."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mockdriver.config import capabilities
+from mockdriver.config.schema import Config
+from mockdriver.plugin import state_file
+from mockdriver.plugin.attaching import LATE_DETACH_SECONDS
+from mockdriver.plugin.backend import Backend
+from mockdriver.plugin.controller import Controller
+from mockdriver.plugin.identity import Identity
+from mockdriver.plugin.node import Node
+from mockdriver.plugin.service import Plan, Refusal, Service, brief
+from mockdriver.protocol.methods import Method
+from mockdriver.protocol.redact import scrub, to_dict
+from mockdriver.server.call import Answer, Call
+from mockdriver.server.journal import AttachmentChanged, Journal
+from mockdriver.support.errors import InputError
+
+
+class Plugin:
+    def __init__(self, config: Config, journal: Journal, state_path: Path | None = None) -> None:
+        self.backend = Backend(self._attachment_changed)
+        self._journal = journal
+        self._state_path = state_path
+        self._timers: set[asyncio.TimerHandle] = set()
+        self._controller = Controller(config, self.backend, self._schedule)
+        self._services: dict[str, Service] = {
+            "Identity": Identity(config, self.backend),
+            "Controller": self._controller,
+            "Node": Node(config, self.backend),
+        }
+        if not (state_path and state_file.restore(state_path, self.backend)):
+            self._populate(config)
+
+    @property
+    def advertised(self) -> tuple[str, ...]:
+        return self._controller.advertised
+
+    def configure(self, config: Config) -> None:
+        for service in self._services.values():
+            service.configure(config)
+
+    def reset(self, config: Config) -> None:
+        self.configure(config)
+        self._controller.reset()
+        for volume in list(self.backend.volumes):
+            self.backend.delete_volume(volume)
+        self.backend.nodes.clear()
+        self._populate(config)
+        self.save()
+
+    def save(self) -> None:
+        if self._state_path:
+            state_file.save(self._state_path, self.backend)
+
+    async def answer(self, call: Call) -> Answer:
+        controller = self._controller
+        if (
+            "late-detach" in controller.config.quirks
+            and call.started.rpc == "ControllerUnpublishVolume"
+            and self.preview(call).code == "OK"
+            and controller.nodes_to_detach(call.request)
+        ):
+            try:
+                await asyncio.sleep(LATE_DETACH_SECONDS)
+            except asyncio.CancelledError:
+                controller.detach_after_next_publish(call.request)
+                raise
+            if call.overdue():  # On a busy machine, the news of that can come after the sleep.
+                controller.detach_after_next_publish(call.request)
+                return Answer("DEADLINE_EXCEEDED")
+        return self.run(call.method, call.request)
+
+    async def apply(self, call: Call) -> Answer:
+        return self.run(call.method, call.request)
+
+    def preview(self, call: Call) -> Answer:
+        return self.run(call.method, call.request, apply=False)
+
+    def run(self, method: Method | None, request: Any, apply: bool = True) -> Answer:
+        try:
+            response, effect = self._plan(method, request)
+            if apply and effect:
+                effect()
+                self.save()
+        except Refusal as refusal:
+            return Answer(refusal.code, refusal.message)
+        except InputError as error:
+            return Answer("INTERNAL", str(error))
+        return Answer.ok(response)
+
+    def request_for_journal(self, request: Any) -> dict[str, Any]:
+        return to_dict(request)
+
+    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+        message = answer.message
+        if message and (secrets := getattr(call.request, "secrets", None)):
+            message = scrub(message, secrets.values())
+        return message, {} if answer.response is None else to_dict(answer.response)
+
+    async def close(self) -> None:
+        for timer in self._timers:
+            timer.cancel()
+
+    def _plan(self, method: Method | None, request: Any) -> Plan:
+        if method is None:
+            raise Refusal("UNIMPLEMENTED", "the mock does not implement this method")
+        needed = capabilities.NEEDED_BY.get(method.name)
+        if needed and needed not in self.advertised:
+            raise Refusal("UNIMPLEMENTED", f"{method.name} needs {needed}, which is not advertised")
+        if request is None:
+            raise Refusal("INVALID_ARGUMENT", f"the request is not a {method.request.__name__}")
+        for key, value in self._controller.config.required_secrets.get(method.name, {}).items():
+            if request.secrets.get(key) != value:
+                raise Refusal("UNAUTHENTICATED", f"the secret {brief(key)} is missing or wrong")
+        plan: Plan = getattr(self._services[method.service], method.name)(request)
+        return plan
+
+    def _populate(self, config: Config) -> None:
+        for node in config.nodes:
+            self.backend.add_node(node)
+        for volume in config.volumes:
+            self.backend.add_volume(volume)
+
+    def _attachment_changed(self, volume: str, node: str, published: bool) -> None:
+        self._journal.record(AttachmentChanged, len(volume) + len(node), volume, node, published)
+        if not published:
+            self._controller.forget(volume, node)
+
+    def _schedule(self, delay: float, effect: Callable[[], None]) -> None:
+        def fire() -> None:
+            self._timers.discard(timer)
+            effect()
+            self.save()
+
+        timer = asyncio.get_running_loop().call_later(delay, fire)
+        self._timers.add(timer)

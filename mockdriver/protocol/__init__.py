@@ -1,0 +1,1 @@
+"""The gRPC messages, methods and endpoints. The suites may import these."""

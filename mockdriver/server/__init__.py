@@ -1,0 +1,1 @@
+"""Serves CSI: takes each call, applies its fault, and journals it."""

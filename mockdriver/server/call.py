@@ -1,0 +1,74 @@
+"""A CSI call on its way through the mock, and what can answer it."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from google.protobuf.message import Message
+
+from mockdriver.protocol.methods import Method
+from mockdriver.server.journal import CallStarted
+
+Metadata = tuple[tuple[str, str | bytes], ...]
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    id: int
+    path: str
+    method: Method | None
+    """None for a method outside csi.proto."""
+    body: bytes
+    request: Any
+    """None if the method is unknown or the body malformed."""
+    context: Any
+    deadline: float | None
+    """On the monotonic clock."""
+    started: CallStarted
+    gate: asyncio.Event | None = None
+    """Set when a held call is released."""
+
+    @property
+    def volume(self) -> str:
+        return getattr(self.request, "volume_id", "")
+
+    def time_left(self) -> float | None:
+        return None if self.deadline is None else self.deadline - time.monotonic()
+
+    def overdue(self, slack: float = 0.0) -> bool:
+        return self.deadline is not None and self.deadline - slack <= time.monotonic()
+
+
+class Answer(NamedTuple):
+    code: str = "OK"
+    message: str = ""
+    response: Message | None = None
+    body: bytes = b""
+    """The response as it is sent."""
+    trailers: Metadata = ()
+
+    @classmethod
+    def ok(cls, response: Message) -> "Answer":
+        return cls("OK", "", response, response.SerializeToString())
+
+
+class Driver(Protocol):
+    """What stands behind the faults: the mock's own plugin, or a real one."""
+
+    async def answer(self, call: Call) -> Answer:
+        """Do the work for a caller who waits for it."""
+
+    async def apply(self, call: Call) -> Answer:
+        """Do the work, whatever becomes of the caller."""
+
+    def preview(self, call: Call) -> Answer:
+        """The answer, as far as it can be known without doing the work."""
+
+    def request_for_journal(self, request: Message) -> dict[str, Any]:
+        """The request, without secrets."""
+
+    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+        """The answer's message and response, without secrets."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,36 @@
+"""A line for each call, on the logger `mockdriver.calls` at level INFO."""
+
+import logging
+
+from mockdriver.protocol.redact import printable
+from mockdriver.server.journal import CallEnded, CallStarted
+
+logger = logging.getLogger("mockdriver.calls")
+
+_MAX_TEXT = 300
+
+
+def held(started: CallStarted) -> None:
+    if logger.isEnabledFor(logging.INFO):
+        logger.info("%s held by %s", _describe(started), _shown(started.fault))
+
+
+def ended(started: CallStarted, end: CallEnded) -> None:
+    if not logger.isEnabledFor(logging.INFO):
+        return
+    outcome = end.code if end.ending == "answered" else end.ending
+    fault = f" [{_shown(started.fault)}]" if started.fault else ""
+    message = f": {_shown(end.message)}" if end.message else ""
+    milliseconds = (end.time - started.time) * 1000
+    logger.info("%s -> %s in %.1fms%s%s", _describe(started), outcome, milliseconds, fault, message)
+
+
+def _describe(started: CallStarted) -> str:
+    ids = [
+        started.request[key] for key in ("name", "volume_id", "node_id") if key in started.request
+    ]
+    return f"#{started.call} {_shown(started.rpc)}({', '.join(map(_shown, ids))})"
+
+
+def _shown(text: str) -> str:
+    return printable(text[:_MAX_TEXT]) + ("..." if len(text) > _MAX_TEXT else "")

@@ -1,0 +1,192 @@
+"""The life of a CSI call: journal it, apply its fault, let the driver answer, journal the end."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn, cast
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from mockdriver.config import fields
+from mockdriver.config.schema import ERROR_CODES, Fault
+from mockdriver.protocol.methods import METHODS, STREAMING_METHODS, Method
+from mockdriver.server import calllog
+from mockdriver.server.call import Answer, Call, Driver
+from mockdriver.server.faults import FaultList
+from mockdriver.server.journal import CallEnded, CallStarted, Ending, Journal
+from mockdriver.server.late import LateEffects
+
+_DEADLINE_SLACK = 0.05
+"""A caller cancels at its own deadline, which is a little before the one that reached us."""
+
+_logger = logging.getLogger("mockdriver")
+
+
+class Dispatcher(grpc.GenericRpcHandler):
+    def __init__(
+        self, driver: Driver, faults: FaultList, journal: Journal, disconnect: Callable[[], None]
+    ) -> None:
+        self._driver = driver
+        self._faults = faults
+        self._journal = journal
+        self._disconnect = disconnect
+        self._late = LateEffects(driver)
+        self._open: dict[int, Call] = {}
+        self._last_call = 0
+        self._last_before_reset = 0
+        self._handlers = {
+            method.path: self._handler(method.path, method) for method in METHODS.values()
+        }
+        self.connected = True
+        """False while the connections are being dropped."""
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        path = handler_call_details.method
+        if path in self._handlers:
+            return self._handlers[path]
+        return self._handler(path, None) if path.startswith("/csi.") else None
+
+    def held(self) -> list[Call]:
+        return [call for call in self._open.values() if call.gate and not call.gate.is_set()]
+
+    def release(self, call_id: int | None = None, fault: str | None = None) -> list[int]:
+        released = []
+        for call in self.held():
+            if call.gate and call_id in (None, call.id) and fault in (None, call.started.fault):
+                call.gate.set()
+                released.append(call.id)
+        return released
+
+    def reset(self) -> None:
+        """Keep the calls so far from changing anything any more."""
+        self._last_before_reset = self._last_call
+        self._late.drop()
+        self.release()
+
+    def hang_up(self) -> None:
+        """Record the end of every open call, as their connections are about to be dropped."""
+        self.connected = False
+        for call in list(self._open.values()):
+            self._end(call, Answer("UNAVAILABLE"), "disconnected")
+
+    def _handler(self, path: str, method: Method | None) -> Any:
+        rpc = path.rpartition("/")[2]
+        if rpc not in STREAMING_METHODS:
+            return grpc.unary_unary_rpc_method_handler(partial(self._serve, path, rpc, method))
+
+        async def stream(body: bytes, context: Any) -> None:
+            await self._serve(path, rpc, method, body, context)
+
+        return grpc.unary_stream_rpc_method_handler(stream)
+
+    async def _serve(
+        self, path: str, rpc: str, method: Method | None, body: bytes, context: Any
+    ) -> bytes:
+        call, fault = self._begin(path, rpc, method, body, context)
+        try:
+            if not self.connected:
+                self.hang_up()
+                await _until_cancelled()
+            if self._late:
+                await self._late.land_before(call)
+            answer = await (self._mistreat(call, fault) if fault else self._driver.answer(call))
+        except asyncio.CancelledError:
+            code = "DEADLINE_EXCEEDED" if call.overdue(_DEADLINE_SLACK) else "CANCELLED"
+            self._end(call, Answer(code), "abandoned")
+            raise
+        except Exception as error:
+            _logger.exception("%s failed inside the mock", rpc)
+            answer = Answer("INTERNAL", f"a bug in the mock: {type(error).__name__}")
+
+        if call.id not in self._open:
+            await _until_cancelled()  # the journal says that it was disconnected
+        if call.overdue():
+            answer = Answer("DEADLINE_EXCEEDED")
+            self._end(call, answer, "abandoned")
+        else:
+            self._end(call, answer, "answered")
+
+        if answer.trailers:
+            context.set_trailing_metadata(answer.trailers)
+        if answer.code != "OK":
+            await context.abort(grpc.StatusCode[answer.code], answer.message)
+        return answer.body
+
+    def _begin(
+        self, path: str, rpc: str, method: Method | None, body: bytes, context: Any
+    ) -> tuple[Call, Fault | None]:
+        try:
+            request = method.request.FromString(body) if method else None
+        except DecodeError:
+            request = None
+        timeout = context.time_remaining()
+        deadline = None if timeout is None else time.monotonic() + timeout
+        armed = self._faults.fire(rpc, request) if self.connected else None
+        self._last_call += 1
+        number = self._last_call
+        shown = {} if request is None else self._driver.request_for_journal(request)
+        started = self._journal.record(
+            CallStarted, len(body), number, rpc, shown, timeout, armed.name if armed else ""
+        )
+        call = Call(
+            number, path, method, body, request, context, deadline, cast(CallStarted, started)
+        )
+        self._open[number] = call
+        if armed and armed.fault.reply == "hold":
+            # From the start, so that whoever sees the call in the journal can release it.
+            call.gate = asyncio.Event()
+            calllog.held(call.started)
+        return call, armed.fault if armed else None
+
+    def _end(self, call: Call, answer: Answer, ending: Ending) -> None:
+        if self._open.pop(call.id, None) is None:
+            return
+        message, response = self._driver.answer_for_journal(call, answer)
+        size = len(answer.body) + len(message)
+        ended = self._journal.record(
+            CallEnded, size, call.id, answer.code, message, response, ending
+        )
+        calllog.ended(call.started, cast(CallEnded, ended))
+        self._late.call_ended(call)
+
+    async def _mistreat(self, call: Call, fault: Fault) -> Answer:
+        effect = fault.resolved_effect
+        if effect == "late":
+            self._late.add(call)
+        if fault.delay or call.gate:
+            await asyncio.sleep(fault.delay)
+            if call.gate:
+                await call.gate.wait()
+            await self._late.land_before(call)
+            if call.id <= self._last_before_reset:
+                return Answer("ABORTED", "the mock was reset")
+            if call.overdue() or call.id not in self._open:
+                await _until_cancelled()
+
+        if effect != "apply":
+            answer = self._driver.preview(call)
+        elif fault.reply in (None, "hold"):
+            answer = await self._driver.answer(call)
+        else:
+            answer = await self._driver.apply(call)
+
+        if fault.reply == "disconnect" and call.id in self._open:
+            self._disconnect()
+        if fault.reply in ("timeout", "disconnect"):
+            await _until_cancelled()
+        if fault.reply in ERROR_CODES:
+            return Answer(fault.reply, fault.message or f"injected by {call.started.fault}")
+        if fault.reply == "OK" and answer.code != "OK":
+            answer = Answer()
+        if answer.code == "OK" and fault.response is not None and call.method:
+            return Answer.ok(fields.build(call.method.response, fault.response))
+        return answer
+
+
+async def _until_cancelled() -> NoReturn:
+    """grpc cancels a handler when its deadline passes or its caller goes away."""
+    while True:
+        await asyncio.Event().wait()

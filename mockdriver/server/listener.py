@@ -1,0 +1,105 @@
+"""A gRPC server on one address, which it takes only if nobody else has it."""
+
+import os
+import shutil
+import socket
+import stat
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import grpc
+from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
+
+from mockdriver.protocol.descriptors import POOL
+from mockdriver.protocol.endpoints import MAX_SOCKET_PATH, Endpoint, TcpEndpoint, UnixEndpoint
+from mockdriver.support.errors import InputError
+
+_OPTIONS = (
+    # With it, two servers share a port and each gets some of the calls.
+    ("grpc.so_reuseport", 0),
+    # By default grpc cancels some calls of a burst of more than 1,000.
+    ("grpc.server.max_pending_requests", 100_000),
+    ("grpc.server.max_pending_requests_hard_limit", 100_000),
+)
+
+
+class Listener:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        handler: grpc.GenericRpcHandler,
+        services: Sequence[str],
+        owner_only: bool = False,
+    ) -> None:
+        self.endpoint = endpoint
+        self._handler = handler
+        self._services = services
+        self._owner_only = owner_only
+        self._server: grpc.aio.Server | None = None
+
+    async def start(self) -> None:
+        try:
+            if isinstance(self.endpoint, UnixEndpoint):
+                _claim_path(self.endpoint.path)
+            else:
+                _try_port(self.endpoint)
+        except OSError as error:
+            raise InputError(f"cannot listen on {self.endpoint}: {error.strerror}") from None
+
+        server = grpc.aio.server(handlers=[self._handler], options=_OPTIONS)
+        reflection.enable_server_reflection(self._services, server, POOL)
+        try:
+            port = server.add_insecure_port(self.endpoint.target)
+        except RuntimeError:
+            raise InputError(f"cannot listen on {self.endpoint}") from None
+        if isinstance(self.endpoint, TcpEndpoint):
+            self.endpoint = self.endpoint._replace(port=port)
+        elif self._owner_only:
+            self.endpoint.path.chmod(0o600)
+        self._server = server
+        await server.start()
+
+    async def stop(self) -> None:
+        """Drop every connection. grpc removes its socket's file."""
+        server, self._server = self._server, None
+        if server is not None:
+            await server.stop(grace=None)
+
+
+class PrivateFolder:
+    """A place for a socket that only this user can reach."""
+
+    def __init__(self) -> None:
+        short_enough = len(os.fsencode(tempfile.gettempdir())) < MAX_SOCKET_PATH - 32
+        self.path = Path(tempfile.mkdtemp(prefix="csi-mock-", dir=None if short_enough else "/tmp"))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+
+def _claim_path(path: Path) -> None:
+    """grpc would bind over a live socket without a word, and logs its own failures as noise."""
+    if os.path.lexists(path):
+        if not stat.S_ISSOCK(path.lstat().st_mode):
+            raise InputError(f"cannot listen on {path}: it exists and is not a socket")
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            try:
+                probe.connect(str(path))
+            except ConnectionRefusedError:
+                path.unlink()
+            else:
+                raise InputError(f"cannot listen on {path}: another process is serving there")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot listen on {path}: the folder {path.parent} does not exist")
+    if not os.access(path.parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot listen on {path}: the folder {path.parent} is not writable")
+
+
+def _try_port(endpoint: TcpEndpoint) -> None:
+    """Raise the system's reason for a failure, which grpc does not pass on."""
+    family = socket.AF_INET6 if endpoint.host.startswith("[") else socket.AF_INET
+    with socket.socket(family) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind((endpoint.host.strip("[]"), endpoint.port))

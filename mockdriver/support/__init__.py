@@ -1,0 +1,1 @@
+"""Files, durations, errors and the event loop. The suites may import these."""

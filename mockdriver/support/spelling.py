@@ -1,0 +1,32 @@
+"""Names as people type them: `NotFound`, `not-found` and `NOT_FOUND` are one name."""
+
+import difflib
+import re
+from collections.abc import Collection
+
+from mockdriver.support.inputs import show_key
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name).casefold()
+
+
+def find(name: str, known: Collection[str]) -> str | None:
+    """The one of `known` that `name` spells."""
+    if name in known:
+        return name
+    folded = fold(name)
+    return next((candidate for candidate in known if fold(candidate) == folded), None)
+
+
+def choose(name: str, known: Collection[str], what: str) -> str:
+    if (found := find(name, known)) is None:
+        raise ValueError(unknown(name, known, what))
+    return found
+
+
+def unknown(name: str, known: Collection[str], what: str) -> str:
+    by_fold = {fold(candidate): candidate for candidate in known}
+    close = difflib.get_close_matches(fold(name[:80]), by_fold, n=1, cutoff=0.7)
+    hint = f"did you mean '{by_fold[close[0]]}'?" if close else f"use one of {', '.join(known)}"
+    return f"unknown {what} '{show_key(name)}'; {hint}"
