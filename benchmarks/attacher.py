@@ -17,7 +17,7 @@ from pathlib import Path
 from usage import measure
 
 from conformance.attacher.runner import open_stage
-from conformance.attacher.setup import open_site, prepare
+from conformance.attacher.setup import open_environment, prepare
 from conformance.process.children import Child, private_directory
 from conformance.run.settings import Settings
 from mockdriver import MockDriver
@@ -31,13 +31,17 @@ def bare_cycle(binary: Path) -> float:
     with ExitStack() as stack:
         directory = stack.enter_context(private_directory())
         settings = Settings.parse({"command": str(binary)})
-        site = open_site(settings, prepare(settings, directory, stack), directory, stack)
-        site.credentials.write_kubeconfig(directory / "kubeconfig", site.api.cluster.server)
+        environment = open_environment(
+            settings, prepare(settings, directory, stack), directory, stack
+        )
+        environment.credentials.write_kubeconfig(
+            directory / "kubeconfig", environment.api.cluster.server
+        )
         times = []
         for _ in range(_ROUNDS):
             with (
                 MockDriver() as mock,
-                open_stage(replace(site, command=None, mock_control=mock.control)) as stage,
+                open_stage(replace(environment, command=None, mock_control=mock.control)) as stage,
             ):
                 node = stage.node()
                 flags = [f"--csi-address={mock.endpoint}", f"--kubeconfig={directory}/kubeconfig"]

@@ -9,11 +9,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory):
+def environment(tmp_path_factory):
     """A control plane, with the reference attacher as the subject."""
-    from conformance.attacher.setup import open_site, prepare
+    from conformance.attacher.setup import open_environment, prepare
     from conformance.run.settings import Settings
 
-    settings, directory = Settings.parse({}), tmp_path_factory.mktemp("site")
+    settings, directory = Settings.parse({}), tmp_path_factory.mktemp("environment")
     with ExitStack() as stack:
-        yield open_site(settings, prepare(settings, directory, stack), directory, stack)
+        yield open_environment(settings, prepare(settings, directory, stack), directory, stack)

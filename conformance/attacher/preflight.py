@@ -3,7 +3,7 @@
 import time
 
 from conformance.attacher.runner import open_stage
-from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.stage.attacher import START_SECONDS
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import Call
@@ -16,17 +16,17 @@ from mockdriver.support.loop import run
 _LIVE_SECONDS = 30
 
 
-def check_launched(site: Site) -> None:
-    with open_stage(site) as stage:
+def check_launched(environment: Environment) -> None:
+    with open_stage(environment) as stage:
         stage.attacher.launch()
-        rig, proxy = stage.rig, stage.api.proxy
-        assert rig.supervisor
-        rig.supervisor.restarts = 2
-        seconds = START_SECONDS * max(site.time_scale, 1)
+        runtime, proxy = stage.runtime, stage.api.proxy
+        assert runtime.supervisor
+        runtime.supervisor.restarts = 2
+        seconds = START_SECONDS * max(environment.time_scale, 1)
         limit = time.monotonic() + seconds
 
         def called() -> bool:
-            return any(isinstance(event, Call) for event in rig.recorder.events)
+            return any(isinstance(event, Call) for event in runtime.recorder.events)
 
         def started() -> bool:
             return called() and proxy.synced
@@ -34,8 +34,8 @@ def check_launched(site: Site) -> None:
         stage.wait(lambda: started() or time.monotonic() > limit, "the attacher", seconds)
         if started():
             return
-        if rig.supervisor.exits:
-            problem = f"exited at start with code {rig.supervisor.exits[-1]}."
+        if runtime.supervisor.exits:
+            problem = f"exited at start with code {runtime.supervisor.exits[-1]}."
         elif not called():
             problem = (
                 f"did not connect to the driver within {seconds:g} s. Unless its --help offers "
@@ -48,7 +48,7 @@ def check_launched(site: Site) -> None:
                 f"did not watch VolumeAttachments within {seconds:g} s. If it uses the v1beta1 "
                 "storage API, pass --kubernetes 1.21."
             )
-        raise SetupError(f"the attacher {problem}{last_output(rig.log())}")
+        raise SetupError(f"the attacher {problem}{last_output(runtime.log())}")
 
 
 def check_mock(control: str) -> str:
@@ -74,14 +74,14 @@ def check_mock(control: str) -> str:
     return printable(state.name)
 
 
-def check_live(site: Site) -> None:
-    with open_stage(site) as stage:
+def check_live(environment: Environment) -> None:
+    with open_stage(environment) as stage:
         volume = stage.volume()
         volume.create_attachment()
-        seconds = _LIVE_SECONDS * site.time_scale
+        seconds = _LIVE_SECONDS * environment.time_scale
 
         def served() -> bool:
-            events = stage.rig.recorder.events
+            events = stage.runtime.recorder.events
             return any(isinstance(e, Call) and "volume_id" in e.request for e in events)
 
         if not stage.wait(served, "a publish", seconds):
@@ -91,7 +91,7 @@ def check_live(site: Site) -> None:
             )
             raise SetupError(
                 "no attacher serves the mock: a VolumeAttachment for "
-                f"{printable(stage.rig.driver)} "
+                f"{printable(stage.runtime.driver)} "
                 f"led to no publish within {seconds:g} s. Check that one runs on the mock's "
                 f"socket, against this cluster, and that its RBAC lets it work.{said}"
             )

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from conformance.attacher.runtime.case import Rig
-from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runtime.case import CaseRuntime
+from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.stage.errors import Stuck, Unavailable
 from conformance.attacher.stage.stage import Stage
 from conformance.errors import SetupError
@@ -35,11 +35,11 @@ _SLOW_ON_PURPOSE = (Label.HOLD, Label.TIMEOUT, Label.DISCONNECT)
 
 
 @contextmanager
-def open_stage(site: Site) -> Iterator[Stage]:
-    rig = Rig(site)
+def open_stage(environment: Environment) -> Iterator[Stage]:
+    runtime = CaseRuntime(environment)
     try:
-        run(rig.open())
-        stage = Stage(rig)
+        run(runtime.open())
+        stage = Stage(runtime)
         try:
             yield stage
         finally:
@@ -48,14 +48,18 @@ def open_stage(site: Site) -> Iterator[Stage]:
         raise SetupError(str(error)) from None
     finally:
         with uninterrupted(then_stop=True):
-            run(rig.aclose())
+            run(runtime.aclose())
 
 
-def play(
-    site: Site, scenario: Callable[[Stage], None], case: str, rules: tuple[str, ...], summary: str
+def run_scenario(
+    environment: Environment,
+    scenario: Callable[[Stage], None],
+    case: str,
+    rules: tuple[str, ...],
+    summary: str,
 ) -> Recording:
-    with open_stage(site) as stage:
-        recorder = stage.rig.recorder
+    with open_stage(environment) as stage:
+        recorder = stage.runtime.recorder
         doubts: list[str] = []
         try:
             scenario(stage)
@@ -86,7 +90,7 @@ def play(
         history = run(finish())
         if recorder.secrets.planted:
             history = parse_lines(map(recorder.secrets.hide, dump_lines(history)))
-        return Recording(history, recorder.secrets.hide(stage.rig.log()))
+        return Recording(history, recorder.secrets.hide(stage.runtime.log()))
 
 
 def doubted_if_unexplained(history: History) -> History:
@@ -124,12 +128,12 @@ def _unfired(stage: Stage) -> Iterator[str]:
 
 def _disturbances(stage: Stage) -> Iterator[str]:
     """What happened to the attacher that the case had not planned."""
-    recorder = stage.rig.recorder
+    recorder = stage.runtime.recorder
     if foreign := sorted(recorder.fired.keys() - recorder.labels.keys() - {""}):
         yield f"the mock has a fault that is not the suite's: {foreign[0]}"
     for call in stage.timeline().exchanges:
         timeout = call.call.timeout
         prompt = call.volume and call.call.fault not in _SLOW_ON_PURPOSE
         if prompt and call.reply and timeout and call.reply.t - call.call.t > 0.9 * timeout:
-            option = "--call-timeout" if stage.rig.site.forward else "--time-scale"
+            option = "--call-timeout" if stage.runtime.environment.forward else "--time-scale"
             yield f"{call.call.rpc} timed out by itself; a larger {option} may help"

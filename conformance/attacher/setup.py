@@ -1,4 +1,4 @@
-"""From the user's options to a site that is known to work, or to one clear error."""
+"""From the user's options to an environment that is known to work, or to one clear error."""
 
 import secrets
 import shlex
@@ -17,7 +17,7 @@ from conformance.attacher.runtime.command import (
     inspect_command,
     split_command,
 )
-from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.stage.attacher import flag_values
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import Subject
@@ -40,15 +40,15 @@ _EXCLUSIVE = (
 )
 
 
-def prepare(settings: Settings, directory: Path, stack: ExitStack, **site: Any) -> Prepared:
+def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment: Any) -> Prepared:
     """Once a run: find the subject, start or reach a cluster, and see the two work together.
 
-    `site` gives further fields of `Site`.
+    `environment` gives further fields of `Environment`.
     """
     _check_combination(settings)
     cache = Cache(settings.path("cache_dir"), settings.text("channel"), "offline" in settings.given)
     subject, command = _subject(settings, cache)
-    shared: dict[str, Any] = {"run_id": secrets.token_hex(3), "site": site}
+    shared: dict[str, Any] = {"run_id": secrets.token_hex(3), "environment": environment}
     shared["command"] = asdict(command) if command else None
     if "kubeconfig" in settings.given:
         shared["credentials"] = str(Credentials.create(directory / "pki").directory)
@@ -61,11 +61,15 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **site: Any) 
 
     prepared = Prepared(subject, shared, versions)
     with ExitStack() as trial:
-        (check_launched if command else check_live)(open_site(settings, prepared, directory, trial))
+        (check_launched if command else check_live)(
+            open_environment(settings, prepared, directory, trial)
+        )
     return prepared
 
 
-def open_site(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Site:
+def open_environment(
+    settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
+) -> Environment:
     """Once in each process that runs cases."""
     shared = prepared.shared
     credentials = Credentials(Path(shared["credentials"]))
@@ -73,7 +77,7 @@ def open_site(settings: Settings, prepared: Prepared, directory: Path, stack: Ex
         cluster = ControlPlane(shared["server"], credentials).cluster()
     else:
         cluster = _users_cluster(settings, directory).cluster
-    return Site(
+    return Environment(
         shared["run_id"],
         prepared.subject,
         _api(cluster, stack),
@@ -82,7 +86,7 @@ def open_site(settings: Settings, prepared: Prepared, directory: Path, stack: Ex
         settings.time_scale,
         Command(**shared["command"]) if shared["command"] else None,
         settings.text("mock_control"),
-        **shared["site"],
+        **shared["environment"],
     )
 
 

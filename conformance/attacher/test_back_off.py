@@ -38,7 +38,7 @@ def test_publish_fails_twenty_times(stage: Stage) -> None:
 
 
 def _fail_twenty_times(stage: Stage, rpc: str, code: str) -> None:
-    if not stage.rig.waiting.tuned:
+    if not stage.runtime.waiting.tuned:
         raise Unavailable(
             "20 retries take an hour with the usual back-off: give an attacher with --command "
             "whose --help offers --retry-interval-start and --retry-interval-max, and set neither"

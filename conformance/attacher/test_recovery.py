@@ -210,14 +210,16 @@ def test_detached_behind_its_back(stage: Stage) -> None:
     """
     stage.driver.fault("ListVolumes", None, reply="INTERNAL", times=1, optional=True)
     stage.attacher.start(LISTING, reconcile_sync=0.3, max_entries=2)
-    run(stage.rig.mock.configure(page_size=2))
+    run(stage.runtime.mock.configure(page_size=2))
     volumes = stage.attached_volumes(4)
     shared = stage.volume(accessModes=["ReadWriteMany"])
     stage.attach(shared, shared.on(stage.node()))
     volumes[0].detach_behind_its_back()
     shared.detach_behind_its_back()
     # Without the flag, external-attacher's default of a minute is the best guess.
-    stage.settle(0 if stage.attacher.offers("reconcile-sync") else 90 * stage.rig.site.time_scale)
+    stage.settle(
+        0 if stage.attacher.offers("reconcile-sync") else 90 * stage.runtime.environment.time_scale
+    )
 
 
 @checks("publish-once", seconds=2)

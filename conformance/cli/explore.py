@@ -52,7 +52,7 @@ def command(
     if replay is not None:
         _replay(replay, options)
     with standalone(options) as run:
-        search = Search(partial(attempt, run.site, rules=run.rules), seed, tell)
+        search = Search(partial(attempt, run.environment, rules=run.rules), seed, tell)
         began, interrupted = time.monotonic(), False
         try:
             search.run(seconds, plans, default_workers() if workers is None else max(workers, 1))
@@ -74,7 +74,7 @@ def _replay(file: str, options: dict[str, Any]) -> NoReturn:
         raise UsageError("the report would replace the plan; choose another --report-dir")
     with standalone(options) as run:
         for _ in range(_REPLAY_ATTEMPTS):
-            trial = attempt(run.site, plan, run.rules)
+            trial = attempt(run.environment, plan, run.rules)
             if trial.symptoms or (trial.complete and not trial.doubt):
                 break
         doubt = trial.doubt or ("" if trial.complete else "a step of the plan never came up")

@@ -13,7 +13,7 @@ from conformance.cli.suites import run_suite, suite_options, workers_option
 def command(workers: int | None, **options: Any) -> None:
     """Run an attacher with a real driver, and judge both.
 
-    A side that is not given is played by the reference attacher or by the mock, and the run is
+    A side that is not given is the reference attacher or the mock, and the run is
     then a self-test.
     """
     run_suite("pair", options, workers or 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from conformance.attacher.runner import doubted_if_unexplained, play
+from conformance.attacher.runner import doubted_if_unexplained, run_scenario
 from conformance.cli.standalone import standalone, standalone_options, tell
 from conformance.errors import UsageError
 from conformance.history.events import Doubt, History
@@ -54,7 +54,7 @@ def command(
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in own.items())
         again = f"{run.settings.again('attacher', 'soak')} {flags}"
         try:
-            recording = play(run.site, load.play, "soak", (), summary)
+            recording = run_scenario(run.environment, load.run, "soak", (), summary)
         except KeyboardInterrupt:
             run.finish(again, [], (), True, **own)
         began = time.monotonic()

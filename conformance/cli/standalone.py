@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import click
 
-from conformance.attacher.runtime.environment import Site
-from conformance.attacher.setup import open_site, prepare
+from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.setup import open_environment, prepare
 from conformance.cli.suites import given_options, suite_options
 from conformance.process.children import private_directory
 from conformance.process.signals import uninterrupted
@@ -30,7 +30,7 @@ standalone_options = suite_options("attacher", without=("mock_control", "require
 class Standalone:
     settings: Settings
     rules: Sequence[Rule]
-    site: Site
+    environment: Environment
     versions: Mapping[str, str]
     report_dir: Path
     began: float
@@ -45,7 +45,7 @@ class Standalone:
     ) -> NoReturn:
         settings, cases = self.settings, list(cases)
         run = Run(
-            self.site.subject,
+            self.environment.subject,
             settings.profile,
             rules_of("attacher"),
             settings.shown("attacher") | own_settings,
@@ -84,8 +84,8 @@ def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
     try:
         directory = stack.enter_context(private_directory())
         prepared = prepare(settings, directory, stack)
-        site = open_site(settings, prepared, directory, stack)
-        yield Standalone(settings, rules, site, prepared.versions, report_dir, began)
+        environment = open_environment(settings, prepared, directory, stack)
+        yield Standalone(settings, rules, environment, prepared.versions, report_dir, began)
     finally:
         with uninterrupted():
             stack.close()

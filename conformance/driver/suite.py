@@ -61,7 +61,7 @@ def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> R
 def _play(case: Case, stage: Stage) -> None:
     storage, journal = stage.storage, stage.storage.journal
     try:
-        case.play(stage)
+        case.run(stage)
         stage.witness.check_refusals()
     except Inapplicable as stop:
         storage.caller.step(stop.fact, str(stop))

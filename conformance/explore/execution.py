@@ -8,7 +8,7 @@ from functools import partial
 from conformance.attacher.stage.faults import DriverFault
 from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
 from conformance.attacher.stage.stage import Stage
-from conformance.explore.plan import WRITE_FAULTS, Moment, Perturbation, Plan
+from conformance.explore.plan import WRITE_FAULTS, Perturbation, Plan, PlanStep
 from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA, Call
 from conformance.history.steps import Action
 
@@ -20,21 +20,21 @@ _WRITES = {
     "pv-status": (PV, "status"),
 }
 _LATE_FINALIZER = "other.example/late"
-_DELETE_IN_PUBLISH = Perturbation(at=Moment(step="publish"), do="delete-va")
+_DELETE_IN_PUBLISH = Perturbation(at=PlanStep(step="publish"), do="delete-va")
 
 
 class _Unfinished(Exception):
     """The attacher did not reach the right state, so the workload stops where it is."""
 
 
-class Performance:
+class PlanExecution:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.moments: list[Moment] = []
-        """The steps that came up, once it has been played."""
+        self.points: list[PlanStep] = []
+        """The steps that came up, once it has run."""
         self._reached: list[Callable[[], object]] = []
         self._pauses = 0
-        self._deeds: dict[Moment, list[str]] = defaultdict(list)
+        self._planned: dict[PlanStep, list[str]] = defaultdict(list)
         # The workload and the perturbations act from different threads, one at a time.
         self._turn = threading.RLock()
 
@@ -43,7 +43,7 @@ class Performance:
         """Whether each perturbation met its step."""
         return all(reached() for reached in self._reached)
 
-    def play(self, stage: Stage) -> None:
+    def run(self, stage: Stage) -> None:
         self.stage, workload = stage, self.plan.workload
         timeouts = any(p.do.startswith("timeout") for p in self.plan.perturbations)
         stage.attacher.start(None, **({"timeout": 1} if timeouts else {}))
@@ -60,7 +60,7 @@ class Performance:
         except _Unfinished:
             stage.heal()
             stage.conclude()
-        self.moments = self._learn()
+        self.points = self._learn()
 
     def _run_workload(self) -> None:
         first = self.volumes[0]
@@ -80,9 +80,9 @@ class Performance:
         """Take the workload's next step, after what is planned for the pause before it."""
         self._pauses += 1
         with self._turn:
-            for moment, deeds in self._deeds.items():
-                if moment.step == "pause" and moment.nth == self._pauses:
-                    self._act(self.volumes[moment.node - 1], deeds)
+            for point, planned in self._planned.items():
+                if point.step == "pause" and point.nth == self._pauses:
+                    self._act(self.volumes[point.node - 1], planned)
             action()
         if not self.stage.reach_end_state(rest=rest):
             raise _Unfinished
@@ -94,28 +94,28 @@ class Performance:
     def _arm(self) -> None:
         built_in = [_DELETE_IN_PUBLISH] if self.plan.workload == "delete-during-attach" else []
         for perturbation in (*built_in, *self.plan.perturbations):
-            self._deeds[perturbation.at].append(perturbation.do)
-        calls = [moment for moment in self._deeds if moment.is_call]
-        for moment in sorted(calls, key=lambda moment: moment.nth):
-            same = [m.nth for m in calls if (m.step, m.node) == (moment.step, moment.node)]
-            self._arm_call(moment, moment.nth - max([0, *(n for n in same if n < moment.nth)]) - 1)
-        for moment in self._deeds:
-            if moment.is_write:
-                self._arm_write(moment)
-            elif not moment.is_call:
-                self._reached.append(partial(lambda nth: self._pauses >= nth, moment.nth))
+            self._planned[perturbation.at].append(perturbation.do)
+        calls = [point for point in self._planned if point.is_call]
+        for point in sorted(calls, key=lambda point: point.nth):
+            same = [m.nth for m in calls if (m.step, m.node) == (point.step, point.node)]
+            self._arm_call(point, point.nth - max([0, *(n for n in same if n < point.nth)]) - 1)
+        for point in self._planned:
+            if point.is_write:
+                self._arm_write(point)
+            elif not point.is_call:
+                self._reached.append(partial(lambda nth: self._pauses >= nth, point.nth))
 
-    def _arm_call(self, moment: Moment, let_by: int) -> None:
-        volume, deeds = self.volumes[moment.node - 1], self._deeds[moment]
+    def _arm_call(self, point: PlanStep, let_by: int) -> None:
+        volume, planned = self.volumes[point.node - 1], self._planned[point]
         match = {"node_id": volume.node.id} if len(self.volumes) > 1 else {}
         fault = partial(
-            self.stage.driver.fault, _RPCS[moment.step], volume, optional=True, match=match
+            self.stage.driver.fault, _RPCS[point.step], volume, optional=True, match=match
         )
         if let_by:
             fault(times=let_by)
-        others = [deed for deed in deeds if "/" not in deed]
+        others = [action for action in planned if "/" not in action]
         trap: DriverFault
-        if replies := [deed for deed in deeds if "/" in deed]:
+        if replies := [action for action in planned if "/" in action]:
             reply, _, effect = replies[0].partition("/")
             trap = fault(times=1, reply=reply, effect=effect, delay=0.1 if others else 0)
         else:
@@ -129,20 +129,21 @@ class Performance:
 
         self.stage.when(lambda: trap.fired, act)
 
-    def _arm_write(self, moment: Moment) -> None:
-        volume, deeds, api = self.volumes[moment.node - 1], self._deeds[moment], self.stage.api
+    def _arm_write(self, point: PlanStep) -> None:
+        volume, planned, api = self.volumes[point.node - 1], self._planned[point], self.stage.api
         trap = partial(
-            api.trap, volume, *_WRITES[moment.step], moment.after, moment.nth, optional=True
+            api.trap, volume, *_WRITES[point.step], point.after, point.nth, optional=True
         )
-        write = trap(fault=next((fault for fault in WRITE_FAULTS if fault in deeds), None))
+        write = trap(fault=next((fault for fault in WRITE_FAULTS if fault in planned), None))
         self._reached.append(lambda: write.trap.sprung)
-        if before := [deed for deed in deeds if deed not in (*WRITE_FAULTS, "kill-after")]:
+        if before := [action for action in planned if action not in (*WRITE_FAULTS, "kill-after")]:
             held = trap(hold="before")
-            kind = _WRITES[moment.step][0]
+            kind = _WRITES[point.step][0]
 
             def overtake() -> None:
                 if any(
-                    deed.endswith(f"-{'va' if kind == VA else 'pv'}-finalizer") for deed in before
+                    action.endswith(f"-{'va' if kind == VA else 'pv'}-finalizer")
+                    for action in before
                 ):
                     self.stage.step(
                         Action.RACE, "overtake the attacher's write", kind, volume.name(kind)
@@ -150,12 +151,12 @@ class Performance:
                 self._act(volume, before, held.release)
 
             api.interpose(held, overtake)
-        if "kill-after" in deeds:
+        if "kill-after" in planned:
             done = trap(hold="after")
             api.interpose(done, partial(self._act, volume, ["kill"], done.release))
 
     def _act(
-        self, volume: Volume, deeds: list[str], release: Callable[[], None] = lambda: None
+        self, volume: Volume, planned: list[str], release: Callable[[], None] = lambda: None
     ) -> None:
         def kill() -> None:
             with self.stage.attacher.down():
@@ -187,8 +188,8 @@ class Performance:
             "replace-node": volume.node.replace,
         }
         with self._turn:
-            for deed in deeds:
-                actions[deed]()
+            for action in planned:
+                actions[action]()
 
     def _stall_watch(self, end: Callable[[], None], *kinds: str) -> None:
         """Hold events back while the step goes ahead, and the attacher with it."""
@@ -200,9 +201,9 @@ class Performance:
         self.stage.api.hold_watches(*kinds)
         self.stage.meanwhile(finish)
 
-    def _learn(self) -> list[Moment]:
-        moments = [Moment(step="pause", nth=nth) for nth in range(1, self._pauses + 1)]
-        calls = [event for event in self.stage.rig.recorder.events if isinstance(event, Call)]
+    def _learn(self) -> list[PlanStep]:
+        points = [PlanStep(step="pause", nth=nth) for nth in range(1, self._pauses + 1)]
+        calls = [event for event in self.stage.runtime.recorder.events if isinstance(event, Call)]
         for node, volume in enumerate(self.volumes, 1):
             for step, rpc in _RPCS.items():
                 count = sum(
@@ -210,14 +211,14 @@ class Performance:
                     and (len(self.volumes) == 1 or call.request.get("node_id") == volume.node.id)
                     for call in calls
                 )
-                moments += [_moment(step, nth, None, node) for nth in range(1, min(count, 3) + 1)]
+                points += [_point(step, nth, None, node) for nth in range(1, min(count, 3) + 1)]
             steps = {write: step for step, write in _WRITES.items()}
             for point in self.stage.api.writes_of(volume):
                 step = steps.get((point.kind, point.subresource), "")
                 if step and point.nth <= 3 and (point.kind == VA or node == 1):
-                    moments.append(_moment(step, point.nth, point.after, node))
-        return moments
+                    points.append(_point(step, point.nth, point.after, node))
+        return points
 
 
-def _moment(step: str, nth: int, after: str | None, node: int) -> Moment:
-    return Moment.model_validate({"step": step, "nth": nth, "after": after, "node": node})
+def _point(step: str, nth: int, after: str | None, node: int) -> PlanStep:
+    return PlanStep.model_validate({"step": step, "nth": nth, "after": after, "node": node})

@@ -39,7 +39,7 @@ OTHER_REPLIES = tuple(
     for effect in ("skip", "apply")
     if (reply := f"{code}/{effect}") not in REPLIES
 )
-DEEDS = (
+ACTIONS = (
     "kill",
     "hold-watch",
     "hold-va-watch",
@@ -61,11 +61,11 @@ DEEDS = (
 """What can be done at any step. At a write, the write waits for it."""
 
 
-class _Model(BaseModel):
+class _PlanModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Moment(_Model):
+class PlanStep(_PlanModel):
     """One of the attacher's steps, or a pause between the workload's own."""
 
     step: Literal["publish", "unpublish", "va-write", "va-status", "pv-write", "pv-status", "pause"]
@@ -84,16 +84,16 @@ class Moment(_Model):
 
     def allows(self, all_codes: bool = True) -> tuple[str, ...]:
         if self.is_call:
-            return (*REPLIES, *DEEDS, *(OTHER_REPLIES if all_codes else ()))
-        return (*WRITE_FAULTS, "kill-after", *DEEDS) if self.is_write else DEEDS
+            return (*REPLIES, *ACTIONS, *(OTHER_REPLIES if all_codes else ()))
+        return (*WRITE_FAULTS, "kill-after", *ACTIONS) if self.is_write else ACTIONS
 
     def __str__(self) -> str:
         after = f" after {self.after}" if self.after else ""
         return f"{self.step} {self.nth}{after}" + (" of the second node" if self.node == 2 else "")
 
 
-class Perturbation(_Model):
-    at: Moment
+class Perturbation(_PlanModel):
+    at: PlanStep
     do: str
 
     @model_validator(mode="after")
@@ -106,7 +106,7 @@ class Perturbation(_Model):
         return f"{self.do} at {self.at}"
 
 
-class Plan(_Model):
+class Plan(_PlanModel):
     workload: Workload
     perturbations: tuple[Perturbation, ...] = Field(default=(), max_length=MAX_PERTURBATIONS)
 

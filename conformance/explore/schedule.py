@@ -4,20 +4,20 @@ import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from conformance.explore.plan import WORKLOADS, Moment, Perturbation, Plan, Workload
+from conformance.explore.plan import WORKLOADS, Perturbation, Plan, PlanStep, Workload
 
 _NEEDS_OTHER_FINALIZER = ("remove-va-finalizer", "remove-pv-finalizer")
 
 
 class Schedule:
-    def __init__(self, steps: Mapping[Workload, Sequence[Moment]], seed: int) -> None:
+    def __init__(self, steps: Mapping[Workload, Sequence[PlanStep]], seed: int) -> None:
         self._random = random.Random(seed)
         self.singles = self._singles(steps)
         self._position = 0
         self._tried = set(self.singles)
-        self._bases: dict[int, list[tuple[Plan, Sequence[Moment]]]] = {1: [], 2: []}
+        self._bases: dict[int, list[tuple[Plan, Sequence[PlanStep]]]] = {1: [], 2: []}
 
-    def learn(self, plan: Plan, steps: Sequence[Moment]) -> None:
+    def learn(self, plan: Plan, steps: Sequence[PlanStep]) -> None:
         """A perturbation opens steps of its own, such as retries, for the next one to hit."""
         if len(plan.perturbations) in self._bases:
             self._bases[len(plan.perturbations)].append((plan, steps))
@@ -31,20 +31,20 @@ class Schedule:
             if not bases:
                 break
             base, steps = self._random.choice(bases)
-            moment = self._random.choice(steps)
-            choices = _choices(base.workload, moment, all_codes=False)
-            extra = Perturbation(at=moment, do=self._random.choice(choices))
+            point = self._random.choice(steps)
+            choices = _choices(base.workload, point, all_codes=False)
+            extra = Perturbation(at=point, do=self._random.choice(choices))
             if extra not in base.perturbations and (plan := base.plus(extra)) not in self._tried:
                 self._tried.add(plan)
                 return plan
         return None
 
-    def _singles(self, steps: Mapping[Workload, Sequence[Moment]]) -> list[Plan]:
+    def _singles(self, steps: Mapping[Workload, Sequence[PlanStep]]) -> list[Plan]:
         plans = [
-            Plan(workload=workload, perturbations=(Perturbation(at=moment, do=do),))
-            for workload, moments in steps.items()
-            for moment in moments
-            for do in _choices(workload, moment, all_codes=workload == WORKLOADS[0])
+            Plan(workload=workload, perturbations=(Perturbation(at=point, do=do),))
+            for workload, points in steps.items()
+            for point in points
+            for do in _choices(workload, point, all_codes=workload == WORKLOADS[0])
         ]
         self._random.shuffle(plans)
         # A short budget should meet each perturbation once, in some workload, before any twice.
@@ -56,6 +56,6 @@ class Schedule:
         return sorted(plans, key=rounds.__getitem__)
 
 
-def _choices(workload: Workload, moment: Moment, all_codes: bool) -> list[str]:
+def _choices(workload: Workload, point: PlanStep, all_codes: bool) -> list[str]:
     held = workload == "other-finalizer"
-    return [do for do in moment.allows(all_codes) if held or do not in _NEEDS_OTHER_FINALIZER]
+    return [do for do in point.allows(all_codes) if held or do not in _NEEDS_OTHER_FINALIZER]

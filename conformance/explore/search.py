@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from conformance.errors import SetupError
-from conformance.explore.plan import WORKLOADS, Moment, Plan, Workload
+from conformance.explore.plan import WORKLOADS, Plan, PlanStep, Workload
 from conformance.explore.schedule import Schedule
 from conformance.explore.trial import Symptom, Trial
 
@@ -37,7 +37,7 @@ class Search:
         self.findings: dict[Symptom, Finding] = {}
         self.witnesses: dict[str, Trial] = {}
         """For each rule, a run in which it was put to the test and held."""
-        self.steps: dict[Workload, list[Moment]] = {}
+        self.steps: dict[Workload, list[PlanStep]] = {}
         self.tried: Counter[int] = Counter()
         """Plans, by their number of perturbations."""
         self.missed = 0

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from conformance.attacher.runner import doubted_if_unexplained, play
-from conformance.attacher.runtime.environment import Site
-from conformance.explore.execution import Performance
-from conformance.explore.plan import Moment, Plan
+from conformance.attacher.runner import doubted_if_unexplained, run_scenario
+from conformance.attacher.runtime.environment import Environment
+from conformance.explore.execution import PlanExecution
+from conformance.explore.plan import Plan, PlanStep
 from conformance.history.events import Doubt, Recording
 from conformance.rules.core import Rule
 from conformance.rules.judge import Judgement, judge
@@ -21,7 +21,7 @@ class Trial:
     plan: Plan
     recording: Recording
     judgements: Sequence[Judgement]
-    steps: Sequence[Moment]
+    steps: Sequence[PlanStep]
     complete: bool
     """Whether each perturbation met its step."""
 
@@ -36,12 +36,12 @@ class Trial:
         return list(dict.fromkeys(found))
 
 
-def attempt(site: Site, plan: Plan, rules: Sequence[Rule]) -> Trial:
-    performance = Performance(plan)
-    recording = play(site, performance.play, plan.workload, (), str(plan))
+def attempt(environment: Environment, plan: Plan, rules: Sequence[Rule]) -> Trial:
+    execution = PlanExecution(plan)
+    recording = run_scenario(environment, execution.run, plan.workload, (), str(plan))
     recording = replace(recording, history=doubted_if_unexplained(recording.history))
     judgements = judge(recording.history, rules)
-    return Trial(plan, recording, judgements, performance.moments, performance.complete)
+    return Trial(plan, recording, judgements, execution.points, execution.complete)
 
 
 def _gist(message: str) -> str:

@@ -44,7 +44,7 @@ class Package:
             bool(numbers) and numbers[: len(self.series)] == self.series and numbers >= self.oldest
         )
 
-    def shelf(self, cache: Cache) -> Path:
+    def versions_folder(self, cache: Cache) -> Path:
         """The folder of its versions. Machines of several kinds may share one cache."""
         return cache.root / "programs" / f"{platform.system()}-{platform.machine()}" / self.name
 
@@ -171,7 +171,7 @@ def _cached(cache: Cache, packages: list[Package]) -> dict[Package, tuple[Path, 
     found = {}
     for package in packages:
         try:
-            entries = list(package.shelf(cache).iterdir())
+            entries = list(package.versions_folder(cache).iterdir())
         except OSError:
             continue
         for entry in sorted(entries, key=lambda entry: version_numbers(entry.name), reverse=True):

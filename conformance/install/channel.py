@@ -155,7 +155,7 @@ class _Installer:
             elif name == package.programs[0]:
                 raise SetupError(f"{package.name} {version} from {self._shown} has no bin/{name}")
         program_version(staged / package.programs[0], package.version_argument)
-        publish_entry(staged, package.shelf(self._cache) / version, {"version": version})
+        publish_entry(staged, package.versions_folder(self._cache) / version, {"version": version})
         shutil.rmtree(unpacked)
         archive.unlink()
         self._heard = monotonic()

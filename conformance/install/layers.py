@@ -46,7 +46,7 @@ class _RootFs(BaseModel):
     diff_ids: Strings
 
 
-class Config(BaseModel):
+class ImageConfig(BaseModel):
     os: str
     architecture: str
     config: Launch | None = None
@@ -63,7 +63,7 @@ class Contents:
     """One image of an archive. Its `id` is the digest of its configuration, as Docker shows it."""
 
     id: str
-    config: Config
+    config: ImageConfig
     layers: list[str]
 
 
@@ -161,7 +161,9 @@ class Archive:
         for manifest in _parsed(list[_Manifest], self._read("manifest.json"), "manifest.json"):
             raw = self._read(manifest.config)
             id = f"sha256:{hashlib.sha256(raw).hexdigest()}"
-            images.append(Contents(id, _parsed(Config, raw, "its configuration"), manifest.layers))
+            images.append(
+                Contents(id, _parsed(ImageConfig, raw, "its configuration"), manifest.layers)
+            )
         return images
 
     def file_tree(self, image: Contents, scratch: Path) -> FileTree:

@@ -27,14 +27,14 @@ class Pair:
         self.node = storage.plugin.nodes[0]
         self._calls: dict[int, Call] = {}
         self._busy_since: float | None = None
-        storage.journal.clock = stage.rig.recorder.now
-        stage.rig.recorder.listeners.append(self._see)
-        stage.rig.waiting.excuses.append(self._driver_is_busy)
+        storage.journal.clock = stage.runtime.recorder.now
+        stage.runtime.recorder.listeners.append(self._see)
+        stage.runtime.waiting.excuses.append(self._driver_is_busy)
 
     @contextmanager
     def storage(self) -> Iterator[driver.Storage]:
         """Use the driver directly. What happens joins the history when the block ends."""
-        recorder, events = self.stage.rig.recorder, self._storage.journal.events
+        recorder, events = self.stage.runtime.recorder, self._storage.journal.events
 
         async def merge() -> None:
             await recorder.drain()
@@ -98,11 +98,11 @@ class Pair:
             self._busy_since = (self._busy_since or event.t) if event.code in BUSY else None
             if event.code == "OK" and event.ending == "answered":
                 ids = call.request.get("volume_id", ""), call.request.get("node_id", "")
-                self.stage.rig.recorder.add(Backend(event.t, *ids, call.rpc == PUBLISH))
+                self.stage.runtime.recorder.add(Backend(event.t, *ids, call.rpc == PUBLISH))
 
     def _driver_is_busy(self) -> bool:
         since, limit = self._busy_since, self._storage.options.call_timeout
-        return since is not None and self.stage.rig.recorder.now() < since + limit
+        return since is not None and self.stage.runtime.recorder.now() < since + limit
 
 
 def attach_secrets(storage: driver.Storage) -> dict[str, str]:

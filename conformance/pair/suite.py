@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from conformance.attacher import setup
-from conformance.attacher.runner import play
-from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runner import run_scenario
+from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.stage.errors import Unavailable
 from conformance.attacher.stage.stage import Stage
 from conformance.driver.journal import Journal
@@ -65,13 +65,13 @@ def runner(
     settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
 ) -> Callable[[Case], Recording]:
     new_storage = join_driver(settings, prepared.shared, _folder(directory, "ledger"), stack)
-    site = setup.open_site(settings, prepared, directory, stack)
+    environment = setup.open_environment(settings, prepared, directory, stack)
 
     def run(case: Case) -> Recording:
         storage = new_storage(Journal(ids=itertools.count(_FIRST_OWN_CALL)))
         given = storage.options.volume_id
         with FileLock(directory / "given-volume.lock") if given else nullcontext():
-            return _record(case, site, storage)
+            return _record(case, environment, storage)
 
     return run
 
@@ -85,17 +85,17 @@ def _folder(directory: Path, name: str) -> Path:
     return directory / name
 
 
-def _record(case: Case, site: Site, storage: Storage) -> Recording:
+def _record(case: Case, environment: Environment, storage: Storage) -> Recording:
     def scenario(stage: Stage) -> None:
         try:
-            case.play(Pair(stage, storage))
+            case.run(Pair(stage, storage))
         except CannotRun as stop:
             raise Unavailable(str(stop)) from None
         except Stalled as stop:
             reason = str(stop)
-            stage.on_loop(lambda: stage.rig.recorder.doubt(reason))
+            stage.on_loop(lambda: stage.runtime.recorder.doubt(reason))
 
-    recording = play(site, scenario, case.name, case.rules, case.summary)
+    recording = run_scenario(environment, scenario, case.name, case.rules, case.summary)
     clean_up(storage)
     events = tuple(_redacted(event, storage) for event in recording.history.events)
     history = assign_blame(History(recording.history.header, events))

@@ -60,7 +60,7 @@ class Recorder:
         self._api, self._mock, self._proxied, self._only = api, mock, proxied, only
         self._positions: dict[tuple[str, int | None], int] = {}
         self._awaited: dict[tuple[str, int | None], asyncio.Event] = {}
-        self._stirred = asyncio.Event()
+        self._notification = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = asyncio.Lock()
         self._drains = 0
@@ -100,7 +100,7 @@ class Recorder:
         self.events.append(event)
         for listener in self.listeners:
             listener(event)
-        self.stir()
+        self.notify()
 
     def doubt(self, reason: str, spoils: bool = False) -> None:
         self.add(Doubt(self.now(), reason, spoils))
@@ -111,15 +111,15 @@ class Recorder:
         await self.drain()
         self.add(Step(self.now(), action, text, kind, name, data))
 
-    def stir(self) -> None:
+    def notify(self) -> None:
         """Wake whoever waits for something to happen."""
-        self._stirred.set()
-        self._stirred = asyncio.Event()
+        self._notification.set()
+        self._notification = asyncio.Event()
 
-    async def stirred(self, timeout: float | None = None) -> None:
+    async def notified(self, timeout: float | None = None) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                await self._stirred.wait()
+                await self._notification.wait()
 
     async def drain(self) -> None:
         wanted = self._drains + 1  # Callers share any read that starts after they asked.

@@ -1,4 +1,4 @@
-from conformance.reference.attacher import Attacher
+from conformance.reference.attacher import ReferenceAttacher
 from conformance.reference.program import main
 
-main(Attacher)
+main(ReferenceAttacher)

@@ -19,13 +19,13 @@ CSI_NODES = "/apis/storage.k8s.io/v1/csinodes"
 log = logging.getLogger(__name__)
 
 
-class ApiError(Exception):
+class KubeError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
-class Api:
+class KubeClient:
     def __init__(self, kubeconfig: Path) -> None:
         cluster, user = _current_context(kubeconfig)
         authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
@@ -48,11 +48,11 @@ class Api:
             ) as response:
                 reply: Object = await response.json()
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"{method} {path}: {error}") from None
+            raise KubeError(0, f"{method} {path}: {error}") from None
         if response.status == 404:
             return None
         if not response.ok:
-            raise ApiError(response.status, reply.get("message", ""))
+            raise KubeError(response.status, reply.get("message", ""))
         return reply
 
     async def get(self, collection: str, name: str) -> Object | None:
@@ -76,7 +76,7 @@ class Api:
                 return current
             try:
                 return await self.write(f"{collection}/{name}{part}", current, patch)
-            except ApiError as error:
+            except KubeError as error:
                 if error.status != 409:
                     raise
             current = await self.get(collection, name)
@@ -100,7 +100,7 @@ class Api:
                 for item in known.values():
                     see(item, False)
                 await self.watch(collection, listing["metadata"]["resourceVersion"], known, see)
-            except (ApiError, aiohttp.ClientError) as error:
+            except (KubeError, aiohttp.ClientError) as error:
                 log.warning("watching %s: %s", collection, error)
             await asyncio.sleep(0.2)
 
@@ -119,7 +119,7 @@ class Api:
                 event = json.loads(line)
                 item, gone = event["object"], event["type"] == "DELETED"
                 if event["type"] == "ERROR":
-                    raise ApiError(item["code"], item["message"])
+                    raise KubeError(item["code"], item["message"])
                 known[item["metadata"]["name"]] = item
                 if gone:
                     del known[item["metadata"]["name"]]

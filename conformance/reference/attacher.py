@@ -14,8 +14,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from conformance.reference.api import CSI_NODES, PVS, VAS, Api, ApiError, Object
-from conformance.reference.plugin import CallError, Plugin
+from conformance.reference.api import CSI_NODES, PVS, VAS, KubeClient, KubeError, Object
+from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
 
 NODE_IDS = "reference.csi-conformance.example/node-ids"
@@ -24,8 +24,8 @@ MAX_ERROR_BYTES = 1024
 log = logging.getLogger(__name__)
 
 
-class Attacher:
-    api_type, plugin_type, queue_type = Api, Plugin, Queue
+class ReferenceAttacher:
+    api_type, plugin_type, queue_type = KubeClient, CsiClient, Queue
 
     def __init__(self, options: Namespace) -> None:
         self.options = options
@@ -138,7 +138,7 @@ class Attacher:
         while {"LIST_VOLUMES", "LIST_VOLUMES_PUBLISHED_NODES"} <= self.plugin.capabilities:
             try:
                 await self.find_drift()
-            except (ApiError, CallError, LookupError) as error:
+            except (KubeError, CallError, LookupError) as error:
                 log.warning("listing volumes: %s", error)
             await asyncio.sleep(self.options.reconcile_sync)
 
@@ -195,7 +195,7 @@ class Attacher:
     async def report(self, va: Object, field: str, message: str) -> None:
         fitting = message.encode()[:MAX_ERROR_BYTES].decode(errors="ignore")
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        with contextlib.suppress(ApiError):  # The next attempt reports again.
+        with contextlib.suppress(KubeError):  # The next attempt reports again.
             await self.set_status(va, **{field: {"message": fitting, "time": now}})
 
     async def volume_spec(self, va: Object) -> Object:

@@ -22,7 +22,7 @@ class CallError(Exception):
         self.code = code
 
 
-class Plugin:
+class CsiClient:
     def __init__(self, address: str, timeout: float | None) -> None:
         options = [
             ("grpc.default_authority", "localhost"),

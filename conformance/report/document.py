@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance import __version__
 from conformance.history.events import Doubt, Skip
-from conformance.report.results import CaseResult, Report, RuleResult, Trial
+from conformance.report.results import CaseResult, Report, RuleInCase, RuleResult
 
 REPORT_VERSION = 1
 _FINDINGS_LIMIT = 100
@@ -56,7 +56,7 @@ def _rule(result: RuleResult) -> dict[str, Any]:
     }
 
 
-def _trial(trial: Trial) -> dict[str, Any]:
+def _trial(trial: RuleInCase) -> dict[str, Any]:
     judgement = trial.judgement
     optional = {
         "reason": judgement.reason,

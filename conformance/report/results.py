@@ -87,7 +87,7 @@ class CaseResult:
 
 
 @dataclass(frozen=True)
-class Trial:
+class RuleInCase:
     """What one case says about one rule."""
 
     case: CaseResult
@@ -100,7 +100,7 @@ class Trial:
 class RuleResult:
     rule: Rule
     required: bool
-    trials: tuple[Trial, ...]
+    trials: tuple[RuleInCase, ...]
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -118,7 +118,7 @@ class RuleResult:
         failed = self.having("fail")
         return bool(failed) and all(trial.known_failure is not None for trial in failed)
 
-    def having(self, outcome: Outcome) -> list[Trial]:
+    def having(self, outcome: Outcome) -> list[RuleInCase]:
         return [trial for trial in self.trials if trial.judgement.outcome == outcome]
 
 
@@ -171,7 +171,7 @@ class Report:
 
 def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
     known = {key.casefold(): reason for key, reason in run.known_failures.items()}
-    trials: dict[str, list[Trial]] = {rule.id: [] for rule in run.rules}
+    trials: dict[str, list[RuleInCase]] = {rule.id: [] for rule in run.rules}
     results: list[CaseResult] = []
     folders: set[str] = set()
     for record in cases:
@@ -185,7 +185,7 @@ def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
         for judgement in case.judgements:
             id = judgement.rule.id
             reason = known.get(f"{id}/{case.name}".casefold(), known.get(id))
-            trials[id].append(Trial(case, judgement, reason))
+            trials[id].append(RuleInCase(case, judgement, reason))
     rules = {
         rule.id: RuleResult(rule, rule.required_by(run.profile), tuple(trials[rule.id]))
         for rule in run.rules

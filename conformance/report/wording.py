@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from conformance import __version__
 from conformance.history.events import History, Subject
 from conformance.report.narration import Line, Narrator
-from conformance.report.results import CaseResult, Report, RuleResult, Trial
+from conformance.report.results import CaseResult, Report, RuleInCase, RuleResult
 from conformance.report.text import clipped, counted, listed
 from conformance.rules.core import Profile, Rule
 from conformance.rules.judge import Judgement
@@ -81,7 +81,7 @@ def again_command(prefix: str, history: History, judgement: Judgement) -> str:
     return prefix and " --rule ".join([prefix, *ids])
 
 
-def _told_through(report: Report, trials: list[Trial]) -> Problem:
+def _told_through(report: Report, trials: list[RuleInCase]) -> Problem:
     first = next((trial for trial in trials if trial.case.folder), trials[0])
     case, prefix = first.case, report.run.again
     again = case.record.again or again_command(prefix, case.record.history, first.judgement)

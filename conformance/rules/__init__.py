@@ -12,8 +12,8 @@ from conformance.rules.judge import Judgement, judge
 
 RULES: dict[str, Rule] = {
     rule.id: rule
-    for book in (attacher.BOOK, driver.BOOK)
-    for rule in sorted(book.rules, key=lambda rule: PROFILES.index(rule.profile))
+    for registry in (attacher.REGISTRY, driver.REGISTRY)
+    for rule in sorted(registry.rules, key=lambda rule: PROFILES.index(rule.profile))
 }
 
 

@@ -13,7 +13,7 @@ Source = Literal["spec", "proposal", "order", "practice", "load balancer", "clus
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
+class Kept:
     """The rule's situation arose, and the subject did right."""
 
 
@@ -43,13 +43,13 @@ class Untested:
 
 
 @dataclass(frozen=True, slots=True)
-class Moot:
+class NotApplicable:
     """The situation cannot arise for a subject of this design, so the rule does not apply."""
 
     reason: str
 
 
-Finding = Held | Broken | Unproven | Untested | Moot
+Finding = Kept | Broken | Unproven | Untested | NotApplicable
 View = TypeVar("View")
 
 
@@ -73,7 +73,7 @@ class Rule:
         return PROFILES.index(self.profile) <= PROFILES.index(profile)
 
 
-class RuleBook(Generic[View]):
+class RuleRegistry(Generic[View]):
     """The rules of one side. Its `rule` decorator adds the function that it decorates."""
 
     def __init__(self, side: Side, view: Callable[[History], View]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from conformance.history.events import Doubt, End, History, Skip
-from conformance.rules.core import Broken, Finding, Held, Moot, Rule, Unproven, Untested
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Rule, Unproven, Untested
 
 Outcome = Literal["pass", "fail", "inconclusive", "skip"]
 WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass", "skip")
@@ -66,9 +66,11 @@ def _weigh(
     if lacking:
         first = lacking[0]
         return Judgement(rule, "inconclusive", (), first.reason, untested, first.set_up)
-    if any(isinstance(f, Held) for f in findings):
+    if any(isinstance(f, Kept) for f in findings):
         return Judgement(rule, "pass", untested=untested)
-    moot = [f.reason for f in findings if isinstance(f, Moot)]
-    if untested or moot:
-        return Judgement(rule, "skip", reason=moot[0] if moot else "", untested=untested)
+    inapplicable = [f.reason for f in findings if isinstance(f, NotApplicable)]
+    if untested or inapplicable:
+        return Judgement(
+            rule, "skip", reason=inapplicable[0] if inapplicable else "", untested=untested
+        )
     return Judgement(rule, "inconclusive", reason="the rule's situation never arose")

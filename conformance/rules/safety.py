@@ -25,7 +25,7 @@ _SAFETY = (
 )
 
 
-def with_noticed(history: History, selected: Container[str]) -> History:
+def with_safety_rules(history: History, selected: Container[str]) -> History:
     """Add to the header each selected safety rule that an act of the attacher broke.
 
     What it failed to do, which only a step of the suite's shows, is left to the case's own rules:

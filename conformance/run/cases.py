@@ -34,7 +34,7 @@ class Case:
     def summary(self) -> str:
         return " ".join((inspect.getdoc(self.scenario) or "").split("\n\n")[0].split())
 
-    def play(self, stage: object) -> None:
+    def run(self, stage: object) -> None:
         self.scenario(stage, **self.arguments)
 
 

@@ -18,7 +18,7 @@ from conformance.errors import RunError
 from conformance.history.events import History, Recording, Suite
 from conformance.report.formats.terminal import failure_text
 from conformance.rules.judge import Judgement, worst
-from conformance.rules.safety import with_noticed
+from conformance.rules.safety import with_safety_rules
 from conformance.run.cases import Case, suite_module, until_conclusive
 from conformance.run.settings import Settings
 from conformance.run.store import Store
@@ -99,7 +99,7 @@ class Worker:
 
     def _attempt(self, case: Case) -> Recording:
         recording = self._runner(case.suite)(case)
-        recording = replace(recording, history=with_noticed(recording.history, self._rules))
+        recording = replace(recording, history=with_safety_rules(recording.history, self._rules))
         self._store.save_recording(case, recording)
         return recording
 

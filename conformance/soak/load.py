@@ -28,13 +28,13 @@ class Load:
     seed: int
     tell: Callable[[str], None]
 
-    def play(self, stage: Stage) -> None:
+    def run(self, stage: Stage) -> None:
         nodes = [stage.node() for _ in range(self.nodes)]
         stage.attacher.start()
         volumes = [stage.describe_volume(nodes[n % self.nodes]) for n in range(self.volumes)]
-        run(stage.rig.mock.add_volume(*(volume.id for volume in volumes)))
+        run(stage.runtime.mock.add_volume(*(volume.id for volume in volumes)))
         if self.fault_rate:
-            run(stage.rig.mock.configure(seed=self.seed))
+            run(stage.runtime.mock.configure(seed=self.seed))
             # A call meets two faults in turn, and together they must make up the rate.
             chance = 1 - (1 - self.fault_rate) ** 0.5
             for rpc, code, effect in _FAULTS:
@@ -66,7 +66,7 @@ class Load:
         act: Callable[[Volume], Coroutine[Any, Any, None]],
         done: Callable[[Volume], object],
     ) -> None:
-        recorder = stage.rig.recorder
+        recorder = stage.runtime.recorder
         waiting: dict[str, tuple[Volume, asyncio.Event]] = {}
         queue, stalled, finished = iter(volumes), False, 0
 
@@ -91,9 +91,9 @@ class Load:
 
         recorder.listeners.append(see)
         lanes = asyncio.gather(*(lane() for _ in range(self.in_flight)))
-        lanes.add_done_callback(lambda _: recorder.stir())
+        lanes.add_done_callback(lambda _: recorder.notify())
         try:
-            if not await stage.rig.waiting.until(lanes.done, name, polling=True):
+            if not await stage.runtime.waiting.until(lanes.done, name, polling=True):
                 # What is stuck stays so for the rules to find. It must not hold up the rest.
                 stalled = True
                 for _, arrived in waiting.values():

@@ -100,7 +100,7 @@ def serve(
     **config_keys: Any,
 ) -> None:
     """Run the plugin. When ready, print both addresses as one line of JSON."""
-    from mockdriver.cli import serve as serving
+    from mockdriver.cli import serving
     from mockdriver.control.client import TOKEN_VARIABLE
     from mockdriver.server.server import Server
 

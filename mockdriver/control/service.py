@@ -14,8 +14,8 @@ from google.protobuf.json_format import MessageToDict
 from mockdriver.config import loading as config_input
 from mockdriver.config.schema import Config, Fault
 from mockdriver.control.codec import SERVICE, decode_fault, encode_fault, encode_page
-from mockdriver.plugin.backend import Backend
-from mockdriver.plugin.plugin import Plugin
+from mockdriver.plugin.backend import Storage
+from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.plugin.service import Refusal
 from mockdriver.protocol import control
 from mockdriver.server.dispatch import Dispatcher
@@ -34,7 +34,7 @@ class ControlService:
         dispatcher: Dispatcher,
         faults: FaultList,
         journal: Journal,
-        plugin: Plugin | None,
+        plugin: MockPlugin | None,
         forward: str,
     ) -> None:
         self._initial = self._config = config
@@ -188,7 +188,7 @@ class ControlService:
             self._faults.replace(config.faults)
             self._dispatcher.release()
 
-    def _own_plugin(self) -> Plugin:
+    def _own_plugin(self) -> MockPlugin:
         if self._plugin is None:
             raise Refusal(
                 "FAILED_PRECONDITION",
@@ -197,7 +197,7 @@ class ControlService:
         return self._plugin
 
     @contextmanager
-    def _changing(self) -> Iterator[Backend]:
+    def _changing(self) -> Iterator[Storage]:
         plugin = self._own_plugin()
         yield plugin.backend
         plugin.save()

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Callable
 
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import Access, Backend, Volume
-from mockdriver.plugin.service import Plan, Refusal, Service, access_of, brief, require
+from mockdriver.plugin.backend import Access, Storage, StoredVolume
+from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, brief, require
 from mockdriver.protocol import csi
 
 OK_BEFORE_DETACH_SECONDS = 0.8
@@ -17,13 +17,13 @@ Schedule = Callable[[float, Callable[[], None]], None]
 
 
 class Attaching(Service):
-    def __init__(self, config: Config, backend: Backend, schedule: Schedule) -> None:
+    def __init__(self, config: Config, backend: Storage, schedule: Schedule) -> None:
         super().__init__(config, backend)
         self._schedule = schedule
         self._reported_detached: dict[tuple[str, str], object] = {}
         self._stale_detaches: dict[str, set[str]] = {}
 
-    def ControllerPublishVolume(self, request: csi.ControllerPublishVolumeRequest) -> Plan:
+    def ControllerPublishVolume(self, request: csi.ControllerPublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "node_id", "volume_capability")
         access = access_of(request.volume_capability, request.readonly)
         volume, node = self.volume(request.volume_id), request.node_id
@@ -52,9 +52,9 @@ class Attaching(Service):
 
         device = hashlib.sha256(f"{volume.id}\0{node}".encode()).hexdigest()[:16]
         context = {"devicePath": f"/dev/disk/by-id/mock-{device}"}
-        return Plan(csi.ControllerPublishVolumeResponse(publish_context=context), publish)
+        return Proposal(csi.ControllerPublishVolumeResponse(publish_context=context), publish)
 
-    def ControllerUnpublishVolume(self, request: csi.ControllerUnpublishVolumeRequest) -> Plan:
+    def ControllerUnpublishVolume(self, request: csi.ControllerUnpublishVolumeRequest) -> Proposal:
         require(request, "volume_id")
         quirks = self.config.quirks
         if "rejects-empty-node-id" in quirks:
@@ -75,7 +75,7 @@ class Attaching(Service):
             for each in nodes:
                 self._detach(volume_id, each)
 
-        return Plan(csi.ControllerUnpublishVolumeResponse(), unpublish if nodes else None)
+        return Proposal(csi.ControllerUnpublishVolumeResponse(), unpublish if nodes else None)
 
     def nodes_to_detach(self, request: csi.ControllerUnpublishVolumeRequest) -> list[str]:
         volume = self.backend.volumes.get(request.volume_id)
@@ -90,7 +90,7 @@ class Attaching(Service):
         if nodes := self.nodes_to_detach(request):
             self._stale_detaches.setdefault(request.volume_id, set()).update(nodes)
 
-    def users(self, volume: Volume) -> list[str]:
+    def users(self, volume: StoredVolume) -> list[str]:
         """The nodes that have the volume, as far as callers were told.
 
         A quirk that lies about a detach must not also keep its volumes from being deleted.
@@ -104,7 +104,7 @@ class Attaching(Service):
     def reset(self) -> None:
         self._stale_detaches.clear()
 
-    def _rivals(self, volume: Volume, access: Access) -> list[str]:
+    def _rivals(self, volume: StoredVolume, access: Access) -> list[str]:
         """The nodes that must lose the volume for this use, if a quirk allows that."""
         rivals = [node for node, held in volume.attachments.items() if _clash(held, access)]
         if rivals and "publish-steals" not in self.config.quirks:

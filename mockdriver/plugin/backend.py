@@ -31,7 +31,7 @@ class Target:
 
 
 @dataclass(slots=True)
-class Volume:
+class StoredVolume:
     id: str
     serial: int
     """Orders listings, so that a page token outlives the volume that it points at."""
@@ -46,10 +46,10 @@ class Volume:
     targets: dict[str, Target] = field(default_factory=dict)
 
 
-class Backend:
+class Storage:
     def __init__(self, on_attachment: Callable[[str, str, bool], None]) -> None:
-        self.volumes: dict[str, Volume] = {}
-        self.named: dict[str, Volume] = {}
+        self.volumes: dict[str, StoredVolume] = {}
+        self.named: dict[str, StoredVolume] = {}
         self.nodes: dict[str, set[str]] = {}
         """The volumes attached to each node."""
         self.last_serial = 0
@@ -66,9 +66,9 @@ class Backend:
 
     def add_volume(self, volume_id: str) -> None:
         if volume_id not in self.volumes:
-            self.insert(Volume(volume_id, self.last_serial + 1))
+            self.insert(StoredVolume(volume_id, self.last_serial + 1))
 
-    def insert(self, volume: Volume) -> None:
+    def insert(self, volume: StoredVolume) -> None:
         self.volumes[volume.id] = volume
         if volume.name:
             self.named[volume.name] = volume

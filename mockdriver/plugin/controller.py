@@ -6,21 +6,21 @@ from typing import Any
 
 from mockdriver.config import capabilities
 from mockdriver.plugin.attaching import Attaching
-from mockdriver.plugin.backend import CAPACITY, GIB, Volume
-from mockdriver.plugin.service import Plan, Refusal, access_of, brief, require
+from mockdriver.plugin.backend import CAPACITY, GIB, StoredVolume
+from mockdriver.plugin.service import Proposal, Refusal, access_of, brief, require
 from mockdriver.protocol import csi
 
 MAX_NAME_BYTES = 128
 _BANNED_IN_NAMES = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
-class Controller(Attaching):
-    def ControllerGetCapabilities(self, request: csi.ControllerGetCapabilitiesRequest) -> Plan:
+class ControllerService(Attaching):
+    def ControllerGetCapabilities(self, request: csi.ControllerGetCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.CONTROLLER if name in self.advertised]
         listed = [{"rpc": {"type": name}} for name in names]
-        return Plan(csi.ControllerGetCapabilitiesResponse(capabilities=listed))
+        return Proposal(csi.ControllerGetCapabilitiesResponse(capabilities=listed))
 
-    def CreateVolume(self, request: csi.CreateVolumeRequest) -> Plan:
+    def CreateVolume(self, request: csi.CreateVolumeRequest) -> Proposal:
         require(request, "name", "volume_capabilities")
         if len(request.name.encode()) > MAX_NAME_BYTES or _BANNED_IN_NAMES.search(request.name):
             raise Refusal(
@@ -35,7 +35,7 @@ class Controller(Attaching):
         if existing := self.backend.named.get(request.name):
             if existing.fingerprint != fingerprint or not least <= existing.capacity_bytes <= most:
                 raise Refusal("ALREADY_EXISTS", f"a different volume is named {request.name}")
-            return Plan(csi.CreateVolumeResponse(volume=self._describe(existing)))
+            return Proposal(csi.CreateVolumeResponse(volume=self._describe(existing)))
 
         source = self._source(request)
         if source:
@@ -55,23 +55,25 @@ class Controller(Attaching):
         # An ID is never used twice, so that a deleted volume stays missing.
         volume_id = "vol-" + hashlib.sha256(f"{serial} {request.name}".encode()).hexdigest()[:16]
         source_id = source.id if source else ""
-        volume = Volume(volume_id, serial, request.name, size, source_id, fingerprint)
+        volume = StoredVolume(volume_id, serial, request.name, size, source_id, fingerprint)
         response = csi.CreateVolumeResponse(volume=self._describe(volume))
-        return Plan(response, lambda: self.backend.insert(volume))
+        return Proposal(response, lambda: self.backend.insert(volume))
 
-    def DeleteVolume(self, request: csi.DeleteVolumeRequest) -> Plan:
+    def DeleteVolume(self, request: csi.DeleteVolumeRequest) -> Proposal:
         require(request, "volume_id")
         volume = self.backend.volumes.get(request.volume_id)
         if volume is None:
-            return Plan(csi.DeleteVolumeResponse())
+            return Proposal(csi.DeleteVolumeResponse())
         if users := self.users(volume):
             raise Refusal(
                 "FAILED_PRECONDITION",
                 f"volume {brief(volume.id)} is published to node {brief(users[0])}",
             )
-        return Plan(csi.DeleteVolumeResponse(), lambda: self.backend.delete_volume(volume.id))
+        return Proposal(csi.DeleteVolumeResponse(), lambda: self.backend.delete_volume(volume.id))
 
-    def ValidateVolumeCapabilities(self, request: csi.ValidateVolumeCapabilitiesRequest) -> Plan:
+    def ValidateVolumeCapabilities(
+        self, request: csi.ValidateVolumeCapabilitiesRequest
+    ) -> Proposal:
         require(request, "volume_id", "volume_capabilities")
         self.volume(request.volume_id)
         for capability in request.volume_capabilities:
@@ -83,9 +85,9 @@ class Controller(Attaching):
             response.confirmed.volume_capabilities.extend(request.volume_capabilities)
             response.confirmed.volume_context.update(request.volume_context)
             response.confirmed.parameters.update(request.parameters)
-        return Plan(response)
+        return Proposal(response)
 
-    def ListVolumes(self, request: csi.ListVolumesRequest) -> Plan:
+    def ListVolumes(self, request: csi.ListVolumesRequest) -> Proposal:
         if request.max_entries < 0:
             raise Refusal("INVALID_ARGUMENT", "max_entries must not be negative")
         start = 0
@@ -106,23 +108,25 @@ class Controller(Attaching):
             if status and "unlisted-attachment" in self.config.quirks:
                 status["published_node_ids"] = status["published_node_ids"][:-1]
             response.entries.add(volume=self._describe(volume), status=status)
-        return Plan(response)
+        return Proposal(response)
 
-    def ControllerGetVolume(self, request: csi.ControllerGetVolumeRequest) -> Plan:
+    def ControllerGetVolume(self, request: csi.ControllerGetVolumeRequest) -> Proposal:
         require(request, "volume_id")
         volume = self.volume(request.volume_id)
         status = self._status(volume) or {}
-        return Plan(csi.ControllerGetVolumeResponse(volume=self._describe(volume), status=status))
+        return Proposal(
+            csi.ControllerGetVolumeResponse(volume=self._describe(volume), status=status)
+        )
 
-    def GetCapacity(self, request: csi.GetCapacityRequest) -> Plan:
+    def GetCapacity(self, request: csi.GetCapacityRequest) -> Proposal:
         for capability in request.volume_capabilities:
             access_of(capability)
         asked = request.accessible_topology
         elsewhere = asked.segments and self.topology() not in (None, asked)
         free = 0 if elsewhere else max(self.backend.free_bytes, 0)
-        return Plan(csi.GetCapacityResponse(available_capacity=free))
+        return Proposal(csi.GetCapacityResponse(available_capacity=free))
 
-    def _source(self, request: csi.CreateVolumeRequest) -> Volume | None:
+    def _source(self, request: csi.CreateVolumeRequest) -> StoredVolume | None:
         if not request.HasField("volume_content_source"):
             return None
         source = request.volume_content_source
@@ -131,7 +135,7 @@ class Controller(Attaching):
         require(source.volume, "volume_id")
         return self.volume(source.volume.volume_id)
 
-    def _describe(self, volume: Volume) -> csi.Volume:
+    def _describe(self, volume: StoredVolume) -> csi.Volume:
         described = csi.Volume(volume_id=volume.id, capacity_bytes=volume.capacity_bytes)
         if volume.source:
             described.content_source.volume.volume_id = volume.source
@@ -139,7 +143,7 @@ class Controller(Attaching):
             described.accessible_topology.append(topology)
         return described
 
-    def _status(self, volume: Volume) -> dict[str, Any] | None:
+    def _status(self, volume: StoredVolume) -> dict[str, Any] | None:
         listed = "LIST_VOLUMES_PUBLISHED_NODES" in self.advertised
         condition = self.condition()
         if not listed and condition is None:

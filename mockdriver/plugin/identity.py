@@ -4,7 +4,7 @@ from functools import cache
 from importlib import metadata
 
 from mockdriver.config import capabilities
-from mockdriver.plugin.service import Plan, Service
+from mockdriver.plugin.service import Proposal, Service
 from mockdriver.protocol import csi
 
 
@@ -16,14 +16,14 @@ def version() -> str:
         return "unknown"
 
 
-class Identity(Service):
-    def GetPluginInfo(self, request: csi.GetPluginInfoRequest) -> Plan:
-        return Plan(csi.GetPluginInfoResponse(name=self.config.name, vendor_version=version()))
+class IdentityService(Service):
+    def GetPluginInfo(self, request: csi.GetPluginInfoRequest) -> Proposal:
+        return Proposal(csi.GetPluginInfoResponse(name=self.config.name, vendor_version=version()))
 
-    def GetPluginCapabilities(self, request: csi.GetPluginCapabilitiesRequest) -> Plan:
+    def GetPluginCapabilities(self, request: csi.GetPluginCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.PLUGIN if name in self.advertised]
         listed = [{"service": {"type": name}} for name in names]
-        return Plan(csi.GetPluginCapabilitiesResponse(capabilities=listed))
+        return Proposal(csi.GetPluginCapabilitiesResponse(capabilities=listed))
 
-    def Probe(self, request: csi.ProbeRequest) -> Plan:
-        return Plan(csi.ProbeResponse(ready={"value": True}))
+    def Probe(self, request: csi.ProbeRequest) -> Proposal:
+        return Proposal(csi.ProbeResponse(ready={"value": True}))

@@ -5,21 +5,21 @@ import shutil
 from pathlib import Path
 
 from mockdriver.config import capabilities
-from mockdriver.plugin.backend import Target, Volume
-from mockdriver.plugin.service import Plan, Refusal, Service, access_of, brief, require
+from mockdriver.plugin.backend import StoredVolume, Target
+from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, brief, require
 from mockdriver.protocol import csi
 
 _SHARED_ON_A_NODE = ("SINGLE_NODE_MULTI_WRITER", "MULTI_NODE")
 
 
-class Node(Service):
-    def NodeGetCapabilities(self, request: csi.NodeGetCapabilitiesRequest) -> Plan:
+class NodeService(Service):
+    def NodeGetCapabilities(self, request: csi.NodeGetCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.NODE if name in self.advertised]
         listed = [{"rpc": {"type": name}} for name in names]
-        return Plan(csi.NodeGetCapabilitiesResponse(capabilities=listed))
+        return Proposal(csi.NodeGetCapabilitiesResponse(capabilities=listed))
 
-    def NodeGetInfo(self, request: csi.NodeGetInfoRequest) -> Plan:
-        return Plan(
+    def NodeGetInfo(self, request: csi.NodeGetInfoRequest) -> Proposal:
+        return Proposal(
             csi.NodeGetInfoResponse(
                 node_id=self._node_id(),
                 max_volumes_per_node=self.config.max_volumes_per_node,
@@ -27,7 +27,7 @@ class Node(Service):
             )
         )
 
-    def NodeStageVolume(self, request: csi.NodeStageVolumeRequest) -> Plan:
+    def NodeStageVolume(self, request: csi.NodeStageVolumeRequest) -> Proposal:
         require(request, "volume_id", "staging_target_path", "volume_capability")
         access = access_of(request.volume_capability)
         volume = self.volume(request.volume_id)
@@ -37,19 +37,19 @@ class Node(Service):
             raise Refusal("ALREADY_EXISTS", "the volume is staged there with another capability")
         if volume.staged and path not in volume.staged:
             raise Refusal("FAILED_PRECONDITION", "the volume is staged at another path")
-        return Plan(csi.NodeStageVolumeResponse(), lambda: volume.staged.update({path: access}))
+        return Proposal(csi.NodeStageVolumeResponse(), lambda: volume.staged.update({path: access}))
 
-    def NodeUnstageVolume(self, request: csi.NodeUnstageVolumeRequest) -> Plan:
+    def NodeUnstageVolume(self, request: csi.NodeUnstageVolumeRequest) -> Proposal:
         require(request, "volume_id", "staging_target_path")
         volume = self.volume(request.volume_id)
         path = _absolute(request.staging_target_path)
         if path not in volume.staged:
-            return Plan(csi.NodeUnstageVolumeResponse())
+            return Proposal(csi.NodeUnstageVolumeResponse())
         if volume.targets:
             raise Refusal("FAILED_PRECONDITION", "the volume is still published on this node")
-        return Plan(csi.NodeUnstageVolumeResponse(), volume.staged.clear)
+        return Proposal(csi.NodeUnstageVolumeResponse(), volume.staged.clear)
 
-    def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> Plan:
+    def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path", "volume_capability")
         access = access_of(request.volume_capability, request.readonly)
         volume = self.volume(request.volume_id)
@@ -62,7 +62,7 @@ class Node(Service):
         if path in volume.targets:
             if volume.targets[path].access != access:
                 raise Refusal("ALREADY_EXISTS", "the volume is published there in another way")
-            return Plan(csi.NodePublishVolumeResponse())
+            return Proposal(csi.NodePublishVolumeResponse())
         modes = [access.mode, *(target.access.mode for target in volume.targets.values())]
         if volume.targets and not all(mode.startswith(_SHARED_ON_A_NODE) for mode in modes):
             raise Refusal("FAILED_PRECONDITION", "the access mode allows only one target path")
@@ -70,22 +70,22 @@ class Node(Service):
         def publish() -> None:
             volume.targets[path] = Target(access, made=_make(Path(path), access.block))
 
-        return Plan(csi.NodePublishVolumeResponse(), publish)
+        return Proposal(csi.NodePublishVolumeResponse(), publish)
 
-    def NodeUnpublishVolume(self, request: csi.NodeUnpublishVolumeRequest) -> Plan:
+    def NodeUnpublishVolume(self, request: csi.NodeUnpublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path")
         volume = self.volume(request.volume_id)
         path = _absolute(request.target_path)
         if path not in volume.targets:
-            return Plan(csi.NodeUnpublishVolumeResponse())
+            return Proposal(csi.NodeUnpublishVolumeResponse())
 
         def unpublish() -> None:
             _remove(Path(path), volume.targets[path].made)
             del volume.targets[path]
 
-        return Plan(csi.NodeUnpublishVolumeResponse(), unpublish)
+        return Proposal(csi.NodeUnpublishVolumeResponse(), unpublish)
 
-    def NodeGetVolumeStats(self, request: csi.NodeGetVolumeStatsRequest) -> Plan:
+    def NodeGetVolumeStats(self, request: csi.NodeGetVolumeStatsRequest) -> Proposal:
         require(request, "volume_id", "volume_path")
         volume = self.volume(request.volume_id)
         path = str(Path(request.volume_path))
@@ -93,7 +93,7 @@ class Node(Service):
             raise Refusal("NOT_FOUND", f"volume {brief(volume.id)} is not at {brief(path)}")
         size = volume.capacity_bytes
         usage = csi.VolumeUsage(total=size, available=size, unit="BYTES")
-        return Plan(
+        return Proposal(
             csi.NodeGetVolumeStatsResponse(usage=[usage], volume_condition=self.condition())
         )
 
@@ -102,7 +102,7 @@ class Node(Service):
             raise Refusal("FAILED_PRECONDITION", "the mock's configuration names no node")
         return self.config.nodes[0]
 
-    def _require_attached(self, volume: Volume) -> None:
+    def _require_attached(self, volume: StoredVolume) -> None:
         node = self._node_id()
         if "PUBLISH_UNPUBLISH_VOLUME" in self.advertised and node not in volume.attachments:
             raise Refusal(

@@ -9,29 +9,29 @@ from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
 from mockdriver.plugin import state_file
 from mockdriver.plugin.attaching import LATE_DETACH_SECONDS
-from mockdriver.plugin.backend import Backend
-from mockdriver.plugin.controller import Controller
-from mockdriver.plugin.identity import Identity
-from mockdriver.plugin.node import Node
-from mockdriver.plugin.service import Plan, Refusal, Service, brief
+from mockdriver.plugin.backend import Storage
+from mockdriver.plugin.controller import ControllerService
+from mockdriver.plugin.identity import IdentityService
+from mockdriver.plugin.node import NodeService
+from mockdriver.plugin.service import Proposal, Refusal, Service, brief
 from mockdriver.protocol.methods import Method
 from mockdriver.protocol.redact import scrub, to_dict
-from mockdriver.server.call import Answer, Call
+from mockdriver.server.call import Answer, IncomingCall
 from mockdriver.server.journal import AttachmentChanged, Journal
 from mockdriver.support.errors import InputError
 
 
-class Plugin:
+class MockPlugin:
     def __init__(self, config: Config, journal: Journal, state_path: Path | None = None) -> None:
-        self.backend = Backend(self._attachment_changed)
+        self.backend = Storage(self._attachment_changed)
         self._journal = journal
         self._state_path = state_path
         self._timers: set[asyncio.TimerHandle] = set()
-        self._controller = Controller(config, self.backend, self._schedule)
+        self._controller = ControllerService(config, self.backend, self._schedule)
         self._services: dict[str, Service] = {
-            "Identity": Identity(config, self.backend),
+            "Identity": IdentityService(config, self.backend),
             "Controller": self._controller,
-            "Node": Node(config, self.backend),
+            "Node": NodeService(config, self.backend),
         }
         if not (state_path and state_file.restore(state_path, self.backend)):
             self._populate(config)
@@ -57,7 +57,7 @@ class Plugin:
         if self._state_path:
             state_file.save(self._state_path, self.backend)
 
-    async def answer(self, call: Call) -> Answer:
+    async def answer(self, call: IncomingCall) -> Answer:
         controller = self._controller
         if (
             "late-detach" in controller.config.quirks
@@ -75,10 +75,10 @@ class Plugin:
                 return Answer("DEADLINE_EXCEEDED")
         return self.run(call.method, call.request)
 
-    async def apply(self, call: Call) -> Answer:
+    async def apply(self, call: IncomingCall) -> Answer:
         return self.run(call.method, call.request)
 
-    def preview(self, call: Call) -> Answer:
+    def preview(self, call: IncomingCall) -> Answer:
         return self.run(call.method, call.request, apply=False)
 
     def run(self, method: Method | None, request: Any, apply: bool = True) -> Answer:
@@ -96,7 +96,7 @@ class Plugin:
     def request_for_journal(self, request: Any) -> dict[str, Any]:
         return to_dict(request)
 
-    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def answer_for_journal(self, call: IncomingCall, answer: Answer) -> tuple[str, dict[str, Any]]:
         message = answer.message
         if message and (secrets := getattr(call.request, "secrets", None)):
             message = scrub(message, secrets.values())
@@ -106,7 +106,7 @@ class Plugin:
         for timer in self._timers:
             timer.cancel()
 
-    def _plan(self, method: Method | None, request: Any) -> Plan:
+    def _plan(self, method: Method | None, request: Any) -> Proposal:
         if method is None:
             raise Refusal("UNIMPLEMENTED", "the mock does not implement this method")
         needed = capabilities.NEEDED_BY.get(method.name)
@@ -117,7 +117,7 @@ class Plugin:
         for key, value in self._controller.config.required_secrets.get(method.name, {}).items():
             if request.secrets.get(key) != value:
                 raise Refusal("UNAUTHENTICATED", f"the secret {brief(key)} is missing or wrong")
-        plan: Plan = getattr(self._services[method.service], method.name)(request)
+        plan: Proposal = getattr(self._services[method.service], method.name)(request)
         return plan
 
     def _populate(self, config: Config) -> None:

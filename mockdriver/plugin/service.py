@@ -7,13 +7,13 @@ from google.protobuf.message import Message
 
 from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import Access, Backend, Volume
+from mockdriver.plugin.backend import Access, Storage, StoredVolume
 from mockdriver.protocol import csi
 
 _MODES = {number: name for name, number in csi.VolumeCapability.AccessMode.Mode.items() if number}
 
 
-class Plan(NamedTuple):
+class Proposal(NamedTuple):
     """The answer OK, and the change that would make it true."""
 
     response: Message
@@ -30,7 +30,7 @@ class Refusal(Exception):
 
 
 class Service:
-    def __init__(self, config: Config, backend: Backend) -> None:
+    def __init__(self, config: Config, backend: Storage) -> None:
         self.backend = backend
         self.configure(config)
 
@@ -38,7 +38,7 @@ class Service:
         self.config = config
         self.advertised = capabilities.effective(config.capabilities)
 
-    def volume(self, volume_id: str) -> Volume:
+    def volume(self, volume_id: str) -> StoredVolume:
         if volume_id not in self.backend.volumes:
             raise Refusal("NOT_FOUND", f"volume {brief(volume_id)} does not exist")
         return self.backend.volumes[volume_id]

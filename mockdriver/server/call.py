@@ -14,7 +14,7 @@ Metadata = tuple[tuple[str, str | bytes], ...]
 
 
 @dataclass(slots=True, eq=False)
-class Call:
+class IncomingCall:
     id: int
     path: str
     method: Method | None
@@ -53,22 +53,22 @@ class Answer(NamedTuple):
         return cls("OK", "", response, response.SerializeToString())
 
 
-class Driver(Protocol):
+class Responder(Protocol):
     """What stands behind the faults: the mock's own plugin, or a real one."""
 
-    async def answer(self, call: Call) -> Answer:
+    async def answer(self, call: IncomingCall) -> Answer:
         """Do the work for a caller who waits for it."""
 
-    async def apply(self, call: Call) -> Answer:
+    async def apply(self, call: IncomingCall) -> Answer:
         """Do the work, whatever becomes of the caller."""
 
-    def preview(self, call: Call) -> Answer:
+    def preview(self, call: IncomingCall) -> Answer:
         """The answer, as far as it can be known without doing the work."""
 
     def request_for_journal(self, request: Message) -> dict[str, Any]:
         """The request, without secrets."""
 
-    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def answer_for_journal(self, call: IncomingCall, answer: Answer) -> tuple[str, dict[str, Any]]:
         """The answer's message and response, without secrets."""
 
     async def close(self) -> None: ...

@@ -14,7 +14,7 @@ from mockdriver.config import fields
 from mockdriver.config.schema import ERROR_CODES, Fault
 from mockdriver.protocol.methods import METHODS, STREAMING_METHODS, Method
 from mockdriver.server import calllog
-from mockdriver.server.call import Answer, Call, Driver
+from mockdriver.server.call import Answer, IncomingCall, Responder
 from mockdriver.server.faults import FaultList
 from mockdriver.server.journal import CallEnded, CallStarted, Ending, Journal
 from mockdriver.server.late import LateEffects
@@ -27,14 +27,14 @@ _logger = logging.getLogger("mockdriver")
 
 class Dispatcher(grpc.GenericRpcHandler):
     def __init__(
-        self, driver: Driver, faults: FaultList, journal: Journal, disconnect: Callable[[], None]
+        self, driver: Responder, faults: FaultList, journal: Journal, disconnect: Callable[[], None]
     ) -> None:
         self._driver = driver
         self._faults = faults
         self._journal = journal
         self._disconnect = disconnect
         self._late = LateEffects(driver)
-        self._open: dict[int, Call] = {}
+        self._open: dict[int, IncomingCall] = {}
         self._last_call = 0
         self._last_before_reset = 0
         self._handlers = {
@@ -49,7 +49,7 @@ class Dispatcher(grpc.GenericRpcHandler):
             return self._handlers[path]
         return self._handler(path, None) if path.startswith("/csi.") else None
 
-    def held(self) -> list[Call]:
+    def held(self) -> list[IncomingCall]:
         return [call for call in self._open.values() if call.gate and not call.gate.is_set()]
 
     def release(self, call_id: int | None = None, fault: str | None = None) -> list[int]:
@@ -117,7 +117,7 @@ class Dispatcher(grpc.GenericRpcHandler):
 
     def _begin(
         self, path: str, rpc: str, method: Method | None, body: bytes, context: Any
-    ) -> tuple[Call, Fault | None]:
+    ) -> tuple[IncomingCall, Fault | None]:
         try:
             request = method.request.FromString(body) if method else None
         except DecodeError:
@@ -131,7 +131,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         started = self._journal.record(
             CallStarted, len(body), number, rpc, shown, timeout, armed.name if armed else ""
         )
-        call = Call(
+        call = IncomingCall(
             number, path, method, body, request, context, deadline, cast(CallStarted, started)
         )
         self._open[number] = call
@@ -141,7 +141,7 @@ class Dispatcher(grpc.GenericRpcHandler):
             calllog.held(call.started)
         return call, armed.fault if armed else None
 
-    def _end(self, call: Call, answer: Answer, ending: Ending) -> None:
+    def _end(self, call: IncomingCall, answer: Answer, ending: Ending) -> None:
         if self._open.pop(call.id, None) is None:
             return
         message, response = self._driver.answer_for_journal(call, answer)
@@ -152,7 +152,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         calllog.ended(call.started, cast(CallEnded, ended))
         self._late.call_ended(call)
 
-    async def _mistreat(self, call: Call, fault: Fault) -> Answer:
+    async def _mistreat(self, call: IncomingCall, fault: Fault) -> Answer:
         effect = fault.resolved_effect
         if effect == "late":
             self._late.add(call)

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, Endpoint
 from mockdriver.protocol.methods import STREAMING_METHODS
 from mockdriver.protocol.redact import REDACTED, scrub, to_dict
-from mockdriver.server.call import Answer, Call, Metadata
+from mockdriver.server.call import Answer, IncomingCall, Metadata
 
 UNATTENDED_TIMEOUT = 600.0
 """Seconds that the driver gets for a call whose caller is not waiting for it."""
@@ -28,16 +28,16 @@ class Forwarder:
         self._secrets: dict[str, None] = {}
         self._unattended: set[asyncio.Task[Answer]] = set()
 
-    async def answer(self, call: Call) -> Answer:
+    async def answer(self, call: IncomingCall) -> Answer:
         return await self._send(call, call.time_left(), attended=True)
 
-    async def apply(self, call: Call) -> Answer:
+    async def apply(self, call: IncomingCall) -> Answer:
         task = asyncio.create_task(self._send(call, UNATTENDED_TIMEOUT, attended=False))
         self._unattended.add(task)
         task.add_done_callback(self._unattended.discard)
         return await asyncio.shield(task)
 
-    def preview(self, call: Call) -> Answer:
+    def preview(self, call: IncomingCall) -> Answer:
         return Answer()
 
     def request_for_journal(self, request: Any) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class Forwarder:
         shown: dict[str, Any] = _scrub_all(to_dict(request), list(self._secrets))
         return shown
 
-    def answer_for_journal(self, call: Call, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def answer_for_journal(self, call: IncomingCall, answer: Answer) -> tuple[str, dict[str, Any]]:
         if call.request is None:
             # The request could not be read, so nothing is known of the secrets in it.
             return answer.message and REDACTED, {}
@@ -59,7 +59,7 @@ class Forwarder:
             task.cancel()
         await self._channel.close()
 
-    async def _send(self, call: Call, timeout: float | None, attended: bool) -> Answer:
+    async def _send(self, call: IncomingCall, timeout: float | None, attended: bool) -> Answer:
         options: dict[str, Any] = {
             "timeout": timeout,
             "metadata": _end_to_end(call.context.invocation_metadata()),

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mockdriver.server.call import Answer, Call, Driver
+from mockdriver.server.call import Answer, IncomingCall, Responder
 
 LATE_SECONDS = 0.05
 
@@ -13,23 +13,23 @@ class LateEffects:
     So a late effect never undoes a later OK, which only a broken driver would do.
     """
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Responder) -> None:
         self._driver = driver
-        self._pending: dict[Call, asyncio.Task[Answer] | None] = {}
-        self._timers: dict[Call, asyncio.TimerHandle] = {}
+        self._pending: dict[IncomingCall, asyncio.Task[Answer] | None] = {}
+        self._timers: dict[IncomingCall, asyncio.TimerHandle] = {}
 
     def __bool__(self) -> bool:
         return bool(self._pending)
 
-    def add(self, call: Call) -> None:
+    def add(self, call: IncomingCall) -> None:
         self._pending[call] = None
 
-    def call_ended(self, call: Call) -> None:
+    def call_ended(self, call: IncomingCall) -> None:
         if call in self._pending and self._pending[call] is None:
             loop = asyncio.get_running_loop()
             self._timers[call] = loop.call_later(LATE_SECONDS, self._land, call)
 
-    async def land_before(self, call: Call) -> None:
+    async def land_before(self, call: IncomingCall) -> None:
         """Finish the effects of the other calls on this call's volume."""
         for other in [other for other in self._pending if other.volume == call.volume]:
             if call.volume and other is not call and other in self._pending:
@@ -42,7 +42,7 @@ class LateEffects:
         self._timers.clear()
         self._pending.clear()
 
-    def _land(self, call: Call) -> asyncio.Task[Answer]:
+    def _land(self, call: IncomingCall) -> asyncio.Task[Answer]:
         if timer := self._timers.pop(call, None):
             timer.cancel()
         task = self._pending[call]

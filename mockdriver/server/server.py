@@ -10,10 +10,10 @@ from mockdriver.config.schema import Config
 from mockdriver.control.client import check_token
 from mockdriver.control.codec import SERVICE
 from mockdriver.control.service import ControlService
-from mockdriver.plugin.plugin import Plugin
+from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.protocol import csi
 from mockdriver.protocol.endpoints import Endpoint, TcpEndpoint, UnixEndpoint, parse_endpoint
-from mockdriver.server.call import Driver
+from mockdriver.server.call import Responder
 from mockdriver.server.dispatch import Dispatcher
 from mockdriver.server.faults import FaultList
 from mockdriver.server.forward import Forwarder
@@ -55,11 +55,11 @@ class Server:
         async with AsyncExitStack() as stack:
             journal, faults = Journal(self._config.journal_size), FaultList()
             plugin = None
-            driver: Driver
+            driver: Responder
             if self._forward:
                 driver = Forwarder(self._forward)
             else:
-                driver = plugin = Plugin(self._config, journal, self._state_file)
+                driver = plugin = MockPlugin(self._config, journal, self._state_file)
             stack.push_async_callback(driver.close)
             self._dispatcher = Dispatcher(driver, faults, journal, self._disconnect)
             service = ControlService(

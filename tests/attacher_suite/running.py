@@ -6,10 +6,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.attacher.runner import play
+from conformance.attacher.runner import run_scenario
 from conformance.attacher.runtime.command import FLAGS
 from conformance.rules import RULES
-from conformance.rules.safety import with_noticed
+from conformance.rules.safety import with_safety_rules
 from conformance.run.cases import all_cases, until_conclusive
 from tests.attachers import words
 
@@ -18,16 +18,18 @@ CASES = {case.name: case for case in all_cases("attacher")}
 CLI = [sys.executable, "-m", "conformance"]
 
 
-def with_variant(site, variant):
-    return replace(site, command=replace(site.command, words=[*words(variant), FLAGS]))
+def with_variant(environment, variant):
+    return replace(
+        environment, command=replace(environment.command, words=[*words(variant), FLAGS])
+    )
 
 
-def run_case(site, name):
+def run_case(environment, name):
     """Return the recording and each rule's judgement, trying again as the suite would."""
 
     def attempt(case):
-        recording = play(site, case.play, case.name, case.rules, case.summary)
-        return replace(recording, history=with_noticed(recording.history, RULES))
+        recording = run_scenario(environment, case.run, case.name, case.rules, case.summary)
+        return replace(recording, history=with_safety_rules(recording.history, RULES))
 
     recording, judgements = until_conclusive(CASES[name], attempt)
     return recording, {judgement.rule.id: judgement for judgement in judgements}

@@ -12,13 +12,13 @@ from tests.attachers import broken_calls, broken_rarely, broken_writes, registry
 
 
 @pytest.fixture(scope="module")
-def runs(site, request):
+def runs(environment, request):
     """The cases mostly wait, so those of the selected tests all start now."""
     items = [item for item in request.session.items if item.module is request.module]
     chosen = [item.callspec.params for item in items if hasattr(item, "callspec")]
     with ThreadPoolExecutor(6) as pool:
         yield {
-            (variant, case): pool.submit(run_case, with_variant(site, variant), case)
+            (variant, case): pool.submit(run_case, with_variant(environment, variant), case)
             for variant, case in dict.fromkeys((p["variant"], p["case"]) for p in chosen)
         }
         pool.shutdown(cancel_futures=True)

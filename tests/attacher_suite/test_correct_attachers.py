@@ -8,10 +8,10 @@ import pytest
 from tests.attacher_suite.running import CASES, run_case, with_variant
 
 
-def not_passed(site, variant, names):
+def not_passed(environment, variant, names):
     names = sorted(names, key=lambda name: -CASES[name].seconds)
     with ThreadPoolExecutor(6) as pool:
-        runs = list(pool.map(partial(run_case, with_variant(site, variant)), names))
+        runs = list(pool.map(partial(run_case, with_variant(environment, variant)), names))
     return {
         rule: (j.outcome, j.reason if j.outcome == "skip" else (name, j.reason, j.broken))
         for name, (_, judgements) in zip(names, runs, strict=True)
@@ -24,14 +24,14 @@ def not_passed(site, variant, names):
     ("variant", "expected"),
     [("Putter", {}), ("Poller", {"watch-loss-converges": ("skip", "the attacher keeps no watch")})],
 )
-def test_another_design_passes_every_rule(site, variant, expected):
-    assert not_passed(site, variant, CASES) == expected
+def test_another_design_passes_every_rule(environment, variant, expected):
+    assert not_passed(environment, variant, CASES) == expected
 
 
-def test_an_attacher_may_protect_a_pv_early_and_give_up_on_a_method(site):
+def test_an_attacher_may_protect_a_pv_early_and_give_up_on_a_method(environment):
     names = (
         *("each-write-meets-error", "killed-at-each-write-before", "finalizer-write-fails-error"),
         *("finalizer-write-is-slow", "pv-finalizer-is-added", "unimplemented"),
         *("publish-fails-with-each-code", "unpublish-fails-with-each-code-alone"),
     )
-    assert not_passed(site, "Eager", names) == {}
+    assert not_passed(environment, "Eager", names) == {}

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from conformance.errors import UsageError
-from conformance.explore.plan import WORKLOADS, Moment, Perturbation, Plan, load_plan
+from conformance.explore.plan import WORKLOADS, Perturbation, Plan, PlanStep, load_plan
 from conformance.explore.schedule import Schedule
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
@@ -16,7 +16,7 @@ from tests import attachers
 from tests.attacher_suite.running import CLI, cli, outcomes, report, with_variant
 
 RULES = rules_of("attacher")
-FIRST_WRITE = Moment(step="va-write", after="start")
+FIRST_WRITE = PlanStep(step="va-write", after="start")
 RACE = Perturbation(at=FIRST_WRITE, do="add-va-finalizer")
 
 
@@ -45,17 +45,17 @@ def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     assert outcomes(tmp_path / "csi-report-replay", "pass")["attach-needs-ok"] == "pass"
 
 
-def test_a_finding_is_shrunk_to_what_causes_it(site):
-    blind = with_variant(site, "PatchesVasBlindly")
+def test_a_finding_is_shrunk_to_what_causes_it(environment):
+    blind = with_variant(environment, "PatchesVasBlindly")
     search = Search(lambda plan: attempt(blind, plan, RULES), 0, lambda text: None)
-    bystander = Perturbation(at=Moment(step="publish"), do="annotate-pv")
+    bystander = Perturbation(at=PlanStep(step="publish"), do="annotate-pv")
     search.try_plan(Plan(workload="attach-detach", perturbations=(bystander, RACE)))
     (finding,) = search.findings.values()
     assert finding.confirmed.plan == Plan(workload="attach-detach", perturbations=(RACE,))
 
 
 def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():
-    steps = {workload: [FIRST_WRITE, Moment(step="unpublish")] for workload in WORKLOADS}
+    steps = {workload: [FIRST_WRITE, PlanStep(step="unpublish")] for workload in WORKLOADS}
 
     def plans(seed):
         schedule = Schedule(steps, seed)
@@ -71,7 +71,7 @@ def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():
 
 
 def test_a_plan_reads_as_people_save_it(tmp_path):
-    reply = Perturbation(at=Moment(step="unpublish", nth=2), do="NOT_FOUND/skip")
+    reply = Perturbation(at=PlanStep(step="unpublish", nth=2), do="NOT_FOUND/skip")
     plan = Plan(workload="re-create", perturbations=(RACE, reply))
     for text in (plan.dump(), "\ufeff" + plan.dump().upper().replace("\n", "\r\n")):
         (tmp_path / "plan.json").write_bytes(text.encode())

@@ -20,9 +20,9 @@ LABEL = {"metadata": {"labels": {"a": "b"}}}
 
 @contextmanager
 def client(stage, token=None):
-    config = json.loads(stage.rig.kubeconfig.read_text())
+    config = json.loads(stage.runtime.kubeconfig.read_text())
     headers = {"Authorization": f"Bearer {token or config['users'][0]['user']['token']}"}
-    tls = ssl.create_default_context(cafile=stage.rig.site.credentials.authority)
+    tls = ssl.create_default_context(cafile=stage.runtime.environment.credentials.authority)
     api = run(connect(Cluster(config["clusters"][0]["cluster"]["server"], tls, lambda: headers)))
     try:
         yield api
@@ -31,8 +31,8 @@ def client(stage, token=None):
 
 
 @pytest.fixture
-def stage(site):
-    with open_stage(site) as stage:
+def stage(environment):
+    with open_stage(environment) as stage:
         yield stage
 
 
@@ -50,19 +50,19 @@ def status_of(request):
     return 200
 
 
-def test_neither_token_works_in_the_others_place(site, stage):
-    with client(stage, site.credentials.token) as api:
+def test_neither_token_works_in_the_others_place(environment, stage):
+    with client(stage, environment.credentials.token) as api:
         assert status_of(api.request("GET", "/version")) == 401
-    for headers in ({}, {"Authorization": f"Bearer {site.credentials.proxy_token}"}):
-        direct = run(connect(replace(site.api.cluster, credentials=headers.copy)))
+    for headers in ({}, {"Authorization": f"Bearer {environment.credentials.proxy_token}"}):
+        direct = run(connect(replace(environment.api.cluster, credentials=headers.copy)))
         assert status_of(direct.request("GET", "/version")) == 401
         run(direct.aclose())
 
 
-def test_other_cases_objects_are_hidden_and_cannot_be_changed(site, stage):
-    with open_stage(site) as other, client(stage) as api:
+def test_other_cases_objects_are_hidden_and_cannot_be_changed(environment, stage):
+    with open_stage(environment) as other, client(stage) as api:
         ours, theirs = bare_pv(stage), bare_pv(other)
-        before = run(site.api.find(PV, theirs.pv))
+        before = run(environment.api.find(PV, theirs.pv))
         assert [
             pv["metadata"]["name"] for pv in run(api.request("GET", api.path(PV)))["items"]
         ] == [ours.pv]
@@ -73,29 +73,29 @@ def test_other_cases_objects_are_hidden_and_cannot_be_changed(site, stage):
             )
         )
         run(api.request("DELETE", api.path(PV)))
-        assert run(site.api.find(PV, theirs.pv)) == before
+        assert run(environment.api.find(PV, theirs.pv)) == before
 
 
 @pytest.mark.parametrize(
     ("fault", "status", "stored"),
     [("error", 500, False), ("conflict", 409, False), ("lost-reply", 0, True)],
 )
-def test_a_write_fault_fires_once_and_is_recorded(site, stage, fault, status, stored):
+def test_a_write_fault_fires_once_and_is_recorded(environment, stage, fault, status, stored):
     volume = bare_pv(stage)
     stage.api.trap(volume, PV, fault=fault)
     with client(stage) as api:
         path = api.path(PV, volume.pv)
         assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == status
-        assert ("a" in run(site.api.find(PV, volume.pv))["metadata"]["labels"]) == stored
+        assert ("a" in run(environment.api.find(PV, volume.pv))["metadata"]["labels"]) == stored
         assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == 200
-    writes = [event for event in stage.rig.recorder.events if isinstance(event, Write)]
+    writes = [event for event in stage.runtime.recorder.events if isinstance(event, Write)]
     assert [(w.status, w.fault, w.changed) for w in writes] == [
         (status, fault, stored),
         (200, "", not stored),
     ]
 
 
-def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(site, tmp_path):
+def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(environment, tmp_path):
     # With conda-forge's etcd, only an API server without its watch cache can stream a list.
     programs = control_plane_programs(Cache(), None)
     wrapper = tmp_path / "kube-apiserver"
@@ -109,7 +109,7 @@ def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(site, tmp_path):
 
     with control_plane(replace(programs, apiserver=wrapper)) as plane:
         direct = run(connect(plane.cluster()))
-        with open_stage(replace(site, api=direct)) as stage, client(stage) as api:
+        with open_stage(replace(environment, api=direct)) as stage, client(stage) as api:
             volume, watches = bare_pv(stage), stage.api.proxy.watches
             stage.api.hold_watches()
             events = lines(run(api.open("GET", api.path(PV), query)))

@@ -7,23 +7,23 @@ import os
 import random
 
 from conformance.reference.api import VAS
-from conformance.reference.attacher import Attacher, attached, deleting
-from conformance.reference.plugin import CallError, Plugin
+from conformance.reference.attacher import ReferenceAttacher, attached, deleting
+from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
 from tests.attachers.broken_writes import PatchesVasBlindly
 from tests.attachers.registry import breaks
 
 
 def with_plugin(plugin):
-    return type(plugin.__name__, (Attacher,), {"plugin_type": plugin})
+    return type(plugin.__name__, (ReferenceAttacher,), {"plugin_type": plugin})
 
 
 def with_queue(queue):
-    return type(queue.__name__, (Attacher,), {"queue_type": queue})
+    return type(queue.__name__, (ReferenceAttacher,), {"queue_type": queue})
 
 
 def taking_for_detached(*codes):
-    class Hasty(Attacher):
+    class Hasty(ReferenceAttacher):
         async def unpublish(self, va):
             try:
                 await super().unpublish(va)
@@ -35,7 +35,7 @@ def taking_for_detached(*codes):
 
 
 def giving_up(after, *codes):
-    class Quitter(Attacher):
+    class Quitter(ReferenceAttacher):
         failures = 0
 
         async def sync_va(self, name):
@@ -51,7 +51,7 @@ def giving_up(after, *codes):
 
 @breaks("attach-needs-ok", "publish-fails-with-each-code")
 @with_plugin
-class TakesAlreadyExistsForOk(Plugin):
+class TakesAlreadyExistsForOk(CsiClient):
     async def publish(self, *args):
         try:
             return await super().publish(*args)
@@ -63,7 +63,7 @@ class TakesAlreadyExistsForOk(Plugin):
 
 @breaks("attach-needs-ok", "slow-publish")
 @with_plugin
-class DropsPublishContext(Plugin):
+class DropsPublishContext(CsiClient):
     async def publish(self, *args):
         await super().publish(*args)
         return {}
@@ -71,7 +71,7 @@ class DropsPublishContext(Plugin):
 
 @breaks("request-matches", "each-kind-of-volume")
 @with_plugin
-class AlwaysSendsReadonly(Plugin):
+class AlwaysSendsReadonly(CsiClient):
     async def publish(self, *args):
         self.capabilities.add("PUBLISH_READONLY")
         return await super().publish(*args)
@@ -79,20 +79,20 @@ class AlwaysSendsReadonly(Plugin):
 
 @breaks("request-matches", "each-kind-of-volume")
 @with_plugin
-class UnpublishesWithoutSecrets(Plugin):
+class UnpublishesWithoutSecrets(CsiClient):
     async def unpublish(self, spec, node_id, secrets):
         await super().unpublish(spec, node_id, {})
 
 
 @breaks("request-matches", "each-kind-of-volume")
-class GarblesSecrets(Attacher):
+class GarblesSecrets(ReferenceAttacher):
     async def secrets(self, spec):
         return {key: value.upper() for key, value in (await super().secrets(spec)).items()}
 
 
 @breaks("request-matches", "each-kind-of-volume")
 @with_plugin
-class SendsANewModeToAnOldDriver(Plugin):
+class SendsANewModeToAnOldDriver(CsiClient):
     async def publish(self, spec, *args):
         self.single_pod = spec["accessModes"] == ["ReadWriteOncePod"]
         return await super().publish(spec, *args)
@@ -105,7 +105,7 @@ class SendsANewModeToAnOldDriver(Plugin):
 
 @breaks("attach-needs-ok", "time-out-in-publish")
 @with_plugin
-class TakesItsOwnDeadlineForOk(Plugin):
+class TakesItsOwnDeadlineForOk(CsiClient):
     async def publish(self, *args):
         try:
             return await super().publish(*args)
@@ -116,7 +116,7 @@ class TakesItsOwnDeadlineForOk(Plugin):
 
 
 @breaks("request-matches", "attach-to-replaced-node")
-class RemembersNodeIds(Attacher):
+class RemembersNodeIds(ReferenceAttacher):
     known = None
 
     async def node_id(self, va):
@@ -125,7 +125,7 @@ class RemembersNodeIds(Attacher):
 
 
 @breaks("detach-after-node-gone", "node-goes-before-any-ok")
-class StoresTheNodeIdAfterAnOk(Attacher):
+class StoresTheNodeIdAfterAnOk(ReferenceAttacher):
     async def unpublish(self, va):
         if not attached(va):
             await self.node_id(va)
@@ -133,7 +133,7 @@ class StoresTheNodeIdAfterAnOk(Attacher):
 
 
 @breaks("legal-replies-survived", "publish-fails-with-each-code")
-class ExitsOnResourceExhausted(Attacher):
+class ExitsOnResourceExhausted(ReferenceAttacher):
     async def report(self, va, field, message):
         if "RESOURCE_EXHAUSTED" in message:
             os._exit(1)
@@ -141,12 +141,12 @@ class ExitsOnResourceExhausted(Attacher):
 
 
 @breaks("timeout-retried", "time-out-while-listing")
-class ListsWithNoDeadline(Attacher):
+class ListsWithNoDeadline(ReferenceAttacher):
     async def find_drift(self):
-        await Plugin(self.options.csi_address, None).published_nodes(0)
+        await CsiClient(self.options.csi_address, None).published_nodes(0)
 
 
-class CrashesInEveryDetach(Attacher):
+class CrashesInEveryDetach(ReferenceAttacher):
     async def unpublish(self, va):
         os._exit(2)
 
@@ -173,7 +173,7 @@ class ReleasesOnDisconnect(taking_for_detached("UNAVAILABLE")):
 
 @breaks("timeout-retried", "connection-drops-skip")
 @with_plugin
-class SetsNoDeadline(Plugin):
+class SetsNoDeadline(CsiClient):
     def __init__(self, address, timeout):
         super().__init__(address, None)
 
@@ -189,7 +189,7 @@ class GivesUpOnNotFound(giving_up(15, "NOT_FOUND")):
 
 
 @breaks("not-found-keeps-finalizer", "not-found-and-unlisted")
-class TrustsTheListing(Attacher):
+class TrustsTheListing(ReferenceAttacher):
     async def unpublish(self, va):
         try:
             await super().unpublish(va)
@@ -215,14 +215,14 @@ class HasNoCap(Queue):
 
 
 @breaks("retry-backs-off", "slow-failures")
-class WakesOnItsOwnReport(Attacher):
+class WakesOnItsOwnReport(ReferenceAttacher):
     def see_va(self, va, gone):
         self.seen.pop(va["metadata"]["name"], None)
         super().see_va(va, gone)
 
 
 @breaks("retry-backs-off", "slow-failures")
-class WakesOnItsOwnAttachError(Attacher):
+class WakesOnItsOwnAttachError(ReferenceAttacher):
     def see_va(self, va, gone):
         if not deleting(va):
             self.seen.pop(va["metadata"]["name"], None)
@@ -231,7 +231,7 @@ class WakesOnItsOwnAttachError(Attacher):
 
 @breaks("retry-backs-off", "repeated-time-outs")
 @with_plugin
-class RetriesTimeOutsAtOnce(Plugin):
+class RetriesTimeOutsAtOnce(CsiClient):
     async def unpublish(self, *args):
         while True:
             try:
@@ -242,7 +242,7 @@ class RetriesTimeOutsAtOnce(Plugin):
 
 
 @breaks("one-call-at-a-time", "delete-during-publish-alone")
-class DetachesAtOnce(Attacher):
+class DetachesAtOnce(ReferenceAttacher):
     def see_va(self, va, gone):
         if deleting(va) and not gone and self.holds(va):
             self.task = asyncio.create_task(self.detach(va))
@@ -251,27 +251,27 @@ class DetachesAtOnce(Attacher):
 
 
 @breaks("uncertain-attach-unpublished", "delete-after-publish-timed-out")
-class UnpublishesOnlyWhatIsAttached(Attacher):
+class UnpublishesOnlyWhatIsAttached(ReferenceAttacher):
     async def unpublish(self, va):
         if attached(va):
             await super().unpublish(va)
 
 
 @breaks("detach-completes", "detach-alone")
-class NeverUnpublishes(Attacher):
+class NeverUnpublishes(ReferenceAttacher):
     async def unpublish(self, va):
         pass
 
 
 @breaks("detach-after-node-gone", "node-loses-its-driver-entry")
 @breaks("unpublish-original-node", "node-replaced")
-class AsksTheNodeAgain(Attacher):
+class AsksTheNodeAgain(ReferenceAttacher):
     async def unpublish(self, va):
         await self.plugin.unpublish(await self.volume_spec(va), await self.node_id(va), {})
 
 
 @breaks("no-publish-during-detach", "updates-while-detach-fails")
-class RollsBackAFailedDetach(Attacher):
+class RollsBackAFailedDetach(ReferenceAttacher):
     async def unpublish(self, va):
         try:
             await super().unpublish(va)
@@ -281,7 +281,7 @@ class RollsBackAFailedDetach(Attacher):
 
 
 @breaks("detaches-independent", "one-of-a-batch-meets-hold")
-class HasOneWorker(Attacher):
+class HasOneWorker(ReferenceAttacher):
     lock = asyncio.Lock()
 
     async def sync_va(self, name):
@@ -290,7 +290,7 @@ class HasOneWorker(Attacher):
 
 
 @breaks("missing-ok-detaches", "ok-for-missing-volume")
-class WantsAConfirmation(Attacher):
+class WantsAConfirmation(ReferenceAttacher):
     async def unpublish(self, va):
         # It finds out whether the volume still exists by publishing it once more.
         await self.plugin.publish(await self.volume_spec(va), await self.node_id(va), {})
@@ -298,7 +298,7 @@ class WantsAConfirmation(Attacher):
 
 
 @breaks("unpublish-once", "detach-with-slow-watch-alone")
-class UnpublishesTwice(Attacher):
+class UnpublishesTwice(ReferenceAttacher):
     async def unpublish(self, va):
         await super().unpublish(va)
         await super().unpublish(va)
@@ -306,7 +306,7 @@ class UnpublishesTwice(Attacher):
 
 @breaks("no-unpublish-without-finalizer", "released-but-still-marked-attached")
 @breaks("no-unpublish-without-finalizer", "finalizer-removed-while-down")
-class GoesByTheStatus(Attacher):
+class GoesByTheStatus(ReferenceAttacher):
     async def detach(self, va):
         if attached(va) and not self.holds(va):
             await self.unpublish(va)
@@ -314,7 +314,7 @@ class GoesByTheStatus(Attacher):
 
 
 @breaks("unimplemented-not-retried", "unimplemented")
-class RetriesUnimplemented(Attacher):
+class RetriesUnimplemented(ReferenceAttacher):
     async def sync_va(self, name):
         self.refused.clear()
         await super().sync_va(name)
@@ -322,7 +322,7 @@ class RetriesUnimplemented(Attacher):
 
 @breaks("legal-replies-survived", "sparse-listings")
 @with_plugin
-class CrashesWithoutStatus(Plugin):
+class CrashesWithoutStatus(CsiClient):
     async def call(self, service, rpc, **fields):
         reply = await super().call(service, rpc, **fields)
         if rpc == "ListVolumes" and not all(entry.HasField("status") for entry in reply.entries):
@@ -332,27 +332,27 @@ class CrashesWithoutStatus(Plugin):
 
 @breaks("capabilities-respected", "not-ready-at-first")
 @with_plugin
-class IgnoresReadiness(Plugin):
+class IgnoresReadiness(CsiClient):
     async def ready(self):
         await super().ready()
         return True
 
 
 @breaks("capabilities-respected", "driver-without-publishing")
-class AlwaysPublishes(Attacher):
+class AlwaysPublishes(ReferenceAttacher):
     can_publish = True
 
 
 @breaks("secrets-not-leaked", "secret-in-log")
 @with_plugin
-class LogsRequests(Plugin):
+class LogsRequests(CsiClient):
     async def call(self, service, rpc, **fields):
         logging.info("%s %s", rpc, fields)
         return await super().call(service, rpc, **fields)
 
 
 @breaks("secrets-not-leaked", "secret-in-attachment")
-class QuotesTheRequestInErrors(Attacher):
+class QuotesTheRequestInErrors(ReferenceAttacher):
     async def report(self, va, field, message):
         secrets = await self.secrets(await self.volume_spec(va))
         await super().report(va, field, f"{message} (sent with {secrets})")
@@ -360,7 +360,7 @@ class QuotesTheRequestInErrors(Attacher):
 
 @breaks("list-reconciles", "detached-behind-its-back")
 @with_plugin
-class ReadsOnePage(Plugin):
+class ReadsOnePage(CsiClient):
     async def call(self, service, rpc, **fields):
         reply = await super().call(service, rpc, **fields)
         if rpc == "ListVolumes":
@@ -369,14 +369,14 @@ class ReadsOnePage(Plugin):
 
 
 @breaks("removal-always-on", "driver-stops-publishing")
-class SwitchesRemovalOff(Attacher):
+class SwitchesRemovalOff(ReferenceAttacher):
     async def detach(self, va):
         if self.can_publish:
             await super().detach(va)
 
 
 @breaks("deleted-before-status-tolerated", "gone-before-status-alone")
-class RetriesWhenGone(Attacher):
+class RetriesWhenGone(ReferenceAttacher):
     async def detach(self, va):
         await super().detach(va)
         if not await self.api.get(VAS, va["metadata"]["name"]):

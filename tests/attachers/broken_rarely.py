@@ -5,22 +5,22 @@ import contextlib
 import json
 import os
 
-from conformance.reference.api import CSI_NODES, PVS, VAS, Api, ApiError
+from conformance.reference.api import CSI_NODES, PVS, VAS, KubeClient, KubeError
 from conformance.reference.attacher import (
     NODE_IDS,
-    Attacher,
+    ReferenceAttacher,
     attached,
     deleting,
     finalizers,
     node_ids,
     pv_name,
 )
-from conformance.reference.plugin import CallError, Plugin
+from conformance.reference.plugin import CallError, CsiClient
 from tests.attachers.broken_calls import with_plugin
 from tests.attachers.registry import breaks
 
 
-class Relisting(Attacher):
+class Relisting(ReferenceAttacher):
     async def attached_vas(self):
         vas = await self.api.items(VAS)
         return [va for va in vas if self.ours(va) and attached(va) and not deleting(va)]
@@ -31,7 +31,7 @@ class Relisting(Attacher):
 
 
 @breaks("detach-completes", "recreated-at-once")
-class RemembersUnpublishesByName(Attacher):
+class RemembersUnpublishesByName(ReferenceAttacher):
     done = frozenset()
 
     async def unpublish(self, va):
@@ -41,7 +41,7 @@ class RemembersUnpublishesByName(Attacher):
 
 
 @breaks("pv-outlives-attachment", "other-finalizers")
-class ReleasesAPvOnlyIfAlone(Attacher):
+class ReleasesAPvOnlyIfAlone(ReferenceAttacher):
     async def release(self, collection, item):
         if collection == PVS and len(finalizers(item)) > 1:
             return item
@@ -50,24 +50,24 @@ class ReleasesAPvOnlyIfAlone(Attacher):
 
 @breaks("finalizer-before-publish", "pv-deleted-during-publish")
 @breaks("finalizer-before-publish", "other-finalizers")  # which does not name the rule
-class TakesAnyPvFinalizerForItsOwn(Attacher):
+class TakesAnyPvFinalizerForItsOwn(ReferenceAttacher):
     async def protect_pv(self, va):
         pv = await self.require(PVS, pv_name(va))
         return pv["spec"] if finalizers(pv) else await super().protect_pv(va)
 
 
 @breaks("finalizer-before-publish", "each-write-meets-error")
-class IgnoresAFailedSecondWrite(Attacher):
+class IgnoresAFailedSecondWrite(ReferenceAttacher):
     async def protect_va(self, va, node_id):
         note = {"metadata": {"annotations": {NODE_IDS: json.dumps([node_id])}}}
         va = await self.api.update(VAS, va, lambda va: {} if node_ids(va) else note)
-        with contextlib.suppress(ApiError):
+        with contextlib.suppress(KubeError):
             return va and await super().protect_va(va, node_id)
         return va
 
 
 @breaks("finalizer-before-publish", "each-kind-of-volume-with-more-capabilities")
-class PublishesInlineSpecsFirst(Attacher):
+class PublishesInlineSpecsFirst(ReferenceAttacher):
     async def protect_va(self, va, node_id):
         if not pv_name(va):
             spec = await self.volume_spec(va)
@@ -77,7 +77,7 @@ class PublishesInlineSpecsFirst(Attacher):
 
 @breaks("attach-needs-ok", "each-write-meets-error")
 @with_plugin
-class ForgetsTheContextOnARetry(Plugin):
+class ForgetsTheContextOnARetry(CsiClient):
     done = frozenset()
 
     async def publish(self, spec, *args):
@@ -89,18 +89,18 @@ class ForgetsTheContextOnARetry(Plugin):
 
 
 @breaks("finalizer-before-status", "held-detach-meets-write-faults")
-class WritesStatusIfTheReleaseFails(Attacher):
+class WritesStatusIfTheReleaseFails(ReferenceAttacher):
     async def release(self, collection, item):
         try:
             return await super().release(collection, item)
-        except ApiError:
+        except KubeError:
             if collection == VAS:
                 await self.set_status(item, attached=False)
             raise
 
 
 @breaks("legal-replies-survived", "not-found-then-ok-volume-alone")
-class ExitsOnNotFoundInADetach(Attacher):
+class ExitsOnNotFoundInADetach(ReferenceAttacher):
     async def report(self, va, field, message):
         if deleting(va) and message.startswith("NOT_FOUND"):
             os._exit(1)
@@ -109,7 +109,7 @@ class ExitsOnNotFoundInADetach(Attacher):
 
 @breaks("error-keeps-finalizer", "unpublish-fails-with-objects-deleted-node")
 @breaks("timeout-retried", "unpublish-fails-with-objects-deleted-node")
-class ForcesTheDetachOfALostNode(Attacher):
+class ForcesTheDetachOfALostNode(ReferenceAttacher):
     async def unpublish(self, va):
         try:
             await super().unpublish(va)
@@ -119,7 +119,7 @@ class ForcesTheDetachOfALostNode(Attacher):
 
 
 @breaks("uncertain-attach-unpublished", "delete-after-failed-publish-apply")
-class SkipsTheUnpublishAfterAlreadyExists(Attacher):
+class SkipsTheUnpublishAfterAlreadyExists(ReferenceAttacher):
     async def unpublish(self, va):
         if "ALREADY_EXISTS" not in va["status"].get("attachError", {}).get("message", ""):
             await super().unpublish(va)
@@ -146,7 +146,7 @@ class TakesAnyListedNodeForItsOwn(Relisting):
 
 
 @breaks("list-reconciles", "detached-behind-its-back")
-class StopsListingAfterAnError(Attacher):
+class StopsListingAfterAnError(ReferenceAttacher):
     async def find_drift(self):
         try:
             await super().find_drift()
@@ -162,19 +162,19 @@ class PublishesAgainInsteadOfListing(Relisting):
 
 
 @breaks("request-matches", "retry-to-replaced-node")
-class RetriesWithTheFirstNodeId(Attacher):
+class RetriesWithTheFirstNodeId(ReferenceAttacher):
     async def node_id(self, va):
         return node_ids(va)[0] if node_ids(va) else await super().node_id(va)
 
 
 @breaks("request-matches", "each-kind-of-volume")
-class IgnoresTheModeOfInlineSpecs(Attacher):
+class IgnoresTheModeOfInlineSpecs(ReferenceAttacher):
     async def volume_spec(self, va):
         return await super().volume_spec(va) | {"accessModes": ["ReadWriteOnce"]}
 
 
 @breaks("request-matches", "retries-with-secret")
-class SendsTheMaskedSecretOnARetry(Attacher):
+class SendsTheMaskedSecretOnARetry(ReferenceAttacher):
     masked = False
 
     async def report(self, *args):
@@ -187,14 +187,14 @@ class SendsTheMaskedSecretOnARetry(Attacher):
 
 
 @breaks("pv-outlives-attachment", "pv-deleted-between-publishes")
-class ChecksThePvOnlyAtFirst(Attacher):
+class ChecksThePvOnlyAtFirst(ReferenceAttacher):
     async def protect_pv(self, va):
         return await (self.volume_spec(va) if self.holds(va) else super().protect_pv(va))
 
 
 @breaks("va-finalizer-race", "va-finalizers-shift")
 @breaks("pv-finalizer-race", "pv-finalizers-shift")
-class RemovesItsFinalizerByIndex(Attacher):
+class RemovesItsFinalizerByIndex(ReferenceAttacher):
     async def release(self, collection, item):
         place = f"/metadata/finalizers/{finalizers(item).index(self.finalizer)}"
         path, patch = f"{collection}/{item['metadata']['name']}", [{"op": "remove", "path": place}]
@@ -202,7 +202,7 @@ class RemovesItsFinalizerByIndex(Attacher):
 
 
 @breaks("retry-backs-off", "fast-failures-internal")
-class WakesOnEachNewMessage(Attacher):
+class WakesOnEachNewMessage(ReferenceAttacher):
     said = None
 
     def see_va(self, va, gone):
@@ -213,7 +213,7 @@ class WakesOnEachNewMessage(Attacher):
 
 
 @breaks("retry-backs-off", "fast-failures-resource-exhausted")
-class HammersAFullNode(Attacher):
+class HammersAFullNode(ReferenceAttacher):
     async def attach(self, va):
         try:
             await super().attach(va)
@@ -224,7 +224,7 @@ class HammersAFullNode(Attacher):
 
 
 @breaks("unpublish-original-node", "old-node-fails")
-class TriesTheOldNodeOnce(Attacher):
+class TriesTheOldNodeOnce(ReferenceAttacher):
     async def unpublish(self, va):
         with contextlib.suppress(CallError):
             await super().unpublish(va)
@@ -233,7 +233,7 @@ class TriesTheOldNodeOnce(Attacher):
 
 @breaks("capabilities-respected", "not-ready-at-first")
 @with_plugin
-class TakesAFailedProbeForReady(Plugin):
+class TakesAFailedProbeForReady(CsiClient):
     async def ready(self):
         try:
             reply = await self.call("Identity", "Probe")
@@ -243,29 +243,29 @@ class TakesAFailedProbeForReady(Plugin):
 
 
 @breaks("long-error-reported", "long-error")
-class CutsInsideACharacter(Attacher):
+class CutsInsideACharacter(ReferenceAttacher):
     async def report(self, va, field, message):
         cut = message.encode()[:1024].decode(errors="replace")  # as Go's JSON encoder does
-        with contextlib.suppress(ApiError):
+        with contextlib.suppress(KubeError):
             await self.set_status(va, **{field: {"message": cut}})
 
 
 @breaks("secrets-not-leaked", "secret-in-log")
 @with_plugin
-class PrintsRequests(Plugin):
+class PrintsRequests(CsiClient):
     async def call(self, service, rpc, **fields):
         print(rpc, fields)
         return await super().call(service, rpc, **fields)
 
 
 @breaks("watch-loss-converges", "changes-after-watch-is-closed")
-class GoesDeafAfterACleanClose(Attacher):
-    class api_type(Api):
+class GoesDeafAfterACleanClose(ReferenceAttacher):
+    class api_type(KubeClient):
         async def watch(self, *args):
             await super().watch(*args)
             await asyncio.Event().wait()
 
 
-class NeverAttaches(Attacher):
+class NeverAttaches(ReferenceAttacher):
     async def attach(self, va):
         await asyncio.Event().wait()

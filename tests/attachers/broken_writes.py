@@ -4,19 +4,25 @@ import asyncio
 import contextlib
 import os
 
-from conformance.reference.api import PVS, VAS, Api, ApiError
-from conformance.reference.attacher import Attacher, constant, deleting, finalizers, pv_name
+from conformance.reference.api import PVS, VAS, KubeClient, KubeError
+from conformance.reference.attacher import (
+    ReferenceAttacher,
+    constant,
+    deleting,
+    finalizers,
+    pv_name,
+)
 from tests.attachers.registry import breaks
 
 MERGE = "application/merge-patch+json"
 
 
 def with_api(api):
-    return type(api.__name__, (Attacher,), {"api_type": api})
+    return type(api.__name__, (ReferenceAttacher,), {"api_type": api})
 
 
 def blind_on(collection):
-    class Blind(Api):
+    class Blind(KubeClient):
         async def write(self, path, current, patch):
             if path.startswith(collection):
                 return await self.request("PATCH", path, patch, MERGE)
@@ -25,7 +31,7 @@ def blind_on(collection):
     return Blind
 
 
-class CachingApi(Api):
+class CachingApi(KubeClient):
     """Reads VolumeAttachments from what the watch has delivered, as an informer does."""
 
     def __init__(self, kubeconfig):
@@ -41,7 +47,7 @@ class CachingApi(Api):
 
 @breaks("publish-once", "attach-with-slow-watch")
 @breaks("unpublish-once-stale", "update-during-unpublish-alone")
-class ActsOnItsCache(Attacher):
+class ActsOnItsCache(ReferenceAttacher):
     api_type = CachingApi
 
     def see_va(self, va, gone):
@@ -61,7 +67,7 @@ class WritesStatusFirst(ActsOnItsCache):
 
 
 @breaks("finalizer-before-publish", "finalizer-write-is-slow")
-class DoesNotAwaitItsFinalizer(Attacher):
+class DoesNotAwaitItsFinalizer(ReferenceAttacher):
     async def protect_va(self, va, node_id):
         self.task = asyncio.create_task(super().protect_va(va, node_id))
         await asyncio.sleep(0.05)
@@ -69,41 +75,41 @@ class DoesNotAwaitItsFinalizer(Attacher):
 
 
 @breaks("finalizer-before-publish", "finalizer-write-fails-error")
-class IgnoresAFailedPvWrite(Attacher):
+class IgnoresAFailedPvWrite(ReferenceAttacher):
     async def protect_pv(self, va):
-        with contextlib.suppress(ApiError):
+        with contextlib.suppress(KubeError):
             return await super().protect_pv(va)
         return await self.volume_spec(va)
 
 
 @breaks("finalizer-before-publish", "slow-publish")
-class LeavesThePvUnprotected(Attacher):
+class LeavesThePvUnprotected(ReferenceAttacher):
     async def protect_pv(self, va):
         return await self.volume_spec(va)
 
 
 @breaks("attach-needs-ok", "publish-fails-with-each-code")
 @breaks("error-keeps-finalizer", "unpublish-fails-after-failed-publish")
-class ReportsNoErrors(Attacher):
+class ReportsNoErrors(ReferenceAttacher):
     async def report(self, va, field, message):
         if "INTERNAL" not in message:
             await super().report(va, field, message)
 
 
 @breaks("error-keeps-finalizer", "unpublish-fails-twenty-times")
-class MarksDetachedOnError(Attacher):
+class MarksDetachedOnError(ReferenceAttacher):
     async def report(self, va, field, message):
         await self.set_status(va, attached=False, **{field: {"message": message}})
 
 
 @breaks("long-error-reported", "long-error")
-class CutsErrorsByCharacters(Attacher):
+class CutsErrorsByCharacters(ReferenceAttacher):
     async def report(self, va, field, message):
         await self.set_status(va, **{field: {"message": message[:1024]}})
 
 
 @breaks("detach-completes", "detach-held")
-class LeavesTheStatus(Attacher):
+class LeavesTheStatus(ReferenceAttacher):
     async def detach(self, va):
         if self.holds(va):
             await self.unpublish(va)
@@ -111,20 +117,20 @@ class LeavesTheStatus(Attacher):
 
 
 @breaks("status-settles", "held-detach-is-killed")
-class StopsAtTheFinalizer(Attacher):
+class StopsAtTheFinalizer(ReferenceAttacher):
     async def detach(self, va):
         if self.holds(va):
             await super().detach(va)
 
 
 @breaks("pv-outlives-attachment", "pv-deleted-during-publish")
-class ReleasesThePvAtOnce(Attacher):
+class ReleasesThePvAtOnce(ReferenceAttacher):
     async def in_use(self, pv):
         return False
 
 
 @breaks("pv-outlives-attachment", "restart-while-deleted-pv-is-attached")
-class KnowsAPvsUsersOnlyFromMemory(Attacher):
+class KnowsAPvsUsersOnlyFromMemory(ReferenceAttacher):
     used = frozenset()
 
     async def protect_pv(self, va):
@@ -136,20 +142,20 @@ class KnowsAPvsUsersOnlyFromMemory(Attacher):
 
 
 @breaks("pv-outlives-attachment", "attach-of-deleted-pv")
-class AttachesDeletedPvs(Attacher):
+class AttachesDeletedPvs(ReferenceAttacher):
     async def protect_pv(self, va):
         pv = await self.require(PVS, pv_name(va))
         return pv["spec"] if self.holds(pv) else await super().protect_pv(va)
 
 
 @breaks("others-untouched", "other-drivers-objects")
-class ServesEveryDriver(Attacher):
+class ServesEveryDriver(ReferenceAttacher):
     def ours(self, va):
         return True
 
 
 @breaks("others-untouched", "other-finalizers")
-class MatchesFinalizersByPrefix(Attacher):
+class MatchesFinalizersByPrefix(ReferenceAttacher):
     async def release(self, collection, item):
         kept = [f for f in finalizers(item) if not f.startswith(self.finalizer)]
         return await self.api.update(collection, item, constant({"metadata": {"finalizers": kept}}))
@@ -169,7 +175,7 @@ class PatchesPvsBlindly(blind_on(PVS)):
 
 
 @breaks("recreated-attaches", "recreated-at-each-write-with-watch-held")
-class RemembersByName(Attacher):
+class RemembersByName(ReferenceAttacher):
     detached = frozenset()
 
     async def detach(self, va):
@@ -182,17 +188,17 @@ class RemembersByName(Attacher):
 
 
 @breaks("api-error-converges", "each-write-meets-error")
-class DoesNotRetryThePvRelease(Attacher):
+class DoesNotRetryThePvRelease(ReferenceAttacher):
     async def sync_pv(self, name):
         if name not in self.drifted:
             try:
                 await super().sync_pv(name)
-            except ApiError:
+            except KubeError:
                 self.drifted.add(name)
 
 
 @breaks("restart-converges", "killed-in-each-call-skip")
-class KeepsItsRecordInMemory(Attacher):
+class KeepsItsRecordInMemory(ReferenceAttacher):
     async def attach(self, va):
         # It takes its own finalizer to mean that another worker is publishing.
         if not self.holds(va) or va["metadata"]["name"] in self.drifted:
@@ -201,7 +207,7 @@ class KeepsItsRecordInMemory(Attacher):
 
 
 @breaks("restart-converges", "changes-while-down")
-class SkipsWhatWasDeletedBeforeItStarted(Attacher):
+class SkipsWhatWasDeletedBeforeItStarted(ReferenceAttacher):
     def see_va(self, va, gone):
         if gone or not deleting(va) or va["metadata"]["name"] in self.seen:
             super().see_va(va, gone)
@@ -209,25 +215,25 @@ class SkipsWhatWasDeletedBeforeItStarted(Attacher):
 
 @breaks("watch-loss-converges", "changes-while-watch-is-lost")
 @with_api
-class ExitsWhenItsWatchExpires(Api):
+class ExitsWhenItsWatchExpires(KubeClient):
     async def watch(self, *args):
         try:
             await super().watch(*args)
-        except ApiError:
+        except KubeError:
             os._exit(1)
 
 
 @breaks("watch-loss-converges", "changes-while-watch-is-lost")
 @with_api
-class ResumesFromTheExpiredVersion(Api):
+class ResumesFromTheExpiredVersion(KubeClient):
     async def watch(self, *args):
         while True:
-            with contextlib.suppress(ApiError):
+            with contextlib.suppress(KubeError):
                 await super().watch(*args)
             await asyncio.sleep(0.5)
 
 
 @breaks("detach-completes", "detach-alone")
-class NeverReleases(Attacher):
+class NeverReleases(ReferenceAttacher):
     async def release(self, collection, item):
         pass

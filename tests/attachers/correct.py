@@ -5,9 +5,9 @@ import contextlib
 import copy
 import random
 
-from conformance.reference.api import VAS, Api, ApiError
-from conformance.reference.attacher import Attacher, finalizers
-from conformance.reference.plugin import CallError, Plugin
+from conformance.reference.api import VAS, KubeClient, KubeError
+from conformance.reference.attacher import ReferenceAttacher, finalizers
+from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
 
 
@@ -23,7 +23,7 @@ def merged(target, patch):
     return result
 
 
-class PutApi(Api):
+class PutApi(KubeClient):
     async def write(self, path, current, patch):
         return await self.request("PUT", path, merged(current, patch))
 
@@ -33,7 +33,7 @@ class JitteredQueue(Queue):
         return 0 if failures == 1 else super().pause(failures) * random.uniform(0.5, 1)
 
 
-class Putter(Attacher):
+class Putter(ReferenceAttacher):
     """Writes whole objects, retries at once and then with jitter, and spares the last write."""
 
     api_type, queue_type = PutApi, JitteredQueue
@@ -44,7 +44,7 @@ class Putter(Attacher):
         return left if collection != VAS or (left and finalizers(left)) else None
 
 
-class PollingApi(Api):
+class PollingApi(KubeClient):
     async def watch(self, collection, version, known, see):
         await asyncio.sleep(0)
 
@@ -60,11 +60,11 @@ class PollingApi(Api):
         ]
         try:
             return await self.request("PATCH", path, steps, "application/json-patch+json")
-        except ApiError as error:
-            raise ApiError(409 if error.status == 422 else error.status, str(error)) from None
+        except KubeError as error:
+            raise KubeError(409 if error.status == 422 else error.status, str(error)) from None
 
 
-class Poller(Attacher):
+class Poller(ReferenceAttacher):
     """Keeps no watch, writes JSON and strategic merge patches, and predates ReadWriteOncePod."""
 
     api_type = PollingApi
@@ -75,10 +75,10 @@ class Poller(Attacher):
         return await super().protect_pv(va)
 
 
-class Eager(Attacher):
+class Eager(ReferenceAttacher):
     """Protects a PV as soon as it sees it, and sends a method no more after UNIMPLEMENTED."""
 
-    class plugin_type(Plugin):
+    class plugin_type(CsiClient):
         lacking = frozenset()
 
         async def call(self, service, rpc, **fields):

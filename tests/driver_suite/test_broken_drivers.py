@@ -3,7 +3,7 @@
 import pytest
 
 from conformance.history.events import PUBLISH, UNPUBLISH
-from conformance.rules.driver import BOOK
+from conformance.rules.driver import REGISTRY
 from mockdriver.config.schema import QUIRKS
 from mockdriver.plugin import attaching
 from tests.driver_suite.cloud import cloud
@@ -75,7 +75,7 @@ def test_caught_and_nothing_left(start_mock, tmp_path, rule, case, config):
 
 
 def test_every_rule_and_quirk_has_a_row():
-    assert {rule for rule, _, _ in BROKEN} == {rule.id for rule in BOOK.rules}
+    assert {rule for rule, _, _ in BROKEN} == {rule.id for rule in REGISTRY.rules}
     assert {name for _, _, config in BROKEN for name in config.get("quirks", ())} == set(QUIRKS)
 
 

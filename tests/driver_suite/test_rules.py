@@ -18,7 +18,7 @@ from conformance.history.events import (
     parse_lines,
 )
 from conformance.rules import judge_case
-from conformance.rules.driver import BOOK, facts
+from conformance.rules.driver import REGISTRY, facts
 
 HOSTPATH = Path(__file__).parent / "hostpath-v1.18.0"
 SINGLE = {"volume_capability": {"access_mode": {"mode": "SINGLE_NODE_WRITER"}}}
@@ -106,7 +106,7 @@ def test_outcome(rule, parts, expected):
     assert outcome(rule, *parts) == expected
 
 
-@pytest.mark.parametrize("rule", [rule.id for rule in BOOK.rules])
+@pytest.mark.parametrize("rule", [rule.id for rule in REGISTRY.rules])
 def test_nothing_passes_on_an_empty_or_garbled_history(rule):
     actions = (facts.ASIDE, facts.LISTED, facts.ASKED_HOOK, facts.NODE_MISSING)
     garbled = [step(action, volume=[], node={}, nodes=3, calls=None) for action in actions]
@@ -142,4 +142,4 @@ def test_recorded_hostpath_histories():
 def test_the_guide_has_a_fix_for_every_rule():
     guide = (Path(__file__).parents[2] / "docs" / "drivers.md").read_text()
     fixes = guide.partition("## Fixing a failure")[2].partition("\n## ")[0]
-    assert [rule.id for rule in BOOK.rules if f"`{rule.id}`" not in fixes] == []
+    assert [rule.id for rule in REGISTRY.rules if f"`{rule.id}`" not in fixes] == []

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from mockdriver import Config
-from mockdriver.plugin.plugin import Plugin
+from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.protocol.methods import METHODS
 from mockdriver.server.journal import Journal
 
@@ -45,7 +45,7 @@ class Specification(RuleBasedStateMachine):
             missing_node=missing_node,
         )
         self.journal = Journal(10_000)
-        self.plugin = Plugin(self.config, self.journal)
+        self.plugin = MockPlugin(self.config, self.journal)
         self.nodes = set(self.config.nodes)
         self.ids = {}
         self.volumes = set()

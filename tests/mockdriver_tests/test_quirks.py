@@ -89,7 +89,7 @@ def test_late_detach_undoes_the_next_publish_once(mock, caller, monkeypatch):
 
 
 def test_late_detach_goes_by_the_deadline_when_the_mock_is_held_up(mock, caller, monkeypatch):
-    answer = plugin.Plugin.answer
+    answer = plugin.MockPlugin.answer
 
     async def held_up(self, call):
         # With the loop blocked, the detach is due before the news that the caller has gone.
@@ -97,7 +97,7 @@ def test_late_detach_goes_by_the_deadline_when_the_mock_is_held_up(mock, caller,
             time.sleep(max(call.time_left(), 0) + 0.01)
         return await answer(self, call)
 
-    monkeypatch.setattr(plugin.Plugin, "answer", held_up)
+    monkeypatch.setattr(plugin.MockPlugin, "answer", held_up)
     monkeypatch.setattr(plugin, "LATE_DETACH_SECONDS", 0)
     mock.configure(quirks=["late-detach"])
     caller.publish()

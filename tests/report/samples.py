@@ -18,7 +18,7 @@ from conformance.history.events import (
     Write,
 )
 from conformance.report.results import CaseRecord, Chart, Run, Section, build_report
-from conformance.rules.core import Broken, Held, Moot, RuleBook, Unproven, Untested
+from conformance.rules.core import Broken, Kept, NotApplicable, RuleRegistry, Unproven, Untested
 
 SUBJECT = Subject("attacher", "csi-attacher", "v4.8.0", command="./csi-attacher --v=5")
 AGAIN = "csi-conformance attacher --command ./csi-attacher"
@@ -27,22 +27,22 @@ HOSTILE = (
     "<script>alert(1)</script>\x1b[2J\0\ud800\uffff\u202e\r\n::error::x\n```\n# h ]]> &amp; "
     "\"'><img src=x> [a](b) | *c* {{ 7 * 7 }} ::set-output"
 )
-BOOK = RuleBook("attacher", lambda history: history.events)
+REGISTRY = RuleRegistry("attacher", lambda history: history.events)
 
 
 def scripted(id, profile):
     """A rule that finds whatever a step named after it dictates."""
 
-    @BOOK.rule(id, profile, "spec", must="do right", otherwise="data is lost", fix="do right")
+    @REGISTRY.rule(id, profile, "spec", must="do right", otherwise="data is lost", fix="do right")
     def check(events):
         for position, event in enumerate(events):
             if isinstance(event, Step) and event.action == id:
                 yield {
-                    "pass": Held(),
+                    "pass": Kept(),
                     "fail": Broken(event.text, position),
                     "unproven": Unproven(event.text),
                     "untested": Untested(event.text),
-                    "moot": Moot(event.text),
+                    "inapplicable": NotApplicable(event.text),
                 }[event.kind]
 
 
@@ -51,7 +51,7 @@ scripted("prop", "proposed")
 scripted("extra", "strict")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "keeps-finalizer",
     "proposed",
     "proposal",
@@ -69,13 +69,13 @@ def keeps_finalizer(events):
             reply = position
         elif isinstance(event, Change) and event.gone:
             if events[reply].code == "OK":
-                yield Held()
+                yield Kept()
             else:
                 message = "the attacher released the VolumeAttachment after NOT_FOUND"
                 yield Broken(message, position, (deleted, reply))
 
 
-RULES = {rule.id: rule for rule in BOOK.rules}
+RULES = {rule.id: rule for rule in REGISTRY.rules}
 
 
 def case(name, subject=SUBJECT, **findings):
@@ -134,7 +134,7 @@ def hostile_report():
     """Has the hostile text everywhere that text from outside can get to."""
     subject = Subject("attacher", *[HOSTILE] * 2, False, *[HOSTILE] * 3)
     header = Header("other", subject, ("base", "prop", "extra"), HOSTILE)
-    findings = {"base": "unproven", "prop": "untested", "extra": "moot"}
+    findings = {"base": "unproven", "prop": "untested", "extra": "inapplicable"}
     steps = [Step(0, rule, HOSTILE, kind) for rule, kind in findings.items()]
     chart = Chart(HOSTILE, HOSTILE, {HOSTILE: [(0, 0), (1, 1)]})
     return report_of(

@@ -37,7 +37,7 @@ TABLE = {
     "baseline": ([PASS, FAIL], {"profile": "baseline"}, "conformant", 0),
     "doubt on an optional rule": ([PASS, case("c", extra="unproven")], {}, "conformant", 0),
     "optional rule deselected": ([PASS, deselected("c", "extra")], COMPLETE, "conformant", 0),
-    "rule does not apply": ([PASS, case("c", prop="moot")], COMPLETE, "conformant", 0),
+    "rule does not apply": ([PASS, case("c", prop="inapplicable")], COMPLETE, "conformant", 0),
     "case deselected": ([PASS, deselected("c", "base")], {}, "partial", 0),
     "part of a case untested": ([case("c", base="pass untested")], {}, "partial", 0),
     "rule without a case": ([PASS], {"rules": ["base", "prop"]}, "partial", 0),
@@ -46,7 +46,7 @@ TABLE = {
     "no case": ([], {"rules": ["base"]}, "inconclusive", 3),
     "no rule": ([], {}, "inconclusive", 3),
     "all deselected": ([deselected("c", "base")], {}, "inconclusive", 3),
-    "nothing applies": ([case("c", base="moot")], {}, "inconclusive", 3),
+    "nothing applies": ([case("c", base="inapplicable")], {}, "inconclusive", 3),
     "interrupted": ([PASS], {"interrupted": True}, "inconclusive", 3),
     "interrupted after a failure": ([FAIL], {"interrupted": True}, "nonconformant", 1),
     "known rule": ([FAIL, case("c", prop="pass")], known("prop"), "nonconformant", 0),
@@ -84,7 +84,7 @@ def test_verdict_and_exit_code(situation):
 
 
 def test_every_mixture_keeps_the_promises():
-    words = ["pass", "fail", "unproven", "untested", "moot", "pass untested"]
+    words = ["pass", "fail", "unproven", "untested", "inapplicable", "pass untested"]
     entries = [(), ("prop",), ("prop/b",), ("extra",)]
     flags = [False, True]
     for a, b, c, listed, complete, interrupted in product(
@@ -95,7 +95,7 @@ def test_every_mixture_keeps_the_promises():
             *cases, **known(*listed), require_complete=complete, interrupted=interrupted
         )
         if report.verdict == "conformant":
-            assert {a, b} <= {"pass", "moot"}
+            assert {a, b} <= {"pass", "inapplicable"}
         if report.exit_code == 0:
             assert "unproven" not in (a, b)
             assert not interrupted

@@ -237,7 +237,7 @@ class Proxy:
         holding = [trap for trap in traps if trap.hold == when]
         for trap in holding:
             trap.holding = True
-            self._recorder.stir()
+            self._recorder.notify()
             await trap.released.wait()
             trap.holding = False
         return bool(holding)

@@ -63,7 +63,7 @@ class Watches:
 
     def release(self) -> None:
         self._held.clear()
-        self._recorder.stir()
+        self._recorder.notify()
 
     def pace(self, seconds: float) -> None:
         """Deliver VolumeAttachment events one by one, each after the attacher has rested so long.
@@ -104,7 +104,7 @@ class Watches:
         self._show(kind, int(since) if resumes else self._recorder.versions[kind])
         relay = _Relay(kind, listing)
         self._relays.add(relay)
-        self._recorder.stir()
+        self._recorder.notify()
         copying = asyncio.create_task(self._copy(relay, upstream, response))
         ending = asyncio.create_task(relay.ended.wait())
         try:
@@ -140,7 +140,7 @@ class Watches:
             if change and kind == VA and not relay.listing:
                 await self._rest()
             while kind in self._held and not relay.listing:
-                await self._recorder.stirred()
+                await self._recorder.notified()
             if relay.ended.is_set():
                 return
             await response.write(line + b"\n")
@@ -148,7 +148,7 @@ class Watches:
                 self._show(kind, int(event["object"]["metadata"]["resourceVersion"]))
             elif event["type"] == "BOOKMARK" and relay.listing:
                 relay.listing = False
-                self._recorder.stir()
+                self._recorder.notify()
 
     async def _rest(self) -> None:
         # A busy machine must not let two events reach the attacher's cache in one go.

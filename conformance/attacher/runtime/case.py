@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Any
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.kube.cleanup import remove_labelled
@@ -23,48 +23,52 @@ TAG = re.compile(r"-cc([0-9a-f]{6})[0-9a-f]{6}$")
 """Ends the name of everything that a case makes. Its group is the run's ID."""
 
 
-class Rig:
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self.tag = f"cc{site.run_id}{secrets.token_hex(3)}"
+class CaseRuntime:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.tag = f"cc{environment.run_id}{secrets.token_hex(3)}"
         self.proxy: Proxy | None = None
         self.supervisor: Supervisor | None = None
         self._stack = AsyncExitStack()
 
     async def open(self) -> None:
-        site, stack = self.site, self._stack
+        environment, stack = self.environment, self._stack
         self._directory = stack.enter_context(private_directory())
-        control = site.mock_control or await self._serve_mock()
+        control = environment.mock_control or await self._serve_mock()
         self.mock = AsyncClient(control)
         stack.push_async_callback(self.mock.close)
         selector = f"{CASE_LABEL}={self.tag}"
-        if site.mock_control:
+        if environment.mock_control:
             self.driver = (await self.mock.state()).name
             stack.push_async_callback(forget_in_mock, self.mock, self.tag)
-        if not site.api.cluster.private:
+        if not environment.api.cluster.private:
             stack.push_async_callback(self._remove_objects, selector)
 
-        only = self.tag if site.mock_control else ""
-        self.recorder = Recorder(site.api, self.mock, selector, site.command is not None, only)
+        only = self.tag if environment.mock_control else ""
+        self.recorder = Recorder(
+            environment.api, self.mock, selector, environment.command is not None, only
+        )
         await stack.enter_async_context(aclosing(self.recorder))
         await self.recorder.start()
-        if site.command:
-            self.proxy = Proxy(site.api, self.recorder, site.credentials.proxy_token)
-            url = await self.proxy.start(site.tls)
+        if environment.command:
+            self.proxy = Proxy(environment.api, self.recorder, environment.credentials.proxy_token)
+            url = await self.proxy.start(environment.tls)
             stack.push_async_callback(self.proxy.aclose)
-            site.credentials.write_kubeconfig(self.kubeconfig, url, site.credentials.proxy_token)
-        self.waiting = Waiting(self.recorder, self.proxy, site)
+            environment.credentials.write_kubeconfig(
+                self.kubeconfig, url, environment.credentials.proxy_token
+            )
+        self.waiting = Waiting(self.recorder, self.proxy, environment)
 
     async def aclose(self) -> None:
         await self._stack.aclose()
 
     def launch(self, tuning: Mapping[str, str]) -> None:
-        assert self.site.command
+        assert self.environment.command
         assert self.proxy
         socket, kubeconfig = str(self._socket), str(self.kubeconfig)
         self.supervisor = self.waiting.supervisor = Supervisor(
             self.recorder,
-            self.site.command.argv(socket, kubeconfig, tuning),
+            self.environment.command.argv(socket, kubeconfig, tuning),
             # What stays in a buffer is not in the log when that is searched for secrets.
             child_environment(
                 KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
@@ -77,18 +81,18 @@ class Rig:
 
     def log(self) -> str:
         text = read_log(self._directory / "attacher.log")
-        return text.replace(self.site.credentials.proxy_token, "<redacted>")
+        return text.replace(self.environment.credentials.proxy_token, "<redacted>")
 
     async def create(self, kind: str, name: str, body: Object, **metadata: Any) -> None:
-        labels = {RUN_LABEL: self.site.run_id, CASE_LABEL: self.tag}
+        labels = {RUN_LABEL: self.environment.run_id, CASE_LABEL: self.tag}
         body = body | {"metadata": {"name": name, "labels": labels, **metadata}}
-        await self._write(kind, "POST", self.site.api.path(kind), body)
+        await self._write(kind, "POST", self.environment.api.path(kind), body)
 
     async def delete(self, kind: str, name: str) -> None:
-        await self._write(kind, "DELETE", self.site.api.path(kind, name))
+        await self._write(kind, "DELETE", self.environment.api.path(kind, name))
 
     async def patch(self, kind: str, name: str, patch: Object, subresource: str = "") -> None:
-        path = self.site.api.path(kind, name) + subresource
+        path = self.environment.api.path(kind, name) + subresource
         await self._write(kind, "PATCH", path, patch, MERGE_PATCH)
 
     async def _write(
@@ -101,7 +105,9 @@ class Rig:
     ) -> None:
         since = len(self.recorder.events)
         # Cancelled half-way, a creation could land after the clean-up has looked for it.
-        request = asyncio.ensure_future(self.site.api.request(method, path, body, media=media))
+        request = asyncio.ensure_future(
+            self.environment.api.request(method, path, body, media=media)
+        )
         try:
             item = await asyncio.shield(request)
         except asyncio.CancelledError:
@@ -112,7 +118,7 @@ class Rig:
             self.recorder.credit(await self.recorder.stored(kind, item, gone), since, "suite")
 
     async def _serve_mock(self) -> str:
-        self.driver = self.site.forwarded_name or f"{self.tag}.csi-conformance.example"
+        self.driver = self.environment.forwarded_name or f"{self.tag}.csi-conformance.example"
         self._socket = self._directory / "csi" / "csi.sock"
         self.kubeconfig = self._directory / "kubeconfig"
         self._socket.parent.mkdir()
@@ -120,7 +126,7 @@ class Rig:
             Config(name=self.driver),
             f"unix://{self._socket}",
             f"unix://{self._directory / 'control.sock'}",
-            forward=self.site.forward,
+            forward=self.environment.forward,
         )
         await server.start()
         self._stack.push_async_callback(server.stop)
@@ -128,7 +134,7 @@ class Rig:
 
     async def _remove_objects(self, selector: str) -> None:
         with suppress(ApiError):  # The run's own clean-up tries again, and reports.
-            await remove_labelled(self.site.api, selector)
+            await remove_labelled(self.environment.api, selector)
 
 
 async def forget_in_mock(mock: AsyncClient, tag: str = "", dry_run: bool = False) -> list[str]:

@@ -10,7 +10,7 @@ from conformance.kube.client import Api
 
 
 @dataclass(frozen=True)
-class Site:
+class Environment:
     """One process's view of a run. Its cases share it."""
 
     run_id: str

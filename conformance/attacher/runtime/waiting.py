@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.runtime.environment import Site
+from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.history.events import Call, Change, Event, Process
 from conformance.history.steps import Action, Label
@@ -23,13 +23,13 @@ _SPINNING = 6
 
 
 class Waiting:
-    def __init__(self, recorder: Recorder, proxy: Proxy | None, site: Site) -> None:
-        self.tuned = site.command is not None and {
+    def __init__(self, recorder: Recorder, proxy: Proxy | None, environment: Environment) -> None:
+        self.tuned = environment.command is not None and {
             "retry-interval-start",
             "retry-interval-max",
-        }.issubset(site.command.flags)
+        }.issubset(environment.command.flags)
         """Whether we set the attacher's back-off. If not, it may be external-attacher's default."""
-        self.scale = site.time_scale
+        self.scale = environment.time_scale
         self.patience = (5 if self.tuned else 60) * self.scale
         self.supervisor: Supervisor | None = None
         self.planned_calls: Counter[tuple[str, str]] = Counter()
@@ -72,7 +72,7 @@ class Waiting:
             if dead or rested > patience or now - since > _SPINNING * patience:
                 await self._recorder.step(Action.GAVE_UP, f"give up waiting for {what}")
                 return False
-            await (asyncio.sleep(_TICK) if polling else self._recorder.stirred(2 * _TICK))
+            await (asyncio.sleep(_TICK) if polling else self._recorder.notified(2 * _TICK))
         return True
 
     async def window(self, seconds: float = 0.4) -> None:

@@ -35,7 +35,7 @@ def flag_values(time_scale: float, **tuning: float) -> dict[str, str]:
     }
 
 
-class Attacher:
+class AttacherControl:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self.started = False
@@ -51,30 +51,32 @@ class Attacher:
             self.wait_ready()
 
     def launch(self, capabilities: Sequence[str] | None = None, **tuning: float) -> None:
-        stage, rig = self._stage, self._stage.rig
+        stage, runtime = self._stage, self._stage.runtime
         self.started = True
         if capabilities is None and stage.live:
             self._note_capabilities()
-        elif not rig.site.forward:
+        elif not runtime.environment.forward:
             self.advertise(PUBLISHING if capabilities is None else capabilities)
         if not stage.live:
-            if rig.waiting.tuned:
+            if runtime.waiting.tuned:
                 cap = (_USUAL_TUNING | tuning)["retry_interval_max"]
-                self.retry_cap = cap * rig.site.time_scale
-            stage.on_loop(lambda: rig.launch(flag_values(rig.site.time_scale, **tuning)))
+                self.retry_cap = cap * runtime.environment.time_scale
+            stage.on_loop(
+                lambda: runtime.launch(flag_values(runtime.environment.time_scale, **tuning))
+            )
 
     def offers(self, flag: str) -> bool:
-        command = self._stage.rig.site.command
+        command = self._stage.runtime.environment.command
         return command is not None and flag in command.flags
 
     def advertise(self, capabilities: Sequence[str]) -> None:
         self._stage.needs_own_mock()
-        run(self._stage.rig.mock.configure(capabilities=list(capabilities)))
+        run(self._stage.runtime.mock.configure(capabilities=list(capabilities)))
         self._note_capabilities()
 
     def wait_ready(self) -> None:
         stage, proxy = self._stage, self._stage.api.proxy
-        patience = START_SECONDS * max(stage.rig.site.time_scale, 1)
+        patience = START_SECONDS * max(stage.runtime.environment.time_scale, 1)
         if not stage.wait(lambda: proxy.synced, "the attacher to start", patience):
             raise Stuck("the attacher did not start")
         stage.step(Action.READY, "see the attacher follow VolumeAttachments")
@@ -100,10 +102,10 @@ class Attacher:
 
     @property
     def _supervisor(self) -> Supervisor:
-        assert self._stage.rig.supervisor, "the scenario has not started the attacher"
-        return self._stage.rig.supervisor
+        assert self._stage.runtime.supervisor, "the scenario has not started the attacher"
+        return self._stage.runtime.supervisor
 
     def _note_capabilities(self) -> None:
-        names = list(run(self._stage.rig.mock.state()).capabilities)
+        names = list(run(self._stage.runtime.mock.state()).capabilities)
         text = f"advertise {', '.join(names) or 'no Controller service'}"
         self._stage.step(Action.CAPABILITIES, text, names=names)

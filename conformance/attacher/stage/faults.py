@@ -31,7 +31,7 @@ class DriverFault:
 
     @property
     def fired(self) -> int:
-        return self.stage.rig.recorder.fired[self.name]
+        return self.stage.runtime.recorder.fired[self.name]
 
     def wait_reached(self, calls: int = 1) -> None:
         """Wait until this many calls have met the fault, or the attacher has let go."""
@@ -46,10 +46,10 @@ class DriverFault:
         """End the fault, and answer the calls that it holds."""
         if self.volume:
             self.volume.read()  # What the attacher did so far must not seem to follow an OK.
-        run(self.stage.rig.mock.clear_faults(self.name))
+        run(self.stage.runtime.mock.clear_faults(self.name))
 
 
-class Driver:
+class DriverControl:
     """Steers the mock, through its control API alone."""
 
     def __init__(self, stage: Stage) -> None:
@@ -78,17 +78,17 @@ class Driver:
         **keys: Any,
     ) -> DriverFault:
         """Add a fault with the mock's keys. Unless it is `optional`, it must fire."""
-        rig = self._stage.rig
+        runtime = self._stage.runtime
         if volume is None or keys.get("reply") == "disconnect":
             self._stage.needs_own_mock()
         name = self._stage.object_name("fault")
         match = (match or {}) | ({"volume_id": glob.escape(volume.id)} if volume else {})
         if label is None:
             label = Label.PLAIN if keys.get("reply") in (None, "OK") else keys["reply"]
-        rig.recorder.labels[name] = label
-        rig.waiting.planned_calls[rpc, volume.id if volume else ""] += keys.get("times") or 0
+        runtime.recorder.labels[name] = label
+        runtime.waiting.planned_calls[rpc, volume.id if volume else ""] += keys.get("times") or 0
         fault = Fault(name=name, rpc=rpc, match=match, **keys)
-        run(rig.mock.add_fault(fault, first=self._stage.live))
+        run(runtime.mock.add_fault(fault, first=self._stage.live))
         self.faults.append(DriverFault(self._stage, name, rpc, volume, label, optional))
         return self.faults[-1]
 
@@ -124,9 +124,9 @@ class ApiServer:
         return self.require()
 
     def require(self) -> Proxy:
-        if not self._stage.rig.proxy:
+        if not self._stage.runtime.proxy:
             raise Unavailable("it needs the API proxy: give the attacher with --command or --image")
-        return self._stage.rig.proxy
+        return self._stage.runtime.proxy
 
     def trap(
         self,
@@ -181,7 +181,7 @@ class ApiServer:
             self._stage.on_loop(self.proxy.watches.release)
 
     def pace_watches(self) -> None:
-        watches, seconds = self.proxy.watches, 0.1 * self._stage.rig.site.time_scale
+        watches, seconds = self.proxy.watches, 0.1 * self._stage.runtime.environment.time_scale
         self._stage.step(Action.NOTE, f"deliver VA events one by one, {seconds:g} s apart")
         self._stage.on_loop(lambda: watches.pace(seconds))
 
@@ -192,7 +192,7 @@ class ApiServer:
         self._end_watches("close", self.proxy.watches.close)
 
     def _end_watches(self, verb: str, end: Callable[[], None]) -> None:
-        watches, recorder = self.proxy.watches, self._stage.rig.recorder
+        watches, recorder = self.proxy.watches, self._stage.runtime.recorder
 
         async def note_and_end() -> None:
             text = f"{verb} the attacher's watches"
@@ -204,5 +204,5 @@ class ApiServer:
     def heal(self) -> None:
         for trap in self.traps:
             trap.release()
-        if self._stage.rig.proxy:
+        if self._stage.runtime.proxy:
             self.release_watches()

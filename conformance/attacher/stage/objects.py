@@ -24,8 +24,8 @@ class Node:
     """A machine. Its name and its ID differ, as they do in a cloud."""
 
     def __init__(self, stage: Stage, number: int, id: str | None = None) -> None:
-        self._stage, self._rig = stage, stage.rig
-        self.name = f"host-{number}-{stage.rig.tag}"
+        self._stage, self._runtime = stage, stage.runtime
+        self.name = f"host-{number}-{stage.runtime.tag}"
         self.id = id or stage.backend_id(f"node-{number}")
         self._number, self._generation = number, 1
         run(self._register())
@@ -37,11 +37,13 @@ class Node:
         """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
 
         async def remove() -> None:
-            if self._rig.recorder.current[CSI_NODE, self.name].gone:
+            if self._runtime.recorder.current[CSI_NODE, self.name].gone:
                 return
             text = f"remove the driver from the CSINode of {self.id}"
-            await self._rig.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
-            await self._rig.patch(CSI_NODE, self.name, {"spec": {"drivers": self._entries()[:1]}})
+            await self._runtime.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
+            await self._runtime.patch(
+                CSI_NODE, self.name, {"spec": {"drivers": self._entries()[:1]}}
+            )
 
         run(remove())
 
@@ -54,42 +56,42 @@ class Node:
 
     def vanish(self) -> None:
         self._stage.step(Action.VANISH, f"delete {self.id} in the back end", NODE, self.id)
-        run(self._rig.mock.delete_node(self.id))
+        run(self._runtime.mock.delete_node(self.id))
 
     def _entries(self) -> list[Object]:
         # Another driver comes first, for the attacher that takes the first ID it finds.
         return [
             {"name": OTHER_DRIVER, "nodeID": "other-drivers-node"},
-            {"name": self._rig.driver, "nodeID": self.id},
+            {"name": self._runtime.driver, "nodeID": self.id},
         ]
 
     async def _register(self) -> None:
-        rig = self._rig
-        if not rig.site.forward:
-            await rig.mock.add_node(self.id)
-        if rig.site.api.cluster.private:
-            await rig.create(NODE, self.name, {})
-        await rig.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
-        await rig.create(CSI_NODE, self.name, {"spec": {"drivers": self._entries()}})
+        runtime = self._runtime
+        if not runtime.environment.forward:
+            await runtime.mock.add_node(self.id)
+        if runtime.environment.api.cluster.private:
+            await runtime.create(NODE, self.name, {})
+        await runtime.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
+        await runtime.create(CSI_NODE, self.name, {"spec": {"drivers": self._entries()}})
 
     async def _remove(self) -> None:
-        rig = self._rig
-        if not rig.recorder.current[CSI_NODE, self.name].gone:
+        runtime = self._runtime
+        if not runtime.recorder.current[CSI_NODE, self.name].gone:
             text = f"delete the objects of {self.id}"
-            await rig.recorder.step(Action.DELETE, text, CSI_NODE, self.name)
-            await rig.delete(CSI_NODE, self.name)
-            if rig.site.api.cluster.private:
-                await rig.delete(NODE, self.name)
+            await runtime.recorder.step(Action.DELETE, text, CSI_NODE, self.name)
+            await runtime.delete(CSI_NODE, self.name)
+            if runtime.environment.api.cluster.private:
+                await runtime.delete(NODE, self.name)
 
 
 class Volume:
     """A volume as one node sees it: a PV or an inline spec, and one VolumeAttachment name."""
 
     def __init__(self, stage: Stage, id: str, node: Node, spec: Object, pv: str | None) -> None:
-        self._stage, self._rig = stage, stage.rig
+        self._stage, self._runtime = stage, stage.runtime
         self.id, self.node, self.spec, self.pv = id, node, spec, pv
         self.va = stage.object_name("va")
-        if proxy := self._rig.proxy:
+        if proxy := self._runtime.proxy:
             proxy.writes.volumes[self.va] = id, node.id
             proxy.writes.volumes[pv or ""] = id, None
 
@@ -101,7 +103,7 @@ class Volume:
 
     def state(self, kind: str = VA) -> Change | None:
         """The object as last recorded, if it exists."""
-        change = self._rig.recorder.current.get((kind, self.name(kind)))
+        change = self._runtime.recorder.current.get((kind, self.name(kind)))
         return None if change is None or change.gone else change
 
     @property
@@ -174,24 +176,24 @@ class Volume:
         """Bring the history up to date with both objects, whatever the watches' lag."""
 
         async def read(kind: str) -> None:
-            recorder = self._rig.recorder
+            recorder = self._runtime.recorder
             if not (known := recorder.current.get((kind, self.name(kind)))):
                 return
-            item = await self._rig.site.api.find(kind, known.name)
+            item = await self._runtime.environment.api.find(kind, known.name)
             await recorder.stored(kind, item or {"metadata": {"uid": known.uid}}, gone=not item)
             await recorder.step(Action.READ, f"read the {kind} of {self.id}", kind, known.name)
 
-        if not self._rig.proxy:  # Behind the proxy the history is never late.
+        if not self._runtime.proxy:  # Behind the proxy the history is never late.
             for kind in (VA, PV) if self.pv else (VA,):
                 run(read(kind))
 
     def vanish(self) -> None:
         self._stage.step(Action.VANISH, f"delete {self.id} in the back end", "Volume", self.id)
-        run(self._rig.mock.delete_volume(self.id))
+        run(self._runtime.mock.delete_volume(self.id))
 
     def detach_behind_its_back(self) -> None:
         self._stage.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
-        run(self._rig.mock.detach(self.id, self.node.id))
+        run(self._runtime.mock.detach(self.id, self.node.id))
 
     async def create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}
@@ -203,18 +205,20 @@ class Volume:
             spec = {"attacher": driver, "nodeName": self.node.name, "source": source}
         else:
             # A class that no one has keeps a real cluster's claims from binding to it.
-            spec["storageClassName"] = f"none-{self._rig.tag}"
+            spec["storageClassName"] = f"none-{self._runtime.tag}"
         self._stage.placed_finalizers.update(finalizers := list(finalizers))
         name = self.name(kind)
-        await self._rig.recorder.step(Action.CREATE, f"create the {kind} of {self.id}", kind, name)
-        await self._rig.create(kind, name, {"spec": spec}, finalizers=finalizers)
+        await self._runtime.recorder.step(
+            Action.CREATE, f"create the {kind} of {self.id}", kind, name
+        )
+        await self._runtime.create(kind, name, {"spec": spec}, finalizers=finalizers)
 
     async def delete(self, kind: str) -> None:
         if (state := self.state(kind)) and not state.deleting:
             text = f"delete the {kind} of {self.id}"
-            await self._rig.recorder.step(Action.DELETE, text, kind, state.name)
+            await self._runtime.recorder.step(Action.DELETE, text, kind, state.name)
             try:
-                await self._rig.delete(kind, state.name)
+                await self._runtime.delete(kind, state.name)
             except ApiError as error:
                 if error.status != 404:
                     raise
@@ -225,7 +229,7 @@ class Volume:
             self._patch(kind, patch, part)
 
     def _edit_finalizers(
-        self, kind: str, action: Action, deed: str, add: list[str], remove: list[str]
+        self, kind: str, action: Action, text: str, add: list[str], remove: list[str]
     ) -> None:
         for conflicts in range(_MAX_CONFLICTS):
             if not (state := self.state(kind)):
@@ -236,17 +240,17 @@ class Volume:
             if wanted == list(state.finalizers):
                 return
             if not conflicts:
-                self._stage.step(action, f"{deed} the {kind} of {self.id}", kind, state.name)
+                self._stage.step(action, f"{text} the {kind} of {self.id}", kind, state.name)
             metadata = {"finalizers": wanted, "resourceVersion": str(state.version)}
             if self._patch(kind, {"metadata": metadata}):
                 return
-            run(self._rig.recorder.stirred(0.1))
+            run(self._runtime.recorder.notified(0.1))
         raise Stuck(f"the suite's write to the {kind} kept meeting conflicts")
 
     def _patch(self, kind: str, patch: Object, part: str = "") -> bool:
         """Return False if the object has changed or gone meanwhile."""
         try:
-            run(self._rig.patch(kind, self.name(kind), patch, part))
+            run(self._runtime.patch(kind, self.name(kind), patch, part))
         except ApiError as error:
             if error.status not in (404, 409):
                 raise

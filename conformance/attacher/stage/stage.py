@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from conformance.attacher.runtime.case import Rig
-from conformance.attacher.stage.attacher import Attacher
+from conformance.attacher.runtime.case import CaseRuntime
+from conformance.attacher.stage.attacher import AttacherControl
 from conformance.attacher.stage.errors import Stuck, Unavailable
-from conformance.attacher.stage.faults import ApiServer, Driver
+from conformance.attacher.stage.faults import ApiServer, DriverControl
 from conformance.attacher.stage.objects import Node, Volume
 from conformance.history.events import PV, Header, History, Step
 from conformance.history.steps import Action
@@ -25,12 +25,12 @@ _UNSETTLINGS = 20
 
 
 class Stage:
-    def __init__(self, rig: Rig) -> None:
-        self.rig = rig
-        self.live = rig.site.command is None
+    def __init__(self, runtime: CaseRuntime) -> None:
+        self.runtime = runtime
+        self.live = runtime.environment.command is None
         """Whether someone else started the attacher, beside a mock that other cases share."""
-        self.attacher = Attacher(self)
-        self.driver = Driver(self)
+        self.attacher = AttacherControl(self)
+        self.driver = DriverControl(self)
         self.api = ApiServer(self)
         self.placed_finalizers: set[str] = set()
         self.errors: list[BaseException] = []
@@ -68,8 +68,8 @@ class Stage:
         if not self.attacher.started:
             self.attacher.start()
         volume = self.describe_volume(node, inline=inline, csi=csi, **spec)
-        if not self.rig.site.forward:
-            run(self.rig.mock.add_volume(volume.id))
+        if not self.runtime.environment.forward:
+            run(self.runtime.mock.add_volume(volume.id))
         yield volume
         if volume.pv:
             run(volume.create(PV, pv_finalizers))
@@ -81,7 +81,7 @@ class Stage:
         """Name a volume and its objects, without creating any of them."""
         self._numbers["vol"] += 1
         handle = self.backend_id(f"vol-{self._numbers['vol']}")
-        source = {"driver": self.rig.driver, "volumeHandle": handle} | (csi or {})
+        source = {"driver": self.runtime.driver, "volumeHandle": handle} | (csi or {})
         spec = {"accessModes": ["ReadWriteOnce"], "csi": source} | spec
         pv = None if inline else self.object_name("pv")
         return Volume(self, source["volumeHandle"], node, spec, pv)
@@ -111,7 +111,7 @@ class Stage:
         calls that match.
         """
         value = secrets.token_hex(16)
-        self.rig.recorder.secrets.add(value)
+        self.runtime.recorder.secrets.add(value)
         return self.store_secret({"key": value}, compared), {"secrets.key": value}
 
     def store_secret(self, data: dict[str, str], compared: bool = False) -> Object:
@@ -119,25 +119,25 @@ class Stage:
         self.step(
             Action.SECRET, "create a Secret", SECRET, name, keys=sorted(data), compared=compared
         )
-        run(self.rig.create(SECRET, name, {"stringData": data}))
-        reference = {"name": name, "namespace": self.rig.site.api.cluster.namespace}
+        run(self.runtime.create(SECRET, name, {"stringData": data}))
+        reference = {"name": name, "namespace": self.runtime.environment.api.cluster.namespace}
         return {"controllerPublishSecretRef": reference}
 
     def search_for_secrets(self, log: bool) -> None:
         """The recorder searches every VolumeAttachment as it comes. This adds the log."""
-        if log and self.rig.recorder.secrets.finds(self.rig.log()):
+        if log and self.runtime.recorder.secrets.finds(self.runtime.log()):
             self.step(Action.LEAK, "find a secret in the log", where="the attacher's log")
         self.step(Action.SEARCHED, "search for the secret")
 
     def catch_up(self) -> None:
-        run(self.rig.waiting.catch_up())
+        run(self.runtime.waiting.catch_up())
 
     def window(self, seconds: float = 0.4) -> None:
-        run(self.rig.waiting.window(seconds))
+        run(self.runtime.waiting.window(seconds))
 
     def wait(self, done: Callable[[], object], what: str, patience: float = 0) -> bool:
         """Wait for `done`. If it never comes the history says so, and the story goes on."""
-        return run(self.rig.waiting.until(done, what, patience))
+        return run(self.runtime.waiting.until(done, what, patience))
 
     def require(self, done: Callable[[], object], what: str) -> None:
         if not self.wait(lambda: not self._acting and done(), what):
@@ -155,14 +155,14 @@ class Stage:
 
     def conclude(self) -> None:
         """Let the end state count as it is."""
-        run(self.rig.recorder.drain())
+        run(self.runtime.recorder.drain())
         self.on_loop(self._mark_final)
 
     def reach_end_state(
         self, patience: float = 0, rest: bool = True, then: Callable[[], None] = lambda: None
     ) -> bool:
         """Wait for the state that the objects ask for. `then` runs while it is still so."""
-        recorder, waiting = self.rig.recorder, self.rig.waiting
+        recorder, waiting = self.runtime.recorder, self.runtime.waiting
         judged, right = -1, False
 
         def settled() -> bool:
@@ -188,7 +188,7 @@ class Stage:
         return run(reach())
 
     def _mark_final(self) -> None:
-        recorder = self.rig.recorder
+        recorder = self.runtime.recorder
         recorder.add(Step(recorder.now(), Action.FINAL, "look at the end state"))
 
     def meanwhile(self, action: Callable[[], None]) -> None:
@@ -207,13 +207,13 @@ class Stage:
 
         async def arrive() -> bool:
             while not self._closing and not condition():
-                await self.rig.recorder.stirred()
+                await self.runtime.recorder.notified()
             self._acting += not self._closing
             return not self._closing
 
         def finish() -> None:
             self._acting -= 1
-            self.rig.recorder.stir()
+            self.runtime.recorder.notify()
 
         def act() -> None:
             if run(arrive()):
@@ -230,7 +230,7 @@ class Stage:
     def end_actions(self, timeout: float | None = None) -> None:
         """Let the actions that have begun finish, and begin no more."""
         self._closing = True
-        self.on_loop(self.rig.recorder.stir)
+        self.on_loop(self.runtime.recorder.notify)
         for thread in self._threads:
             thread.join(timeout)
 
@@ -240,7 +240,7 @@ class Stage:
         self.api.heal()
 
     def step(self, action: Action, text: str, kind: str = "", name: str = "", **data: Any) -> None:
-        run(self.rig.recorder.step(action, text, kind, name, **data))
+        run(self.runtime.recorder.step(action, text, kind, name, **data))
 
     def needs_own_mock(self) -> None:
         if self.live:
@@ -250,21 +250,28 @@ class Stage:
             )
 
     def header(self, case: str = "", rules: tuple[str, ...] = (), summary: str = "") -> Header:
-        site = self.rig.site
+        environment = self.runtime.environment
         proxied, cap = not self.live, self.attacher.retry_cap
         return Header(
-            case, site.subject, rules, summary, self.rig.driver, proxied, cap, site.time_scale
+            case,
+            environment.subject,
+            rules,
+            summary,
+            self.runtime.driver,
+            proxied,
+            cap,
+            environment.time_scale,
         )
 
     def timeline(self) -> Timeline:
-        return Timeline(History(self.header(), tuple(self.rig.recorder.events)))
+        return Timeline(History(self.header(), tuple(self.runtime.recorder.events)))
 
     def backend_id(self, name: str) -> str:
-        return f"{name}-{self.rig.tag}" if self.live else name
+        return f"{name}-{self.runtime.tag}" if self.live else name
 
     def object_name(self, prefix: str) -> str:
         self._numbers[prefix] += 1
-        return f"{prefix}-{self._numbers[prefix]}-{self.rig.tag}"
+        return f"{prefix}-{self._numbers[prefix]}-{self.runtime.tag}"
 
     def on_loop(self, function: Callable[[], object]) -> None:
         async def call() -> None:
@@ -274,7 +281,7 @@ class Stage:
 
     async def _show_pv(self) -> None:
         """Send the PV before its VolumeAttachment, to spare the attacher a needless failure."""
-        proxy = self.rig.proxy
+        proxy = self.runtime.proxy
         for _ in range(100):
             if not proxy or proxy.watches.holding or not proxy.watches.behind():
                 return

@@ -34,7 +34,7 @@ Hook = Callable[..., Result]
 
 
 @dataclass(frozen=True)
-class Command:
+class HookCommand:
     name: str
     argv: tuple[str, ...]
     timeout: float
@@ -86,7 +86,7 @@ def parse_hooks(specs: Iterable[str], timeout: float) -> dict[str, Hook]:
             raise UsageError(f"--hook {name} has no command")
         if not (program := shutil.which(os.path.expanduser(argv[0]))):  # noqa: PTH111
             raise UsageError(f"--hook {name}: {argv[0]!r} is not an executable program")
-        hooks[name] = Command(name, (program, *argv[1:]), timeout)
+        hooks[name] = HookCommand(name, (program, *argv[1:]), timeout)
     if "create-node" in hooks and "delete-node" not in hooks:
         raise UsageError("--hook create-node needs --hook delete-node, or its nodes would remain")
     return hooks

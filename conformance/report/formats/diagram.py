@@ -11,7 +11,7 @@ _TITLES = {"suite": "suite", "cluster": "API server", "attacher": "attacher", "d
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class DiagramRow:
     classes: str
     """For the style sheet: the shape, the lanes that it spans, and its part in a finding."""
     time: str
@@ -22,7 +22,7 @@ class Row:
 @dataclass(frozen=True, slots=True)
 class Diagram:
     lanes: list[str]
-    rows: list[Row]
+    rows: list[DiagramRow]
 
 
 def diagram(case: CaseResult) -> Diagram:
@@ -43,7 +43,9 @@ def diagram(case: CaseResult) -> Diagram:
     rows, expected, count = [], 0, len(history.events)
     for position in [*_window(count, set(breaks), evidence), count]:
         if position > expected:
-            rows.append(Row("gap", "", f"{position - expected:,} not shown; see history.jsonl"))
+            rows.append(
+                DiagramRow("gap", "", f"{position - expected:,} not shown; see history.jsonl")
+            )
         if position == count:
             break
         line = narrator.arrow(position)
@@ -57,7 +59,7 @@ def diagram(case: CaseResult) -> Diagram:
             classes += " answer" if line.answer else ""
         classes += " culprit" if position in breaks else " evidence" if position in evidence else ""
         rules = ", ".join(dict.fromkeys(breaks.get(position, ())))
-        rows.append(Row(classes, f"{line.t:.3f}s", line.text, rules))
+        rows.append(DiagramRow(classes, f"{line.t:.3f}s", line.text, rules))
     return Diagram([_TITLES[party] for party in parties], rows)
 
 

@@ -10,8 +10,8 @@ from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.retries import error_reported
 from conformance.rules.attacher.timeline import (
-    BOOK,
     NEVER,
+    REGISTRY,
     Attachment,
     Exchange,
     Life,
@@ -20,7 +20,7 @@ from conformance.rules.attacher.timeline import (
     positions,
     texts,
 )
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.core import Broken, Finding, Kept
 
 # Each PV access mode's CSI mode, and the newer one that SINGLE_NODE_MULTI_WRITER also allows.
 _MODES = {
@@ -31,7 +31,7 @@ _MODES = {
 }
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "attach-needs-ok",
     "baseline",
     "spec",
@@ -57,7 +57,7 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
             or (attachment.publishes and not attachment.publishes[-1].ok)
         )
         if attachment.deleted == NEVER and not disturbed:
-            yield from (f for f in converges(timeline, attachment) if not isinstance(f, Held))
+            yield from (f for f in converges(timeline, attachment) if not isinstance(f, Kept))
 
 
 def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str]) -> Finding:
@@ -74,10 +74,10 @@ def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str
     if metadata not in contexts:
         message = f"The attachment metadata is {metadata}, but the driver gave {contexts[-1]}."
         return Broken(message, index, evidence)
-    return Held()
+    return Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "request-matches",
     "baseline",
     "spec",
@@ -97,7 +97,7 @@ def request_matches(timeline: Timeline) -> Iterator[Finding]:
                 message = f"In {call.call.rpc} of {attachment.volume}, {'; '.join(wrong)}."
                 yield Broken(message, call.start, positions(attachment.born))
             else:
-                yield Held()
+                yield Kept()
 
 
 def _differences(
@@ -141,7 +141,7 @@ def _differences(
         yield "the secret's value is not the one in the Secret"
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "finalizer-before-publish",
     "baseline",
     "load balancer",
@@ -157,7 +157,7 @@ def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
                 if (known := _known_during(timeline, life, call)) is None:
                     continue
                 if life.protected(known):
-                    yield Held()
+                    yield Kept()
                     continue
                 refused = [i for i, write in life.writes if i < call.start and write.fault]
                 yield Broken(
@@ -175,7 +175,7 @@ def _known_during(timeline: Timeline, life: Life, call: Exchange) -> int | None:
     return next((i for i in life.marked(Action.READ) if call.start < i < call.end), None)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "publish-once",
     "strict",
     "order",
@@ -190,4 +190,4 @@ def publish_once(timeline: Timeline) -> Iterator[Finding]:
                 message = f"The attacher published {attachment.volume} again after an OK."
                 yield Broken(message, second.start, positions(first.start))
         if any(call.ok for call in attachment.publishes) and timeline.final < NEVER:
-            yield Held()
+            yield Kept()

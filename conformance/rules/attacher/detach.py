@@ -10,11 +10,11 @@ from conformance.rules.attacher.repeats import (
     listing_disagrees,
     undisturbed_detach,
 )
-from conformance.rules.attacher.timeline import BOOK, NEVER, Attachment, Timeline, positions
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.attacher.timeline import NEVER, REGISTRY, Attachment, Timeline, positions
+from conformance.rules.core import Broken, Finding, Kept
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "detach-completes",
     "baseline",
     "order",
@@ -39,7 +39,7 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
                 yield from verdict_on(timeline, problems(timeline, attachment))
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "uncertain-attach-unpublished",
     "baseline",
     "order",
@@ -61,7 +61,7 @@ def uncertain_attach_unpublished(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment, begun[-1].start)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "detach-after-node-gone",
     "baseline",
     "proposal",
@@ -86,7 +86,7 @@ def detach_after_node_gone(timeline: Timeline) -> Iterator[Finding]:
         yield from converges(timeline, attachment)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "no-publish-during-detach",
     "baseline",
     "cluster access",
@@ -106,10 +106,10 @@ def no_publish_during_detach(timeline: Timeline) -> Iterator[Finding]:
                 message = f"The attacher published {attachment.volume} while detaching it."
                 yield Broken(message, call.start, positions(attachment.deleted, begun[0]))
         if timeline.next(Action.WINDOW, begun[0]) < NEVER:
-            yield Held()
+            yield Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "detaches-independent",
     "baseline",
     "cluster access",
@@ -129,7 +129,7 @@ def detaches_independent(timeline: Timeline) -> Iterator[Finding]:
                 message = f"The detach of {other.volume} waited for that of {blocker.volume}."
                 yield Broken(message, waited, positions(blocker.deleted, call, other.deleted))
             elif other.released < NEVER and _blocked_at(blocker, other.released) is not None:
-                yield Held()
+                yield Kept()
 
 
 def _blocked_at(attachment: Attachment, index: int) -> int | None:
@@ -140,7 +140,7 @@ def _blocked_at(attachment: Attachment, index: int) -> int | None:
     return None
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "missing-ok-detaches",
     "proposed",
     "proposal",
@@ -156,7 +156,7 @@ def missing_ok_detaches(timeline: Timeline) -> Iterator[Finding]:
                 yield from converges(timeline, attachment, index)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "finalizer-before-status",
     "proposed",
     "order",
@@ -180,10 +180,10 @@ def finalizer_before_status(timeline: Timeline) -> Iterator[Finding]:
                     positions(attachment.deleted, done.start, attachment.released),
                 )
         if attachment.released < NEVER:
-            yield Held()
+            yield Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-once",
     "proposed",
     "order",
@@ -200,7 +200,7 @@ def unpublish_once(timeline: Timeline) -> Iterator[Finding]:
                 yield from _single_unpublish(timeline, attachment)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-once-stale",
     "strict",
     "order",
@@ -230,10 +230,10 @@ def _single_unpublish(timeline: Timeline, attachment: Attachment, *cause: int) -
             positions(attachment.deleted, first.start, *cause, *between),
         )
     elif attachment.released < timeline.final < NEVER:
-        yield Held()
+        yield Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "no-unpublish-without-finalizer",
     "proposed",
     "order",
@@ -263,10 +263,10 @@ def no_unpublish_without_finalizer(timeline: Timeline) -> Iterator[Finding]:
                     positions(attachment.deleted, *(i for i, _ in bare if i < call.start)),
                 )
         if any(c.attached and timeline.next(Action.WINDOW, max(i, seen)) < NEVER for i, c in bare):
-            yield Held()
+            yield Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "deleted-before-status-tolerated",
     "proposed",
     "order",
@@ -296,10 +296,10 @@ def deleted_before_status_tolerated(timeline: Timeline) -> Iterator[Finding]:
                 message = f"The attacher found the VolumeAttachment gone, and {later[0][1]}."
                 yield Broken(message, later[0][0], positions(attachment.deleted, released, missed))
         if timeline.final < NEVER:
-            yield Held()
+            yield Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-original-node",
     "strict",
     "proposal",
@@ -326,7 +326,7 @@ def unpublish_original_node(timeline: Timeline) -> Iterator[Finding]:
                     attachment.released,
                     positions(since, *_node_edits(timeline, attachment), last.start),
                 )
-        yield Held()
+        yield Kept()
 
 
 def _node_edits(timeline: Timeline, attachment: Attachment) -> list[int]:

@@ -14,7 +14,7 @@ from conformance.rules.attacher.timeline import (
     Timeline,
     positions,
 )
-from conformance.rules.core import Broken, Finding, Held, Unproven
+from conformance.rules.core import Broken, Finding, Kept, Unproven
 
 _FIX_FIRST = {"INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
 STOP_CODES = {
@@ -28,32 +28,32 @@ Cause = Literal["not-found", "error", "no-answer", "no-call"]
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class EndStateProblem:
     kind: Literal["unattached", "stuck", "leaked", "stale-status"]
     message: str
     evidence: tuple[int, ...]
 
 
-def problems(timeline: Timeline, attachment: Attachment) -> list[Problem]:
+def problems(timeline: Timeline, attachment: Attachment) -> list[EndStateProblem]:
     """How the attachment differs from the right end state, as the history stands."""
     if attachment.deleted == NEVER:
         return list(_wanted(timeline, attachment))
     return list(_unwanted(timeline, attachment))
 
 
-def pv_problems(timeline: Timeline, pv: Life) -> list[Problem]:
+def pv_problems(timeline: Timeline, pv: Life) -> list[EndStateProblem]:
     if pv.deleted < NEVER and pv.protected() and all(a.last.gone for a in timeline.users[pv]):
         message = f"The attacher's finalizer stays on the deleted, unused {pv.name}."
-        return [Problem("stuck", message, positions(pv.deleted))]
+        return [EndStateProblem("stuck", message, positions(pv.deleted))]
     return []
 
 
-def all_problems(timeline: Timeline) -> list[Problem]:
+def all_problems(timeline: Timeline) -> list[EndStateProblem]:
     found = [p for attachment in timeline.attachments for p in problems(timeline, attachment)]
     return found + [p for pv in timeline.pvs for p in pv_problems(timeline, pv)]
 
 
-def awaited(timeline: Timeline) -> list[Problem]:
+def awaited(timeline: Timeline) -> list[EndStateProblem]:
     """The problems that an attacher may yet mend. It has no record left of a leaked volume."""
     return [problem for problem in all_problems(timeline) if problem.kind != "leaked"]
 
@@ -66,11 +66,11 @@ def converges(timeline: Timeline, attachment: Attachment, *cause: int) -> Iterat
     return verdict_on(timeline, found, *cause)
 
 
-def verdict_on(timeline: Timeline, found: list[Problem], *cause: int) -> Iterator[Finding]:
+def verdict_on(timeline: Timeline, found: list[EndStateProblem], *cause: int) -> Iterator[Finding]:
     if timeline.final == NEVER:
         yield Unproven("the case ended before the attacher had time to finish")
     elif not found:
-        yield Held()
+        yield Kept()
     else:
         for problem in found:
             yield Broken(problem.message, timeline.final, positions(*cause, *problem.evidence))
@@ -80,9 +80,9 @@ def early_release(timeline: Timeline, attachment: Attachment) -> tuple[Cause, Br
     """The first write that calls the volume detached while it may not be, and what led to it."""
     for index, before, after in attachment.attacher_changes():
         if index == attachment.released:
-            deed = "released the VolumeAttachment"
+            action = "released the VolumeAttachment"
         elif before.attached and not after.attached and not after.gone and after.deleting:
-            deed = "marked the VolumeAttachment detached"
+            action = "marked the VolumeAttachment detached"
         else:
             continue
         if not attachment.may_be_published(index) or not timeline.can_publish(index):
@@ -97,7 +97,7 @@ def early_release(timeline: Timeline, attachment: Attachment) -> tuple[Cause, Br
             if tried[-1].failed and tried[-1].end < index:
                 cause = "not-found" if tried[-1].code == "NOT_FOUND" else "error"
                 when = f"after {tried[-1].code}"
-        message = f"The attacher {deed} {when}."
+        message = f"The attacher {action} {when}."
         if nodes := _published_to(timeline, attachment):
             message += f" {attachment.volume} is still published to {nodes[0]}."
         return cause, Broken(message, index, evidence)
@@ -112,7 +112,7 @@ def _published_to(timeline: Timeline, attachment: Attachment) -> list[str]:
     return [id for id in attachment.node_ids if (attachment.volume, id) in timeline.published]
 
 
-def _wanted(timeline: Timeline, attachment: Attachment) -> Iterator[Problem]:
+def _wanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     impossible = (
         may_stop(attachment.publishes)
         or not timeline.node_id(attachment)
@@ -127,29 +127,29 @@ def _wanted(timeline: Timeline, attachment: Attachment) -> Iterator[Problem]:
     evidence = positions(attachment.born, *(call.start for call in attachment.calls[-2:]))
     if not attachment.last.attached:
         message = f"The VolumeAttachment of {attachment.volume} was never marked attached."
-        yield Problem("unattached", message, evidence)
+        yield EndStateProblem("unattached", message, evidence)
     elif timeline.can_publish() and not _published_to(timeline, attachment):
         message = f"{attachment.volume} is not published, but its VolumeAttachment says it is."
-        yield Problem("unattached", message, evidence)
+        yield EndStateProblem("unattached", message, evidence)
 
 
-def _unwanted(timeline: Timeline, attachment: Attachment) -> Iterator[Problem]:
+def _unwanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     evidence = positions(attachment.deleted, *(call.start for call in attachment.calls[-2:]))
     if attachment.protected():
         if not may_stop(attachment.unpublishes):
             message = f"The deleted VolumeAttachment of {attachment.volume} was never released."
-            yield Problem("stuck", message, evidence)
+            yield EndStateProblem("stuck", message, evidence)
         return
     if attachment.marked(Action.FORGE) or not timeline.can_publish():
         return
     evidence = positions(*evidence, attachment.released)
     if attachment.last.attached and not attachment.last.gone:
         message = f"The released VolumeAttachment of {attachment.volume} still says attached."
-        yield Problem("stale-status", message, evidence)
+        yield EndStateProblem("stale-status", message, evidence)
     # A leak to an older node ID, or after NOT_FOUND, has a rule of its own in another profile.
     node = attachment.node_ids[-1] if attachment.node_ids else ""
     if not attachment.replaced and (attachment.volume, node) in timeline.published:
         early = early_release(timeline, attachment)
         if len(attachment.node_ids) == 1 and not (early and early[0] == "not-found"):
             message = f"{attachment.volume} is still published to {node}, and nothing records it."
-            yield Problem("leaked", message, evidence)
+            yield EndStateProblem("leaked", message, evidence)

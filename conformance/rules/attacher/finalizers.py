@@ -7,18 +7,18 @@ from conformance.history.events import PV, VA
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, pv_problems, verdict_on
 from conformance.rules.attacher.timeline import (
-    BOOK,
     NEVER,
+    REGISTRY,
     Attachment,
     Life,
     Timeline,
     mapping,
     positions,
 )
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.core import Broken, Finding, Kept
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "pv-outlives-attachment",
     "baseline",
     "cluster access",
@@ -55,12 +55,12 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
                     positions(pv.deleted, attachment.born),
                 )
             elif seen < attachment.born and timeline.next(Action.WINDOW, attachment.born) < NEVER:
-                yield Held()
+                yield Kept()
         if pv.protected(pv.deleted) or pv.protected():
             yield from verdict_on(timeline, pv_problems(timeline, pv))
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "others-untouched",
     "baseline",
     "load balancer",
@@ -75,7 +75,7 @@ def others_untouched(timeline: Timeline) -> Iterator[Finding]:
         elif any(timeline.foreign.intersection(change.finalizers) for _, change in life.changes):
             yield from (broken for broken, visible in _tampering(timeline, life) if visible)
             if life.released < NEVER:
-                yield Held()
+                yield Kept()
 
 
 def _driver_of(life: Life) -> object:
@@ -97,7 +97,7 @@ def _left_alone(timeline: Timeline, life: Life) -> Iterator[Finding]:
         message = f"The attacher acted on {life.name}, which belongs to {_driver_of(life)}."
         yield Broken(message, min(touched), positions(life.born))
     elif timeline.next(Action.WINDOW, life.born) < NEVER:
-        yield Held()
+        yield Kept()
 
 
 def _tampering(timeline: Timeline, life: Life) -> Iterator[tuple[Broken, bool]]:
@@ -114,8 +114,8 @@ def _tampering(timeline: Timeline, life: Life) -> Iterator[tuple[Broken, bool]]:
             placed < shown < index and not _calling(timeline, life, shown)
             for shown in timeline.marked(Action.CAUGHT_UP)
         )
-        deed = f"dropped {min(had - has)} from" if had - has else f"put {min(has - had)} back on"
-        message = f"The attacher {deed} the {life.kind}. That finalizer is not its own."
+        action = f"dropped {min(had - has)} from" if had - has else f"put {min(has - had)} back on"
+        message = f"The attacher {action} the {life.kind}. That finalizer is not its own."
         yield Broken(message, index, positions(life.born if placed is None else placed)), visible
 
 
@@ -130,10 +130,10 @@ def _race(timeline: Timeline, kind: str) -> Iterator[Finding]:
         if life.kind == kind:
             yield from (broken for broken, visible in _tampering(timeline, life) if not visible)
             if life.marked(Action.RACE) and timeline.final < NEVER:
-                yield Held()
+                yield Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "va-finalizer-race",
     "strict",
     "load balancer",
@@ -147,7 +147,7 @@ def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     return _race(timeline, VA)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "pv-finalizer-race",
     "strict",
     "load balancer",
@@ -161,7 +161,7 @@ def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     return _race(timeline, PV)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "removal-always-on",
     "strict",
     "load balancer",

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
-from conformance.rules.attacher.timeline import BOOK, NEVER, Exchange, Timeline, positions
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.attacher.timeline import NEVER, REGISTRY, Exchange, Timeline, positions
+from conformance.rules.core import Broken, Finding, Kept
 
 _NEEDS = {
     PUBLISH: "PUBLISH_UNPUBLISH_VOLUME",
@@ -21,7 +21,7 @@ _FAILED_STARTS = 3
 """A busy machine can make an attacher miss its own start-up deadline, but not this often."""
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "legal-replies-survived",
     "baseline",
     "spec",
@@ -45,12 +45,12 @@ def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
             message = f"The attacher exited after a legal reply to {last.call.rpc}."
             yield Broken(message, index, positions(last.start))
             return
-    yield Held()
+    yield Kept()
     for attachment in timeline.attachments if unusual else ():
         yield from converges(timeline, attachment, unusual[0].start)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "capabilities-respected",
     "baseline",
     "spec",
@@ -82,14 +82,14 @@ def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
         if not timeline.can_publish(attachment.born):
             yield from converges(timeline, attachment)
         elif attachment.publishes:
-            yield Held()
+            yield Kept()
 
 
 def _ready(probe: Exchange) -> bool:
     return probe.ok and probe.reply is not None and probe.reply.response.get("ready") is not False
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "secrets-not-leaked",
     "baseline",
     "spec",
@@ -103,4 +103,4 @@ def secrets_not_leaked(timeline: Timeline) -> Iterator[Finding]:
         message = f"The value of a secret is in {step.data.get('where')}."
         yield Broken(message, index, positions(*sent[:1]))
     if sent and timeline.next(Action.SEARCHED, sent[0]) < NEVER:
-        yield Held()
+        yield Kept()

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, problems, verdict_on
-from conformance.rules.attacher.timeline import BOOK, NEVER, Attachment, Timeline
-from conformance.rules.core import Broken, Finding, Moot
+from conformance.rules.attacher.timeline import NEVER, REGISTRY, Attachment, Timeline
+from conformance.rules.core import Broken, Finding, NotApplicable
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "recreated-attaches",
     "baseline",
     "load balancer",
@@ -23,7 +23,7 @@ def recreated_attaches(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment, attachment.previous.deleted)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "api-error-converges",
     "baseline",
     "cluster access",
@@ -37,7 +37,7 @@ def api_error_converges(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment, *faults)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "restart-converges",
     "baseline",
     "load balancer",
@@ -56,7 +56,7 @@ def _first_after(attachment: Attachment, indexes: list[int]) -> list[int]:
     return [index for index in indexes if index > attachment.born][:1] or indexes[-1:]
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "watch-loss-converges",
     "baseline",
     "load balancer",
@@ -68,7 +68,7 @@ def _first_after(attachment: Attachment, indexes: list[int]) -> list[int]:
 def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
     for index, step in timeline.steps(Action.WATCH_EXPIRED):
         if not step.data.get("watches"):
-            yield Moot("the attacher keeps no watch")
+            yield NotApplicable("the attacher keeps no watch")
             continue
         for crash in timeline.crashes:
             if crash > index:
@@ -77,7 +77,7 @@ def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment, index)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "status-settles",
     "strict",
     "cluster access",
@@ -96,7 +96,7 @@ def status_settles(timeline: Timeline) -> Iterator[Finding]:
             yield from verdict_on(timeline, stale, *causes)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "list-reconciles",
     "strict",
     "practice",

@@ -17,7 +17,7 @@ from conformance.rules.attacher.timeline import (
     positions,
     texts,
 )
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.core import Broken, Finding, Kept
 
 PAUSES_TO_PASS = 5
 PAUSES_TO_FAIL = 10
@@ -118,9 +118,9 @@ def back_off(header: Header, run: list[Pause]) -> Iterator[Finding]:
     elif cap is not None and cap < scale:
         # So low a cap leaves no room to see growth. It was kept if the retries went on to the end.
         if run[-1].after.ok:
-            yield Held()
+            yield Kept()
     elif grows(header, run):
-        yield Held()
+        yield Kept()
     elif len(run) >= PAUSES_TO_FAIL:
         evidence = positions(*(pause.before.start for pause in run[-4:]))
         message = f"The pauses between retries did not grow: {shown} s."

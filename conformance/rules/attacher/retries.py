@@ -8,14 +8,14 @@ from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
 from conformance.rules.attacher.repeats import back_off, excused, pauses
 from conformance.rules.attacher.timeline import (
-    BOOK,
     NEVER,
+    REGISTRY,
     Attachment,
     Exchange,
     Timeline,
     positions,
 )
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.core import Broken, Finding, Kept
 
 MAX_ERROR_BYTES = 1024
 """The API server refuses a longer `attachError` or `detachError` message."""
@@ -40,7 +40,7 @@ def error_reported(
         for index, _, after in attachment.attacher_changes()
         if index > first.start
     ):
-        yield Held()
+        yield Kept()
         return
     waited = timeline.next(Action.GAVE_UP, first.end)
     superseded = attachment.released < waited or any(
@@ -59,10 +59,10 @@ def error_reported(
 
 def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -> Finding:
     early = early_release(timeline, attachment)
-    return early[1] if early and early[0] == cause else Held()
+    return early[1] if early and early[0] == cause else Kept()
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "error-keeps-finalizer",
     "baseline",
     "spec",
@@ -78,7 +78,7 @@ def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
             yield from error_reported(timeline, attachment, failures)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "error-retried",
     "baseline",
     "practice",
@@ -98,11 +98,11 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
             continue
         retriable = [call for call in failures if call.code not in STOP_CODES[call.call.rpc]]
         for finding in converges(timeline, attachment, failures[0].start):
-            if retriable or not isinstance(finding, Held):
+            if retriable or not isinstance(finding, Kept):
                 yield finding
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "timeout-retried",
     "baseline",
     "practice",
@@ -128,7 +128,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment, lost[0])
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "retry-backs-off",
     "baseline",
     "spec",
@@ -143,7 +143,7 @@ def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
             yield from back_off(timeline.header, pauses(timeline, attachment, calls))
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "one-call-at-a-time",
     "baseline",
     "spec",
@@ -164,7 +164,7 @@ def one_call_at_a_time(timeline: Timeline) -> Iterator[Finding]:
         for call in attachment.calls:
             provoked = next((i for i, _ in attachment.steps if call.start < i), NEVER)
             if call.call.fault == Label.HOLD and timeline.next(Action.WINDOW, provoked) < NEVER:
-                yield Held()
+                yield Kept()
 
 
 def _still_awaited(timeline: Timeline, first: Exchange, second: Exchange) -> bool:
@@ -178,7 +178,7 @@ def _still_awaited(timeline: Timeline, first: Exchange, second: Exchange) -> boo
     return not (first.reply and first.unanswered and first.reply.t < second.call.t + margin)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "not-found-keeps-finalizer",
     "proposed",
     "proposal",
@@ -193,7 +193,7 @@ def not_found_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
             yield _keeps_finalizer(timeline, attachment, "not-found")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "not-found-retried",
     "proposed",
     "proposal",
@@ -214,7 +214,7 @@ def not_found_retried(timeline: Timeline) -> Iterator[Finding]:
         yield from back_off(timeline.header, pauses(timeline, attachment, attachment.unpublishes))
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unimplemented-not-retried",
     "strict",
     "spec",
@@ -237,7 +237,7 @@ def unimplemented_not_retried(timeline: Timeline) -> Iterator[Finding]:
                 yield _keeps_finalizer(timeline, attachment, "error")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "long-error-reported",
     "strict",
     "practice",

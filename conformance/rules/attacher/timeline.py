@@ -28,7 +28,7 @@ from conformance.history.events import (
     Write,
 )
 from conformance.history.steps import CLUSTER_FINALIZERS, Action, Label
-from conformance.rules.core import RuleBook
+from conformance.rules.core import RuleRegistry
 
 NEVER = 1 << 62
 """The position of what has not happened. It is after everything that has."""
@@ -341,4 +341,4 @@ def positions(*indexes: int) -> tuple[int, ...]:
     return tuple(sorted({index for index in indexes if index < NEVER}))
 
 
-BOOK = RuleBook("attacher", Timeline)
+REGISTRY = RuleRegistry("attacher", Timeline)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from conformance.rules.core import Broken, Finding, Held, Moot, Unproven
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven
 from conformance.rules.driver import facts
 from conformance.rules.driver.calls import BUSY, DENIED, Calls, Exchange
 
@@ -13,8 +13,8 @@ _INAPPLICABLE = {
 }
 
 
-def inapplicable(calls: Calls, fact: str) -> Iterator[Moot]:
-    return (Moot(_INAPPLICABLE[fact]) for _ in calls.steps(fact))
+def inapplicable(calls: Calls, fact: str) -> Iterator[NotApplicable]:
+    return (NotApplicable(_INAPPLICABLE[fact]) for _ in calls.steps(fact))
 
 
 def outcomes(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
@@ -75,6 +75,6 @@ def excuse(calls: Calls, x: Exchange) -> Unproven | None:
 def answered(calls: Calls, x: Exchange, code: str, situation: str, *evidence: int) -> Finding:
     """Whether a call got this code. `situation` completes "The driver answered X to ..."."""
     if x.code == code:
-        return Held()
+        return Kept()
     message = f"The driver answered {x.code}, not {code}, to {situation}."
     return excuse(calls, x) or Broken(message, x.end, (*evidence, x.at))

@@ -7,12 +7,12 @@ from conformance.rules.driver import facts
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node
 from conformance.rules.driver.calls import Calls, Exchange
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
-from conformance.rules.driver.registry import BOOK
+from conformance.rules.driver.registry import REGISTRY
 
 _LOOKS = (facts.ASKED_HOOK, facts.TRIED_OTHER_NODE, facts.LISTED)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "concurrent-calls-converge",
     "baseline",
     "spec",
@@ -35,7 +35,7 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
     yield from _converged(calls, overlapping, "overlapping calls")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "abandoned-call-converges",
     "baseline",
     "spec",

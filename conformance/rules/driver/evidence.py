@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.rules.core import Broken, Finding, Held, Unproven, Untested
+from conformance.rules.core import Broken, Finding, Kept, Unproven, Untested
 from conformance.rules.driver import facts
 from conformance.rules.driver.answers import unknown_node
 from conformance.rules.driver.calls import UNCLEAR, Calls, items
@@ -63,7 +63,7 @@ def stays(
         if isinstance(sighting, Unproven):
             findings.append(sighting)
         elif sighting.attached == attached:
-            findings.append(Held())
+            findings.append(Kept())
         else:
             findings.append(Broken(f"{wrong}: {sighting.how}.", sighting.at, (*evidence, after)))
     return next(all_of(findings), no_evidence(calls))

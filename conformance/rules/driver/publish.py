@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from conformance.rules.core import Broken, Finding, Held
+from conformance.rules.core import Broken, Finding, Kept
 from conformance.rules.driver import facts
 from conformance.rules.driver.answers import answered, inapplicable, outcomes, unclear, unknown_node
 from conformance.rules.driver.calls import Calls, Exchange, dig, items
 from conformance.rules.driver.evidence import stays
-from conformance.rules.driver.registry import BOOK
+from conformance.rules.driver.registry import REGISTRY
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "publish-idempotent",
     "baseline",
     "spec",
@@ -31,7 +31,7 @@ def publish_idempotent(calls: Calls) -> Iterator[Finding]:
             yield answered(calls, x, "OK", situation, first.at, first.end)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "publish-missing-not-found",
     "baseline",
     "spec",
@@ -50,7 +50,7 @@ def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
             yield answered(calls, x, "NOT_FOUND", situation, missing.at)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "publish-elsewhere-refused",
     "baseline",
     "spec",
@@ -76,7 +76,7 @@ def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
             yield stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.at)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "list-shows-published",
     "baseline",
     "spec",
@@ -93,7 +93,7 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
             if not (publish := calls.published(volume, node, at)):
                 continue
             if node in items(data.get("nodes")):
-                last[publish.at] = Held()
+                last[publish.at] = Kept()
             else:
                 message = (
                     f"ListVolumes does not show that {volume} is published to {node}. "
@@ -105,7 +105,7 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
     yield from inapplicable(calls, facts.NO_MULTI_NODE)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "publish-elsewhere-code",
     "strict",
     "spec",

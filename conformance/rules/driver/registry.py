@@ -1,6 +1,6 @@
-"""The book that the driver rules are written in."""
+"""The registry of driver rules."""
 
-from conformance.rules.core import RuleBook
+from conformance.rules.core import RuleRegistry
 from conformance.rules.driver.calls import Calls
 
-BOOK = RuleBook("driver", Calls)
+REGISTRY = RuleRegistry("driver", Calls)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.rules.core import Broken, Finding, Held, Moot, Unproven, Untested
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven, Untested
 from conformance.rules.driver import facts
 from conformance.rules.driver.answers import (
     answered,
@@ -14,7 +14,7 @@ from conformance.rules.driver.answers import (
 )
 from conformance.rules.driver.calls import Calls, Exchange, Missing
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
-from conformance.rules.driver.registry import BOOK
+from conformance.rules.driver.registry import REGISTRY
 
 _STUCK = (
     "The attacher retries for ever: the VolumeAttachment and its PersistentVolume cannot be "
@@ -22,7 +22,7 @@ _STUCK = (
 )
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-idempotent",
     "baseline",
     "spec",
@@ -44,7 +44,7 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
         yield answered(calls, x, "OK", situation, proofs[x.at])
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-detaches",
     "baseline",
     "spec",
@@ -63,12 +63,12 @@ def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
         elif not x.clear:
             yield unclear(x)
         elif calls.gone(x.volume, x.node, x.at):
-            yield Moot("the driver did not answer OK, so it claimed no detach")
+            yield NotApplicable("the driver did not answer OK, so it claimed no detach")
         else:
             yield Unproven(f"{x} failed with {x.code}")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-keeps-other-node",
     "baseline",
     "spec",
@@ -86,14 +86,16 @@ def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
         if x.ok or isinstance(kept, Broken):
             yield kept
         elif x.clear and calls.missing_node(x.node, x.at):
-            yield Moot("the answer for a missing node belongs to unpublish-missing-node-ok")
+            yield NotApplicable(
+                "the answer for a missing node belongs to unpublish-missing-node-ok"
+            )
         else:
             situation = f"an unpublish of {x.volume} for {x.node} while {first.node} held it"
             yield answered(calls, x, "OK", situation, first.at, first.end)
     yield from inapplicable(calls, facts.NO_MULTI_NODE)
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-needs-volume-id",
     "baseline",
     "spec",
@@ -109,12 +111,12 @@ def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
             message = f"The driver answered {x.code}, not INVALID_ARGUMENT, to an empty volume_id."
             yield Broken(message, x.end, (x.at,))
         elif any(y.volume and y.clear and y.code != x.code for y in calls.unpublishes):
-            yield Held()
+            yield Kept()
         else:
             yield set_up_doubt("no unpublish with a volume_id fared any better; check --secrets")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-missing-volume-ok",
     "proposed",
     "proposal",
@@ -133,7 +135,7 @@ def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
         yield _missing_ok(calls, x, missing[x.at], f"of {x.volume}, which does not exist")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-missing-node-ok",
     "proposed",
     "proposal",
@@ -148,7 +150,7 @@ def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
         yield _missing_ok(calls, x, missing[x.at], f"from {x.node}, which does not exist")
 
 
-@BOOK.rule(
+@REGISTRY.rule(
     "unpublish-all-nodes",
     "strict",
     "spec",
@@ -191,7 +193,9 @@ def _missing_ok(calls: Calls, x: Exchange, missing: Missing, what: str) -> Findi
         if isinstance(seen, Unproven):
             return seen
         if seen.attached:
-            return Moot("the volume was still attached, so the driver was right not to answer OK")
+            return NotApplicable(
+                "the volume was still attached, so the driver was right not to answer OK"
+            )
     return Untested(
         f"{x.code} after a deletion while attached is wrong only if the volume is detached; "
         "give --hook is-attached=COMMAND to find out"
