@@ -2,11 +2,11 @@
 
 import os
 import shutil
+import site
 import sys
 import sysconfig
 from functools import partial
 
-import environment
 import pytest
 
 from tests.attacher_suite.running import ROOT, outcomes, run
@@ -40,7 +40,7 @@ def test_an_install_runs_the_suite(tmp_path, how):
     packages = sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "venv")})
     must(*pip, "install", "--no-deps", "--no-build-isolation", "--target", packages, package)
     # The dependencies come from this environment, after what was just installed.
-    (tmp_path / packages / "dependencies.pth").write_text("\n".join(environment.getsitepackages()))
+    (tmp_path / packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
 
     python, elsewhere = tmp_path / "venv/bin/python", tmp_path / "elsewhere"
     elsewhere.mkdir()

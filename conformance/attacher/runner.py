@@ -9,18 +9,8 @@ from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.stage.errors import Stuck, Unavailable
 from conformance.attacher.stage.stage import Stage
 from conformance.errors import SetupError
-from conformance.history.events import (
-    Doubt,
-    End,
-    Event,
-    History,
-    Process,
-    Recording,
-    Skip,
-    Step,
-    dump_lines,
-    parse_lines,
-)
+from conformance.history.events import Doubt, End, Event, History, Process, Recording, Skip, Step
+from conformance.history.jsonl import dump_lines, parse_lines
 from conformance.history.steps import Action, Label
 from conformance.process.signals import uninterrupted
 from conformance.rules import rules_of

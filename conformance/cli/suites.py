@@ -13,7 +13,7 @@ import pytest
 
 import conformance
 from conformance.errors import RunError
-from conformance.history.events import Suite
+from conformance.history.events import SuiteName
 from conformance.report.files import forget_old_report
 from conformance.report.formats.terminal import Progress, summary_text, use_color
 from conformance.run.coordinator import Coordinator
@@ -25,7 +25,9 @@ DEFAULT_REPORT_DIR = "csi-report"
 Function = TypeVar("Function", bound=Callable[..., None])
 
 
-def suite_options(suite: Suite, without: Collection[str] = ()) -> Callable[[Function], Function]:
+def suite_options(
+    suite: SuiteName, without: Collection[str] = ()
+) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         for option in reversed(_OPTIONS):
             if suite in option.suites and option.key not in without:
@@ -63,7 +65,7 @@ def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {"report_dir": DEFAULT_REPORT_DIR} | given
 
 
-def run_suite(suite: Suite, options: Mapping[str, Any], workers: int) -> NoReturn:
+def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
     forget_old_report(given["report_dir"])
     Settings.parse(given).selected(suite)  # Refuse bad options before any worker starts.

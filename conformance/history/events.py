@@ -1,18 +1,12 @@
-"""What happened in one case: a header and a list of events, and their JSON Lines form.
+"""What happened in one case: a header and a list of events.
 
 The position of an event in the list is its order. `t`, in seconds from the start of the case, is
 for measuring pauses and for display; rules never sort by it. docs/architecture.md says which
 orders the recorder guarantees.
 """
 
-import json
-from collections.abc import Iterable, Iterator
-from dataclasses import MISSING, dataclass, field, fields
-from functools import cache
-from typing import Any, Literal, get_args
-
-FORMAT_VERSION = 1
-MAX_LINE_LENGTH = 4 * 1024 * 1024
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 PUBLISH = "ControllerPublishVolume"
 UNPUBLISH = "ControllerUnpublishVolume"
@@ -20,14 +14,14 @@ VA = "VolumeAttachment"
 PV = "PersistentVolume"
 CSI_NODE = "CSINode"
 
-Suite = Literal["attacher", "driver", "pair"]
+SuiteName = Literal["attacher", "driver", "pair"]
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
     """What was tested. It is here for reports: no rule may read it."""
 
-    kind: Suite
+    kind: SuiteName
     name: str
     version: str = "unknown"
     self_test: bool = False
@@ -51,6 +45,8 @@ class Header:
     time_scale: float = 1.0
     noticed: tuple[str, ...] = ()
     """Those of `rules` that the case was not written for, but that were broken in it."""
+    retried: tuple[str, ...] = ()
+    """For each earlier attempt at the case, why it proved nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +170,6 @@ class End:
 
 
 Event = Step | Call | Reply | Backend | Change | Write | Process | Doubt | Skip | End
-_EVENT_TYPES: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,101 +183,3 @@ class Recording:
     history: History
     log: str = ""
     """What the subject printed meanwhile."""
-
-
-class HistoryError(ValueError):
-    """The text is not a history that this release can read. The message names the line."""
-
-
-def dump_lines(history: History) -> Iterator[str]:
-    """Yield the JSON Lines form, each line with its newline. Default values are left out."""
-    header = _plain(history.header) | {"subject": _plain(history.header.subject)}
-    yield json.dumps({"type": "header", "version": FORMAT_VERSION, **header}) + "\n"
-    for event in history.events:
-        yield json.dumps({"type": type(event).__name__.lower(), **_plain(event)}) + "\n"
-
-
-def parse_lines(lines: Iterable[str]) -> History:
-    header: Header | None = None
-    events: list[Event] = []
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            record = _record(line)
-            if header is None:
-                header = _header(record)
-            else:
-                events.append(_event(record))
-        except HistoryError as error:
-            raise HistoryError(f"line {number}: {error}") from None
-    if header is None:
-        raise HistoryError("it is empty")
-    return History(header, tuple(events))
-
-
-@cache
-def _defaults(kind: Any) -> dict[str, Any]:
-    return {
-        f.name: f.default if f.default_factory is MISSING else f.default_factory()
-        for f in fields(kind)
-    }
-
-
-def _plain(record: Event | Header | Subject) -> dict[str, Any]:
-    kind: type = type(record)
-    return {
-        name: value
-        for name, default in _defaults(kind).items()
-        if (value := getattr(record, name)) != default
-    }
-
-
-def _record(line: str) -> dict[str, Any]:
-    if len(line) > MAX_LINE_LENGTH:
-        raise HistoryError(f"longer than {MAX_LINE_LENGTH} characters")
-    try:
-        record = json.loads(line)
-    except RecursionError:
-        raise HistoryError("nested too deeply") from None
-    except ValueError as error:
-        raise HistoryError(f"not JSON ({getattr(error, 'msg', error)})") from None
-    if not isinstance(record, dict):
-        raise HistoryError("not a JSON object")
-    return record
-
-
-def _header(record: dict[str, Any]) -> Header:
-    if record.pop("type", None) != "header":
-        raise HistoryError('a history starts with a line of type "header"')
-    if (version := record.pop("version", None)) != FORMAT_VERSION:
-        raise HistoryError(f"format version {version!r}; this release reads {FORMAT_VERSION}")
-    header: Header = _validated(Header, record)
-    return header
-
-
-def _event(record: dict[str, Any]) -> Event:
-    name = record.pop("type", None)
-    if not isinstance(name, str) or name not in _EVENT_TYPES:
-        raise HistoryError(f"unknown event type {name!r}")
-    event: Event = _validated(_EVENT_TYPES[name], record)
-    return event
-
-
-@cache
-def _adapter(kind: Any) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
-
-
-def _validated(kind: type, record: dict[str, Any]) -> Any:
-    from pydantic import ValidationError
-
-    if unknown := sorted(record.keys() - _defaults(kind).keys()):
-        raise HistoryError(f"unknown key {unknown[0]!r}")
-    try:
-        return _adapter(kind).validate_python(record)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise HistoryError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None

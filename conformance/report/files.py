@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from conformance.errors import UsageError
-from conformance.history.events import dump_lines
+from conformance.history.jsonl import dump_lines
 from conformance.paths import user_path
 from conformance.report.document import report_json
 from conformance.report.results import Report

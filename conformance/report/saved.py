@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from conformance.errors import UsageError
-from conformance.history.events import MAX_LINE_LENGTH, History, HistoryError, Subject, parse_lines
+from conformance.history.events import History, Subject
+from conformance.history.jsonl import MAX_LINE_LENGTH, HistoryError, parse_lines
 from conformance.report.document import REPORT_VERSION
 from conformance.report.results import Verdict
 from conformance.report.text import clipped, printable

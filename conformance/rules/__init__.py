@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from conformance.errors import UsageError
-from conformance.history.events import History, Suite
+from conformance.history.events import History, SuiteName
 from conformance.rules import attacher, driver
 from conformance.rules.core import PROFILES, Rule
 from conformance.rules.judge import Judgement, judge
@@ -17,7 +17,7 @@ RULES: dict[str, Rule] = {
 }
 
 
-def rules_of(suite: Suite) -> list[Rule]:
+def rules_of(suite: SuiteName) -> list[Rule]:
     return [rule for rule in RULES.values() if suite in (rule.side, "pair")]
 
 

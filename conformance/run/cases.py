@@ -12,7 +12,7 @@ from typing import Any, Protocol, cast
 
 import pytest
 
-from conformance.history.events import Recording, Subject, Suite
+from conformance.history.events import Recording, Subject, SuiteName
 from conformance.rules import RULES, judge_case
 from conformance.rules.core import Rule
 from conformance.rules.judge import Judgement, worst
@@ -23,7 +23,7 @@ Scenario = Callable[..., None]
 
 @dataclass(frozen=True)
 class Case:
-    suite: Suite
+    suite: SuiteName
     name: str
     rules: tuple[str, ...]
     scenario: Scenario
@@ -65,7 +65,7 @@ class SuiteModule(Protocol):
         """Called once in each process that runs cases."""
 
 
-_CASES: dict[tuple[Suite, str], Case] = {}
+_CASES: dict[tuple[SuiteName, str], Case] = {}
 
 
 def checks(
@@ -80,7 +80,7 @@ def checks(
         raise ValueError(f"no such rules: {sorted(unknown)}")
 
     def decorate(scenario: Scenario) -> Callable[..., None]:
-        suite = cast(Suite, scenario.__module__.split(".")[1])
+        suite = cast(SuiteName, scenario.__module__.split(".")[1])
         stem = scenario.__name__.removeprefix("test_").replace("_", "-")
         parameters = []
         for values in itertools.product(*each.values()):
@@ -115,7 +115,7 @@ def until_conclusive(
     return recording, judgements
 
 
-def all_cases(suite: Suite) -> list[Case]:
+def all_cases(suite: SuiteName) -> list[Case]:
     """Every case of a suite, whether or not pytest was asked to collect it."""
     package = importlib.import_module(f"conformance.{suite}")
     for module in pkgutil.iter_modules(package.__path__):
@@ -124,11 +124,11 @@ def all_cases(suite: Suite) -> list[Case]:
     return [case for case in _CASES.values() if case.suite == suite]
 
 
-def covered_rules(suite: Suite) -> list[Rule]:
+def covered_rules(suite: SuiteName) -> list[Rule]:
     """The rules that a suite's verdict speaks for: those that its cases name."""
     named = {rule for case in all_cases(suite) for rule in case.rules}
     return [rule for rule in RULES.values() if rule.id in named]
 
 
-def suite_module(suite: Suite) -> SuiteModule:
+def suite_module(suite: SuiteName) -> SuiteModule:
     return cast(SuiteModule, importlib.import_module(f"conformance.{suite}.suite"))

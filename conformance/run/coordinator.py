@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from conformance.errors import RunError, UsageError
-from conformance.history.events import Doubt, Header, History, Skip, Suite
+from conformance.history.events import Doubt, Header, History, Skip, SuiteName
 from conformance.process.children import remove_on_exit
 from conformance.process.signals import interrupt_on_sigterm, uninterrupted
 from conformance.report.files import forget_old_report, prepare_directory, write_report
@@ -22,7 +22,7 @@ from conformance.run.store import Store
 from conformance.run.worker import ERROR_PROPERTY
 
 # If the suite of one of these does not run, a green result would mean nothing.
-_SUBJECT_OPTIONS: dict[str, tuple[Suite, ...]] = {
+_SUBJECT_OPTIONS: dict[str, tuple[SuiteName, ...]] = {
     "command": ("attacher", "pair"),
     "image": ("attacher", "pair"),
     "kubeconfig": ("attacher",),
@@ -42,7 +42,7 @@ class Coordinator:
         self._stack = ExitStack()
         self._started = time.monotonic()
         self._interrupted = False
-        self._prepared: dict[Suite, Prepared] = {}
+        self._prepared: dict[SuiteName, Prepared] = {}
         self.selection = self._store.selection()
         self.reports: list[Report] = []
         self.errors: list[str] = []
@@ -124,7 +124,7 @@ class Coordinator:
         if self._store.directory.exists():
             self.reports = [self._report(suite) for suite in self._prepared]
 
-    def _report(self, suite: Suite) -> Report:
+    def _report(self, suite: SuiteName) -> Report:
         settings, prepared = self._settings, self._prepared[suite]
         records = [record for case in all_cases(suite) if (record := self._record(case))]
         sections = getattr(suite_module(suite), "sections", lambda histories, directory: ())
@@ -158,6 +158,6 @@ class Coordinator:
         header = Header(case.name, self._prepared[case.suite].subject, rules, case.summary)
         return CaseRecord(History(header, (event,)))
 
-    def _report_dir(self, suite: Suite) -> Path | None:
+    def _report_dir(self, suite: SuiteName) -> Path | None:
         directory = self._settings.path("report_dir")
         return directory / suite if directory and len(self.selection) > 1 else directory

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import UsageError
-from conformance.history.events import Suite
+from conformance.history.events import SuiteName
 from conformance.paths import user_path
 from conformance.rules import rules_of, select
 from conformance.rules.core import PROFILES, Profile, Rule
@@ -56,12 +56,12 @@ class Settings:
     def path(self, key: str) -> Path | None:
         return user_path(self.given[key]) if key in self.given else None
 
-    def selected(self, *suites: Suite) -> list[Rule]:
+    def selected(self, *suites: SuiteName) -> list[Rule]:
         """The rules of these suites that `--rule` leaves."""
         rules = list({rule.id: rule for suite in suites for rule in rules_of(suite)}.values())
         return select(self.many("rule"), rules) if "rule" in self.given else rules
 
-    def shown(self, suite: Suite) -> dict[str, Any]:
+    def shown(self, suite: SuiteName) -> dict[str, Any]:
         """The options for a report, less what may hold a password."""
         keys = {option.key for option in _OPTIONS if suite in option.suites} - {"channel"}
         shown = {key: value for key, value in self.given.items() if key in keys}
@@ -73,7 +73,7 @@ class Settings:
             shown["command"] = without_passwords(shown["command"])
         return shown
 
-    def again(self, suite: Suite, command: str = "") -> str:
+    def again(self, suite: SuiteName, command: str = "") -> str:
         """The command that runs the same subject in the same way, without `--rule`."""
         words = ["csi-conformance", command or suite]
         for key, value in self.shown(suite).items():

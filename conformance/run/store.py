@@ -6,7 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from conformance.history.events import Recording, Subject, Suite, dump_lines, parse_lines
+from conformance.history.events import Recording, Subject, SuiteName
+from conformance.history.jsonl import dump_lines, parse_lines
 from conformance.run.cases import Case, Prepared
 
 
@@ -15,23 +16,23 @@ class Store:
         directory.mkdir(mode=0o700, exist_ok=True)
         self.directory = directory
 
-    def suite_directory(self, suite: Suite) -> Path:
+    def suite_directory(self, suite: SuiteName) -> Path:
         path = self.directory / suite
         path.mkdir(exist_ok=True)
         return path
 
-    def save_selection(self, names: dict[Suite, list[str]]) -> None:
+    def save_selection(self, names: dict[SuiteName, list[str]]) -> None:
         self._write(self.directory / "selection.json", json.dumps(names))
 
-    def selection(self) -> dict[Suite, list[str]]:
+    def selection(self) -> dict[SuiteName, list[str]]:
         """The names of the cases to run, for each suite that was collected."""
         path = self.directory / "selection.json"
         return json.loads(path.read_text()) if path.exists() else {}
 
-    def save_prepared(self, suite: Suite, prepared: Prepared) -> None:
+    def save_prepared(self, suite: SuiteName, prepared: Prepared) -> None:
         self._write(self.suite_directory(suite) / "prepared.json", json.dumps(asdict(prepared)))
 
-    def prepared(self, suite: Suite) -> Prepared:
+    def prepared(self, suite: SuiteName) -> Prepared:
         saved: dict[str, Any] = json.loads((self.directory / suite / "prepared.json").read_text())
         return Prepared(Subject(**saved["subject"]), saved["shared"], saved["versions"])
 

@@ -15,7 +15,7 @@ from typing import Any
 import pytest
 
 from conformance.errors import RunError
-from conformance.history.events import History, Recording, Suite
+from conformance.history.events import History, Recording, SuiteName
 from conformance.report.formats.terminal import failure_text
 from conformance.rules.judge import Judgement, worst
 from conformance.rules.safety import with_safety_rules
@@ -42,7 +42,7 @@ class Worker:
         self._config = config
         self._store = Store(directory)
         self._stack = ExitStack()
-        self._runners: dict[Suite, Callable[[Case], Recording]] = {}
+        self._runners: dict[SuiteName, Callable[[Case], Recording]] = {}
         config.pluginmanager.register(self)
         if hasattr(config, "workerinput"):
             # It is told to stop with SIGINT, which a run in the background inherits as ignored.
@@ -103,7 +103,7 @@ class Worker:
         self._store.save_recording(case, recording)
         return recording
 
-    def _runner(self, suite: Suite) -> Callable[[Case], Recording]:
+    def _runner(self, suite: SuiteName) -> Callable[[Case], Recording]:
         if suite not in self._runners:
             self._runners[suite] = suite_module(suite).runner(
                 self._settings,

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from conformance.history.events import dump_lines
+from conformance.history.jsonl import dump_lines
 from conformance.rules import rules_of
 from tests.attacher_suite.running import CASES, run_case, with_variant
 from tests.attachers import broken_calls, broken_rarely, broken_writes, registry  # noqa: F401

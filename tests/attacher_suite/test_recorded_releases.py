@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from conformance.history.events import Doubt, End, History, dump_lines, parse_lines
+from conformance.history.events import Doubt, End, History
+from conformance.history.jsonl import dump_lines, parse_lines
 from conformance.report.saved import read_history
 from conformance.rules import judge_case, rules_of
 from conformance.rules.judge import judge

@@ -7,7 +7,8 @@ from conformance.driver.opening import open_driver, storage_factory
 from conformance.driver.options import DriverOptions
 from conformance.driver.selftest import mock_hooks
 from conformance.driver.suite import record
-from conformance.history.events import Subject, dump_lines
+from conformance.history.events import Subject
+from conformance.history.jsonl import dump_lines
 from conformance.rules import judge_case
 from conformance.rules.judge import worst
 from conformance.run.cases import all_cases

@@ -15,8 +15,8 @@ from conformance.history.events import (
     Reply,
     Step,
     Subject,
-    parse_lines,
 )
+from conformance.history.jsonl import parse_lines
 from conformance.rules import judge_case
 from conformance.rules.driver import REGISTRY, facts
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from conformance.cli import main
 from conformance.explore.plan import load_plan
-from conformance.history.events import dump_lines
+from conformance.history.jsonl import dump_lines
 from conformance.report.saved import read_history
 from mockdriver import MockDriver
 from tests.attacher_suite.running import ROOT, cli, report

@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from conformance.cli import main
-from conformance.history.events import Subject, dump_lines
+from conformance.history.events import Subject
+from conformance.history.jsonl import dump_lines
 from conformance.report.files import write_report
 from conformance.rules import RULES
 from tests.report.samples import (

@@ -7,7 +7,7 @@ import jsonschema
 from click.testing import CliRunner
 
 from conformance.cli import main
-from conformance.history.events import dump_lines
+from conformance.history.jsonl import dump_lines
 from conformance.report.saved import read_history
 from tests.report.test_files import SCHEMA
 

@@ -10,7 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from conformance.errors import UsageError
-from conformance.history.events import Subject, dump_lines
+from conformance.history.events import Subject
+from conformance.history.jsonl import dump_lines
 from conformance.report import saved
 from conformance.report.files import prepare_directory, write_report
 from conformance.report.formats.terminal import summary_text
