@@ -9,7 +9,7 @@ from conformance.driver.resources.storage import Storage, Volume
 from conformance.driver.resources.witness import Witness
 from conformance.driver.stops import CannotRun, Inapplicable, Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH
-from conformance.rules.driver import facts
+from conformance.history.steps import Action
 
 _SHARED_MODES = ("MULTI_NODE_MULTI_WRITER", "MULTI_NODE_READER_ONLY")
 # Any other error may pass, so it does not show what the driver offers.
@@ -42,7 +42,7 @@ class Stage:
 
     def needs_listing(self) -> None:
         if not self.storage.plugin.lists_nodes:
-            raise Inapplicable(facts.NO_LISTING, "the driver does not list published nodes")
+            raise Inapplicable(Action.NO_LISTING, "the driver does not list published nodes")
 
     def second_node(self) -> str:
         if len(self.storage.plugin.nodes) > 1:
@@ -71,13 +71,13 @@ class Stage:
         if options.access_mode in _SHARED_MODES:
             return self.volume()
         if options.volume_id:
-            raise Inapplicable(facts.NO_MULTI_NODE, "the given volume is for one node at a time")
+            raise Inapplicable(Action.NO_MULTI_NODE, "the given volume is for one node at a time")
         created = self.storage.try_create(_SHARED_MODES[0])
         if isinstance(created, Volume):
             return created
         if created.code not in _NOT_OFFERED:
             raise Stalled(f"CreateVolume failed with {created}")
-        raise Inapplicable(facts.NO_MULTI_NODE, "the driver made no multi-node volume")
+        raise Inapplicable(Action.NO_MULTI_NODE, "the driver made no multi-node volume")
 
     def missing_volume(self) -> Volume:
         if self.storage.options.absent_volume_id:
@@ -122,7 +122,7 @@ class Stage:
         if not answer.ok and answer.code not in _NOT_OFFERED:
             raise Stalled(f"the publish to {second} failed with {answer}")
         if not answer.ok:
-            raise Inapplicable(facts.NO_MULTI_NODE, "the driver refused a second node")
+            raise Inapplicable(Action.NO_MULTI_NODE, "the driver refused a second node")
         self.witness.after_publish(volume, second)
 
     def look(self, volume: Volume, node: str) -> None:
@@ -148,7 +148,7 @@ class Stage:
                     self.witness.note_publish(volume, node, answer.ok)
             if overlapped:
                 return answers
-        raise Inapplicable(facts.TOO_FAST, "the driver answered before the next call was sent")
+        raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
 
     def abandon(self, rpc: str, volume: Volume, node: str) -> None:
         """Give up on a call half-way through the time that it takes, with work to do."""
@@ -166,7 +166,7 @@ class Stage:
                 caller.connection.answers(CONNECT_SECONDS)
                 time.sleep(_HANDLER_START_SECONDS * self.storage.options.time_scale)
                 return
-        raise Inapplicable(facts.TOO_FAST, "the driver answered before the suite could give up")
+        raise Inapplicable(Action.TOO_FAST, "the driver answered before the suite could give up")
 
     def let_late_work_land(self) -> None:
         seconds = max(_SHORTEST_WINDOW, 2 * self.storage.caller.slowest)

@@ -1,4 +1,4 @@
-"""The words that the attacher suite writes into a history for its rules to read."""
+"""The words that the suites write into a history for the rules to read. Files store them."""
 
 from enum import StrEnum
 
@@ -9,8 +9,9 @@ CLUSTER_FINALIZERS = frozenset(
 
 
 class Action(StrEnum):
-    """Values of `Step.action`. A step that changes an object comes before its `Change`."""
+    """Values of `Step.action`."""
 
+    # Around an attacher. A step that changes an object comes before its `Change`.
     CREATE = "create"
     DELETE = "delete"
     EDIT = "edit"
@@ -39,6 +40,35 @@ class Action(StrEnum):
     SEARCHED = "searched"
     LEAK = "leak"
     NOTE = "note"
+
+    # Around a driver. Each holds from its position on. Names in backticks are keys of `Step.data`.
+    VOLUME_READY = "volume-ready"
+    """`volume` exists and is published nowhere."""
+    VOLUME_MISSING = "volume-missing"
+    """`volume` does not exist. `made_up` is true unless the driver itself issued the ID."""
+    NODE_MISSING = "node-missing"
+    """`node` does not exist. `made_up` is true unless the ID once named a real node."""
+    DETACHED = "detached"
+    """`volume` was detached from `node` by something other than a recorded call."""
+    NO_MULTI_NODE = "no-multi-node"
+    """No volume could be had that two nodes may use at once."""
+    NO_LISTING = "no-listing"
+    """The driver does not advertise LIST_VOLUMES_PUBLISHED_NODES."""
+    TOO_FAST = "too-fast"
+    """The driver always answered before the suite could give up, or send a second call."""
+    ASKED_HOOK = "asked-hook"
+    """The is-attached hook said whether `volume` is `attached` to `node`."""
+    TRIED_OTHER_NODE = "tried-other-node"
+    """To see whether `node` holds `volume`, a publish to `other` was tried, and got `code`."""
+    LISTED = "listed"
+    """A whole listing, read for the sake of `node`, gave `nodes` for `volume` (null: no entry)."""
+    ASIDE = "aside"
+    """The `calls` with these IDs only gathered evidence, so no rule judges their answers."""
+    CHECK = "check"
+    NODE_CREATED = "node-created"
+
+    STUCK = "stuck"
+    """A pair's VolumeAttachment is stuck. `fault` says whose fault that is."""
 
 
 class Label(StrEnum):

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from conformance.history.calls import NEVER
 from conformance.history.events import Doubt, Event, History, Skip, Step
+from conformance.history.steps import Action
 from conformance.report.results import Section
 from conformance.rules import judge_case
-from conformance.rules.attacher.timeline import NEVER, Attachment, Timeline
+from conformance.rules.attacher.timeline import Attachment, Timeline
 from conformance.rules.judge import arose
 
-_STUCK = "stuck"
 _ONLY_IF_MET = "not-found-keeps-finalizer"
 """A good driver never gives this rule its situation. It has a case of its own."""
 _SAFETY = (_ONLY_IF_MET, "finalizer-before-publish", "finalizer-before-status")
@@ -31,7 +32,7 @@ def assign_blame(history: History) -> History:
             excuses = [j.reason for j in judgements if j.set_up]
             if culprit == "driver" and excuses:
                 culprit, text = "set-up", f"The VolumeAttachment is stuck, since {excuses[0]}."
-            notes.append(Step(end.t, _STUCK, text, data={"fault": culprit}))
+            notes.append(Step(end.t, Action.STUCK, text, data={"fault": culprit}))
             if culprit != "attacher":
                 kept = [j for j in judgements if j.rule.side == "driver" or j.rule.id in _SAFETY]
                 judgements = kept or judgements
@@ -63,7 +64,7 @@ def stuck_section(histories: Sequence[History]) -> Section:
         (history.header.case, event)
         for history in histories
         for event in history.events
-        if isinstance(event, Step) and event.action == _STUCK
+        if isinstance(event, Step) and event.action == Action.STUCK
     ]
     data = [{"case": case, "fault": step.data["fault"], "why": step.text} for case, step in found]
     rows = [(case, step.text) for case, step in found] or [("Stuck", "none")]

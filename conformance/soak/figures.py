@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from conformance.history.calls import NEVER, Exchange
 from conformance.report.results import Chart, Section
 from conformance.rules.attacher.end_state import all_problems
-from conformance.rules.attacher.timeline import NEVER, Exchange, Timeline
+from conformance.rules.attacher.timeline import Timeline
 
 _PERCENTILES = (50, 90, 99, 100)
 _CHART_POINTS = 200
@@ -29,7 +30,7 @@ def figures(timeline: Timeline, judging_seconds: float) -> Section:
         "extra_publishes": sum(_extra(a.publishes) for a in attachments),
         "extra_unpublishes": sum(_extra(a.unpublishes) for a in attachments),
         "never_attached": len(attachments) - len(spans["attach"]),
-        "leaked_attachments": sum(volume in released for volume, _ in timeline.published),
+        "leaked_attachments": sum(volume in released for volume, _ in timeline.still_published),
         "stuck_objects": found.count("stuck"),
     }
     speeds = {name: _speed(done) for name, done in spans.items() if done}

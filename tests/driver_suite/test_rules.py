@@ -17,8 +17,9 @@ from conformance.history.events import (
     Subject,
 )
 from conformance.history.jsonl import parse_lines
+from conformance.history.steps import Action
 from conformance.rules import judge_case
-from conformance.rules.driver import REGISTRY, facts
+from conformance.rules.driver import REGISTRY
 
 HOSTPATH = Path(__file__).parent / "hostpath-v1.18.0"
 SINGLE = {"volume_capability": {"access_mode": {"mode": "SINGLE_NODE_WRITER"}}}
@@ -34,7 +35,7 @@ def step(action, **data):
 
 
 def hook(attached):
-    return step(facts.ASKED_HOOK, volume="v", node="n", attached=attached)
+    return step(Action.ASKED_HOOK, volume="v", node="n", attached=attached)
 
 
 def outcome(rule, *parts):
@@ -50,8 +51,8 @@ WATCHED = [hook(False), ATTACH, hook(True)]
 NOT_FOUND = call(UNPUBLISH, "NOT_FOUND")
 INVALID = call(UNPUBLISH, "INVALID_ARGUMENT")
 TIMEOUT = call(UNPUBLISH, "DEADLINE_EXCEEDED", ending="abandoned")
-NODE_GONE = step(facts.NODE_MISSING, node="n")
-VOLUME_GONE = step(facts.VOLUME_MISSING, volume="v")
+NODE_GONE = step(Action.NODE_MISSING, node="n")
+VOLUME_GONE = step(Action.VOLUME_MISSING, volume="v")
 NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
 
 
@@ -108,7 +109,7 @@ def test_outcome(rule, parts, expected):
 
 @pytest.mark.parametrize("rule", [rule.id for rule in REGISTRY.rules])
 def test_nothing_passes_on_an_empty_or_garbled_history(rule):
-    actions = (facts.ASIDE, facts.LISTED, facts.ASKED_HOOK, facts.NODE_MISSING)
+    actions = (Action.ASIDE, Action.LISTED, Action.ASKED_HOOK, Action.NODE_MISSING)
     garbled = [step(action, volume=[], node={}, nodes=3, calls=None) for action in actions]
     assert outcome(rule) == outcome(rule, *garbled) == "inconclusive"
 

@@ -14,8 +14,8 @@ from conformance.driver.journal import Journal
 from conformance.driver.options import DriverOptions
 from conformance.driver.redaction import Redactor
 from conformance.history.events import PUBLISH, UNPUBLISH, Call, Reply, Step
+from conformance.history.steps import Action
 from conformance.report.text import clipped, printable
-from conformance.rules.driver import facts
 from conformance.rules.driver.calls import BUSY, TIMED_OUT
 from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
 from mockdriver.protocol.methods import METHODS
@@ -148,11 +148,11 @@ class Caller:
     def aside(self, purpose: str) -> Iterator[None]:
         """The calls made meanwhile are evidence, and no rule judges their answers."""
         first = len(self._sent)
-        self.step("check", purpose)
+        self.step(Action.CHECK, purpose)
         try:
             yield
         finally:
-            self.step(facts.ASIDE, "end of the check", calls=self._sent[first:])
+            self.step(Action.ASIDE, "end of the check", calls=self._sent[first:])
 
     @contextlib.contextmanager
     def off_the_record(self) -> Iterator[None]:

@@ -15,7 +15,7 @@ from conformance.driver.resources.ledger import Entry, Ledger
 from conformance.driver.stops import CannotRun, Stalled
 from conformance.errors import SetupError
 from conformance.history.events import PUBLISH, UNPUBLISH
-from conformance.rules.driver import facts
+from conformance.history.steps import Action
 from conformance.rules.driver.calls import DENIED, WITHOUT_EFFECT
 from mockdriver.protocol import csi
 
@@ -64,7 +64,7 @@ class Storage:
         options = self.options
         if options.volume_id:
             volume = Volume(options.volume_id, options.access_mode, options.volume_context)
-            self.caller.step(facts.VOLUME_READY, f"use the volume {volume.id}", volume=volume.id)
+            self.caller.step(Action.VOLUME_READY, f"use the volume {volume.id}", volume=volume.id)
             return volume
         created = self.try_create(options.access_mode)
         if isinstance(created, Volume):
@@ -85,7 +85,7 @@ class Storage:
             self.ledger.drop(entry)
         if not entry.id:
             return answer
-        self.caller.step(facts.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
+        self.caller.step(Action.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
         return Volume(entry.id, access_mode, dict(answer.response.volume.volume_context))
 
     def create(self, entry: Entry) -> Answer:
@@ -155,7 +155,7 @@ class Storage:
         entry.id = words[0]
         self.ledger.save(entry)
         self._missing.discard(("node", entry.id))
-        self.caller.step("node-created", f"{entry.id} is a new node", node=entry.id)
+        self.caller.step(Action.NODE_CREATED, f"{entry.id} is a new node", node=entry.id)
         return entry.id
 
     def delete_node(self, node: str) -> None:
@@ -167,12 +167,12 @@ class Storage:
     def detach_behind_driver(self, volume: Volume, node: str) -> None:
         self.hooks.run("detach", volume.id, node)
         text = f"{volume.id} was detached from {node} by the hook"
-        self.caller.step(facts.DETACHED, text, volume=volume.id, node=node)
+        self.caller.step(Action.DETACHED, text, volume=volume.id, node=node)
 
     def is_attached(self, volume: Volume, node: str) -> bool:
         attached = self.hooks.is_attached(volume.id, node)
         text = f"the hook says that {volume.id} is {'' if attached else 'not '}attached to {node}"
-        self.caller.step(facts.ASKED_HOOK, text, volume=volume.id, node=node, attached=attached)
+        self.caller.step(Action.ASKED_HOOK, text, volume=volume.id, node=node, attached=attached)
         return attached
 
     def listed_nodes(self, volume: Volume, node: str = "") -> list[str] | None:
@@ -193,7 +193,7 @@ class Storage:
                 nodes = [*(nodes or ()), *entry.status.published_node_ids]
         shown = "no entry" if nodes is None else ", ".join(nodes) or "no node"
         text = f"ListVolumes shows {shown} for {volume.id}"
-        self.caller.step(facts.LISTED, text, volume=volume.id, node=node, nodes=nodes)
+        self.caller.step(Action.LISTED, text, volume=volume.id, node=node, nodes=nodes)
         return nodes
 
     def listing(self, trim: Trim = lambda page: {}) -> Iterator[Any]:
@@ -267,7 +267,7 @@ class Storage:
 
     def _state_missing(self, kind: str, id: str, why: str, made_up: bool) -> None:
         self._missing.add((kind, id))
-        action = facts.VOLUME_MISSING if kind == "volume" else facts.NODE_MISSING
+        action = Action.VOLUME_MISSING if kind == "volume" else Action.NODE_MISSING
         self.caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up)
 
     def capability(self, access_mode: str) -> Any:

@@ -4,7 +4,7 @@ from conformance.driver.client.waiting import Wait
 from conformance.driver.resources.storage import Storage, Volume
 from conformance.driver.stops import Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subject
-from conformance.rules.driver import facts
+from conformance.history.steps import Action
 from conformance.rules.driver.calls import UNCLEAR, Calls
 
 _LISTING_LAG = 30.0
@@ -107,7 +107,7 @@ class Witness:
             self.note_publish(volume, other, answer.ok)
             text = f"{other} {'took' if answer.ok else 'could not take'} {volume.id}"
             storage.caller.step(
-                facts.TRIED_OTHER_NODE,
+                Action.TRIED_OTHER_NODE,
                 text,
                 volume=volume.id,
                 node=node,

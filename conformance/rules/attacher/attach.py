@@ -4,22 +4,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
 from conformance.history.events import PUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.retries import error_reported
-from conformance.rules.attacher.timeline import (
-    NEVER,
-    REGISTRY,
-    Attachment,
-    Exchange,
-    Life,
-    Timeline,
-    mapping,
-    positions,
-    texts,
-)
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
 # Each PV access mode's CSI mode, and the newer one that SINGLE_NODE_MULTI_WRITER also allows.

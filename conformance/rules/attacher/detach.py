@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from conformance.history.calls import NEVER, positions
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, early_release, problems, verdict_on
 from conformance.rules.attacher.repeats import (
@@ -10,7 +11,7 @@ from conformance.rules.attacher.repeats import (
     listing_disagrees,
     undisturbed_detach,
 )
-from conformance.rules.attacher.timeline import NEVER, REGISTRY, Attachment, Timeline, positions
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
 
@@ -318,7 +319,7 @@ def unpublish_original_node(timeline: Timeline) -> Iterator[Finding]:
         if not attachment.unpublishes or attachment.replaced:
             continue
         for node in attachment.node_ids:
-            if (since := timeline.published.get((attachment.volume, node))) is not None:
+            if (since := timeline.still_published.get((attachment.volume, node))) is not None:
                 last = attachment.unpublishes[-1]
                 yield Broken(
                     f"The attacher unpublished {attachment.volume} from {last.node} and released "

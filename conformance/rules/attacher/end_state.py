@@ -4,16 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
-from conformance.rules.attacher.timeline import (
-    NEVER,
-    Attachment,
-    Exchange,
-    Life,
-    Timeline,
-    positions,
-)
+from conformance.rules.attacher.timeline import Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept, Unproven
 
 _FIX_FIRST = {"INVALID_ARGUMENT", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
@@ -109,7 +103,7 @@ def may_stop(calls: list[Exchange]) -> bool:
 
 
 def _published_to(timeline: Timeline, attachment: Attachment) -> list[str]:
-    return [id for id in attachment.node_ids if (attachment.volume, id) in timeline.published]
+    return [id for id in attachment.node_ids if (attachment.volume, id) in timeline.still_published]
 
 
 def _wanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
@@ -148,7 +142,7 @@ def _unwanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStatePr
         yield EndStateProblem("stale-status", message, evidence)
     # A leak to an older node ID, or after NOT_FOUND, has a rule of its own in another profile.
     node = attachment.node_ids[-1] if attachment.node_ids else ""
-    if not attachment.replaced and (attachment.volume, node) in timeline.published:
+    if not attachment.replaced and (attachment.volume, node) in timeline.still_published:
         early = early_release(timeline, attachment)
         if len(attachment.node_ids) == 1 and not (early and early[0] == "not-found"):
             message = f"{attachment.volume} is still published to {node}, and nothing records it."

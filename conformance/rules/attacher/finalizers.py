@@ -3,18 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from conformance.history.calls import NEVER, mapping, positions
 from conformance.history.events import PV, VA
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, pv_problems, verdict_on
-from conformance.rules.attacher.timeline import (
-    NEVER,
-    REGISTRY,
-    Attachment,
-    Life,
-    Timeline,
-    mapping,
-    positions,
-)
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
 

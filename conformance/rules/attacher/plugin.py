@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
-from conformance.rules.attacher.timeline import NEVER, REGISTRY, Exchange, Timeline, positions
+from conformance.rules.attacher.timeline import REGISTRY, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
 _NEEDS = {

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from conformance.history.calls import NEVER
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, problems, verdict_on
-from conformance.rules.attacher.timeline import NEVER, REGISTRY, Attachment, Timeline
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, NotApplicable
 
 

@@ -5,18 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean
 
+from conformance.history.calls import NEVER, Exchange, mapping, mappings, positions, texts
 from conformance.history.events import Header
 from conformance.history.steps import Action
-from conformance.rules.attacher.timeline import (
-    NEVER,
-    Attachment,
-    Exchange,
-    Timeline,
-    mapping,
-    mappings,
-    positions,
-    texts,
-)
+from conformance.rules.attacher.timeline import Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
 PAUSES_TO_PASS = 5

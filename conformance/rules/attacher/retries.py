@@ -3,18 +3,12 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.events import PUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
 from conformance.rules.attacher.repeats import back_off, excused, pauses
-from conformance.rules.attacher.timeline import (
-    NEVER,
-    REGISTRY,
-    Attachment,
-    Exchange,
-    Timeline,
-    positions,
-)
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
 MAX_ERROR_BYTES = 1024

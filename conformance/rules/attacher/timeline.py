@@ -12,66 +12,21 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from conformance.history.calls import NEVER, CallIndex, Exchange, mapping, mappings, texts
 from conformance.history.events import (
     CSI_NODE,
     PUBLISH,
     PV,
     UNPUBLISH,
     VA,
-    Backend,
-    Call,
     Change,
     History,
     Process,
-    Reply,
     Step,
     Write,
 )
 from conformance.history.steps import CLUSTER_FINALIZERS, Action, Label
 from conformance.rules.core import RuleRegistry
-
-NEVER = 1 << 62
-"""The position of what has not happened. It is after everything that has."""
-
-
-@dataclass(slots=True, eq=False)
-class Exchange:
-    """A call and its reply."""
-
-    start: int
-    call: Call
-    end: int = NEVER
-    reply: Reply | None = None
-
-    @property
-    def code(self) -> str:
-        """The status that the caller was given, or "" if it was given none."""
-        return self.reply.code if self.reply and self.reply.ending == "answered" else ""
-
-    @property
-    def ok(self) -> bool:
-        return self.code == "OK"
-
-    @property
-    def failed(self) -> bool:
-        """Whether the driver answered with an error."""
-        return self.code not in ("", "OK")
-
-    @property
-    def unanswered(self) -> bool:
-        return self.reply is not None and not self.code
-
-    @property
-    def timed_out(self) -> bool:
-        return self.unanswered and self.call.fault == Label.TIMEOUT
-
-    @property
-    def volume(self) -> str:
-        return str(self.call.request.get("volume_id", ""))
-
-    @property
-    def node(self) -> str:
-        return str(self.call.request.get("node_id", ""))
 
 
 @dataclass(eq=False)
@@ -164,21 +119,17 @@ class Attachment(Life):
         )
 
 
-class Timeline:
+class Timeline(CallIndex):
     def __init__(self, history: History) -> None:
-        self.header = history.header
-        self.events = history.events
+        super().__init__(history)
+        self.exchanges = [call for call in self.exchanges if call.call.caller == "attacher"]
         self.own: set[str] = set()
         self.foreign: set[str] = set()
         """The finalizers that the suite placed, playing other controllers."""
         self.lives: list[Life] = []
-        self.exchanges: list[Exchange] = []
         self.strays: list[Exchange] = []
         """Publishes and unpublishes of a volume that no VolumeAttachment of this driver names."""
         self.processes: list[tuple[int, Process]] = []
-        self.published: dict[tuple[str, str], int] = {}
-        """The back end's attachments at the end, by volume and node, with where each began."""
-        self._steps: dict[str, list[int]] = defaultdict(list)
         self._node_entries: dict[str, list[tuple[int, str]]] = defaultdict(list)
         self._current: dict[tuple[str, str], Life] = {}
         self._announced: dict[tuple[str, str], int] = {}
@@ -195,21 +146,6 @@ class Timeline:
         """The attachments of each PV."""
         self._assign_calls()
         self.listings = [call for call in self.exchanges if call.call.rpc == "ListVolumes"]
-
-    def marked(self, action: Action) -> list[int]:
-        return self._steps.get(action, [])
-
-    def steps(self, action: Action) -> list[tuple[int, Step]]:
-        return [(i, step) for i in self.marked(action) if isinstance(step := self.events[i], Step)]
-
-    def next(self, action: Action, after: int) -> int:
-        indexes = self.marked(action)
-        position = bisect_left(indexes, after)
-        return indexes[position] if position < len(indexes) else NEVER
-
-    @property
-    def final(self) -> int:
-        return self.marked(Action.FINAL)[-1] if self.marked(Action.FINAL) else NEVER
 
     def capabilities(self, index: int = NEVER) -> list[str]:
         earlier = [step for i, step in self.steps(Action.CAPABILITIES) if i < index]
@@ -245,7 +181,6 @@ class Timeline:
         ]
 
     def _index(self) -> None:
-        open_calls: dict[int, Exchange] = {}
         for index, event in enumerate(self.events):
             if isinstance(event, Change):
                 self._note_change(index, event)
@@ -254,20 +189,10 @@ class Timeline:
             elif isinstance(event, Write):
                 if life := self._current.get((event.kind, event.name)):
                     life.writes.append((index, event))
-            elif isinstance(event, Call) and event.caller == "attacher":
-                open_calls[event.id] = Exchange(index, event)
-                self.exchanges.append(open_calls[event.id])
-            elif isinstance(event, Reply) and (exchange := open_calls.pop(event.id, None)):
-                exchange.end, exchange.reply = index, event
-            elif isinstance(event, Backend) and event.published:
-                self.published[event.volume, event.node] = index
-            elif isinstance(event, Backend):
-                self.published.pop((event.volume, event.node), None)
             elif isinstance(event, Process):
                 self.processes.append((index, event))
 
     def _note_step(self, index: int, step: Step) -> None:
-        self._steps[step.action].append(index)
         if step.action == Action.CREATE:
             self._announced[step.kind, step.name] = index
         elif life := self._current.get((step.kind, step.name)):
@@ -319,26 +244,6 @@ class Timeline:
                 # An attacher with a stale cache may still be detaching the previous life.
                 candidates = [a for a in candidates if a.deleted < exchange.start] or candidates
             (candidates[-1].calls if candidates else self.strays).append(exchange)
-
-
-# A saved history may have been edited, so free-form parts are read without trusting their shape.
-def mapping(value: object, *path: str) -> dict[str, Any]:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: object) -> list[dict[str, Any]]:
-    return [mapping(item) for item in value] if isinstance(value, list) else []
-
-
-def texts(value: object) -> list[str]:
-    return [str(item) for item in value] if isinstance(value, list) else []
-
-
-def positions(*indexes: int) -> tuple[int, ...]:
-    """Evidence for a finding: those of the events that happened, in order."""
-    return tuple(sorted({index for index in indexes if index < NEVER}))
 
 
 REGISTRY = RuleRegistry("attacher", Timeline)

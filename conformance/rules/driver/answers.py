@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
+from conformance.history.calls import Exchange
+from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven
-from conformance.rules.driver import facts
-from conformance.rules.driver.calls import BUSY, DENIED, Calls, Exchange
+from conformance.rules.driver.calls import BUSY, DENIED, Calls, clear
 
 _INAPPLICABLE = {
-    facts.NO_LISTING: "the driver does not advertise LIST_VOLUMES_PUBLISHED_NODES",
-    facts.NO_MULTI_NODE: "the driver offers no such volume for two nodes at once",
-    facts.TOO_FAST: "the driver always answered before the suite could interfere",
+    Action.NO_LISTING: "the driver does not advertise LIST_VOLUMES_PUBLISHED_NODES",
+    Action.NO_MULTI_NODE: "the driver offers no such volume for two nodes at once",
+    Action.TOO_FAST: "the driver always answered before the suite could interfere",
 }
 
 
-def inapplicable(calls: Calls, fact: str) -> Iterator[NotApplicable]:
+def inapplicable(calls: Calls, fact: Action) -> Iterator[NotApplicable]:
     return (NotApplicable(_INAPPLICABLE[fact]) for _ in calls.steps(fact))
 
 
@@ -23,7 +24,7 @@ def outcomes(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
     for x in exchanges:
         attempts.setdefault((x.call.rpc, x.volume, x.node), []).append(x)
     for same in attempts.values():
-        yield from [x for x in same if x.clear] or same[-1:]
+        yield from [x for x in same if clear(x)] or same[-1:]
 
 
 def set_up_doubt(reason: str) -> Unproven:
@@ -46,9 +47,9 @@ def unknown_node(node: str) -> Unproven:
 
 def excuse(calls: Calls, x: Exchange) -> Unproven | None:
     """Why an error may be the fault of the set-up, and not of the driver."""
-    if not x.clear:
+    if not clear(x):
         return unclear(x)
-    volume, node = calls.missing_volume(x.volume, x.at), calls.missing_node(x.node, x.at)
+    volume, node = calls.missing_volume(x.volume, x.start), calls.missing_node(x.node, x.start)
     if x.code == "INVALID_ARGUMENT":
         options = [
             option
@@ -77,4 +78,4 @@ def answered(calls: Calls, x: Exchange, code: str, situation: str, *evidence: in
     if x.code == code:
         return Kept()
     message = f"The driver answered {x.code}, not {code}, to {situation}."
-    return excuse(calls, x) or Broken(message, x.end, (*evidence, x.at))
+    return excuse(calls, x) or Broken(message, x.end, (*evidence, x.start))

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from conformance.history.calls import Exchange, positions
+from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding
-from conformance.rules.driver import facts
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node
-from conformance.rules.driver.calls import Calls, Exchange
+from conformance.rules.driver.calls import Calls
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
 from conformance.rules.driver.registry import REGISTRY
 
-_LOOKS = (facts.ASKED_HOOK, facts.TRIED_OTHER_NODE, facts.LISTED)
+_LOOKS = (Action.ASKED_HOOK, Action.TRIED_OTHER_NODE, Action.LISTED)
 
 
 @REGISTRY.rule(
@@ -25,13 +26,15 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
     overlapping = [x for x in calls.exchanges if any(x.overlaps(y) for y in calls.on(x.volume))]
     for x in overlapping:
         for y in overlapping:
-            rivals = x.volume == y.volume and x.node != y.node and x.at < y.at and x.overlaps(y)
+            rivals = (
+                x.volume == y.volume and x.node != y.node and x.start < y.start and x.overlaps(y)
+            )
             if rivals and all(z.publishes and z.ok and z.single_node for z in (x, y)):
                 message = (
                     f"Overlapping publishes of the single-node volume {x.volume} to {x.node} "
                     f"and {y.node} both got OK."
                 )
-                yield Broken(message, max(x.end, y.end), (x.at, y.at, min(x.end, y.end)))
+                yield Broken(message, max(x.end, y.end), (x.start, y.start, min(x.end, y.end)))
     yield from _converged(calls, overlapping, "overlapping calls")
 
 
@@ -60,31 +63,31 @@ def _converged(calls: Calls, disturbed: list[Exchange], cause: str) -> Iterator[
         ]
         yield from all_of(findings or [no_evidence(calls)])
     if not disturbed:
-        yield from inapplicable(calls, facts.TOO_FAST)
+        yield from inapplicable(calls, Action.TOO_FAST)
 
 
 def _end_states(
     calls: Calls, volume: str, node: str, disturbed: list[Exchange], cause: str
 ) -> Iterator[Finding]:
     """Judge each pause between calls in which the suite looked, and the last answer."""
-    since = [x for x in calls.on(volume, node) if x.at >= disturbed[0].at]
+    since = [x for x in calls.on(volume, node) if x.start >= disturbed[0].start]
     last = since[-1]
     if not last.ok and not any(last.overlaps(x) for x in disturbed):
         message = f"After {cause}, {last} kept failing with {last.code}."
-        yield excuse(calls, last) or Broken(message, last.end, (disturbed[0].at, last.at))
+        yield excuse(calls, last) or Broken(message, last.end, (disturbed[0].start, last.start))
     elif last.publishes and not calls.accepts(node, volume):
         yield unknown_node(node)
 
     looks = [at for action in _LOOKS for at, _ in calls.steps(action, volume=volume, node=node)]
     for after in sorted(x.end for x in since):
-        if any(x.at < after < x.end for x in since):
+        if any(x.start < after < x.end for x in since):
             continue
         if not any(after < at < next_call(calls, volume, node, after) for at in looks):
             continue
-        cited = [p for x in disturbed if x.at < after for p in (x.at, x.end)][-8:]
+        cited = positions(*(p for x in disturbed if x.start < after for p in (x.start, x.end)))[-8:]
         if publish := calls.published(volume, node, after + 1):
             wrong = f"After {cause} and an OK publish, {volume} is not attached to {node}"
-            yield stays(calls, volume, node, after, True, wrong, *cited, publish.at)
+            yield stays(calls, volume, node, after, True, wrong, *cited, publish.start)
         elif (proof := calls.unpublished(volume, node, after + 1)) is not None:
             wrong = f"After {cause} and an OK unpublish, {volume} is attached to {node}"
             yield stays(calls, volume, node, after, False, wrong, *cited, proof)

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.history.calls import texts
+from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, Unproven, Untested
-from conformance.rules.driver import facts
 from conformance.rules.driver.answers import unknown_node
-from conformance.rules.driver.calls import UNCLEAR, Calls, items
+from conformance.rules.driver.calls import UNCLEAR, Calls
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +35,14 @@ def sightings(
 ) -> list[Sighting | Unproven]:
     """What the best witness said between two positions."""
     for action, read in (
-        (facts.ASKED_HOOK, _by_hook),
-        (facts.TRIED_OTHER_NODE, _by_other_node),
-        (facts.LISTED, _by_listing),
+        (Action.ASKED_HOOK, _by_hook),
+        (Action.TRIED_OTHER_NODE, _by_other_node),
+        (Action.LISTED, _by_listing),
     ):
         seen = [
             sighting
-            for at, data in calls.steps(action, volume=volume, node=node)
-            if after < at < before and (sighting := read(calls, volume, node, at, data))
+            for at, step in calls.steps(action, volume=volume, node=node)
+            if after < at < before and (sighting := read(calls, volume, node, at, step.data))
         ]
         if seen:
             return seen
@@ -50,7 +51,7 @@ def sightings(
 
 def next_call(calls: Calls, volume: str, node: str, after: int) -> int:
     """The position of the next call that may change what a witness sees."""
-    return next((x.at for x in calls.on(volume, node) if x.at > after), len(calls.events))
+    return next((x.start for x in calls.on(volume, node) if x.start > after), len(calls.events))
 
 
 def stays(
@@ -85,8 +86,8 @@ def _by_hook(
     if not attached and (refusal := _refusal_after_hook(calls, volume, node, at)):
         return refusal
     word = "attached" if attached else "not attached"
-    others = calls.steps(facts.ASKED_HOOK, volume=volume)
-    if all(bool(other.get("attached")) == attached for _, other in others):
+    others = calls.steps(Action.ASKED_HOOK, volume=volume)
+    if all(bool(other.data.get("attached")) == attached for _, other in others):
         return Unproven(f"the is-attached hook never said anything but {word!r} of {volume}")
     return Sighting(at, attached, f"the is-attached hook says that it is {word}")
 
@@ -97,11 +98,11 @@ def _refusal_after_hook(
     """A hook may be blind to a node that is gone, so another node's refusal outranks it there."""
     if not calls.missing_node(node, at):
         return None
-    asked = [p for p, _ in calls.steps(facts.ASKED_HOOK, volume=volume, node=node) if p > at]
+    asked = [p for p, _ in calls.steps(Action.ASKED_HOOK, volume=volume, node=node) if p > at]
     until = min([next_call(calls, volume, node, at), *asked])
-    for p, tried in calls.steps(facts.TRIED_OTHER_NODE, volume=volume, node=node):
-        if at < p < until and tried.get("code") != "OK":
-            return _by_other_node(calls, volume, node, p, tried)
+    for p, tried in calls.steps(Action.TRIED_OTHER_NODE, volume=volume, node=node):
+        if at < p < until and tried.data.get("code") != "OK":
+            return _by_other_node(calls, volume, node, p, tried.data)
     return None
 
 
@@ -111,8 +112,8 @@ def _by_other_node(
     other, code = str(data.get("other")), str(data.get("code"))
     if code in UNCLEAR:
         return Unproven(f"the publish to {other}, sent as a check, ended with {code}")
-    earlier = calls.steps(facts.TRIED_OTHER_NODE, volume=volume)
-    refusals = {str(tried.get("code")) for p, tried in earlier if p < at} - UNCLEAR - {"OK"}
+    earlier = calls.steps(Action.TRIED_OTHER_NODE, volume=volume)
+    refusals = {str(tried.data.get("code")) for p, tried in earlier if p < at} - UNCLEAR - {"OK"}
     if code == "OK":
         how = f"{other} could take it, although a second node was refused before"
         return Sighting(at, False, how) if refusals else None
@@ -127,17 +128,17 @@ def _by_listing(
     calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
 ) -> Sighting | None:
     # A driver may list more nodes than it should, so only leaving the list says anything.
-    if data.get("nodes") is None or node in items(data["nodes"]):
+    if data.get("nodes") is None or node in texts(data["nodes"]):
         return None
     until = next_call(calls, volume, node, at)
     if any(
-        at < p < until and node in items(listing.get("nodes"))
-        for p, listing in calls.steps(facts.LISTED, volume=volume)
+        at < p < until and node in texts(listing.data.get("nodes"))
+        for p, listing in calls.steps(Action.LISTED, volume=volume)
     ):
         return None  # It only lagged.
     shown = [
-        node in items(listing.get("nodes"))
-        for p, listing in calls.steps(facts.LISTED, volume=volume)
+        node in texts(listing.data.get("nodes"))
+        for p, listing in calls.steps(Action.LISTED, volume=volume)
         if p < at and calls.published(volume, node, p)
     ]
     if shown and all(shown):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from conformance.history.calls import Exchange, mapping, texts
+from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept
-from conformance.rules.driver import facts
 from conformance.rules.driver.answers import answered, inapplicable, outcomes, unclear, unknown_node
-from conformance.rules.driver.calls import Calls, Exchange, dig, items
+from conformance.rules.driver.calls import Calls, clear
 from conformance.rules.driver.evidence import stays
 from conformance.rules.driver.registry import REGISTRY
 
@@ -20,15 +21,15 @@ from conformance.rules.driver.registry import REGISTRY
     fix="If the volume is already attached to this node, return the existing attachment's context.",
 )
 def publish_idempotent(calls: Calls) -> Iterator[Finding]:
-    repeats = {x.at: first for x in calls.publishes if (first := _repeated(calls, x))}
-    for x in outcomes(x for x in calls.publishes if x.at in repeats):
-        first = repeats[x.at]
+    repeats = {x.start: first for x in calls.publishes if (first := _repeated(calls, x))}
+    for x in outcomes(x for x in calls.publishes if x.start in repeats):
+        first = repeats[x.start]
         if x.ok and _context(x) != _context(first):
             message = f"A repeated publish of {x.volume} to {x.node} gave another publish_context."
-            yield Broken(message, x.end, (first.at, first.end, x.at))
+            yield Broken(message, x.end, (first.start, first.end, x.start))
         else:
             situation = f"a repeated publish of {x.volume} to {x.node}"
-            yield answered(calls, x, "OK", situation, first.at, first.end)
+            yield answered(calls, x, "OK", situation, first.start, first.end)
 
 
 @REGISTRY.rule(
@@ -41,11 +42,11 @@ def publish_idempotent(calls: Calls) -> Iterator[Finding]:
     fix="Look up the volume and the node first, and map the back end's not-found to NOT_FOUND.",
 )
 def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
-    for x in outcomes(x for x in calls.publishes if calls.gone(x.volume, x.node, x.at)):
-        if missing := calls.missing_volume(x.volume, x.at):
+    for x in outcomes(x for x in calls.publishes if calls.gone(x.volume, x.node, x.start)):
+        if missing := calls.missing_volume(x.volume, x.start):
             situation = f"a publish of {x.volume}, which does not exist"
             yield answered(calls, x, "NOT_FOUND", situation, missing.at)
-        elif missing := calls.missing_node(x.node, x.at):
+        elif missing := calls.missing_node(x.node, x.start):
             situation = f"a publish to {x.node}, which does not exist"
             yield answered(calls, x, "NOT_FOUND", situation, missing.at)
 
@@ -66,14 +67,14 @@ def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
                 f"The driver published the single-node volume {x.volume} to {x.node} "
                 f"while {first.node} held it."
             )
-            yield Broken(message, x.end, (first.at, first.end, x.at))
-        elif not x.clear:
+            yield Broken(message, x.end, (first.start, first.end, x.start))
+        elif not clear(x):
             yield unclear(x)
         elif not calls.accepts(x.node, x.volume):
             yield unknown_node(x.node)
         else:
             wrong = f"The driver refused {x.node}, but detached {x.volume} from {first.node}"
-            yield stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.at)
+            yield stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.start)
 
 
 @REGISTRY.rule(
@@ -87,22 +88,22 @@ def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
 def list_shows_published(calls: Calls) -> Iterator[Finding]:
     # A listing may lag, so the last one during each attachment counts.
     last: dict[int, Finding] = {}
-    for at, data in calls.steps(facts.LISTED):
-        volume = str(data.get("volume"))
+    for at, step in calls.steps(Action.LISTED):
+        volume = str(step.data.get("volume"))
         for node in calls.nodes(volume):
             if not (publish := calls.published(volume, node, at)):
                 continue
-            if node in items(data.get("nodes")):
-                last[publish.at] = Kept()
+            if node in texts(step.data.get("nodes")):
+                last[publish.start] = Kept()
             else:
                 message = (
                     f"ListVolumes does not show that {volume} is published to {node}. "
                     "If it only lags, a larger --time-scale waits longer."
                 )
-                last[publish.at] = Broken(message, at, (publish.at, publish.end))
+                last[publish.start] = Broken(message, at, (publish.start, publish.end))
     yield from last.values()
-    yield from inapplicable(calls, facts.NO_LISTING)
-    yield from inapplicable(calls, facts.NO_MULTI_NODE)
+    yield from inapplicable(calls, Action.NO_LISTING)
+    yield from inapplicable(calls, Action.NO_MULTI_NODE)
 
 
 @REGISTRY.rule(
@@ -115,33 +116,39 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
 )
 def publish_elsewhere_code(calls: Calls) -> Iterator[Finding]:
     for x, first in _second_publishes(calls):
-        if x.clear and not calls.accepts(x.node, x.volume):
+        if clear(x) and not calls.accepts(x.node, x.volume):
             yield unknown_node(x.node)
         else:
             situation = f"a publish of {x.volume} to {x.node} while {first.node} held it"
-            yield answered(calls, x, "FAILED_PRECONDITION", situation, first.at, first.end)
+            yield answered(calls, x, "FAILED_PRECONDITION", situation, first.start, first.end)
 
 
 def _repeated(calls: Calls, x: Exchange) -> Exchange | None:
     """The publish that this one repeats, if nothing else happened to the volume in between."""
-    first = calls.published(x.volume, x.node, x.at)
+    first = calls.published(x.volume, x.node, x.start)
     if not first or first.call.request != x.call.request:
         return None
     moved = any(
-        y.publishes and y.ok and y.single_node and y.node != x.node and first.at < y.at < x.end
+        y.publishes
+        and y.ok
+        and y.single_node
+        and y.node != x.node
+        and first.start < y.start < x.end
         for y in calls.on(x.volume)
     )
     return first if not moved and calls.published(x.volume, x.node, x.end) else None
 
 
 def _context(x: Exchange) -> object:
-    return x.reply and (dig(x.reply.response, "publish_context") or {})
+    return mapping(x.response, "publish_context")
 
 
 def _second_publishes(calls: Calls) -> Iterator[tuple[Exchange, Exchange]]:
     held = {
-        x.at: first
+        x.start: first
         for x in calls.publishes
-        if x.single_node and not calls.gone(x.volume, x.node, x.at) and (first := calls.holder(x))
+        if x.single_node
+        and not calls.gone(x.volume, x.node, x.start)
+        and (first := calls.holder(x))
     }
-    return ((x, held[x.at]) for x in outcomes(x for x in calls.publishes if x.at in held))
+    return ((x, held[x.start]) for x in outcomes(x for x in calls.publishes if x.start in held))

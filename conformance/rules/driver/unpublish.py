@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from conformance.history.calls import Exchange
+from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven, Untested
-from conformance.rules.driver import facts
 from conformance.rules.driver.answers import (
     answered,
     excuse,
@@ -12,7 +13,7 @@ from conformance.rules.driver.answers import (
     set_up_doubt,
     unclear,
 )
-from conformance.rules.driver.calls import Calls, Exchange, Missing
+from conformance.rules.driver.calls import Calls, Missing, clear
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
 from conformance.rules.driver.registry import REGISTRY
 
@@ -32,16 +33,16 @@ _STUCK = (
 )
 def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     proofs = {
-        x.at: proof
+        x.start: proof
         for x in calls.unpublishes
         if x.node
         and not calls.gone(x.volume, x.node, x.end)
         and not any(y.publishes and y.overlaps(x) for y in calls.on(x.volume, x.node))
-        and (proof := calls.unpublished(x.volume, x.node, x.at)) is not None
+        and (proof := calls.unpublished(x.volume, x.node, x.start)) is not None
     }
-    for x in outcomes(x for x in calls.unpublishes if x.at in proofs):
+    for x in outcomes(x for x in calls.unpublishes if x.start in proofs):
         situation = f"an unpublish of {x.volume}, which was not published to {x.node}"
-        yield answered(calls, x, "OK", situation, proofs[x.at])
+        yield answered(calls, x, "OK", situation, proofs[x.start])
 
 
 @REGISTRY.rule(
@@ -56,13 +57,13 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
 )
 def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
     for x in outcomes(
-        x for x in calls.unpublishes if x.node and calls.may_be_attached(x.volume, x.node, x.at)
+        x for x in calls.unpublishes if x.node and calls.may_be_attached(x.volume, x.node, x.start)
     ):
         if x.ok:
             yield _detached(calls, x, x.node)
-        elif not x.clear:
+        elif not clear(x):
             yield unclear(x)
-        elif calls.gone(x.volume, x.node, x.at):
+        elif calls.gone(x.volume, x.node, x.start):
             yield NotApplicable("the driver did not answer OK, so it claimed no detach")
         else:
             yield Unproven(f"{x} failed with {x.code}")
@@ -78,21 +79,21 @@ def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
     "answer OK.",
 )
 def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
-    held = {x.at: first for x in calls.unpublishes if x.node and (first := calls.holder(x))}
-    for x in outcomes(x for x in calls.unpublishes if x.at in held):
-        first = held[x.at]
+    held = {x.start: first for x in calls.unpublishes if x.node and (first := calls.holder(x))}
+    for x in outcomes(x for x in calls.unpublishes if x.start in held):
+        first = held[x.start]
         wrong = f"An unpublish for {x.node} detached {x.volume} from {first.node}"
-        kept = stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.at)
+        kept = stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.start)
         if x.ok or isinstance(kept, Broken):
             yield kept
-        elif x.clear and calls.missing_node(x.node, x.at):
+        elif clear(x) and calls.missing_node(x.node, x.start):
             yield NotApplicable(
                 "the answer for a missing node belongs to unpublish-missing-node-ok"
             )
         else:
             situation = f"an unpublish of {x.volume} for {x.node} while {first.node} held it"
-            yield answered(calls, x, "OK", situation, first.at, first.end)
-    yield from inapplicable(calls, facts.NO_MULTI_NODE)
+            yield answered(calls, x, "OK", situation, first.start, first.end)
+    yield from inapplicable(calls, Action.NO_MULTI_NODE)
 
 
 @REGISTRY.rule(
@@ -105,12 +106,12 @@ def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
 )
 def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
     for x in outcomes(x for x in calls.unpublishes if not x.volume):
-        if not x.clear:
+        if not clear(x):
             yield unclear(x)
         elif x.code != "INVALID_ARGUMENT":
             message = f"The driver answered {x.code}, not INVALID_ARGUMENT, to an empty volume_id."
-            yield Broken(message, x.end, (x.at,))
-        elif any(y.volume and y.clear and y.code != x.code for y in calls.unpublishes):
+            yield Broken(message, x.end, (x.start,))
+        elif any(y.volume and clear(y) and y.code != x.code for y in calls.unpublishes):
             yield Kept()
         else:
             yield set_up_doubt("no unpublish with a volume_id fared any better; check --secrets")
@@ -127,12 +128,13 @@ def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
 )
 def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
     missing = {
-        x.at: fact
+        x.start: fact
         for x in calls.unpublishes
-        if (fact := calls.missing_volume(x.volume, x.at)) and not calls.missing_node(x.node, x.at)
+        if (fact := calls.missing_volume(x.volume, x.start))
+        and not calls.missing_node(x.node, x.start)
     }
-    for x in outcomes(x for x in calls.unpublishes if x.at in missing):
-        yield _missing_ok(calls, x, missing[x.at], f"of {x.volume}, which does not exist")
+    for x in outcomes(x for x in calls.unpublishes if x.start in missing):
+        yield _missing_ok(calls, x, missing[x.start], f"of {x.volume}, which does not exist")
 
 
 @REGISTRY.rule(
@@ -145,9 +147,11 @@ def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
     "it, then answer OK.",
 )
 def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
-    missing = {x.at: fact for x in calls.unpublishes if (fact := calls.missing_node(x.node, x.at))}
-    for x in outcomes(x for x in calls.unpublishes if x.at in missing):
-        yield _missing_ok(calls, x, missing[x.at], f"from {x.node}, which does not exist")
+    missing = {
+        x.start: fact for x in calls.unpublishes if (fact := calls.missing_node(x.node, x.start))
+    }
+    for x in outcomes(x for x in calls.unpublishes if x.start in missing):
+        yield _missing_ok(calls, x, missing[x.start], f"from {x.node}, which does not exist")
 
 
 @REGISTRY.rule(
@@ -161,17 +165,17 @@ def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
 )
 def unpublish_all_nodes(calls: Calls) -> Iterator[Finding]:
     for x in outcomes(x for x in calls.unpublishes if x.volume and not x.node):
-        nodes = [n for n in calls.nodes(x.volume) if calls.may_be_attached(x.volume, n, x.at)]
+        nodes = [n for n in calls.nodes(x.volume) if calls.may_be_attached(x.volume, n, x.start)]
         if nodes and x.ok:
             yield from all_of(_detached(calls, x, node) for node in nodes)
         elif nodes:
             yield answered(calls, x, "OK", f"an unpublish of {x.volume} with an empty node_id")
-    yield from inapplicable(calls, facts.NO_MULTI_NODE)
+    yield from inapplicable(calls, Action.NO_MULTI_NODE)
 
 
 def _detached(calls: Calls, x: Exchange, node: str) -> Finding:
     wrong = f"The driver answered OK, but {x.volume} is still attached to {node}"
-    return stays(calls, x.volume, node, x.end, False, wrong, x.at)
+    return stays(calls, x.volume, node, x.end, False, wrong, x.start)
 
 
 def _missing_ok(calls: Calls, x: Exchange, missing: Missing, what: str) -> Finding:
@@ -179,11 +183,11 @@ def _missing_ok(calls: Calls, x: Exchange, missing: Missing, what: str) -> Findi
     situation = f"an unpublish {what}"
     if x.ok or not calls.may_be_attached(x.volume, x.node, missing.at):
         return answered(calls, x, "OK", situation, missing.at)
-    if (proof := calls.unpublished(x.volume, x.node, x.at)) is not None:
+    if (proof := calls.unpublished(x.volume, x.node, x.start)) is not None:
         return answered(calls, x, "OK", situation, missing.at, proof)
     if excused := excuse(calls, x):
         return excused
-    for seen in sightings(calls, x.volume, x.node, missing.at, x.at):
+    for seen in sightings(calls, x.volume, x.node, missing.at, x.start):
         if isinstance(seen, Sighting) and not seen.attached:
             return answered(
                 calls, x, "OK", f"{situation}, although {seen.how}", missing.at, seen.at
