@@ -18,7 +18,7 @@ from mockdriver.server.journal import (
 if TYPE_CHECKING:
     from mockdriver.config.schema import Fault
 
-SERVICE = "mockdriver.protocol.control.v1.Control"
+SERVICE = "mockdriver.control.v1.Control"
 
 
 def encode_fault(fault: "Fault") -> control.Fault:

@@ -39,6 +39,6 @@ def test_csi_sanity(folder, advertised, access_type):
 def test_grpcurl(mock):
     assert "csi.v1.Controller" in run("grpcurl", "-plaintext", mock.endpoint, "list")
     assert '"ready": true' in run("grpcurl", "-plaintext", mock.endpoint, "csi.v1.Identity/Probe")
-    method = "mockdriver.protocol.control.v1.Control/AddVolumes"
+    method = "mockdriver.control.v1.Control/AddVolumes"
     run("grpcurl", "-plaintext", "-d", '{"ids": ["new"]}', mock.control, method)
     assert "new" in mock.state().volumes
