@@ -26,7 +26,7 @@ from mockdriver.protocol.methods import METHODS, OPAQUE_METHODS
 from mockdriver.protocol.redact import REDACTED, scrub
 from mockdriver.support import spelling
 from mockdriver.support.durations import MAX_SECONDS, parse_duration
-from mockdriver.support.inputs import show_key
+from mockdriver.support.spelling import show_key
 
 ERROR_CODES = (
     "CANCELLED",

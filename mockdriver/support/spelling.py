@@ -4,7 +4,10 @@ import difflib
 import re
 from collections.abc import Collection
 
-from mockdriver.support.inputs import show_key
+
+def show_key(key: str) -> str:
+    """A key for a message. With a space missing, `{password:hunter2}` is all one key."""
+    return repr(re.sub(r"(?s)([:=]|(?<=\S)\s).+", r"\1...", key)[:80])[1:-1]
 
 
 def fold(name: str) -> str:

@@ -62,7 +62,6 @@ def test_the_messages_are_cheap_and_leave_the_default_pool_alone():
 import sys
 from mockdriver.protocol import csi
 from mockdriver.support import durations
-from mockdriver.support import inputs
 from mockdriver.protocol import methods
 from mockdriver.protocol import redact
 print(sorted({"click", "grpc", "pydantic", "yaml"} & set(sys.modules)))

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from mockdriver.support.durations import parse_duration
-from mockdriver.support.inputs import InputError, load_yaml
+from mockdriver.support.inputs import InputError, load_documents, load_yaml
 
 YAML = "pin: 0755\nflags: [no, 1.10, 'null', ~]\nnote: é😀\n"
 JSON = '{\n\t"pin": "0755",\n\t"flags": ["no", 1.10, "null", null],\n\t"note": "é\\ud83d\\ude00"\n}'
@@ -23,7 +23,15 @@ def load(request, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("text", [YAML, JSON], ids=["yaml", "json"])
 def test_files_as_people_save_them(load, text):
-    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+    for encoding in (
+        "utf-8",
+        "utf-8-sig",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        "utf-32",
+        "utf-32-be",
+    ):
         for newline in ("\n", "\r\n", "\r"):
             assert load(text.replace("\n", newline).encode(encoding)) == VALUE
 
@@ -35,12 +43,21 @@ def test_files_as_people_save_them(load, text):
         ("# nothing\n", None),
         ("---\na:\n---\n", {"a": None}),
         ('{"a": true, "b": 1e3, "c": "x: [\\"]"}', {"a": "true", "b": "1e3", "c": 'x: ["]'}),
+        ('{"' + "k" * 2000 + '"\n:"\x7f\x85\u2028\\/"}', {"k" * 2000: "\x7f\x85\u2028/"}),
+        ('{"<<":null,"// a":[-1,{}]}', {"<<": None, "// a": ["-1", {}]}),
+        ("[&x 1, *x, &x 2, *x]", ["1", "1", "2", "2"]),
         ("a: !!str null", {"a": "null"}),
         ("- &x {k: 1, j: 2}\n- {k: 3, <<: *x}", [{"k": "1", "j": "2"}, {"k": "3", "j": "2"}]),
     ],
 )
 def test_values(load, text, value):
     assert load(text) == value
+
+
+def test_several_documents_keep_their_lines(tmp_path):
+    (tmp_path / "f").write_text("---\nkind: Role\n---\n# nothing\n---\nkind: Secret\n---\n")
+    found = [(value, lines["kind",]) for value, lines in load_documents(tmp_path / "f")]
+    assert found == [({"kind": "Role"}, 2), ({"kind": "Secret"}, 6)]
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))
@@ -53,7 +70,7 @@ BAD = [
     ("a: *hunter2", "line 1: an unknown alias"),
     ("a: &hunter2", "quote a value that starts with &"),
     ("a: !hunter2", "quote a value that starts with !"),
-    ("a: &x [*x]", "an unknown alias"),
+    ("a: &x [*x]", "deeper than the limit of 32"),
     ("a:\n\tb: hunter2", "not tabs"),
     ("```yaml\na: hunter2\n```", "Markdown fence"),
     ("a: x\nb:\xa0hunter2\nc: x", "no-break space"),
@@ -62,7 +79,7 @@ BAD = [
     ('// note\n{\n"a": "hunter2"}', "a comment starts with #"),
     ("a: x\n---\nb: hunter2", "line 3: a second document"),
     ("[hunter2]: x", "a key must be text"),
-    ('{"a": "\\ud800"}', "half of a character"),
+    ('{"a": "\\ud800"}', "escape"),
     ("a: x\nb: hunter2\x07", "line 2: a control character"),
     (b"a: x\nb: hunter2\xe9", "line 2: not UTF-8 text"),
     ("[" * 200_000, "deeper than the limit of 32"),
