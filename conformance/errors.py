@@ -1,4 +1,4 @@
-"""Errors that end a run with one message and exit code 2, split by whose fault they are."""
+"""A `RunError` ends a run with exit code 2. `CannotRun` and `Stalled` end only one case."""
 
 
 class RunError(Exception):
@@ -11,3 +11,11 @@ class UsageError(RunError):
 
 class SetupError(RunError):
     """The subject, the control plane or something that they need could not start."""
+
+
+class CannotRun(Exception):
+    """This set-up cannot run the case, which is skipped. The message says what would."""
+
+
+class Stalled(Exception):
+    """A step on the way to the case's situation failed, so no rule can pass on this case."""

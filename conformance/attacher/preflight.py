@@ -26,7 +26,7 @@ def check_launched(environment: Environment) -> None:
         limit = time.monotonic() + seconds
 
         def called() -> bool:
-            return any(isinstance(event, Call) for event in runtime.recorder.events)
+            return any(isinstance(event, Call) for event in runtime.recorder.log.events)
 
         def started() -> bool:
             return called() and proxy.synced
@@ -81,7 +81,7 @@ def check_live(environment: Environment) -> None:
         seconds = _LIVE_SECONDS * environment.time_scale
 
         def served() -> bool:
-            events = stage.runtime.recorder.events
+            events = stage.runtime.recorder.log.events
             return any(isinstance(e, Call) and "volume_id" in e.request for e in events)
 
         if not stage.wait(served, "a publish", seconds):

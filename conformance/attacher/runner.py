@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.stage.errors import Stuck, Unavailable
 from conformance.attacher.stage.stage import Stage
-from conformance.errors import SetupError
+from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import Doubt, End, Event, History, Process, Recording, Skip, Step
-from conformance.history.jsonl import dump_lines, parse_lines
 from conformance.history.steps import Action, Label
 from conformance.process.signals import uninterrupted
+from conformance.recording.log import EventLog
 from conformance.rules import rules_of
 from conformance.rules.attacher.end_state import all_problems
 from conformance.rules.attacher.timeline import Timeline
@@ -25,10 +23,10 @@ _SLOW_ON_PURPOSE = (Label.HOLD, Label.TIMEOUT, Label.DISCONNECT)
 
 
 @contextmanager
-def open_stage(environment: Environment) -> Iterator[Stage]:
+def open_stage(environment: Environment, log: EventLog | None = None) -> Iterator[Stage]:
     runtime = CaseRuntime(environment)
     try:
-        run(runtime.open())
+        run(runtime.open(log or EventLog()))
         stage = Stage(runtime)
         try:
             yield stage
@@ -47,15 +45,16 @@ def run_scenario(
     case: str,
     rules: tuple[str, ...],
     summary: str,
+    log: EventLog | None = None,
 ) -> Recording:
-    with open_stage(environment) as stage:
+    with open_stage(environment, log) as stage:
         recorder = stage.runtime.recorder
         doubts: list[str] = []
         try:
             scenario(stage)
-        except Unavailable as reason:
-            stage.on_loop(partial(recorder.add, Skip(recorder.now(), str(reason))))
-        except Stuck as reason:
+        except CannotRun as reason:
+            recorder.log.add(Skip(recorder.log.now(), str(reason)))
+        except Stalled as reason:
             # The rules may yet find out why, once nothing of ours is in the attacher's way.
             stage.heal()
             stage.settle()
@@ -64,23 +63,20 @@ def run_scenario(
             doubts += _unfired(stage)
         stage.end_actions()
         for error in stage.errors:
-            if not isinstance(error, Stuck):
+            if not isinstance(error, Stalled):
                 raise error
             doubts.append(str(error))
 
         async def finish() -> History:
             await recorder.drain()
             for doubt in doubts:
-                recorder.doubt(doubt)
+                recorder.log.doubt(doubt)
             for doubt in _disturbances(stage):
-                recorder.doubt(doubt, spoils=True)
-            events = (*_up_to_end_state(recorder.events), End(recorder.now()))
+                recorder.log.doubt(doubt, spoils=True)
+            events = (*_up_to_end_state(recorder.log.events), End(recorder.log.now()))
             return History(stage.header(case, rules, summary), events)
 
-        history = run(finish())
-        if recorder.secrets.planted:
-            history = parse_lines(map(recorder.secrets.hide, dump_lines(history)))
-        return Recording(history, recorder.secrets.hide(stage.runtime.log()))
+        return Recording(run(finish()), recorder.log.redactor.text(stage.runtime.log()))
 
 
 def doubted_if_unexplained(history: History) -> History:

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from conformance.attacher.stage.errors import Unavailable
 from conformance.attacher.stage.stage import Stage
+from conformance.errors import CannotRun
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.rules.attacher.end_state import STOP_CODES
 from conformance.rules.attacher.repeats import PAUSES_TO_FAIL, PAUSES_TO_PASS, grows, pauses
@@ -39,7 +39,7 @@ def test_publish_fails_twenty_times(stage: Stage) -> None:
 
 def _fail_twenty_times(stage: Stage, rpc: str, code: str) -> None:
     if not stage.runtime.waiting.tuned:
-        raise Unavailable(
+        raise CannotRun(
             "20 retries take an hour with the usual back-off: give an attacher with --command "
             "whose --help offers --retry-interval-start and --retry-interval-max, and set neither"
         )

@@ -32,7 +32,7 @@ def prepare_driver(
 
 def join_driver(
     settings: Settings, shared: Mapping[str, Any], directory: Path, stack: ExitStack
-) -> Callable[..., Storage]:
+) -> Callable[[], Storage]:
     """The `storage_factory` of the driver that `prepare_driver` opened, in any process."""
     options = DriverOptions.parse(settings)
     if mock := shared["mock"]:
@@ -55,8 +55,8 @@ def open_driver(options: DriverOptions, directory: Path, stack: ExitStack) -> Pl
 
 def storage_factory(
     options: DriverOptions, plugin: Plugin, directory: Path, stack: ExitStack
-) -> Callable[..., Storage]:
-    """Connect this process. The result takes a `Journal`, or nothing."""
+) -> Callable[[], Storage]:
+    """Connect this process. The result makes one case's `Storage`."""
     connection = Connection(options.endpoint)
     stack.callback(connection.close)
     return partial(Storage, connection, options, plugin, directory)

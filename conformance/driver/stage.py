@@ -7,7 +7,7 @@ from conformance.driver.client.caller import CONNECT_SECONDS, Answer
 from conformance.driver.client.waiting import Wait
 from conformance.driver.resources.storage import Storage, Volume
 from conformance.driver.resources.witness import Witness
-from conformance.driver.stops import CannotRun, Inapplicable, Stalled
+from conformance.errors import CannotRun, Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 
@@ -21,6 +21,14 @@ _GIVE_UP_AT = (0.5, 0.25, 0.1, 0, 0, 0, 0, 0)
 _OVERLAP_ROUNDS = 8
 _HANDLER_START_SECONDS = 0.01
 _SHORTEST_WINDOW = 0.1
+
+
+class Inapplicable(Exception):
+    """The situation cannot arise with this driver. `fact` tells the rules why."""
+
+    def __init__(self, fact: str, text: str) -> None:
+        super().__init__(text)
+        self.fact = fact
 
 
 class Stage:

@@ -10,10 +10,9 @@ from conformance.driver.client.caller import CONNECT_SECONDS
 from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.resources.cleanup import clean_up, left_behind
 from conformance.driver.resources.storage import Storage
-from conformance.driver.stage import Stage
-from conformance.driver.stops import CannotRun, Inapplicable, Stalled
-from conformance.errors import SetupError
-from conformance.history.events import Doubt, End, Header, History, Recording, Reply, Skip, Subject
+from conformance.driver.stage import Inapplicable, Stage
+from conformance.errors import CannotRun, SetupError, Stalled
+from conformance.history.events import End, Header, History, Recording, Reply, Skip, Subject
 from conformance.report.results import Section
 from conformance.run.cases import Case, Prepared
 from conformance.run.settings import Settings
@@ -40,12 +39,12 @@ def sections(histories: Sequence[History], directory: Path) -> list[Section]:
 
 def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> Recording:
     """Play a case and clean up. After an interrupt or an error, the run's sweep does that."""
-    journal = storage.journal
+    log = storage.log
     with ExitStack() as claims:
         lock = FileLock(directory / "given-volume.lock")
         _play(case, Stage(storage, lambda: claims.enter_context(lock)))
         _check_still_there(storage)
-        journal.events.append(End(journal.clock()))
+        log.add(End(log.now()))
         clean_up(storage)
     header = Header(
         case.name,
@@ -55,25 +54,25 @@ def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> R
         driver=storage.plugin.name,
         time_scale=storage.options.time_scale,
     )
-    return Recording(History(header, tuple(journal.events)), "".join(journal.log))
+    return Recording(History(header, tuple(log.events)), "".join(log.notes))
 
 
 def _play(case: Case, stage: Stage) -> None:
-    storage, journal = stage.storage, stage.storage.journal
+    storage, log = stage.storage, stage.storage.log
     try:
         case.run(stage)
         stage.witness.check_refusals()
     except Inapplicable as stop:
         storage.caller.step(stop.fact, str(stop))
     except CannotRun as stop:
-        journal.events.append(Skip(journal.clock(), str(stop)))
+        log.add(Skip(log.now(), str(stop)))
     except Stalled as stop:
-        journal.events.append(Doubt(journal.clock(), storage.redactor.id(str(stop))))
+        log.doubt(str(stop))
 
 
 def _check_still_there(storage: Storage) -> None:
     """Otherwise every remaining case would retry until --call-timeout."""
-    codes = [event.code for event in storage.journal.events if isinstance(event, Reply)]
+    codes = [event.code for event in storage.log.events if isinstance(event, Reply)]
     connection = storage.caller.connection
     seconds = CONNECT_SECONDS * storage.options.time_scale
     if codes[-1:] == ["UNAVAILABLE"] and not connection.answers(seconds):

@@ -203,7 +203,9 @@ class PlanExecution:
 
     def _learn(self) -> list[PlanStep]:
         points = [PlanStep(step="pause", nth=nth) for nth in range(1, self._pauses + 1)]
-        calls = [event for event in self.stage.runtime.recorder.events if isinstance(event, Call)]
+        calls = [
+            event for event in self.stage.runtime.recorder.log.events if isinstance(event, Call)
+        ]
         for node, volume in enumerate(self.volumes, 1):
             for step, rpc in _RPCS.items():
                 count = sum(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from conformance.attacher.stage.objects import Volume
 from conformance.attacher.stage.stage import Stage
 from conformance.driver.resources import storage as driver
-from conformance.driver.stops import Stalled
+from conformance.errors import Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH, Backend, Call, Event, Reply
 from conformance.history.steps import Action
 from conformance.kube.client import Object
@@ -27,25 +27,14 @@ class Pair:
         self.node = storage.plugin.nodes[0]
         self._calls: dict[int, Call] = {}
         self._busy_since: float | None = None
-        storage.journal.clock = stage.runtime.recorder.now
-        stage.runtime.recorder.listeners.append(self._see)
+        stage.runtime.recorder.log.listeners.append(self._see)
         stage.runtime.waiting.excuses.append(self._driver_is_busy)
 
     @contextmanager
     def storage(self) -> Iterator[driver.Storage]:
-        """Use the driver directly. What happens joins the history when the block ends."""
-        recorder, events = self.stage.runtime.recorder, self._storage.journal.events
-
-        async def merge() -> None:
-            await recorder.drain()
-            for event in events:
-                recorder.add(event)
-            events.clear()
-
-        try:
-            yield self._storage
-        finally:
-            run(merge())
+        """Use the driver directly, after the attacher's calls so far are in the history."""
+        run(self.stage.runtime.recorder.drain())
+        yield self._storage
 
     def start_attacher(self, timeout: float | None = None) -> None:
         # Real storage has rate limits, so the retries are slower than against the mock.
@@ -98,11 +87,11 @@ class Pair:
             self._busy_since = (self._busy_since or event.t) if event.code in BUSY else None
             if event.code == "OK" and event.ending == "answered":
                 ids = call.request.get("volume_id", ""), call.request.get("node_id", "")
-                self.stage.runtime.recorder.add(Backend(event.t, *ids, call.rpc == PUBLISH))
+                self.stage.runtime.recorder.log.add(Backend(event.t, *ids, call.rpc == PUBLISH))
 
     def _driver_is_busy(self) -> bool:
         since, limit = self._busy_since, self._storage.options.call_timeout
-        return since is not None and self.stage.runtime.recorder.now() < since + limit
+        return since is not None and self.stage.runtime.recorder.log.now() < since + limit
 
 
 def attach_secrets(storage: driver.Storage) -> dict[str, str]:

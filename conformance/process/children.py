@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 from conformance.process import reaper
 from conformance.report.text import printable
@@ -24,22 +25,23 @@ _reaper: subprocess.Popen[bytes] | None = None
 
 
 class Child:
-    """A program in a session of its own, with its output appended to `log`."""
+    """A program in a session of its own, with its output appended to `log`, or to `stderr`."""
 
     def __init__(
         self,
         argv: Sequence[str | Path],
-        log: Path,
+        log: Path | IO[bytes],
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
+        stderr: IO[bytes] | None = None,
     ) -> None:
         _tell_reaper(False, 0)  # It must be running before there is anything to lose.
-        with log.open("ab") as output:
+        with log.open("ab") if isinstance(log, Path) else contextlib.nullcontext(log) as output:
             self._process = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
-                stderr=subprocess.STDOUT,
+                stderr=stderr or subprocess.STDOUT,
                 cwd=cwd,
                 env=env,
                 start_new_session=True,

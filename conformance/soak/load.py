@@ -89,7 +89,7 @@ class Load:
                 if finished % 1000 == 0:
                     self.tell(f"  {finished} done")
 
-        recorder.listeners.append(see)
+        recorder.log.listeners.append(see)
         lanes = asyncio.gather(*(lane() for _ in range(self.in_flight)))
         lanes.add_done_callback(lambda _: recorder.notify())
         try:
@@ -101,5 +101,5 @@ class Load:
             await lanes
         finally:
             lanes.cancel()
-            recorder.listeners.remove(see)
+            recorder.log.listeners.remove(see)
             await asyncio.gather(lanes, return_exceptions=True)

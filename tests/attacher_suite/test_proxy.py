@@ -88,7 +88,7 @@ def test_a_write_fault_fires_once_and_is_recorded(environment, stage, fault, sta
         assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == status
         assert ("a" in run(environment.api.find(PV, volume.pv))["metadata"]["labels"]) == stored
         assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == 200
-    writes = [event for event in stage.runtime.recorder.events if isinstance(event, Write)]
+    writes = [event for event in stage.runtime.recorder.log.events if isinstance(event, Write)]
     assert [(w.status, w.fault, w.changed) for w in writes] == [
         (status, fault, stored),
         (200, "", not stored),

@@ -2,7 +2,10 @@
 
 import base64
 import json
+import os
+import select
 import shlex
+import subprocess
 import sys
 
 import psutil
@@ -11,11 +14,10 @@ import pytest
 from conformance.driver.client import waiting
 from conformance.driver.client.hooks import Result, parse_hooks
 from conformance.driver.options import DriverOptions
-from conformance.driver.redaction import Redactor
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
-from conformance.driver.stops import Stalled
-from conformance.errors import UsageError
+from conformance.errors import Stalled, UsageError
 from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.recording.redaction import Redactor
 from conformance.run.settings import Settings
 from tests.driver_suite.running import run
 
@@ -127,10 +129,28 @@ def test_ids_reach_a_hook_as_arguments():
 
 
 def test_hook_that_hangs_is_killed():
+    python_hook("detach", "pass")()  # The reaper, which stays, starts with the first child.
     before = set(psutil.Process().children())
     with pytest.raises(Stalled, match="--call-timeout"):
         python_hook("detach", "import time; time.sleep(600)", timeout=0.1)()
     assert set(psutil.Process().children()) <= before
+
+
+def test_hook_dies_with_a_run_that_is_killed(tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    hook = f"HookCommand('detach', ('sh', '-c', 'exec sleep 600 > {fifo}'), 600)"
+    # The run says that it waits for the hook only once the reaper has been told of it.
+    program = (
+        "from conformance.driver.client import waiting; waiting.FIRST_NOTICE = 0\n"
+        f"from conformance.driver.client.hooks import HookCommand; {hook}()"
+    )
+    with (
+        subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process,
+        fifo.open() as held_by_hook,
+    ):
+        assert b"the detach hook" in process.stderr.readline()
+        process.kill()
+        assert select.select([held_by_hook], [], [], 60)[0], "the hook is still running"
 
 
 def test_secrets_reach_the_driver_and_echoes_are_redacted(start_mock, tmp_path):

@@ -21,7 +21,8 @@ from conformance.attacher.proxy.watches import Watches
 from conformance.attacher.proxy.writes import Trap, WriteFault, Writes
 from conformance.history.events import VA, Write
 from conformance.kube.client import PLURALS, SECRET, Api, explain
-from conformance.recording.recorder import RECORDED, Recorder
+from conformance.recording.objects import RECORDED, ObjectRecorder
+from conformance.recording.recorder import Recorder
 
 _KINDS = {plural: kind for kind, plural in PLURALS.items() if kind != SECRET}
 _PATH = re.compile(
@@ -53,17 +54,20 @@ class _Answer:
 
 
 class Proxy:
-    def __init__(self, api: Api, recorder: Recorder, token: str) -> None:
-        self.watches = Watches(recorder)
+    def __init__(
+        self, api: Api, recorder: Recorder, objects: ObjectRecorder, selector: str, token: str
+    ) -> None:
+        self.watches = Watches(recorder, objects)
         self.writes = Writes()
         self.in_flight = 0
         """Requests that the attacher awaits from the API server, not those held here."""
         self.lists: Counter[str] = Counter()
         self.requests = 0
         self._api, self._recorder = api, recorder
+        self._objects, self._selector = objects, selector
         self._authorization = f"Bearer {token}".encode()
         self._writing: set[asyncio.Task[_Answer | None]] = set()
-        recorder.listeners.append(self.writes.see)
+        recorder.log.listeners.append(self.writes.see)
 
     async def start(self, tls: ssl.SSLContext) -> str:
         self._web = web.Server(
@@ -111,7 +115,7 @@ class Proxy:
         kind = _KINDS.get(plural, "")
         query = dict(request.query)
         if (kind and (not name or old_watch)) or _SECRETS.fullmatch(request.path):
-            selectors = [query.get("labelSelector"), self._recorder.selector]
+            selectors = [query.get("labelSelector"), self._selector]
             query["labelSelector"] = ",".join(filter(None, selectors))
         try:
             if request.method != "GET":
@@ -121,7 +125,7 @@ class Proxy:
             return (await self._read(request, query, kind, name)).response()
         except (aiohttp.ClientError, OSError) as error:
             if request.transport and not request.transport.is_closing():
-                self._recorder.doubt(
+                self._recorder.log.doubt(
                     f"the proxy lost the API server: {explain(error)}", spoils=True
                 )
             return _Answer.failure(502, "InternalError", "the API server is gone").response()
@@ -148,15 +152,15 @@ class Proxy:
     ) -> _Answer:
         if kind not in RECORDED:
             return await self._forward(request, query)
-        version = self._recorder.versions[kind]
+        version = self._objects.versions[kind]
         answer = await self._forward(request, query)
         if answer.status == 200 and not name:
             self.lists[kind] += 1
             self.watches.listed(kind, version)
             for item in json.loads(answer.body)["items"] or ():
-                await self._recorder.stored(kind, item)
-        elif answer.status == 200 and (kind, name) in self._recorder.current:
-            await self._recorder.stored(kind, json.loads(answer.body))
+                await self._objects.stored(kind, item)
+        elif answer.status == 200 and (kind, name) in self._objects.current:
+            await self._objects.stored(kind, json.loads(answer.body))
         return answer
 
     async def _watch(
@@ -177,7 +181,7 @@ class Proxy:
         self, request: web.BaseRequest, query: dict[str, str], kind: str, name: str, part: str
     ) -> web.StreamResponse:
         body = await request.read()
-        if (kind, name) not in self._recorder.current:
+        if (kind, name) not in self._objects.current:
             # A stored Lease would make the next case's attacher wait for its turn to lead.
             if kind or not self._api.cluster.private or "/leases" in request.path:
                 query["dryRun"] = "All"
@@ -217,19 +221,19 @@ class Proxy:
         if fault in _REFUSALS:
             answer = _Answer.failure(*_REFUSALS[fault])
         else:
-            since = len(recorder.events)
+            since = len(recorder.log.events)
             answer = await self._forward(request, query, body)
             if answer.status < 300 and "dryRun" not in query:
                 item = json.loads(answer.body)
                 gone = request.method == "DELETE" and not item["metadata"].get("finalizers")
-                changed = recorder.credit(
-                    await recorder.stored(kind, item, gone), since, "attacher"
+                changed = self._objects.credit(
+                    await self._objects.stored(kind, item, gone), since, "attacher"
                 )
         if changed or (answer.status == 404 and point.nth == 1):
             self.writes.count(name, point, changed)
         status = 0 if fault == "lost-reply" else answer.status
         outcome = status, subresource, changed, fault or ""
-        recorder.add(Write(recorder.now(), request.method, kind, name, *outcome))
+        recorder.log.add(Write(recorder.log.now(), request.method, kind, name, *outcome))
         await self._hold(traps, "after")
         return answer if status else None
 

@@ -11,7 +11,8 @@ from aiohttp import web
 
 from conformance.history.events import VA
 from conformance.kube.client import lines
-from conformance.recording.recorder import RECORDED, Recorder
+from conformance.recording.objects import RECORDED, ObjectRecorder
+from conformance.recording.recorder import Recorder
 
 _GONE = {
     "kind": "Status",
@@ -34,11 +35,11 @@ class _Relay:
 
 
 class Watches:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, objects: ObjectRecorder) -> None:
         self.shown: dict[str, int] = {}
         """For each kind that the attacher lists or watches, the newest version it was sent."""
         self.busy: Callable[[], bool] = lambda: False
-        self._recorder = recorder
+        self._recorder, self._objects = recorder, objects
         self._relays: set[_Relay] = set()
         self._held: set[str] = set()
         self._pace = 0.0
@@ -50,7 +51,7 @@ class Watches:
     def behind(self, listed_too: bool = False) -> bool:
         """Whether a change has yet to reach the attacher, of a kind that it watches or lists."""
         return any(
-            self._recorder.versions[kind] > shown and (listed_too or self.open(kind))
+            self._objects.versions[kind] > shown and (listed_too or self.open(kind))
             for kind, shown in self.shown.items()
         )
 
@@ -79,7 +80,7 @@ class Watches:
     def expire(self) -> None:
         """End every watch with 410 Gone, losing what was held."""
         # Resuming from before what was lost must fail too, as on a real server.
-        self._too_old = dict(self._recorder.versions)
+        self._too_old = dict(self._objects.versions)
         for relay in self._relays:
             relay.expired = True
         self.close()
@@ -101,7 +102,7 @@ class Watches:
         if resumes and int(since) < self._too_old.get(kind, 0):
             await response.write(_EXPIRED)
             return response
-        self._show(kind, int(since) if resumes else self._recorder.versions[kind])
+        self._show(kind, int(since) if resumes else self._objects.versions[kind])
         relay = _Relay(kind, listing)
         self._relays.add(relay)
         self._recorder.notify()
@@ -135,7 +136,7 @@ class Watches:
             event = json.loads(line)
             change = event["type"] in ("ADDED", "MODIFIED", "DELETED")
             if change:
-                await self._recorder.stored(kind, event["object"], event["type"] == "DELETED")
+                await self._objects.stored(kind, event["object"], event["type"] == "DELETED")
             # A streaming list is a list: it is neither paced nor held.
             if change and kind == VA and not relay.listing:
                 await self._rest()

@@ -3,18 +3,32 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, suppress
+from functools import partial
 from typing import Any
+
+import aiohttp
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.kube.cleanup import remove_labelled
-from conformance.kube.client import CASE_LABEL, MERGE_PATCH, RUN_LABEL, ApiError, Object
+from conformance.kube.client import (
+    CASE_LABEL,
+    MERGE_PATCH,
+    RUN_LABEL,
+    Api,
+    ApiError,
+    Object,
+    explain,
+    lines,
+)
 from conformance.process.children import child_environment, private_directory, read_log
-from conformance.recording.recorder import RECORDED, Recorder
+from conformance.recording.log import EventLog
+from conformance.recording.objects import RECORDED, ObjectRecorder
+from conformance.recording.recorder import Recorder
 from mockdriver.config.schema import Config
 from mockdriver.control.client import AsyncClient, ControlError
 from mockdriver.server.server import Server
@@ -31,7 +45,7 @@ class CaseRuntime:
         self.supervisor: Supervisor | None = None
         self._stack = AsyncExitStack()
 
-    async def open(self) -> None:
+    async def open(self, log: EventLog) -> None:
         environment, stack = self.environment, self._stack
         self._directory = stack.enter_context(private_directory())
         control = environment.mock_control or await self._serve_mock()
@@ -45,13 +59,20 @@ class CaseRuntime:
             stack.push_async_callback(self._remove_objects, selector)
 
         only = self.tag if environment.mock_control else ""
-        self.recorder = Recorder(
-            environment.api, self.mock, selector, environment.command is not None, only
-        )
+        self.recorder = Recorder(log, self.mock, only)
         await stack.enter_async_context(aclosing(self.recorder))
         await self.recorder.start()
+        watch = partial(_watch, environment.api, selector)
+        self.objects = ObjectRecorder(self.recorder, watch, environment.command is not None)
+        await self.objects.start()
         if environment.command:
-            self.proxy = Proxy(environment.api, self.recorder, environment.credentials.proxy_token)
+            self.proxy = Proxy(
+                environment.api,
+                self.recorder,
+                self.objects,
+                selector,
+                environment.credentials.proxy_token,
+            )
             url = await self.proxy.start(environment.tls)
             stack.push_async_callback(self.proxy.aclose)
             environment.credentials.write_kubeconfig(
@@ -103,7 +124,7 @@ class CaseRuntime:
         body: object = None,
         media: str = "application/json",
     ) -> None:
-        since = len(self.recorder.events)
+        since = len(self.recorder.log.events)
         # Cancelled half-way, a creation could land after the clean-up has looked for it.
         request = asyncio.ensure_future(
             self.environment.api.request(method, path, body, media=media)
@@ -115,7 +136,7 @@ class CaseRuntime:
             raise
         if kind in RECORDED:
             gone = method == "DELETE" and not item["metadata"].get("finalizers")
-            self.recorder.credit(await self.recorder.stored(kind, item, gone), since, "suite")
+            self.objects.credit(await self.objects.stored(kind, item, gone), since, "suite")
 
     async def _serve_mock(self) -> str:
         self.driver = self.environment.forwarded_name or f"{self.tag}.csi-conformance.example"
@@ -135,6 +156,24 @@ class CaseRuntime:
     async def _remove_objects(self, selector: str) -> None:
         with suppress(ApiError):  # The run's own clean-up tries again, and reports.
             await remove_labelled(self.environment.api, selector)
+
+
+async def _watch(api: Api, selector: str, kind: str, version: int) -> AsyncIterator[bytes]:
+    async def read() -> AsyncIterator[bytes]:
+        try:
+            async with response:
+                response.raise_for_status()
+                async for line in lines(response):
+                    yield line
+        except aiohttp.ClientError as error:
+            raise ConnectionError(explain(error)) from None
+
+    query = {"watch": "true", "labelSelector": selector, "resourceVersion": str(version)}
+    try:
+        response = await api.open("GET", api.path(kind), query)
+    except (aiohttp.ClientError, OSError) as error:
+        raise api.unreachable(error) from None
+    return read()
 
 
 async def forget_in_mock(mock: AsyncClient, tag: str = "", dry_run: bool = False) -> list[str]:

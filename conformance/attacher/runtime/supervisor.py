@@ -42,7 +42,7 @@ class Supervisor:
 
     def start(self) -> None:
         self._on_start()
-        self._recorder.add(Process(self._recorder.now(), "start"))
+        self._recorder.log.add(Process(self._recorder.log.now(), "start"))
         try:
             child = self._child = Child(self._argv, self._log, env=self._environment)
         except OSError as error:
@@ -59,7 +59,7 @@ class Supervisor:
         if self.running:
             self.close()
             await self._recorder.drain()
-            self._recorder.add(Process(self._recorder.now(), "kill"))
+            self._recorder.log.add(Process(self._recorder.log.now(), "kill"))
 
     def close(self) -> None:
         child, self._child = self._child, None
@@ -75,6 +75,6 @@ class Supervisor:
         if child is self._child:
             self.close()
             self.exits.append(child.poll() or 0)
-            self._recorder.add(Process(self._recorder.now(), "exit", self.exits[-1]))
+            self._recorder.log.add(Process(self._recorder.log.now(), "exit", self.exits[-1]))
             if not self.finished:
                 self.start()

@@ -40,7 +40,7 @@ class Waiting:
         self._progress = 0
         self._states: set[object] = set()
         self._calls: Counter[tuple[str, str]] = Counter()
-        recorder.listeners.append(self._see)
+        recorder.log.listeners.append(self._see)
         if proxy:
             proxy.watches.busy = self.busy
 
@@ -105,7 +105,7 @@ class Waiting:
 
     def _awaiting_driver(self) -> bool:
         """Whether a call is within its deadline, and slow by plan or by a real driver's nature."""
-        now = self._recorder.now()
+        now = self._recorder.log.now()
         return any(
             call.fault in (Label.TIMEOUT, Label.PLAIN)
             and now < call.t + (call.timeout or 0)

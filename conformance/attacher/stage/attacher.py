@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from conformance.attacher.runtime.supervisor import Supervisor
-from conformance.attacher.stage.errors import Stuck, Unavailable
+from conformance.errors import CannotRun, Stalled
 from conformance.history.steps import Action
 from mockdriver.support.loop import run
 
@@ -78,12 +78,12 @@ class AttacherControl:
         stage, proxy = self._stage, self._stage.api.proxy
         patience = START_SECONDS * max(stage.runtime.environment.time_scale, 1)
         if not stage.wait(lambda: proxy.synced, "the attacher to start", patience):
-            raise Stuck("the attacher did not start")
+            raise Stalled("the attacher did not start")
         stage.step(Action.READY, "see the attacher follow VolumeAttachments")
 
     def needs_process(self) -> None:
         if self._stage.live:
-            raise Unavailable("it needs the attacher's process: give it with --command or --image")
+            raise CannotRun("it needs the attacher's process: give it with --command or --image")
 
     def restart(self) -> None:
         with self.down():

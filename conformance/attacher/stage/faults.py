@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.proxy.writes import After, Point, Trap, WriteFault
-from conformance.attacher.stage.errors import Unavailable
 from conformance.attacher.stage.objects import Volume
+from conformance.errors import CannotRun
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
 from mockdriver.config.schema import Fault
@@ -125,7 +125,7 @@ class ApiServer:
 
     def require(self) -> Proxy:
         if not self._stage.runtime.proxy:
-            raise Unavailable("it needs the API proxy: give the attacher with --command or --image")
+            raise CannotRun("it needs the API proxy: give the attacher with --command or --image")
         return self._stage.runtime.proxy
 
     def trap(

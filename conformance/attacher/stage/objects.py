@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from conformance.attacher.stage.errors import Stuck
+from conformance.errors import Stalled
 from conformance.history.events import CSI_NODE, PV, VA, Change
 from conformance.history.steps import CLUSTER_FINALIZERS, Action
 from conformance.kube.client import NODE, ApiError, Object
@@ -37,7 +37,7 @@ class Node:
         """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
 
         async def remove() -> None:
-            if self._runtime.recorder.current[CSI_NODE, self.name].gone:
+            if self._runtime.objects.current[CSI_NODE, self.name].gone:
                 return
             text = f"remove the driver from the CSINode of {self.id}"
             await self._runtime.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
@@ -76,7 +76,7 @@ class Node:
 
     async def _remove(self) -> None:
         runtime = self._runtime
-        if not runtime.recorder.current[CSI_NODE, self.name].gone:
+        if not runtime.objects.current[CSI_NODE, self.name].gone:
             text = f"delete the objects of {self.id}"
             await runtime.recorder.step(Action.DELETE, text, CSI_NODE, self.name)
             await runtime.delete(CSI_NODE, self.name)
@@ -103,7 +103,7 @@ class Volume:
 
     def state(self, kind: str = VA) -> Change | None:
         """The object as last recorded, if it exists."""
-        change = self._runtime.recorder.current.get((kind, self.name(kind)))
+        change = self._runtime.objects.current.get((kind, self.name(kind)))
         return None if change is None or change.gone else change
 
     @property
@@ -176,11 +176,11 @@ class Volume:
         """Bring the history up to date with both objects, whatever the watches' lag."""
 
         async def read(kind: str) -> None:
-            recorder = self._runtime.recorder
-            if not (known := recorder.current.get((kind, self.name(kind)))):
+            recorder, objects = self._runtime.recorder, self._runtime.objects
+            if not (known := objects.current.get((kind, self.name(kind)))):
                 return
             item = await self._runtime.environment.api.find(kind, known.name)
-            await recorder.stored(kind, item or {"metadata": {"uid": known.uid}}, gone=not item)
+            await objects.stored(kind, item or {"metadata": {"uid": known.uid}}, gone=not item)
             await recorder.step(Action.READ, f"read the {kind} of {self.id}", kind, known.name)
 
         if not self._runtime.proxy:  # Behind the proxy the history is never late.
@@ -245,7 +245,7 @@ class Volume:
             if self._patch(kind, {"metadata": metadata}):
                 return
             run(self._runtime.recorder.notified(0.1))
-        raise Stuck(f"the suite's write to the {kind} kept meeting conflicts")
+        raise Stalled(f"the suite's write to the {kind} kept meeting conflicts")
 
     def _patch(self, kind: str, patch: Object, part: str = "") -> bool:
         """Return False if the object has changed or gone meanwhile."""

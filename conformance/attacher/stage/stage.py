@@ -10,10 +10,10 @@ from typing import Any
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.attacher import AttacherControl
-from conformance.attacher.stage.errors import Stuck, Unavailable
 from conformance.attacher.stage.faults import ApiServer, DriverControl
 from conformance.attacher.stage.objects import Node, Volume
-from conformance.history.events import PV, Header, History, Step
+from conformance.errors import CannotRun, Stalled
+from conformance.history.events import PV, Header, History
 from conformance.history.steps import Action
 from conformance.kube.client import SECRET, Object
 from conformance.rules.attacher.end_state import awaited
@@ -111,11 +111,12 @@ class Stage:
         calls that match.
         """
         value = secrets.token_hex(16)
-        self.runtime.recorder.secrets.add(value)
+        self.runtime.recorder.log.redactor.planted.append(value)
         return self.store_secret({"key": value}, compared), {"secrets.key": value}
 
     def store_secret(self, data: dict[str, str], compared: bool = False) -> Object:
         name = self.object_name("secret")
+        self.runtime.recorder.log.redactor.sent_to_mock += data.values()
         self.step(
             Action.SECRET, "create a Secret", SECRET, name, keys=sorted(data), compared=compared
         )
@@ -125,7 +126,7 @@ class Stage:
 
     def search_for_secrets(self, log: bool) -> None:
         """The recorder searches every VolumeAttachment as it comes. This adds the log."""
-        if log and self.runtime.recorder.secrets.finds(self.runtime.log()):
+        if log and self.runtime.recorder.log.redactor.finds_planted(self.runtime.log()):
             self.step(Action.LEAK, "find a secret in the log", where="the attacher's log")
         self.step(Action.SEARCHED, "search for the secret")
 
@@ -141,7 +142,7 @@ class Stage:
 
     def require(self, done: Callable[[], object], what: str) -> None:
         if not self.wait(lambda: not self._acting and done(), what):
-            raise Stuck(f"the suite waited in vain for {what}")
+            raise Stalled(f"the suite waited in vain for {what}")
 
     def settle(self, patience: float = 0) -> None:
         """Wait for the right end state, and for it to last. From here the end state counts."""
@@ -151,7 +152,7 @@ class Stage:
     def come_to_rest(self) -> None:
         """The same in the middle of a story, whose later steps must not hide a wrong state."""
         if not self.reach_end_state():
-            raise Stuck("the attacher did not reach the right state on the way")
+            raise Stalled("the attacher did not reach the right state on the way")
 
     def conclude(self) -> None:
         """Let the end state count as it is."""
@@ -169,8 +170,8 @@ class Stage:
             nonlocal judged, right
             if self._acting:
                 return False
-            if judged != len(recorder.events):
-                judged, right = len(recorder.events), not awaited(self.timeline())
+            if judged != len(recorder.log.events):
+                judged, right = len(recorder.log.events), not awaited(self.timeline())
             return right
 
         async def reach() -> bool:
@@ -188,8 +189,7 @@ class Stage:
         return run(reach())
 
     def _mark_final(self) -> None:
-        recorder = self.runtime.recorder
-        recorder.add(Step(recorder.now(), Action.FINAL, "look at the end state"))
+        self.runtime.recorder.log.step(Action.FINAL, "look at the end state")
 
     def meanwhile(self, action: Callable[[], None]) -> None:
         """Begin something now, and let the story go on beside it."""
@@ -244,7 +244,7 @@ class Stage:
 
     def needs_own_mock(self) -> None:
         if self.live:
-            raise Unavailable(
+            raise CannotRun(
                 "it needs a mock of its own, to drop connections or change capabilities: "
                 "give the attacher with --command or --image"
             )
@@ -264,7 +264,7 @@ class Stage:
         )
 
     def timeline(self) -> Timeline:
-        return Timeline(History(self.header(), tuple(self.runtime.recorder.events)))
+        return Timeline(History(self.header(), tuple(self.runtime.recorder.log.events)))
 
     def backend_id(self, name: str) -> str:
         return f"{name}-{self.runtime.tag}" if self.live else name

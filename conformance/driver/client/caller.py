@@ -5,16 +5,15 @@ import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import grpc
 
 from conformance.driver.client.waiting import Wait
-from conformance.driver.journal import Journal
 from conformance.driver.options import DriverOptions
-from conformance.driver.redaction import Redactor
-from conformance.history.events import PUBLISH, UNPUBLISH, Call, Reply, Step
+from conformance.history.events import PUBLISH, UNPUBLISH, Call, Reply
 from conformance.history.steps import Action
+from conformance.recording.log import EventLog
 from conformance.report.text import clipped, printable
 from conformance.rules.driver.calls import BUSY, TIMED_OUT
 from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
@@ -75,13 +74,10 @@ class _Pending:
 
 
 class Caller:
-    def __init__(
-        self, connection: Connection, options: DriverOptions, redactor: Redactor, journal: Journal
-    ) -> None:
+    def __init__(self, connection: Connection, options: DriverOptions, log: EventLog) -> None:
         self.connection = connection
         self._options = options
-        self._redactor = redactor
-        self._journal = journal
+        self._log = log
         self._recording = True
         self._sent: list[int] = []
         self._slowest = 0.0
@@ -137,12 +133,10 @@ class Caller:
         return self._finish(rpc, pending)
 
     def step(self, action: str, text: str, **data: Any) -> None:
-        text = self._redactor.id(text)
         if self._recording:
-            step = Step(self._journal.clock(), action, text, data=self._redactor.fields(data))
-            self._journal.events.append(step)
+            self._log.step(action, text, **data)
         else:
-            self._journal.note(text)
+            self._log.note(text)
 
     @contextlib.contextmanager
     def aside(self, purpose: str) -> Iterator[None]:
@@ -183,11 +177,11 @@ class Caller:
         sent = copy.copy(request)  # pytest's tracebacks show arguments.
         if secrets := self._options.secrets.by_rpc.get(rpc):
             sent.secrets.update(secrets)
-        id = next(self._journal.ids)
+        id = next(self._log.call_ids)
         if self._recording:
-            shown = self._redactor.fields(to_dict(sent))
-            event = Call(self._journal.clock(), id, rpc, shown, round(timeout, 4), caller="suite")
-            self._journal.events.append(event)
+            shown = to_dict(sent)
+            event = Call(self._log.now(), id, rpc, shown, round(timeout, 4), caller="suite")
+            self._log.add(event)
             self._sent.append(id)
         stub = self.connection.channel.unary_unary(
             method.path, method.request.SerializeToString, method.response.FromString
@@ -207,27 +201,20 @@ class Caller:
         abandoned = future.cancelled() or (code in TIMED_OUT and seconds > 0.8 * pending.timeout)
         if rpc in (PUBLISH, UNPUBLISH) and not abandoned:
             self._slowest = max(self._slowest, seconds)
-        message = clipped(self._redactor.text(future.details() or ""), _MAX_MESSAGE)
+        message = clipped(self._log.redactor.text(future.details() or ""), _MAX_MESSAGE)
         answer = Answer(
             code, message, future.result() if code == "OK" else None, seconds, abandoned
         )
         if not self._recording:
-            self._journal.note(f"{pending.what} -> {answer}")
+            self._log.note(f"{pending.what} -> {answer}")
             return answer
         shown = to_dict(answer.response) if answer.ok else {}
-        shown = self._redactor.fields(trim(shown) if trim and answer.ok else shown)
-        self._journal.events.append(
-            Reply(
-                self._journal.clock(),
-                pending.id,
-                code,
-                message,
-                shown,
-                "abandoned" if abandoned else "answered",
-            )
-        )
+        if trim and answer.ok:
+            shown = trim(shown)
+        ending: Literal["abandoned", "answered"] = "abandoned" if abandoned else "answered"
+        self._log.add(Reply(self._log.now(), pending.id, code, message, shown, ending))
         return answer
 
     def _describe(self, rpc: str, request: Any) -> str:
         ids = filter(None, (getattr(request, key, "") for key in ("name", "volume_id", "node_id")))
-        return self._redactor.id(f"{rpc}({', '.join(ids)})")
+        return self._log.redactor.id(f"{rpc}({', '.join(ids)})")

@@ -1,21 +1,17 @@
 """The vendor's commands for what CSI cannot do or see."""
 
-import contextlib
 import os
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import IO
 
 from conformance.driver.client.waiting import Wait
-from conformance.driver.journal import Journal
-from conformance.driver.redaction import Redactor
-from conformance.driver.stops import CannotRun, Stalled
-from conformance.errors import UsageError
+from conformance.errors import CannotRun, Stalled, UsageError
+from conformance.process.children import Child
+from conformance.recording.log import EventLog
 from conformance.report.text import clipped
 
 NAMES = ("is-attached", "detach", "delete-volume", "create-node", "delete-node")
@@ -42,28 +38,20 @@ class HookCommand:
     def __call__(self, *ids: str) -> Result:
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             try:
-                process = subprocess.Popen(
-                    [*self.argv, *ids],
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    start_new_session=True,
-                )
+                child = Child([*self.argv, *ids], stdout, stderr=stderr)
             except (OSError, ValueError) as error:
                 return Result(127, stderr=f"it could not start: {error}")
             try:
-                status = self._wait(process)
+                status = self._wait(child)
             finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+                child.kill()
             return Result(status, _read(stdout), _read(stderr))
 
-    def _wait(self, process: subprocess.Popen[bytes]) -> int:
+    def _wait(self, child: Child) -> int:
         wait = Wait(f"the {self.name} hook")
         while (left := self.timeout - wait.seconds) > 0:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                return process.wait(min(left, wait.tick()))
+            if (status := child.wait(min(left, wait.tick()))) is not None:
+                return status
         raise Stalled(f"the {self.name} hook outlasted --call-timeout, and was killed")
 
 
@@ -95,10 +83,9 @@ def parse_hooks(specs: Iterable[str], timeout: float) -> dict[str, Hook]:
 class Hooks:
     """Runs hooks for one case, and logs what they print."""
 
-    def __init__(self, hooks: Mapping[str, Hook], redactor: Redactor, journal: Journal) -> None:
+    def __init__(self, hooks: Mapping[str, Hook], log: EventLog) -> None:
         self._hooks = hooks
-        self._redactor = redactor
-        self._journal = journal
+        self._log = log
 
     def __contains__(self, name: str) -> bool:
         return name in self._hooks
@@ -113,9 +100,9 @@ class Hooks:
     def run(self, name: str, *ids: str, allowed: tuple[int, ...] = (0,)) -> Result:
         self.require(name)
         result = self._hooks[name](*ids)
-        output = self._redactor.text(f"{result.stdout}\n{result.stderr}").strip()
-        call = self._redactor.id(" ".join([name, *ids]))
-        self._journal.note(f"hook {call}: exit {result.status}\n{clipped(output, 4000)}".strip())
+        output = self._log.redactor.text(f"{result.stdout}\n{result.stderr}").strip()
+        call = self._log.redactor.id(" ".join([name, *ids]))
+        self._log.note(f"hook {call}: exit {result.status}\n{clipped(output, 4000)}".strip())
         if result.status not in allowed:
             last = "".join(f": {clipped(line, 300)}" for line in output.splitlines()[-1:])
             raise Stalled(f"the hook `{call}` exited with {result.status}{last}")

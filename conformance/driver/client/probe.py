@@ -6,11 +6,11 @@ from typing import Any
 
 from conformance.driver.client.caller import CONNECT_SECONDS, Answer, Caller, Connection
 from conformance.driver.client.waiting import Wait
-from conformance.driver.journal import Journal
 from conformance.driver.options import DriverOptions
-from conformance.driver.redaction import Redactor
 from conformance.driver.resources.ledger import fresh_name
 from conformance.errors import SetupError, UsageError
+from conformance.recording.log import EventLog
+from conformance.recording.redaction import Redactor
 from conformance.report.text import clipped, printable
 from mockdriver.protocol.methods import METHODS
 from mockdriver.protocol.redact import to_dict
@@ -70,7 +70,7 @@ def _reach(connection: Connection, options: DriverOptions, option: str) -> Calle
             f"cannot reach a driver at {connection.endpoint} ({option}) within {seconds:g}s; "
             "is it running, and may this user connect?"
         )
-    return Caller(connection, options, Redactor(options.secrets.values), Journal())
+    return Caller(connection, options, EventLog(options.secrets.values))
 
 
 def _call(caller: Caller, rpc: str) -> Answer:

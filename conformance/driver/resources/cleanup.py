@@ -8,7 +8,7 @@ from conformance.driver.client.caller import CONNECT_SECONDS
 from conformance.driver.client.waiting import Wait, say
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Storage, Volume
-from conformance.driver.stops import Stalled
+from conformance.errors import Stalled
 from conformance.history.events import UNPUBLISH
 from conformance.report.results import Section
 from mockdriver.protocol import csi
@@ -34,7 +34,7 @@ def clean_up(storage: Storage) -> None:
                 elif entry.kind == "borrowed" and reachable:
                     _give_back(storage, entry)
             except Stalled as error:
-                storage.journal.note(f"clean-up: {error}")
+                storage.log.note(f"clean-up: {error}")
             # Few cases ask for another mode, and a driver may refuse it with any code.
             may_exist = entry.id or entry.access_mode in ("", storage.options.access_mode)
             if may_exist and entry.name in storage.ledger.entries:
@@ -50,11 +50,11 @@ def sweep(storage: Storage) -> None:
     try:
         clean_up(storage)
     finally:
-        remains = [storage.redactor.id(_describe(e)) for e in storage.ledger.entries.values()]
+        remains = [storage.log.redactor.id(_describe(e)) for e in storage.ledger.entries.values()]
         for text in remains:
             say(f"left behind: {text}")
-        if storage.ledger.entries and storage.journal.log:
-            say(f"the clean-up ended with: {storage.journal.log[-1].split(maxsplit=1)[1].strip()}")
+        if storage.ledger.entries and storage.log.notes:
+            say(f"the clean-up ended with: {storage.log.notes[-1].split(maxsplit=1)[1].strip()}")
         (storage.ledger.root / _REMAINS).write_text(json.dumps(remains))
 
 

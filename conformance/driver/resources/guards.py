@@ -9,8 +9,7 @@ from contextlib import suppress
 from conformance.driver.client.caller import Answer
 from conformance.driver.resources.ledger import fresh_name
 from conformance.driver.resources.storage import Storage, Volume
-from conformance.driver.stops import Stalled
-from conformance.errors import SetupError, UsageError
+from conformance.errors import SetupError, Stalled, UsageError
 from conformance.report.text import clipped, printable
 from mockdriver.protocol import csi
 
@@ -29,7 +28,7 @@ def check_given_ids(storage: Storage) -> None:
     ):
         try:
             if id and (complaint := check(storage, id)):
-                raise UsageError(printable(storage.redactor.id(complaint)))
+                raise UsageError(printable(storage.log.redactor.id(complaint)))
         except Stalled as error:
             raise SetupError(f"cannot tell whether {question}: {error}") from None
 

@@ -8,14 +8,12 @@ from typing import Any
 from conformance.driver.client.caller import Answer, Caller, Connection, Trim
 from conformance.driver.client.hooks import Hooks
 from conformance.driver.client.probe import Plugin
-from conformance.driver.journal import Journal
 from conformance.driver.options import DriverOptions
-from conformance.driver.redaction import Redactor
 from conformance.driver.resources.ledger import Entry, Ledger
-from conformance.driver.stops import CannotRun, Stalled
-from conformance.errors import SetupError
+from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
+from conformance.recording.log import EventLog
 from conformance.rules.driver.calls import DENIED, WITHOUT_EFFECT
 from mockdriver.protocol import csi
 
@@ -43,19 +41,13 @@ class Storage:
     """
 
     def __init__(
-        self,
-        connection: Connection,
-        options: DriverOptions,
-        plugin: Plugin,
-        directory: Path,
-        journal: Journal | None = None,
+        self, connection: Connection, options: DriverOptions, plugin: Plugin, directory: Path
     ) -> None:
         self.options = options
         self.plugin = plugin
-        self.journal = journal or Journal()
-        self.redactor = Redactor(options.secrets.values)
-        self.caller = Caller(connection, options, self.redactor, self.journal)
-        self.hooks = Hooks(options.hooks, self.redactor, self.journal)
+        self.log = EventLog(options.secrets.values)
+        self.caller = Caller(connection, options, self.log)
+        self.hooks = Hooks(options.hooks, self.log)
         self.ledger = Ledger(directory)
         self._missing: set[tuple[str, str]] = set()
 
@@ -150,7 +142,7 @@ class Storage:
             raise SetupError("the create-node hook must print only the node's ID, on one line")
         if words[0] in (*self.plugin.nodes, self.plugin.absent_node):
             self.ledger.drop(entry)
-            node = self.redactor.id(words[0])
+            node = self.log.redactor.id(words[0])
             raise SetupError(f"the create-node hook printed {node}, which is not a new node")
         entry.id = words[0]
         self.ledger.save(entry)

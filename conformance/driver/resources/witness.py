@@ -2,7 +2,7 @@
 
 from conformance.driver.client.waiting import Wait
 from conformance.driver.resources.storage import Storage, Volume
-from conformance.driver.stops import Stalled
+from conformance.errors import Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subject
 from conformance.history.steps import Action
 from conformance.rules.driver.calls import UNCLEAR, Calls
@@ -91,7 +91,7 @@ class Witness:
                     storage.send(PUBLISH, storage.volume(), node)
 
     def _must_hold(self, volume: Volume, node: str) -> bool:
-        events = tuple(self._storage.journal.events)
+        events = tuple(self._storage.log.events)
         calls = Calls(History(Header("", Subject("driver", ""), ()), events))
         return calls.published(volume.id, node, len(events)) is not None
 
