@@ -36,17 +36,13 @@ def group_of(kind: str) -> str:
     return "storage.k8s.io" if kind in (VA, CSI_NODE) else ""
 
 
-def _no_headers() -> dict[str, str]:
-    return {}
-
-
 @dataclass(frozen=True)
 class Cluster:
     """How to reach an API server."""
 
     server: str
     tls: ssl.SSLContext
-    credentials: Callable[[], dict[str, str]] = field(default=_no_headers, repr=False)
+    credentials: Callable[[], dict[str, str]] = field(default=dict, repr=False)
     """Gives the headers of the next request. An exec plugin's token may change."""
     namespace: str = "default"
     server_name: str | None = None
@@ -147,7 +143,7 @@ class Api:
 
 
 def explain(error: BaseException) -> str:
-    """A client's error, which may quote a proxy's address with its password."""
+    """The error's text, without the password of any proxy URL that it quotes."""
     return printable(re.sub(r"(?<=://)[^/\s]*@", "", str(error))) or "it did not answer"
 
 

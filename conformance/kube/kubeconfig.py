@@ -1,16 +1,16 @@
 """The cluster that a user named with `--kubeconfig`."""
 
-import logging
-import ssl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
 from yarl import URL
 
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import CSI_NODE, PV, VA
 from conformance.kube.client import PLURALS, SECRET, Api, ApiError, Cluster, group_of
+from conformance.kube.login import ClusterEntry, ContextEntry, Login, UserEntry
 from conformance.report.text import printable
 from mockdriver.support.inputs import InputError, load_yaml
 
@@ -26,81 +26,63 @@ class NamedCluster:
 
 def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster:
     """Read a kubeconfig. `scratch` is a private folder for the keys that it holds inline."""
-    from kubernetes.client import Configuration
-    from kubernetes.config.kube_config import KubeConfigLoader
-
-    # The client's own reader would quote a bad line, which may be a token.
     try:
         document = load_yaml(path, what="kubeconfig")
     except InputError as error:
         raise UsageError(str(error)) from None
-    contexts = document.get("contexts") if isinstance(document, dict) else None
-    if not isinstance(contexts, list) or not all(isinstance(entry, dict) for entry in contexts):
+    if not (names := [str(entry.get("name")) for entry in _entries(document, "context")]):
         raise UsageError(f"{path} is not a kubeconfig: it lists no contexts")
-    names = [str(entry.get("name")) for entry in contexts]
     chosen = document.get("current-context") if context is None else context
     if chosen not in names:
         problem = f"has no context {chosen!r}" if chosen is not None else "has no current context"
         raise UsageError(f"{path} {problem}; choose with --context from {printable(str(names))}")
-
-    _restore_booleans(document)
-    logging.getLogger().addHandler(logging.NullHandler())  # It logs an exec plugin's output.
-    settings = Configuration()
     try:
-        loader = KubeConfigLoader(
-            document, chosen, config_base_path=str(path.parent), temp_file_path=str(scratch)
-        )
-        loader.load_and_set(settings)
-        tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Older clusters' CAs do not meet it.
-        if not settings.verify_ssl:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        if settings.cert_file:
-            tls.load_cert_chain(settings.cert_file, settings.key_file)
-        entry = _named(document, "cluster", loader.current_context["context"]["cluster"])
-        user = _named(document, "user", loader.current_context["context"].get("user"))
-        if user.keys() & {"as", "as-groups", "as-uid"}:
-            raise ValueError("its user impersonates another, which the suite cannot do")
-        if user and not settings.api_key and not settings.cert_file:
-            cause = "its exec plugin failed" if "exec" in user else "its user has no usable ones"
-            raise ValueError(f"there are no credentials: {cause}")
-        server = URL(settings.host)
-        if server.scheme not in ("http", "https"):
-            raise ValueError("the server is not an https:// address")
-    except Exception as error:  # The client raises a dozen kinds.
-        raise UsageError(f"cannot use {path}, context {chosen}: {printable(str(error))}") from None
+        return NamedCluster(_cluster(document, chosen, path.absolute().parent, scratch), chosen)
+    except ValidationError as error:  # Its own text quotes the value, which may be a token.
+        first = error.errors()[0]
+        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except (ValueError, OSError, SetupError) as error:
+        reason = str(error)
+    raise UsageError(printable(f"cannot use {path}, context {chosen}: {reason}"))
 
-    def credentials() -> dict[str, str]:
-        token = settings.auth_settings().get("BearerToken", {}).get("value")
-        return {"Authorization": " ".join(token.split())} if token else {}
 
-    cluster = Cluster(
-        str(server.with_user(None)),
-        tls,
-        credentials,
-        loader.current_context["context"].get("namespace") or "default",
-        entry.get("tls-server-name"),
-        entry.get("proxy-url"),
+def _cluster(document: object, name: str, folder: Path, scratch: Path) -> Cluster:
+    context = ContextEntry.model_validate(_named(document, "context", name))
+    entry = ClusterEntry.model_validate(_named(document, "cluster", context.cluster))
+    user = _named(document, "user", context.user) if context.user else {}
+    if any(user.get(key) for key in ("as", "as-groups", "as-uid", "as-user-extra")):
+        raise ValueError("its user impersonates another, which the suite cannot do")
+    server = URL(entry.server)
+    if server.scheme not in ("http", "https") or not server.host:
+        raise ValueError("the server is not an https:// address")
+    login = Login(entry, UserEntry.model_validate(user), folder, scratch)
+    if not login.headers() and user and not login.has_certificate:
+        raise ValueError("its user has no token, client certificate or exec plugin")
+    return Cluster(
+        server=str(server.with_user(None)),
+        tls=login.tls,
+        credentials=login.headers,
+        namespace=context.namespace,
+        server_name=entry.tls_server_name,
+        proxy_url=entry.proxy_url,
     )
-    return NamedCluster(cluster, str(chosen))
 
 
-def _named(document: dict[str, Any], kind: str, name: str | None) -> dict[str, Any]:
-    entries = [entry for entry in document.get(f"{kind}s") or () if entry.get("name") == name]
-    if name and not entries:
-        raise ValueError(f"there is no {kind} {name!r}")
-    return dict(entries[0].get(kind) or {}) if entries else {}
+def _entries(document: object, kind: str) -> list[dict[str, Any]]:
+    entries = document.get(f"{kind}s") if isinstance(document, dict) else None
+    return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
 
 
-def _restore_booleans(value: object) -> None:
-    """Every scalar was read as text, and "false" must not turn off certificate checks."""
-    if isinstance(value, dict):
-        for key in value.keys() & {"insecure-skip-tls-verify", "provideClusterInfo"}:
-            value[key] = str(value[key]).lower() == "true"
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            _restore_booleans(item)
+def _named(document: object, kind: str, name: str) -> dict[str, Any]:
+    """Only the entries in use are checked, so a fault in another context does no harm."""
+    found = [
+        entry.get(kind) or {} for entry in _entries(document, kind) if entry.get("name") == name
+    ]
+    if len(found) != 1:
+        raise ValueError(f"there is {'more than one' if found else 'no'} {kind} {name!r}")
+    if not isinstance(found[0], dict):
+        raise ValueError(f"the {kind} {name!r} is not a mapping")
+    return found[0]
 
 
 async def require_permissions(api: Api, who: NamedCluster, proxied: bool) -> None:

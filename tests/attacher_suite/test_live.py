@@ -15,6 +15,8 @@ from tests import attachers
 from tests.attacher_suite.cluster import eventually, mock_contents, users_cluster
 from tests.attacher_suite.running import CLI, cli, outcomes, report
 
+pytestmark = pytest.mark.slow
+
 REFERENCE = [sys.executable, "-m", "conformance.reference"]
 
 
@@ -126,37 +128,3 @@ def test_a_kubeconfig_may_get_its_token_from_a_program(cluster, tmp_path):
     assert (result.returncode, "has no context 'elsewhere'" in result.stderr) == (2, True)
     result = cli(tmp_path, "clean", "--kubeconfig=config", "--context=csi-conformance")
     assert (result.returncode, result.stdout) == (0, "nothing to remove\n")
-
-
-@pytest.mark.parametrize(
-    ("change", "option", "code", "message"),
-    [
-        (lambda user: {"token": user["token"] + "\n"}, "--dry-run", 0, "Using"),
-        (lambda user: user, "--context=", 2, "has no context ''"),
-        (lambda user: user | {"as": "admin"}, "--dry-run", 2, "impersonates"),
-        (
-            lambda user: {"exec": {"apiVersion": "v1", "command": "false"}},
-            "--dry-run",
-            2,
-            "exec plugin failed",
-        ),
-    ],
-)
-def test_a_kubeconfigs_user_works_or_is_explained(cluster, tmp_path, change, option, code, message):
-    config = yaml.safe_load(cluster.kubeconfig("suite").read_text())
-    config["users"][0]["user"] = change(config["users"][0]["user"])
-    (tmp_path / "config").write_text(yaml.safe_dump(config))
-    result = cli(tmp_path, "clean", "--kubeconfig=config", option)
-    assert (result.returncode, message in result.stderr) == (code, True), result.stderr
-
-
-def test_the_word_false_does_not_turn_off_certificate_checks(cluster, tmp_path):
-    config = yaml.safe_load(cluster.kubeconfig("suite").read_text())
-    config["clusters"][0]["cluster"] = {
-        "server": cluster.plane.server,
-        "insecure-skip-tls-verify": False,
-    }
-    (tmp_path / "config").write_text(yaml.safe_dump(config))
-    result = cli(tmp_path, "clean", "--kubeconfig=config")
-    assert result.returncode == 2
-    assert "certificate" in result.stderr

@@ -15,6 +15,8 @@ from conformance.kube.client import MERGE_PATCH, ApiError, Cluster, connect, lin
 from conformance.kube.control_plane import control_plane
 from mockdriver.support.loop import run
 
+pytestmark = pytest.mark.slow
+
 LABEL = {"metadata": {"labels": {"a": "b"}}}
 
 
