@@ -1,15 +1,13 @@
 """The programs that a run needs: the user's own, the cache's, or else conda-forge's."""
 
 import os
-import platform
-import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.errors import SetupError, UsageError
 from conformance.install.cache import Cache, read_entry
+from conformance.install.packages import Package, program_version, version_numbers
 
 __all__ = ["DEFAULT_KUBERNETES", "Cache", "Programs", "control_plane_programs", "crane"]
 
@@ -24,32 +22,6 @@ class Programs:
     controller_manager: Path | None
     kubernetes_version: str
     etcd_version: str
-
-
-@dataclass(frozen=True, slots=True)
-class Package:
-    """A conda package, and the programs to keep from it."""
-
-    name: str
-    programs: tuple[str, ...]
-    """The first must be there, and must print its version when given `version_argument`."""
-    series: tuple[int, ...] = ()
-    """What its version must start with."""
-    oldest: tuple[int, ...] = ()
-    version_argument: str = "--version"
-
-    def accepts(self, version: str) -> bool:
-        numbers = version_numbers(version)
-        return (
-            bool(numbers) and numbers[: len(self.series)] == self.series and numbers >= self.oldest
-        )
-
-    def versions_folder(self, cache: Cache) -> Path:
-        """The folder of its versions. Machines of several kinds may share one cache."""
-        return cache.root / "programs" / f"{platform.system()}-{platform.machine()}" / self.name
-
-    def __str__(self) -> str:
-        return f"{self.name} {'.'.join(map(str, self.series))}".strip()
 
 
 # --unsafe-no-fsync came with etcd 3.4.10.
@@ -98,34 +70,6 @@ def crane(cache: Cache) -> Path:
     return _installed(cache, [_CRANE])[_CRANE][0]
 
 
-def version_numbers(version: str) -> tuple[int, ...]:
-    """Empty for anything but a plain release, so that a pre-release is never chosen."""
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})*", version):
-        return ()
-    return tuple(map(int, version.split(".")))
-
-
-def program_version(program: Path, argument: str = "--version") -> str:
-    """Ask a program for its version, which also shows that it runs on this machine."""
-    try:
-        done = subprocess.run(
-            [program, argument],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=120,
-        )
-    except OSError as error:
-        raise SetupError(f"cannot run {program}: {error.strerror}") from None
-    except subprocess.TimeoutExpired:
-        raise SetupError(f"`{program} {argument}` did not end") from None
-    if done.returncode or not (version := re.search(r"[0-9]+\.[0-9]+\.[0-9]+", done.stdout)):
-        said = (done.stderr + done.stdout).strip()[-300:]
-        raise SetupError(f"`{program} {argument}` gave no version (exit {done.returncode}): {said}")
-    return version[0]
-
-
 def _series(kubernetes: str) -> tuple[int, ...]:
     numbers = version_numbers(kubernetes.strip().lower().removeprefix("v"))
     if len(numbers) not in (2, 3):
@@ -159,10 +103,10 @@ def _installed(cache: Cache, packages: list[Package]) -> dict[Package, tuple[Pat
             )
         from conformance.install.channel import install
 
-        with cache.workbench("programs") as bench:
+        with cache.staging("programs") as staging:
             # Another process may have installed them while this one waited for the lock.
             if missing := [package for package in missing if not _cached(cache, [package])]:
-                install(cache, missing, bench)
+                install(cache, missing, staging)
         found = _cached(cache, packages)
     return found
 

@@ -1,4 +1,4 @@
-"""Where downloaded programs are kept, and how an entry gets there whole or not at all."""
+"""The cache of downloaded programs. An entry appears in one step, so none is ever half there."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _RECORD = "entry.json"
 
 @dataclass(frozen=True, slots=True)
 class Cache:
-    """The user's choices. What is None comes from the environment, or else is the default."""
+    """A field that is None is taken from its environment variable, or else has its default."""
 
     directory: Path | None = None
     channel: str | None = field(default=None, repr=False)  # its URL may hold a password
@@ -39,28 +39,25 @@ class Cache:
         return chosen.strip() or "conda-forge"
 
     @contextmanager
-    def workbench(self, name: str) -> Iterator[Path]:
-        """An empty folder on the cache's file system, while no other process has one so named.
-
-        Whatever a killed process left in it is removed first.
-        """
+    def staging(self, name: str) -> Iterator[Path]:
+        """Lock `name` against other processes, and yield an empty folder to prepare entries in."""
         from filelock import FileLock, Timeout
 
-        bench = self.root / "partial" / name
+        folder = self.root / "partial" / name
         try:
-            bench.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(bench.parent / f"{name}.lock")
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder.parent / f"{name}.lock")
             try:
                 lock.acquire(timeout=1)
             except Timeout:
                 print(f"Waiting for another process that is filling {self.root}", file=sys.stderr)
                 lock.acquire()
             try:
-                shutil.rmtree(bench, ignore_errors=True)
-                bench.mkdir()
-                yield bench
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                yield folder
             finally:
-                shutil.rmtree(bench, ignore_errors=True)
+                shutil.rmtree(folder, ignore_errors=True)
                 lock.release()
         except OSError as error:
             raise SetupError(

@@ -22,19 +22,19 @@ from urllib.parse import unquote, urlsplit
 from rattler import Client, Gateway, RepoDataRecord, Subdir, package_streaming
 
 from conformance.errors import RunError, SetupError
-from conformance.install.assets import Package, program_version, version_numbers
 from conformance.install.cache import Cache, publish_entry, trust_variables
+from conformance.install.packages import Package, program_version, version_numbers
 
-# A mirror without a sharded index sends all of it, and no progress is seen meanwhile.
+# Seconds. It is long because a mirror may send one large index, which reports no progress.
 _SILENCE_LIMIT = 300
 
 
-def install(cache: Cache, packages: list[Package], bench: Path) -> None:
-    installer = _Installer(cache, bench)
+def install(cache: Cache, packages: list[Package], staging: Path) -> None:
+    installer = _Installer(cache, staging)
     # The caller may be inside an event loop already, so ours gets a thread of its own.
     with ThreadPoolExecutor(1) as pool:
         try:
-            pool.submit(asyncio.run, installer.watched(packages)).result()
+            pool.submit(asyncio.run, installer.run(packages)).result()
         except (RunError, OSError):
             raise
         except Exception as error:  # rattler's errors have no common base
@@ -55,7 +55,7 @@ def without_credentials(text: str, channel: str) -> str:
 
 
 def _client() -> Client:
-    """rattler takes its authorities from the environment alone, as the client is made."""
+    """rattler has no option for a CA bundle: it reads SSL_CERT_FILE when a client is created."""
     before = os.environ.get("SSL_CERT_FILE")
     os.environ.update(trust_variables())
     try:
@@ -66,11 +66,11 @@ def _client() -> Client:
 
 
 class _Installer:
-    def __init__(self, cache: Cache, bench: Path) -> None:
+    def __init__(self, cache: Cache, staging: Path) -> None:
         self._cache = cache
-        self._bench = bench
+        self._staging = staging
         self._shown = without_credentials(cache.source, cache.source)
-        self._heard = monotonic()
+        self._last_progress = monotonic()
         self.stop = Event()
 
     def failure(self, packages: list[Package], reason: str) -> SetupError:
@@ -80,12 +80,13 @@ class _Installer:
             "Check the network, HTTPS_PROXY and SSL_CERT_FILE, or name a mirror with --channel."
         )
 
-    async def watched(self, packages: list[Package]) -> None:
+    async def run(self, packages: list[Package]) -> None:
+        """Install them, but give up on Ctrl-C or when the channel stops answering."""
         work = asyncio.create_task(self._install(packages))
         while not (await asyncio.wait([work], timeout=0.1))[0]:
             if self.stop.is_set():
                 return
-            if monotonic() - self._heard > _SILENCE_LIMIT:
+            if monotonic() - self._last_progress > _SILENCE_LIMIT:
                 raise self.failure(packages, f"no answer for {_SILENCE_LIMIT} s")
         work.result()
 
@@ -94,7 +95,7 @@ class _Installer:
         print(f"Looking up {' and '.join(names)} in {self._shown}", file=sys.stderr, flush=True)
         client = _client()
         # The index is not kept, because its records hold the channel's URL, password and all.
-        gateway = Gateway(cache_dir=self._bench / "index", client=client)
+        gateway = Gateway(cache_dir=self._staging / "index", client=client)
         answer = await gateway.query(
             [self._cache.source], [Subdir.current()], names, recursive=False
         )
@@ -119,7 +120,7 @@ class _Installer:
     async def _download(self, client: Client, package: Package, record: RepoDataRecord) -> Path:
         # The index's own file name is not used: it could lead out of the folder.
         suffix = ".conda" if record.file_name.endswith(".conda") else ".tar.bz2"
-        archive = self._bench / (package.name + suffix)
+        archive = self._staging / (package.name + suffix)
         url = urlsplit(record.url)
         with (
             archive.open("wb") as file,
@@ -127,7 +128,7 @@ class _Installer:
         ):
 
             def arrived(size: int) -> None:
-                self._heard = monotonic()
+                self._last_progress = monotonic()
                 advance(size)
 
             sink = _Sink(file, arrived)
@@ -145,7 +146,7 @@ class _Installer:
         return archive
 
     def _unpack(self, package: Package, version: str, archive: Path) -> None:
-        unpacked, staged = self._bench / f"{package.name}.all", self._bench / package.name
+        unpacked, staged = self._staging / f"{package.name}.all", self._staging / package.name
         package_streaming.extract(archive, unpacked)
         staged.mkdir()
         for name in package.programs:
@@ -158,7 +159,7 @@ class _Installer:
         publish_entry(staged, package.versions_folder(self._cache) / version, {"version": version})
         shutil.rmtree(unpacked)
         archive.unlink()
-        self._heard = monotonic()
+        self._last_progress = monotonic()
 
 
 class _Sink:

@@ -1,7 +1,9 @@
 """Takes the entry point out of an OCI image, with no container runtime, and caches it by digest."""
 
+import errno
 import hashlib
 import os
+import platform
 import posixpath
 import re
 import subprocess
@@ -12,7 +14,6 @@ from pathlib import Path
 from conformance.errors import SetupError, UsageError
 from conformance.install.assets import crane
 from conformance.install.cache import Cache, publish_entry, read_entry, trust_variables
-from conformance.install.executables import obstacle, this_platform
 from conformance.install.layers import (
     Archive,
     ArchiveError,
@@ -23,6 +24,7 @@ from conformance.install.layers import (
     open_archive,
 )
 from conformance.paths import user_path
+from conformance.process.children import Child, child_environment, private_directory, read_log
 from conformance.report.text import clipped, printable
 
 _DIGEST = r"sha256:[0-9a-f]{64}"
@@ -30,6 +32,7 @@ _REFERENCE = re.compile(rf"(?P<name>[\w\[][\w.:/\[\]-]{{0,400}})(@(?P<digest>{_D
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LAUNCHERS = {"sh", "ash", "bash", "dash", "busybox", "env", "tini", "dumb-init", "go-runner"}
 _CRANE_SECONDS = {"digest": 180, "pull": 1800}
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +55,7 @@ def extract_image(ref: str, cache: Cache) -> Image:
         else:
             image = _from_registry(ref, cache)
         # Also for a cached image: the cache may have been filled on another machine.
-        if reason := obstacle(Path(image.argv[0])):
-            raise _CannotRunError(f"its entry point {reason}")
+        _try_to_start(image)
     except ArchiveError as error:
         raise UsageError(printable(f"cannot read the image {ref}: {error}")) from None
     except _CannotRunError as error:
@@ -63,6 +65,35 @@ def extract_image(ref: str, cache: Cache) -> Image:
             "cluster and use the live mode (--kubeconfig with --mock-control)."
         ) from None
     return image
+
+
+def this_platform() -> str:
+    """In the words of an image's configuration, such as `linux/amd64`."""
+    machine = platform.machine().lower()
+    return f"{platform.system().lower()}/{_ARCHITECTURES.get(machine, machine)}"
+
+
+def _try_to_start(image: Image) -> None:
+    """Outside its image a program may lack its loader, its libraries or its interpreter."""
+    with private_directory() as folder:
+        # A program that ignores --help and runs must find no cluster.
+        environment = child_environment(KUBECONFIG=str(folder / "none"))
+        try:
+            child = Child([*image.argv, "--help"], folder / "log", folder, environment)
+        except OSError as error:
+            reason = {
+                errno.ENOEXEC: f"is not a program for {this_platform()}",
+                errno.ENOENT: "needs a dynamic loader or an interpreter that this machine lacks",
+            }.get(error.errno or 0, f"cannot start: {error.strerror}")
+            raise _CannotRunError(f"its entry point {reason}") from None
+        try:
+            code = child.wait(5)
+        finally:
+            child.kill()
+        said = read_log(folder / "log").replace(f"{image.argv[0]}: ", "").strip()
+    # Loaders and shells exit with 127 if a file is missing, but glibc with 1 if it is too old.
+    if code == 127 or (code == 1 and "not found (required by" in said):
+        raise _CannotRunError(f"its entry point needs something that this machine lacks ({said})")
 
 
 def _names_a_file(ref: str) -> bool:
@@ -81,9 +112,9 @@ def _from_archive(path: Path, cache: Cache) -> Image:
             contents = _for_this_machine(archive)
             if image := _cached(cache, contents.id):
                 return image
-            with cache.workbench("images") as bench:
+            with cache.staging("images") as staging:
                 return _cached(cache, contents.id) or _keep(
-                    archive, contents, contents.id, cache, bench
+                    archive, contents, contents.id, cache, staging
                 )
     except OSError as error:
         raise ArchiveError(error.strerror or str(error)) from None
@@ -116,17 +147,17 @@ def _from_registry(ref: str, cache: Cache) -> Image:
         digest = _run_crane(program, ref, ["digest", ref], hint).strip()
     if not digest or not re.fullmatch(_DIGEST, digest):
         raise SetupError(f"cannot pull {ref}: {program} gave no SHA-256 digest")
-    with cache.workbench("images") as bench:
+    with cache.staging("images") as staging:
         image = _cached(cache, digest)
         if image is None:
             print(f"Pulling {ref}", file=sys.stderr, flush=True)
-            pinned, saved = f"{parts['name']}@{digest}", bench / "image.tar"
+            pinned, saved = f"{parts['name']}@{digest}", staging / "image.tar"
             _run_crane(program, ref, ["pull", f"--platform={this_platform()}", pinned, str(saved)])
             with open_archive(saved) as archive:
-                image = _keep(archive, _for_this_machine(archive), digest, cache, bench)
+                image = _keep(archive, _for_this_machine(archive), digest, cache, staging)
         tag.parent.mkdir(exist_ok=True)
-        (bench / "tag").write_text(digest)
-        (bench / "tag").replace(tag)
+        (staging / "tag").write_text(digest)
+        (staging / "tag").replace(tag)
     return image
 
 
@@ -186,7 +217,7 @@ def _cached(cache: Cache, digest: str) -> Image | None:
     return Image([str(entry / "bin" / facts["program"]), *facts["arguments"]], digest)
 
 
-def _keep(archive: Archive, contents: Contents, digest: str, cache: Cache, bench: Path) -> Image:
+def _keep(archive: Archive, contents: Contents, digest: str, cache: Cache, staging: Path) -> Image:
     launch = contents.config.config or Launch.model_validate({})
     # The suite's flags take the place of CMD, as a pod's `args` do.
     if not (argv := launch.entrypoint or launch.cmd):
@@ -194,7 +225,7 @@ def _keep(archive: Archive, contents: Contents, digest: str, cache: Cache, bench
     if "\0" in "".join(argv):
         raise ArchiveError("its entry point holds a NUL character")
     command, *arguments = argv
-    tree = archive.file_tree(contents, bench)
+    tree = archive.file_tree(contents, staging)
     name = posixpath.basename(command)
     started = [word for word in arguments if word.startswith("/") and _locate(tree, launch, word)]
     if name in _LAUNCHERS or started:
@@ -203,12 +234,12 @@ def _keep(archive: Archive, contents: Contents, digest: str, cache: Cache, bench
         raise _CannotRunError(f"its entry point {command} is not an executable file in it")
 
     name = re.sub(r"[^\w.+-]", "_", name, flags=re.A)[:100]
-    program = bench / "entry" / "bin" / name
+    program = staging / "entry" / "bin" / name
     program.parent.mkdir(parents=True)
     file.copy_to(program)
     program.chmod(0o755)
     entry = _entry(cache, digest)
-    publish_entry(bench / "entry", entry, {"program": name, "arguments": arguments})
+    publish_entry(staging / "entry", entry, {"program": name, "arguments": arguments})
     return Image([str(entry / "bin" / name), *arguments], digest)
 
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from conformance.install.executables import this_platform
+from conformance.install.images import this_platform
 
 OCI = "application/vnd.oci.image"
 

@@ -12,8 +12,7 @@ import pytest
 from conformance.errors import SetupError, UsageError
 from conformance.install import layers
 from conformance.install.assets import Cache
-from conformance.install.executables import this_platform
-from conformance.install.images import extract_image
+from conformance.install.images import extract_image, this_platform
 from tests.install.images import (
     BuiltImage,
     Registry,
@@ -57,6 +56,7 @@ def extract(tmp_path, cache):
     return lambda image: extract_image(image.save(tmp_path / "image.tar"), cache)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("with_crane")
 class TestRegistry:
     def test_digest_runs_with_the_registry_stopped(self, tmp_path, cache):
@@ -223,12 +223,12 @@ def native_machine():
 @pytest.mark.parametrize(
     ("content", "launch", "message"),
     [
-        (lambda: elf(8), {}, "is built for linux/machine 8"),
-        (lambda: elf(native_machine(), b"/no/ld.so\0"), {}, "dynamic loader /no/ld.so"),
-        (lambda: elf(native_machine())[:70], {}, "damaged program"),
-        (lambda: b"#!/no/python\n", {}, "interpreter /no/python"),
-        (lambda: b"#!/usr/bin/env -S no-such-shell -x\n", {}, "interpreter no-such-shell"),
-        (lambda: b"MZ", {}, "neither a Linux program nor a script"),
+        (lambda: elf(8), {}, "is not a program for linux/"),
+        (lambda: elf(native_machine(), b"/no/ld.so\0"), {}, "needs a dynamic loader"),
+        (lambda: elf(native_machine())[:70], {}, "is not a program for|cannot start"),
+        (lambda: b"#!/no/python\n", {}, "or an interpreter"),
+        (lambda: b"#!/usr/bin/env -S no-such-shell -x\n", {}, "lacks .*no-such-shell"),
+        (lambda: b"MZ", {}, "is not a program for linux/"),
         (lambda: RIGHT, {"Entrypoint": ["/bin/sh", "-c", "/app"]}, "only starts another"),
         (lambda: RIGHT, {"Entrypoint": ["/app", "--", "/app"]}, "only starts another"),
         (lambda: RIGHT, {"Entrypoint": []}, "no entry point"),
@@ -238,7 +238,7 @@ def native_machine():
 def test_what_cannot_run_here_points_to_the_other_modes(content, launch, message, extract):
     image = BuiltImage(layer(file("app", content())), **{"Entrypoint": ["/app"], **launch})
     for _ in ("extracted", "cached"):
-        with pytest.raises(SetupError, match=f"(?s){message}.*--command.*live mode"):
+        with pytest.raises(SetupError, match=f"(?s)({message}).*--command.*live mode"):
             extract(image)
 
 

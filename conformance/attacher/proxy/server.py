@@ -60,7 +60,7 @@ class Proxy:
         self.watches = Watches(recorder, objects)
         self.writes = Writes()
         self.in_flight = 0
-        """Requests that the attacher awaits from the API server, not those held here."""
+        """How many requests wait for the API server. One that a trap holds is not counted."""
         self.lists: Counter[str] = Counter()
         self.requests = 0
         self._api, self._recorder = api, recorder
@@ -182,7 +182,8 @@ class Proxy:
     ) -> web.StreamResponse:
         body = await request.read()
         if (kind, name) not in self._objects.current:
-            # A stored Lease would make the next case's attacher wait for its turn to lead.
+            # A write to anything but the case's objects is a dry run, except in our own cluster.
+            # Even there a stored Lease would keep the next case's attacher from leading.
             if kind or not self._api.cluster.private or "/leases" in request.path:
                 query["dryRun"] = "All"
                 if request.method == "DELETE":

@@ -29,7 +29,7 @@ _EXPIRED = json.dumps({"type": "ERROR", "object": _GONE}).encode() + b"\n"
 class _Relay:
     kind: str
     listing: bool
-    """A streaming list that has not ended. A server that cannot stream ends it with an error."""
+    """Whether it is still sending the initial events of a streaming list."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     expired: bool = False
 
@@ -69,7 +69,8 @@ class Watches:
     def pace(self, seconds: float) -> None:
         """Deliver VolumeAttachment events one by one, each after the attacher has rested so long.
 
-        Other kinds are not paced. A stale PV can make a write fail, which excuses a repeat.
+        PVs are not paced: a stale one can make a write fail, and the rules would then have to
+        excuse the repeated call that the case is looking for.
         """
         self._pace = seconds
 
@@ -121,7 +122,7 @@ class Watches:
         return response
 
     def listed(self, kind: str, version: int) -> None:
-        """A list shows the attacher everything, unless it also keeps a cache that a watch feeds."""
+        """Count a list as bringing the attacher up to date, unless a watch feeds its cache."""
         if not self.open(kind):
             self._show(kind, version)
 
@@ -152,7 +153,7 @@ class Watches:
                 self._recorder.notify()
 
     async def _rest(self) -> None:
-        # A busy machine must not let two events reach the attacher's cache in one go.
+        # Wait until the attacher is idle, or under load two events would reach its cache at once.
         rested, limit = 0, time.monotonic() + 20 * self._pace
         while self._pace and rested < 5 and time.monotonic() < limit:
             await asyncio.sleep(self._pace / 5)

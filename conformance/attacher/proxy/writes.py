@@ -13,14 +13,14 @@ WriteFault = Literal["error", "conflict", "lost-reply"]
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """A write, named so that it is found again in another run, whatever the attacher's design."""
+    """Identifies a write across runs and attachers, as "the second PV write after a publish"."""
 
     kind: str
     subresource: str
     after: After
     """The outcome of the volume's latest call."""
     nth: int = 1
-    """Among such writes to the object. One that changed nothing is not counted."""
+    """Its place among the object's writes with these fields, counting those that changed it."""
 
 
 @dataclass(eq=False)
