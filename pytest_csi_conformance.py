@@ -6,76 +6,26 @@ and `mockdriver` only once they are used: the project may have its own of either
 
 from __future__ import annotations
 
+import runpy
 import secrets
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from conformance.run.options import Option
+    from conformance.run.settings import Given
     from conformance.run.worker import Worker
     from mockdriver import MockDriver
 
 __all__ = ["csi_mock"]
 
-
-class _Option(NamedTuple):
-    """`--NAME` of the command, and `--csi-NAME` of pytest."""
-
-    name: str
-    metavar: str
-    suites: tuple[str, ...]
-    help: str
-    kind: Literal["value", "many", "flag"] = "value"
-
-    @property
-    def key(self) -> str:
-        return self.name.replace("-", "_")
-
-
-_ALL = ("attacher", "driver", "pair")
-_ATTACHER = ("attacher", "pair")
-_DRIVER = ("driver", "pair")
-# fmt: off
-_OPTIONS = (
-    _Option("command", "COMMAND", _ATTACHER, "The attacher to start. No shell runs it."),
-    _Option("image", "REF", _ATTACHER, "An OCI image or `docker save` archive with the attacher."),
-    _Option("kubeconfig", "FILE", ("attacher",), "Use this cluster, and start no control plane."),
-    _Option("context", "NAME", ("attacher",), "The kubeconfig's context, if not its current one."),
-    _Option("mock-control", "ADDRESS", ("attacher",),
-            "The control API of the mock that a running attacher serves."),
-    _Option("kubernetes", "VERSION", _ATTACHER, "The control plane's version. Default: 1.34."),
-    _Option("cache-dir", "DIR", _ATTACHER, "Where downloaded programs are kept."),
-    _Option("channel", "URL", _ATTACHER, "A mirror of conda-forge."),
-    _Option("offline", "", _ATTACHER, "Use only what the cache holds.", "flag"),
-    _Option("endpoint", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT."),
-    _Option("node-endpoint", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere."),
-    _Option("node-id", "ID", _DRIVER, "A node to publish to. Repeatable.", "many"),
-    _Option("secrets", "FILE", _DRIVER, "Secrets, in csi-sanity's format."),
-    _Option("parameters", "FILE", _DRIVER, "CreateVolume parameters, in csi-sanity's format."),
-    _Option("volume-size", "SIZE", _DRIVER, "Bytes, or a quantity such as 10Gi. Default: 1Gi."),
-    _Option("access-type", "mount|block", _DRIVER, "Default: mount."),
-    _Option("access-mode", "MODE", _DRIVER, "A CSI access mode. Default: SINGLE_NODE_WRITER."),
-    _Option("volume-id", "ID", _DRIVER, "Use this volume, and create none. It is never deleted."),
-    _Option("volume-context", "KEY=VALUE", _DRIVER, "Context of --volume-id. Repeatable.", "many"),
-    _Option("absent-node-id", "ID", _DRIVER, "A well-formed ID of a node that does not exist."),
-    _Option("absent-volume-id", "ID", _DRIVER, "A well-formed ID of a volume that does not exist."),
-    _Option("hook", "NAME=COMMAND", _DRIVER,
-            "A command for is-attached, detach, delete-volume, create-node or delete-node. "
-            "Repeatable.", "many"),
-    _Option("call-timeout", "DURATION", _DRIVER, "How long one call may take. Default: 2m."),
-    _Option("profile", "baseline|proposed|strict", _ALL,
-            "Which rules are required; the others warn. Default: proposed."),
-    _Option("rule", "ID", _ALL, "Run only this rule's cases. Repeatable; a glob works.", "many"),
-    _Option("known-failures", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason."),
-    _Option("require-complete", "", _ALL, "Do not accept a `partial` verdict.", "flag"),
-    _Option("report-dir", "DIR", _ALL, "Where to write the reports and histories."),
-    _Option("time-scale", "FACTOR", _ALL, "Multiplies every wait. Default: 1."),
-)
-# fmt: on
-
+# Loaded by its path, which a project's own `conformance` cannot shadow.
+_TABLE = runpy.run_path(str(Path(__file__).parent / "conformance" / "run" / "options.py"))
+_OPTIONS: dict[str, Option] = _TABLE["OPTIONS"]
 _DIRECTORY = pytest.StashKey[Path]()
 _WORKER: pytest.StashKey[Worker] = pytest.StashKey()
 _COORDINATOR = "csi-coordinator"
@@ -83,8 +33,8 @@ _COORDINATOR = "csi-coordinator"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("csi", "CSI conformance")
-    for option in _OPTIONS:
-        flag = f"--csi-{option.name}"
+    for key, option in _OPTIONS.items():
+        flag = _TABLE["flag"](key, "csi-")
         if option.kind == "flag":
             group.addoption(flag, action="store_true", default=None, help=option.help)
         else:
@@ -117,8 +67,10 @@ def pytest_collection_modifyitems(
     yield
     if any(item.get_closest_marker("csi_case") for item in items):
         from conformance.run.worker import Worker
+        from conformance.suites import all_suites
 
-        config.stash[_WORKER] = Worker(config, _given(config), _directory(config), items)
+        worker = Worker(config, _given(config), _directory(config), all_suites, items)
+        config.stash[_WORKER] = worker
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
@@ -141,14 +93,15 @@ def _coordinate(config: pytest.Config) -> None:
     used = _given(config) or (_DIRECTORY in config.stash and _directory(config).exists())
     if used and not config.pluginmanager.has_plugin(_COORDINATOR):
         from conformance.run.coordinator import Coordinator
+        from conformance.suites import suite_named
 
-        coordinator = Coordinator(config, _given(config), _directory(config))
+        coordinator = Coordinator(config, _given(config), _directory(config), suite_named)
         config.pluginmanager.register(coordinator, _COORDINATOR)
         coordinator.start()
 
 
-def _given(config: pytest.Config) -> dict[str, Any]:
-    values = {option.key: config.getoption(f"csi_{option.key}") for option in _OPTIONS}
+def _given(config: pytest.Config) -> Given:
+    values = {key: config.getoption(f"csi_{key}") for key in _OPTIONS}
     return {key: value for key, value in values.items() if value is not None}
 
 

@@ -27,8 +27,9 @@ from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import RUN_LABEL, Api, ApiError, Cluster, connect
 from conformance.kube.control_plane import ControlPlane, control_plane
 from conformance.kube.kubeconfig import NamedCluster, load_cluster, require_permissions
-from conformance.run.cases import Prepared
-from conformance.run.settings import Settings, flag, without_passwords
+from conformance.run.options import flag
+from conformance.run.settings import Settings, without_passwords
+from conformance.run.suite import Prepared
 from mockdriver.control.client import AsyncClient
 from mockdriver.support.loop import run
 
@@ -46,7 +47,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
     `environment` gives further fields of `Environment`.
     """
     _check_combination(settings)
-    cache = Cache(settings.path("cache_dir"), settings.text("channel"), "offline" in settings.given)
+    cache = Cache(settings.cache_dir, settings.channel, settings.offline)
     subject, command = _subject(settings, cache)
     shared: dict[str, Any] = {"run_id": secrets.token_hex(3), "environment": environment}
     shared["command"] = asdict(command) if command else None
@@ -54,7 +55,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
         shared["credentials"] = str(Credentials.create(directory / "pki").directory)
         versions = _enter_cluster(settings, shared["run_id"], directory, stack)
     else:
-        programs = control_plane_programs(cache, settings.text("kubernetes"))
+        programs = control_plane_programs(cache, settings.kubernetes)
         plane = stack.enter_context(control_plane(programs, settings.time_scale))
         shared |= {"server": plane.server, "credentials": str(plane.credentials.directory)}
         versions = {"kubernetes": programs.kubernetes_version, "etcd": programs.etcd_version}
@@ -85,7 +86,7 @@ def open_environment(
         credentials.server_context(),
         settings.time_scale,
         Command(**shared["command"]) if shared["command"] else None,
-        settings.text("mock_control"),
+        settings.mock_control,
         **shared["environment"],
     )
 
@@ -106,15 +107,15 @@ def _check_combination(settings: Settings) -> None:
 
 
 def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]:
-    if control := settings.text("mock_control"):
+    if control := settings.mock_control:
         return Subject("attacher", f"the running attacher of {check_mock(control)}"), None
-    if reference := settings.text("image"):
+    if reference := settings.image:
         from conformance.install.images import extract_image
 
         image = extract_image(reference, cache)
         words = image.argv
         subject = Subject("attacher", Path(words[0]).name, image=reference, digest=image.digest)
-    elif text := settings.text("command"):
+    elif text := settings.command:
         words = split_command(text)
         subject = Subject("attacher", Path(words[0]).name)
     else:
@@ -129,9 +130,9 @@ def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]
 
 
 def _users_cluster(settings: Settings, directory: Path) -> NamedCluster:
-    path = settings.path("kubeconfig")
+    path = settings.kubeconfig
     assert path
-    return load_cluster(path, settings.text("context"), directory)
+    return load_cluster(path, settings.context, directory)
 
 
 def _api(cluster: Cluster, stack: ExitStack) -> Api:
@@ -147,7 +148,7 @@ def _enter_cluster(
     print(f"Using {named}. Its objects are labelled {RUN_LABEL}={run_id}.", file=sys.stderr)
     api = _api(named.cluster, stack)
     run(require_permissions(api, named, proxied="mock_control" not in settings.given))
-    stack.callback(lambda: run(_clean_up(api, run_id, settings.text("mock_control"))))
+    stack.callback(lambda: run(_clean_up(api, run_id, settings.mock_control)))
     return {"kubernetes": str(run(api.request("GET", "/version")).get("gitVersion"))}
 
 

@@ -1,22 +1,43 @@
 """How the attacher suite's cases are set up and run."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from conformance.attacher import (
+    test_attach,
+    test_back_off,
+    test_detach,
+    test_errors,
+    test_finalizers,
+    test_nodes,
+    test_plugin,
+    test_recovery,
+)
 from conformance.attacher.runner import run_scenario
 from conformance.attacher.setup import open_environment, prepare
-from conformance.history.events import Recording
-from conformance.run.cases import Case, Prepared
+from conformance.run.cases import cases_in
 from conformance.run.settings import Settings
-
-__all__ = ["ATTEMPTS", "prepare", "runner"]
-
-ATTEMPTS = 3
+from conformance.run.suite import Prepared, Runner, Suite
 
 
-def runner(
-    settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
-) -> Callable[[Case], Recording]:
+def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
     environment = open_environment(settings, prepared, directory, stack)
     return lambda case: run_scenario(environment, case.run, case.name, case.rules, case.summary)
+
+
+ATTACHER_SUITE = Suite(
+    "attacher",
+    cases_in(
+        test_attach,
+        test_back_off,
+        test_detach,
+        test_errors,
+        test_finalizers,
+        test_nodes,
+        test_plugin,
+        test_recovery,
+    ),
+    prepare,
+    runner,
+    attempts=3,
+)

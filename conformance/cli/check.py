@@ -1,114 +1,79 @@
 """`csi-conformance check`."""
 
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
+from conformance.cli.common import UserPath, announce, given_options, shared_options
 from conformance.errors import UsageError
-from conformance.paths import user_path
-from conformance.report.files import REPORT_FILES, write_report
-from conformance.report.formats.terminal import summary_text, use_color
+from conformance.report.files import REPORT_FILES
 from conformance.report.recheck import Gathered, absent, gather
-from conformance.report.results import CaseRecord, Run, build_report
-from conformance.report.saved import SavedCase
-from conformance.rules import judge_case, rules_of, select
-from conformance.rules.core import PROFILES, Profile
-from conformance.run.known_failures import load_known_failures
+from conformance.report.results import CaseRecord
+from conformance.rules import rules_of
+from conformance.run.finish import describe_run, finish
+from conformance.run.settings import Settings
+from conformance.run.suite import Suite
+from conformance.suites import suite_named
 
 _DEFAULT_FOLDER = "csi-report-check"
+_OPTIONS = ("profile", "rule", "known_failures", "require_complete", "report_dir")
 
 
 @click.command("check")
-@click.argument("histories", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--profile",
-    type=click.Choice(PROFILES, case_sensitive=False),
-    default="proposed",
-    help="Which rules are required. Default: proposed.",
-)
-@click.option(
-    "--rule", "patterns", multiple=True, metavar="ID", help="Judge only this rule; a glob works."
-)
-@click.option(
-    "--known-failures",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="YAML, from `rule` or `rule/case` to a reason.",
-)
-@click.option("--require-complete", is_flag=True, help="Exit with 3 if the verdict is partial.")
-@click.option(
-    "--report-dir", default=_DEFAULT_FOLDER, metavar="DIR", help=f"Default: {_DEFAULT_FOLDER}."
-)
-def command(
-    histories: tuple[Path, ...],
-    profile: Profile,
-    patterns: tuple[str, ...],
-    known_failures: Path | None,
-    require_complete: bool,
-    report_dir: str,
-) -> None:
+@click.argument("histories", nargs=-1, required=True, type=UserPath(exists=True))
+@shared_options(_OPTIONS, _DEFAULT_FOLDER)
+def command(histories: tuple[Path, ...], **options: Any) -> None:
     """Judge saved histories again.
 
     Each of HISTORIES is a history.jsonl, a report's folder, or a folder of .jsonl files. They must
     all be about one subject. A rule that none of them tests is listed as untested.
     """
-    known = load_known_failures(known_failures) if known_failures else {}
+    settings = Settings.parse(given_options(options, _DEFAULT_FOLDER))
     gathered = gather(histories)
-    folder = _report_folder(report_dir, gathered.sources)
-    rules = rules_of(gathered.subject.kind)
-    if gathered.subject.kind == "pair":  # Its cases touch only some of each side's rules.
-        from conformance.run.cases import covered_rules
-
-        rules = covered_rules("pair")
-    chosen = {rule.id for rule in (select(patterns, rules) if patterns else rules)}
-    cases = [
-        replace(case, judgements=[j for j in judge_case(case.history) if j.rule.id in chosen])
-        for case in gathered.cases + ([] if gathered.reported else _not_given(gathered))
-    ]
+    assert settings.report_dir
+    _spare_the_input(settings.report_dir, gathered.sources)
+    suite = suite_named(gathered.subject.kind)
     # A path that starts with a dash would be read as an option.
     paths = [f"./{path}" if str(path).startswith("-") else str(path) for path in histories]
-    options = [] if profile == "proposed" else ["--profile", profile]
-    run = Run(
-        gathered.subject,
-        profile,
-        rules,
-        settings={"rule": patterns} if patterns else {},
+    rules = suite.rules if suite.name == "pair" else rules_of(suite.name)
+    run = replace(
+        describe_run(settings, gathered.subject, rules),
+        selected=settings.selected(suite.name),
         versions=gathered.versions,
-        again=shlex.join(["csi-conformance", "check", *paths, *options]),
-        known_failures=known,
-        require_complete=require_complete,
+        again=settings.again(suite.name, "check", *paths),
         interrupted=gathered.interrupted,
     )
     # Cases that --rule leaves unjudged stay in the report, or a check of it would miss them.
-    report = build_report(run, cases)
-    write_report(report, folder)
-    click.echo(summary_text(report, use_color(sys.stdout)), color=True)
-    click.echo(f"Report: {folder / 'report.html'}")
+    cases = [_with_later_rules(case, suite) for case in gathered.cases]
+    report = finish(run, cases + _not_given(gathered, suite), settings.report_dir)
+    announce(report, settings.report_dir)
     sys.exit(report.exit_code)
 
 
-def _not_given(gathered: Gathered) -> list[CaseRecord]:
-    """With no report to say what their run left out, the suite's own list of cases does."""
-    from conformance.run.cases import all_cases
+def _with_later_rules(record: CaseRecord, suite: Suite) -> CaseRecord:
+    """A case may name more rules now than when its history was saved."""
+    case = suite.cases.get(record.history.header.case)
+    # A pair's history leaves out the rules of the side that was not to blame.
+    return replace(record, also=case.rules) if case and suite.name != "pair" else record
 
+
+def _not_given(gathered: Gathered, suite: Suite) -> list[CaseRecord]:
+    """With no report to say what their run left out, the suite's own list of cases does."""
     given = {case.history.header.case for case in gathered.cases}
     return [
-        absent(SavedCase(case.name, case.rules), case.rules, gathered.subject)
-        for case in all_cases(gathered.subject.kind)
-        if case.name not in given
+        absent(case.name, case.rules, gathered.subject)
+        for case in suite.cases.values()
+        if case.name not in given and not gathered.reported
     ]
 
 
-def _report_folder(chosen: str, sources: list[Path]) -> Path:
-    if not chosen.strip():
-        raise UsageError("--report-dir is empty")
-    folder = user_path(chosen)
+def _spare_the_input(folder: Path, sources: list[Path]) -> None:
     replaced = [folder.resolve() / name for name in ("cases", *REPORT_FILES)]
     if any(source.is_relative_to(path) for source in sources for path in replaced):
         raise UsageError(
             f"a report in {folder} would replace the histories that are being checked; "
             "choose another folder with --report-dir"
         )
-    return folder

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from conformance.cli.common import UserPath
 from conformance.errors import UsageError
 from conformance.report import comparison
 from conformance.report.formats.terminal import use_color
@@ -14,7 +15,7 @@ _SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html"}
 
 
 @click.command("compare")
-@click.argument("reports", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("reports", nargs=-1, required=True, type=UserPath(exists=True))
 @click.option(
     "--format",
     "form",
@@ -24,7 +25,7 @@ _SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html"}
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False),
     help="Write to this file. Default: standard output.",
 )
 @click.option("--changed", is_flag=True, help="Show only the rules whose outcome changed.")

@@ -3,13 +3,12 @@
 import shlex
 import time
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
+from conformance.cli.common import default_workers, workers_option
 from conformance.cli.standalone import Standalone, standalone, standalone_options, tell
-from conformance.cli.suites import default_workers, workers_option
 from conformance.errors import UsageError
 from conformance.explore.plan import Plan, load_plan
 from conformance.explore.results import case_record, case_records, coverage
@@ -67,10 +66,11 @@ def command(
 def _replay(file: str, options: dict[str, Any]) -> NoReturn:
     if not file.strip():
         raise UsageError("--replay is empty")
-    plan: Plan = load_plan(Path(file))
+    plan: Plan = load_plan(user_path(file))
     if options["report_dir"] is None:
         options["report_dir"] = _REPLAY_REPORT_DIR
-    if Path(file).resolve().is_relative_to((user_path(options["report_dir"]) / "cases").resolve()):
+    cases = user_path(options["report_dir"]) / "cases"
+    if user_path(file).resolve().is_relative_to(cases.resolve()):
         raise UsageError("the report would replace the plan; choose another --report-dir")
     with standalone(options) as run:
         for _ in range(_REPLAY_ATTEMPTS):

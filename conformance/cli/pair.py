@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from conformance.cli.suites import run_suite, suite_options, workers_option
+from conformance.cli.common import suite_options, workers_option
+from conformance.cli.suites import run_suite
 
 
 @click.command("pair")

@@ -1,11 +1,10 @@
 """`csi-conformance setup`."""
 
-from pathlib import Path
-
 import click
 
 from conformance.errors import UsageError
 from conformance.install.assets import DEFAULT_KUBERNETES, Cache, control_plane_programs
+from conformance.paths import user_path
 
 
 @click.command("setup")
@@ -39,7 +38,7 @@ def command(
     for option, value in given:
         if value is not None and not value.strip():
             raise UsageError(f"{option} is empty")
-    cache = Cache(Path(cache_dir) if cache_dir else None, channel, offline)
+    cache = Cache(user_path(cache_dir) if cache_dir else None, channel, offline)
     for version in kubernetes or [None]:
         programs = control_plane_programs(cache, version)
         click.echo(f"kube-apiserver {programs.kubernetes_version}: {programs.apiserver}")

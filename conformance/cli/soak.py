@@ -10,10 +10,10 @@ import click
 from conformance.attacher.runner import doubted_if_unexplained, run_scenario
 from conformance.cli.standalone import standalone, standalone_options, tell
 from conformance.errors import UsageError
-from conformance.history.events import Doubt, History
+from conformance.history.events import Doubt
 from conformance.report.results import CaseRecord
 from conformance.rules.attacher.timeline import Timeline
-from conformance.rules.judge import arose, judge
+from conformance.rules.evaluation import evaluate
 from conformance.soak.figures import figures
 from conformance.soak.load import Load
 
@@ -59,11 +59,11 @@ def command(
             run.finish(again, [], (), True, **own)
         began = time.monotonic()
         history = doubted_if_unexplained(recording.history)
-        judgements = judge(history, run.rules)
-        section = figures(Timeline(history), time.monotonic() - began)
+        rules = tuple(rule.id for rule in run.rules)
         # A history that proves nothing is inconclusive for every rule, not silent on them.
-        if not any(isinstance(event, Doubt) for event in history.events):
-            judgements = list(filter(arose, judgements))
-        header = replace(history.header, rules=tuple(j.rule.id for j in judgements))
-        case = CaseRecord(History(header, history.events), recording.log, judgements=judgements)
+        if any(isinstance(event, Doubt) for event in history.events):
+            history = replace(history, header=replace(history.header, rules=rules))
+        history, _ = evaluate(history, rules, also=rules)
+        section = figures(Timeline(history), time.monotonic() - began)
+        case = CaseRecord(history, recording.log)
         run.finish(again, [case], [section], False, **own)

@@ -12,14 +12,14 @@ import click
 
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.setup import open_environment, prepare
-from conformance.cli.suites import given_options, suite_options
+from conformance.cli.common import announce, given_options, suite_options
 from conformance.process.children import private_directory
 from conformance.process.signals import uninterrupted
-from conformance.report.files import forget_old_report, write_report
-from conformance.report.formats.terminal import summary_text, use_color
-from conformance.report.results import CaseRecord, Run, Section, build_report
-from conformance.rules import rules_of
+from conformance.report.files import forget_old_report
+from conformance.report.results import CaseRecord, Section
+from conformance.rules import RULES, rules_of
 from conformance.rules.core import Rule
+from conformance.run.finish import describe_run, finish
 from conformance.run.settings import Settings
 
 # Their best verdict is `partial`, so nothing could meet --require-complete.
@@ -30,6 +30,7 @@ standalone_options = suite_options("attacher", without=("mock_control", "require
 class Standalone:
     settings: Settings
     rules: Sequence[Rule]
+    """Those that `--rule` leaves."""
     environment: Environment
     versions: Mapping[str, str]
     report_dir: Path
@@ -43,31 +44,20 @@ class Standalone:
         interrupted: bool = False,
         **own_settings: object,
     ) -> NoReturn:
-        settings, cases = self.settings, list(cases)
-        run = Run(
-            self.environment.subject,
-            settings.profile,
-            rules_of("attacher"),
-            settings.shown("attacher") | own_settings,
-            self.versions,
-            again,
+        run = describe_run(self.settings, self.environment.subject, rules_of("attacher"))
+        run = replace(
+            run,
+            settings={**run.settings, **own_settings},
+            selected={rule.id for rule in self.rules},
+            scripted=False,
+            versions=self.versions,
+            again=again,
             interrupted=interrupted,
             seconds=time.monotonic() - self.began,
             sections=sections,
         )
-        report = build_report(run, cases)
-        if settings.known_failures:
-            # Only the scripted cases can show that a known failure has been mended.
-            failed = {result.rule.id for result in report.rules if result.outcome == "fail"}
-            known = {
-                key: why
-                for key, why in settings.known_failures.items()
-                if key.partition("/")[0].casefold() in failed
-            }
-            report = build_report(replace(run, known_failures=known), cases)
-        write_report(report, self.report_dir)
-        click.echo(summary_text(report, use_color(sys.stdout)), color=True)
-        click.echo(f"Report: {self.report_dir / 'report.html'}")
+        report = finish(run, cases, self.report_dir)
+        announce(report, self.report_dir)
         sys.exit(report.exit_code)
 
 
@@ -75,17 +65,18 @@ class Standalone:
 def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
     began = time.monotonic()
     given = given_options(options)
-    forget_old_report(given["report_dir"])
+    forget_old_report(str(given["report_dir"]))
     settings = Settings.parse(given)
-    rules = settings.selected("attacher")
-    report_dir = settings.path("report_dir")
-    assert report_dir
+    rules = [RULES[id] for id in settings.selected("attacher")]
+    assert settings.report_dir
     stack = ExitStack()
     try:
         directory = stack.enter_context(private_directory())
         prepared = prepare(settings, directory, stack)
         environment = open_environment(settings, prepared, directory, stack)
-        yield Standalone(settings, rules, environment, prepared.versions, report_dir, began)
+        yield Standalone(
+            settings, rules, environment, prepared.versions, settings.report_dir, began
+        )
     finally:
         with uninterrupted():
             stack.close()

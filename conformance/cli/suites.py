@@ -1,74 +1,31 @@
-"""What the commands that wrap pytest share: the plugin's options, and running a suite."""
+"""Runs a suite under pytest, for the commands that wrap one."""
 
 import contextlib
 import io
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
-import click
 import pytest
 
 import conformance
+from conformance.cli.common import announce, given_options
 from conformance.errors import RunError
 from conformance.history.events import SuiteName
 from conformance.report.files import forget_old_report
-from conformance.report.formats.terminal import Progress, summary_text, use_color
+from conformance.report.formats.progress import Progress
 from conformance.run.coordinator import Coordinator
-from conformance.run.settings import Settings
+from conformance.run.settings import Settings, pytest_arguments
 from conformance.run.worker import OUTCOME_PROPERTY
-from pytest_csi_conformance import _COORDINATOR, _OPTIONS
-
-DEFAULT_REPORT_DIR = "csi-report"
-Function = TypeVar("Function", bound=Callable[..., None])
-
-
-def suite_options(
-    suite: SuiteName, without: Collection[str] = ()
-) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
-        for option in reversed(_OPTIONS):
-            if suite in option.suites and option.key not in without:
-                function = click.option(
-                    f"--{option.name}",
-                    is_flag=option.kind == "flag" or None,
-                    multiple=option.kind == "many",
-                    metavar=option.metavar or None,
-                    help=option.help
-                    + (f" Default: {DEFAULT_REPORT_DIR}." if option.key == "report_dir" else ""),
-                )(function)
-        return function
-
-    return decorate
-
-
-def workers_option(default: str) -> Callable[[Function], Function]:
-    return click.option(
-        "-n",
-        "--workers",
-        type=click.IntRange(0, 64),
-        metavar="N",
-        help=f"How many cases run at once. Default: {default}.",
-    )
-
-
-def default_workers() -> int:
-    """Cases mostly wait, so more than one a core pays. Each worker costs about 130 MB."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(3 * (cores or 1), 12)
-
-
-def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    given = {key: value for key, value in options.items() if value not in (None, False, ())}
-    return {"report_dir": DEFAULT_REPORT_DIR} | given
 
 
 def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
-    forget_old_report(given["report_dir"])
-    Settings.parse(given).selected(suite)  # Refuse bad options before any worker starts.
+    forget_old_report(str(given["report_dir"]))
+    settings = Settings.parse(given)
+    settings.selected(suite)  # Refuse bad options before any worker starts.
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
     arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]
@@ -78,10 +35,7 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
     if workers > 1:
         arguments += ["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"]
         arguments += ["--max-worker-restart=0"]
-    for key, value in given.items():
-        name = "--csi-" + key.replace("_", "-")
-        for item in value if isinstance(value, tuple) else [value]:
-            arguments.append(name if item is True else f"{name}={item}")
+    arguments += pytest_arguments(given)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
@@ -91,8 +45,8 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
         status = pytest.main(arguments, plugins=[watcher])
     coordinator = watcher.coordinator
     for report in coordinator.reports if coordinator else ():
-        click.echo(summary_text(report, use_color(sys.stdout)), color=True)
-        click.echo(f"Report: {Path(given['report_dir'], 'report.html')}")
+        assert settings.report_dir
+        announce(report, settings.report_dir)
     if coordinator and coordinator.errors:
         raise RunError(coordinator.errors[0])
     if watcher.lost_worker:
@@ -115,8 +69,8 @@ class _Watcher:
         self.lost_worker = False
         self._progress: Progress | None = None
 
-    def pytest_plugin_registered(self, plugin: object, plugin_name: str) -> None:
-        if plugin_name == _COORDINATOR and isinstance(plugin, Coordinator):
+    def pytest_plugin_registered(self, plugin: object) -> None:
+        if isinstance(plugin, Coordinator):
             self.coordinator = plugin
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

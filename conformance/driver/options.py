@@ -9,7 +9,8 @@ from fractions import Fraction
 from conformance.driver.client.hooks import Hook, parse_hooks
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
 from conformance.errors import UsageError
-from conformance.run.settings import Settings, flag
+from conformance.run.options import Options, flag
+from conformance.run.settings import Settings
 from mockdriver.protocol.endpoints import parse_endpoint
 from mockdriver.support.durations import parse_duration
 from mockdriver.support.errors import InputError
@@ -52,8 +53,8 @@ class DriverOptions:
     secrets: Secrets = field(default_factory=Secrets)
     parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
     volume_size: int = 1024**3
-    access_type: str = "mount"
-    access_mode: str = "SINGLE_NODE_WRITER"
+    access_type: str = Options.access_type
+    access_mode: str = Options.access_mode
     volume_id: str = ""
     volume_context: Mapping[str, str] = field(default_factory=dict)
     absent_node_id: str = ""
@@ -66,22 +67,22 @@ class DriverOptions:
     def parse(cls, settings: Settings) -> "DriverOptions":
         """Raises `UsageError`."""
         _check_combination(settings)
-        timeout = _timeout(settings.text("call_timeout") or "2m")
-        secrets, parameters = settings.path("secrets"), settings.path("parameters")
+        timeout = _timeout(settings.call_timeout)
+        secrets, parameters = settings.secrets, settings.parameters
         return cls(
-            endpoint=_endpoint(settings, "endpoint"),
-            node_endpoint=_endpoint(settings, "node_endpoint"),
-            node_ids=tuple(dict.fromkeys(settings.many("node_id"))),
+            endpoint=_endpoint("endpoint", settings.endpoint),
+            node_endpoint=_endpoint("node_endpoint", settings.node_endpoint),
+            node_ids=tuple(dict.fromkeys(settings.node_id)),
             secrets=load_secrets(secrets) if secrets else Secrets(),
             parameters=load_parameters(parameters) if parameters else {},
-            volume_size=_size(settings.text("volume_size") or "1Gi"),
-            access_type=_choice(settings, "access_type", ("mount", "block")),
-            access_mode=_choice(settings, "access_mode", ACCESS_MODES),
-            volume_id=settings.text("volume_id") or "",
-            volume_context=_context(settings.many("volume_context")),
-            absent_node_id=settings.text("absent_node_id") or "",
-            absent_volume_id=settings.text("absent_volume_id") or "",
-            hooks=parse_hooks(settings.many("hook"), timeout),
+            volume_size=_size(settings.volume_size),
+            access_type=_choice("access_type", settings.access_type, ("mount", "block")),
+            access_mode=_choice("access_mode", settings.access_mode, ACCESS_MODES),
+            volume_id=settings.volume_id or "",
+            volume_context=_context(settings.volume_context),
+            absent_node_id=settings.absent_node_id or "",
+            absent_volume_id=settings.absent_volume_id or "",
+            hooks=parse_hooks(settings.hook, timeout),
             call_timeout=timeout,
             time_scale=settings.time_scale,
         )
@@ -97,22 +98,21 @@ def _check_combination(settings: Settings) -> None:
     if "volume_id" in given and given["volume_id"] == given.get("absent_volume_id"):
         raise UsageError("--absent-volume-id is the same as --volume-id")
     for key in ("node_id", "volume_id", "volume_context", "absent_node_id", "absent_volume_id"):
-        texts = given.get(key, ())
+        texts = getattr(settings, key) or ()
         if not "".join(texts).isprintable():
             raise UsageError(f"{flag(key)} has a line break or another unprintable character")
 
 
-def _endpoint(settings: Settings, key: str) -> str:
+def _endpoint(key: str, text: str | None) -> str:
     try:
-        return str(parse_endpoint(text)) if (text := settings.text(key)) else ""
+        return str(parse_endpoint(text)) if text else ""
     except InputError as error:
         raise UsageError(f"{flag(key)}: {error}") from None
 
 
-def _choice(settings: Settings, key: str, known: Collection[str]) -> str:
-    """The first of `known` is the default."""
+def _choice(key: str, text: str, known: Collection[str]) -> str:
     try:
-        return choose(settings.text(key) or next(iter(known)), known, "value")
+        return choose(text, known, "value")
     except ValueError as error:
         raise UsageError(f"{flag(key)}: {error}") from None
 
@@ -135,7 +135,7 @@ def _size(text: str) -> int:
     return size
 
 
-def _context(pairs: list[str]) -> dict[str, str]:
+def _context(pairs: Collection[str]) -> dict[str, str]:
     context: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")

@@ -1,11 +1,12 @@
-"""Runs driver cases: the `cases.SuiteModule` of this suite."""
+"""How the driver suite's cases are set up and run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from filelock import FileLock
 
+from conformance.driver import test_converge, test_missing, test_publish, test_unpublish
 from conformance.driver.client.caller import CONNECT_SECONDS
 from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.resources.cleanup import clean_up, left_behind
@@ -14,10 +15,9 @@ from conformance.driver.stage import Inapplicable, Stage
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import End, Header, History, Recording, Reply, Skip, Subject
 from conformance.report.results import Section
-from conformance.run.cases import Case, Prepared
+from conformance.run.cases import Case, cases_in
 from conformance.run.settings import Settings
-
-ATTEMPTS = 2
+from conformance.run.suite import Prepared, Runner, Suite
 
 
 def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
@@ -26,9 +26,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
     return Prepared(subject, shared)
 
 
-def runner(
-    settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
-) -> Callable[[Case], Recording]:
+def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
     new_storage = join_driver(settings, prepared.shared, directory, stack)
     return lambda case: record(case, prepared.subject, new_storage(), directory)
 
@@ -77,3 +75,13 @@ def _check_still_there(storage: Storage) -> None:
     seconds = CONNECT_SECONDS * storage.options.time_scale
     if codes[-1:] == ["UNAVAILABLE"] and not connection.answers(seconds):
         raise SetupError(f"the driver at {connection.endpoint} stopped answering")
+
+
+DRIVER_SUITE = Suite(
+    "driver",
+    cases_in(test_converge, test_missing, test_publish, test_unpublish),
+    prepare,
+    runner,
+    attempts=2,
+    sections=sections,
+)

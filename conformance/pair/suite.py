@@ -1,6 +1,6 @@
 """How the pair's cases are set up and run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -19,13 +19,13 @@ from conformance.history.events import (
     History,
     Recording,
 )
+from conformance.pair import test_pair
 from conformance.pair.blame import assign_blame, stuck_section
 from conformance.pair.stage import Pair
 from conformance.report.results import Section
-from conformance.run.cases import Case, Prepared
+from conformance.run.cases import Case, cases_in
 from conformance.run.settings import Settings
-
-ATTEMPTS = 2
+from conformance.run.suite import Prepared, Runner, Suite
 
 
 def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
@@ -47,9 +47,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
     return Prepared(subject, prepared.shared | shared, prepared.versions)
 
 
-def runner(
-    settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack
-) -> Callable[[Case], Recording]:
+def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
     new_storage = join_driver(settings, prepared.shared, _folder(directory, "ledger"), stack)
     environment = setup.open_environment(settings, prepared, directory, stack)
     given = new_storage().options.volume_id
@@ -78,3 +76,6 @@ def _record(case: Case, environment: Environment, storage: Storage) -> Recording
     recording = run_scenario(environment, scenario, case.name, case.rules, case.summary, log)
     clean_up(storage)
     return Recording(assign_blame(recording.history), recording.log + "".join(log.notes))
+
+
+PAIR_SUITE = Suite("pair", cases_in(test_pair), prepare, runner, attempts=2, sections=sections)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from conformance.report.document import SavedReport, SavedRule
 from conformance.report.formats import markdown
 from conformance.report.formats.html import render
 from conformance.report.formats.terminal import painted
-from conformance.report.saved import SavedReport, SavedRule
 from conformance.report.text import clipped, inert, printable, wrapped
 from conformance.report.wording import title
 

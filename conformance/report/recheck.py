@@ -4,15 +4,16 @@ A case that did not run has no history. Judging only those that did would turn a
 interrupted run into a conformant one, so the rest is taken from the report.json beside them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.history.events import Doubt, Header, History, Skip, Subject
+from conformance.report.document import SavedCase, SavedReport
 from conformance.report.files import case_path
 from conformance.report.results import CaseRecord
-from conformance.report.saved import SavedCase, SavedReport, read_history, read_report, read_text
+from conformance.report.saved import read_history, read_report, read_text
 from conformance.report.text import printable
 from conformance.report.wording import title
 from conformance.rules import RULES, rules_of
@@ -67,7 +68,9 @@ def gather(paths: Iterable[Path]) -> Gathered:
         gathered.interrupted |= report.interrupted and whole
         for case in report.cases:
             if rules := tuple(id for id in case.rules if (case.name, id) not in given):
-                gathered.cases.append(absent(case, rules, subject, whole))
+                why: list[Skip | Doubt] = [Skip(0, reason) for reason in case.skips]
+                why += [Doubt(0, reason) for reason in case.doubts if whole]
+                gathered.cases.append(absent(case.name, rules, subject, why))
                 given.update((case.name, id) for id in rules)
     return gathered
 
@@ -120,10 +123,8 @@ def _record(history: History, folder: Path, saved: SavedCase | None) -> CaseReco
 
 
 def absent(
-    case: SavedCase, rules: tuple[str, ...], subject: Subject, whole: bool = False
+    case: str, rules: Sequence[str], subject: Subject, why: Sequence[Skip | Doubt] = ()
 ) -> CaseRecord:
-    events: list[Skip | Doubt] = [Skip(0, reason) for reason in case.skips]
-    if whole:
-        events += [Doubt(0, reason) for reason in case.doubts]
-    header = Header(case.name, subject, tuple(id for id in rules if id in RULES))
-    return CaseRecord(History(header, tuple(events) or (Skip(0, "its history was not given"),)))
+    """Stands for a case that has no history here."""
+    header = Header(case, subject, tuple(id for id in rules if id in RULES))
+    return CaseRecord(History(header, tuple(why) or (Skip(0, "its history was not given"),)))

@@ -2,16 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal
 
 from conformance.history.events import Doubt, End, History, Skip, Subject
 from conformance.report.narration import Narrator
-from conformance.rules import judge_case
 from conformance.rules.core import Profile, Rule
+from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import Judgement, Outcome, worst
 
 Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
@@ -52,6 +52,10 @@ class Run:
     interrupted: bool = False
     seconds: float = 0
     sections: Sequence[Section] = ()
+    selected: Container[str] | None = None
+    """The IDs of the rules that `--rule` leaves, if not all of them."""
+    scripted: bool = True
+    """Whether the cases are the suite's own. Only those can show a known failure to be mended."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,8 @@ class CaseRecord:
     """A whole command that replays this very case, shown in place of the run's."""
     files: Mapping[str, str] = field(default_factory=dict)
     """More text files for the case's folder, by name."""
-    judgements: Sequence[Judgement] | None = None
-    """If given, the history is not judged again."""
+    also: Sequence[str] = ()
+    """Rules that its header does not name, and that count if their situation arose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +84,10 @@ class CaseResult:
     @property
     def outcome(self) -> Outcome:
         return worst(self.judgements)
+
+    @property
+    def attempts(self) -> int:
+        return len(self.record.history.header.retried) + 1 if self.folder else 0
 
     @cached_property
     def narrator(self) -> Narrator:
@@ -161,7 +169,7 @@ class Report:
         return "partial" if self.incomplete else "conformant"
 
     @property
-    def exit_code(self) -> int:
+    def exit_code(self) -> Literal[0, 1, 3]:
         if self.mended or not all(result.known for result in self.failed):
             return 1
         if self.lacks_evidence or (self.run.require_complete and self.incomplete):
@@ -174,11 +182,12 @@ def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
     trials: dict[str, list[RuleInCase]] = {rule.id: [] for rule in run.rules}
     results: list[CaseResult] = []
     folders: set[str] = set()
+    selected = {id for id in trials if run.selected is None or id in run.selected}
     for record in cases:
-        judgements = judge_case(record.history) if record.judgements is None else record.judgements
+        history, judgements = evaluate(record.history, selected, record.also)
         case = CaseResult(
-            record,
-            tuple(judgement for judgement in judgements if judgement.rule.id in trials),
+            replace(record, history=history),
+            tuple(judgements),
             _free_folder(record.history.header.case, folders) if _ran(record) else None,
         )
         results.append(case)
@@ -190,7 +199,7 @@ def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
         rule.id: RuleResult(rule, rule.required_by(run.profile), tuple(trials[rule.id]))
         for rule in run.rules
     }
-    mended, notes = _review_known_failures(run.known_failures, rules)
+    mended, notes = _review_known_failures(run.known_failures if run.scripted else {}, rules)
     return Report(run, tuple(rules.values()), tuple(results), mended, notes)
 
 
@@ -233,8 +242,8 @@ def _review_known_failures(
             close = get_close_matches(case, [trial.case.name for trial in result.trials], n=1)
             hint = f"; did you mean {id}/{close[0]}?" if close else "."
             notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
-        elif any(DESELECTED in trial.judgement.untested for trial in trials):
-            continue  # The failure may be in just that case.
+        elif any(trial.judgement.untested for trial in trials):
+            continue  # The failure may be in just what did not run.
         elif worst(trial.judgement for trial in trials) == "pass":
             mended.append(entry)
     return tuple(mended), tuple(notes)

@@ -1,58 +1,24 @@
 """Reads what an earlier run saved: histories and report.json."""
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
+from pydantic import ValidationError
+
 from conformance.errors import UsageError
-from conformance.history.events import History, Subject
+from conformance.history.events import History
 from conformance.history.jsonl import MAX_LINE_LENGTH, HistoryError, parse_lines
-from conformance.report.document import REPORT_VERSION
-from conformance.report.results import Verdict
+from conformance.report.document import REPORT_VERSION, SavedReport
 from conformance.report.text import clipped, printable
 from conformance.rules import RULES, select
-from conformance.rules.core import Profile
-from conformance.rules.judge import Outcome
 
 MAX_HISTORY_BYTES = 512 * 2**20
 MAX_REPORT_BYTES = 64 * 2**20
-
-
-@dataclass(frozen=True)
-class SavedRule:
-    id: str
-    required: bool
-    outcome: Outcome
-    untested: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class SavedCase:
-    name: str
-    rules: tuple[str, ...]
-    folder: str | None = None
-    files: tuple[str, ...] = ()
-    skips: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class SavedReport:
-    """The part of report.json that is read back. Keys that a later release adds are ignored."""
-
-    verdict: Verdict
-    profile: Profile
-    subject: Subject
-    rules: tuple[SavedRule, ...]
-    cases: tuple[SavedCase, ...] = ()
-    versions: dict[str, str] = field(default_factory=dict)
-    interrupted: bool = False
 
 
 def read_history(path: Path) -> History:
@@ -88,17 +54,13 @@ def read_history(path: Path) -> History:
 
 
 def read_report(path: Path) -> SavedReport:
-    from pydantic import TypeAdapter, ValidationError
-
     document = _read_json(path)
     if not isinstance(document, dict) or "verdict" not in document:
         raise _refusal(path, "not a report.json of csi-conformance")
     if (version := document.get("version")) != REPORT_VERSION:
         raise _refusal(path, f"report version {version!r}; this release reads {REPORT_VERSION}")
-    if isinstance(subject := document.get("subject"), dict):
-        subject.setdefault("name", subject.get("kind"))
     try:
-        report = TypeAdapter(SavedReport).validate_python(document)
+        report = SavedReport.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         raise _refusal(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
@@ -140,7 +102,7 @@ def _opened(path: Path, limit: int) -> Iterator[TextIO]:
         if path.stat().st_size > limit:
             raise _too_large(path, limit)
         with path.open("rb") as raw:
-            encoding = _encoding(raw.peek(4))
+            encoding = json.detect_encoding(raw.peek(4))
             # Bad bytes are let through, for the reader to say on which line they are.
             with io.TextIOWrapper(raw, encoding, "surrogateescape") as file:
                 yield file
@@ -148,16 +110,6 @@ def _opened(path: Path, limit: int) -> Iterator[TextIO]:
         raise _refusal(path, error.strerror or str(error)) from None
     except UnicodeError:
         raise _refusal(path, "not UTF-8 or UTF-16 text") from None
-
-
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(start) > 1 and 0 in start[:2]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def _too_large(path: Path, limit: int) -> UsageError:

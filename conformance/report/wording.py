@@ -1,15 +1,14 @@
 """What every format says about a report, so that they all say the same."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from conformance import __version__
-from conformance.history.events import History, Subject
-from conformance.report.narration import Line, Narrator
+from conformance.history.events import Header, Subject
+from conformance.report.narration import Line
 from conformance.report.results import CaseResult, Report, RuleInCase, RuleResult
 from conformance.report.text import clipped, counted, listed
-from conformance.rules.core import Profile, Rule
-from conformance.rules.judge import Judgement
+from conformance.rules.core import Rule
 
 _MESSAGE_LIMIT = 1000
 LABELS = ("fail", "inconclusive", "known", "warn", "untested", "pass", "n/a")
@@ -36,28 +35,6 @@ class Problem:
         return f"{word} {self.rule.id} (required by: {self.rule.profile})"
 
 
-def explain(
-    narrator: Narrator,
-    case: str,
-    judgement: Judgement,
-    profile: Profile,
-    again: str,
-    other_cases: list[str] | None = None,
-    known_failure: str | None = None,
-) -> Problem:
-    rule, others = judgement.rule, other_cases or []
-    if not judgement.broken:
-        text = f"No verdict: {sentence(judgement.reason, capital=False)} {requirement(rule)}"
-        return Problem("inconclusive", rule, case, text, again=again, other_cases=others)
-    first, *rest = judgement.broken
-    text = f"{sentence(first.message)} {sentence(rule.consequence)}"
-    if rest:
-        text += f" This case has {counted(len(rest), 'more finding')}."
-    word = "known" if known_failure is not None else "fail" if rule.required_by(profile) else "warn"
-    proof, left_out = narrator.proof(first)
-    return Problem(word, rule, case, text, proof, left_out, again, others, known_failure)
-
-
 def problems(report: Report) -> list[Problem]:
     found = [problem for result in report.rules for problem in problems_of(report, result)]
     return sorted(found, key=lambda problem: LABELS.index(problem.label))
@@ -74,21 +51,38 @@ def problems_of(report: Report, result: RuleResult) -> list[Problem]:
     return [_told_through(report, trials) for trials in groups if trials]
 
 
-def again_command(prefix: str, history: History, judgement: Judgement) -> str:
+def _again(prefix: str, header: Header, id: str) -> str:
     """The run's command, narrowed so that it still runs this case and judges this rule."""
-    id, header = judgement.rule.id, history.header
     ids = [id, *header.rules[:1]] if id in header.noticed else [id]
     return prefix and " --rule ".join([prefix, *ids])
 
 
 def _told_through(report: Report, trials: list[RuleInCase]) -> Problem:
-    first = next((trial for trial in trials if trial.case.folder), trials[0])
-    case, prefix = first.case, report.run.again
-    again = case.record.again or again_command(prefix, case.record.history, first.judgement)
-    others = [trial.case.name for trial in trials if trial is not first]
-    profile = report.run.profile
-    return explain(
-        case.narrator, case.name, first.judgement, profile, again, others, first.known_failure
+    told = next((trial for trial in trials if trial.case.folder), trials[0])
+    case, judgement, rule = told.case, told.judgement, told.judgement.rule
+    problem = Problem(
+        "inconclusive",
+        rule,
+        case.name,
+        f"No verdict: {sentence(judgement.reason, capital=False)} {requirement(rule)}",
+        again=case.record.again or _again(report.run.again, case.record.history.header, rule.id),
+        other_cases=[trial.case.name for trial in trials if trial is not told],
+    )
+    if not judgement.broken:
+        return problem
+    first, *rest = judgement.broken
+    text = f"{sentence(first.message)} {sentence(rule.consequence)}"
+    if rest:
+        text += f" This case has {counted(len(rest), 'more finding')}."
+    word = "fail" if rule.required_by(report.run.profile) else "warn"
+    proof, left_out = case.narrator.proof(first)
+    return replace(
+        problem,
+        label=word if told.known_failure is None else "known",
+        text=text,
+        proof=proof,
+        left_out=left_out,
+        known_failure=told.known_failure,
     )
 
 
@@ -188,6 +182,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
     run, subject = report.run, report.run.subject
     names = {"kubernetes": "Kubernetes"}
     ran = counted(sum(case.folder is not None for case in report.cases), "case")
+    retried = [case for case in report.cases if case.attempts > 1]
     rows = [
         ("Subject", title(subject)),
         ("Command", subject.command),
@@ -197,6 +192,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
         ("Profile", run.profile),
         *((names.get(name, name), version) for name, version in run.versions.items()),
         ("Ran", f"{ran} in {run.seconds:.1f} s" if run.seconds else ran),
+        ("Retried", listed([f"{c.name} ({c.attempts} attempts)" for c in retried])),
     ]
     return [(name, clipped(value, 2000)) for name, value in rows if value]
 

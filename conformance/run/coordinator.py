@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +14,28 @@ from conformance.errors import RunError, UsageError
 from conformance.history.events import Doubt, Header, History, Skip, SuiteName
 from conformance.process.children import remove_on_exit
 from conformance.process.signals import interrupt_on_sigterm, uninterrupted
-from conformance.report.files import forget_old_report, prepare_directory, write_report
+from conformance.report.files import forget_old_report, prepare_directory
 from conformance.report.formats.terminal import summary_text, use_color
-from conformance.report.results import DESELECTED, CaseRecord, Report, Run, build_report
-from conformance.run.cases import Case, Prepared, all_cases, covered_rules, suite_module
-from conformance.run.settings import Settings, flag
+from conformance.report.results import DESELECTED, CaseRecord, Report
+from conformance.run.cases import Case
+from conformance.run.finish import describe_run, finish
+from conformance.run.options import OPTIONS, flag
+from conformance.run.settings import Given, Settings
 from conformance.run.store import Store
+from conformance.run.suite import Prepared, Suite
 from conformance.run.worker import ERROR_PROPERTY
 
-# If the suite of one of these does not run, a green result would mean nothing.
-_SUBJECT_OPTIONS: dict[str, tuple[SuiteName, ...]] = {
-    "command": ("attacher", "pair"),
-    "image": ("attacher", "pair"),
-    "kubeconfig": ("attacher",),
-    "mock_control": ("attacher",),
-    "endpoint": ("driver", "pair"),
-    "require_complete": ("attacher", "driver", "pair"),
-    "rule": ("attacher", "driver", "pair"),
-}
 _UNFINISHED = Doubt(0.0, "the run ended before this case did", spoils=True)
 
 
 class Coordinator:
-    def __init__(self, config: pytest.Config, given: Mapping[str, Any], directory: Path) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        given: Given,
+        directory: Path,
+        suite_named: Callable[[SuiteName], Suite],
+    ) -> None:
         self._config = config
         self._given = given
         self._store = Store(directory)
@@ -44,13 +44,14 @@ class Coordinator:
         self._interrupted = False
         self._prepared: dict[SuiteName, Prepared] = {}
         self.selection = self._store.selection()
+        self._suites = [suite_named(name) for name in self.selection]
         self.reports: list[Report] = []
         self.errors: list[str] = []
 
     def start(self) -> None:
         self._stack.enter_context(remove_on_exit(self._store.directory))
         self._stack.enter_context(interrupt_on_sigterm())
-        self._suites = self._stack.enter_context(ExitStack())
+        self._set_up = self._stack.enter_context(ExitStack())
         try:
             self._prepare()
         except RunError as error:
@@ -62,25 +63,24 @@ class Coordinator:
             pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
 
     def _prepare(self) -> None:
-        forget_old_report(self._given.get("report_dir", ""))
+        forget_old_report(str(self._given.get("report_dir", "")))
         self._settings = Settings.parse(self._given)
-        for suite in self.selection:
-            if report_dir := self._report_dir(suite):
+        for name in self.selection:
+            if report_dir := self._report_dir(name):
                 prepare_directory(report_dir)
-        if self.selection:
-            self._settings.selected(*self.selection)
-        for key, suites in _SUBJECT_OPTIONS.items():
-            if key in self._given and not any(self.selection.get(suite) for suite in suites):
+        self._rules = self._settings.selected(*self.selection) if self.selection else []
+        collected = {name for name, cases in self.selection.items() if cases}
+        for key in self._given:
+            if OPTIONS[key].needs_cases and collected.isdisjoint(OPTIONS[key].suites):
                 raise UsageError(
                     f"{flag(key)} is set, but no case of its suite was collected; "
-                    f"run pytest with --pyargs conformance.{suites[0]}"
+                    f"run pytest with --pyargs conformance.{OPTIONS[key].suites[0]}"
                 )
-        for suite, names in self.selection.items():
-            if names:
-                directory = self._store.suite_directory(suite)
-                prepared = suite_module(suite).prepare(self._settings, directory, self._suites)
-                self._store.save_prepared(suite, prepared)
-                self._prepared[suite] = prepared
+        for suite in self._suites:
+            if suite.name in collected:
+                directory = self._store.suite_directory(suite.name)
+                self._prepared[suite.name] = suite.prepare(self._settings, directory, self._set_up)
+                self._store.save_prepared(suite.name, self._prepared[suite.name])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and (error := dict(report.user_properties).get(ERROR_PROPERTY)):
@@ -102,7 +102,7 @@ class Coordinator:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         with uninterrupted(), self._stack:
             # The clean-up comes first, so that a report can say what it left behind.
-            for step in (self._suites.close, self._write_reports):
+            for step in (self._set_up.close, self._write_reports):
                 try:
                     step()
                 except RunError as error:
@@ -122,42 +122,33 @@ class Coordinator:
 
     def _write_reports(self) -> None:
         if self._store.directory.exists():
-            self.reports = [self._report(suite) for suite in self._prepared]
+            self.reports = [self._report(s) for s in self._suites if s.name in self._prepared]
 
-    def _report(self, suite: SuiteName) -> Report:
-        settings, prepared = self._settings, self._prepared[suite]
-        records = [record for case in all_cases(suite) if (record := self._record(case))]
-        sections = getattr(suite_module(suite), "sections", lambda histories, directory: ())
-        unfinished = _UNFINISHED in (event for r in records for event in r.history.events[:1])
-        run = Run(
-            subject=prepared.subject,
-            profile=settings.profile,
-            rules=covered_rules(suite),
-            settings=settings.shown(suite),
+    def _report(self, suite: Suite) -> Report:
+        prepared = self._prepared[suite.name]
+        records = [record for case in suite.cases.values() if (record := self._record(suite, case))]
+        histories = [record.history for record in records]
+        unfinished = any(history.events[:1] == (_UNFINISHED,) for history in histories)
+        run = replace(
+            describe_run(self._settings, prepared.subject, suite.rules),
+            selected=self._rules,
             versions=prepared.versions,
-            again=settings.again(suite),
-            known_failures=settings.known_failures,
-            require_complete="require_complete" in settings.given,
             interrupted=self._interrupted or bool(self.errors) or unfinished,
             seconds=time.monotonic() - self._started,
-            sections=sections([r.history for r in records], self._store.suite_directory(suite)),
+            sections=suite.sections(histories, self._store.suite_directory(suite.name)),
         )
-        report = build_report(run, records)
-        if report_dir := self._report_dir(suite):
-            write_report(report, report_dir)
-        return report
+        return finish(run, records, self._report_dir(suite.name))
 
-    def _record(self, case: Case) -> CaseRecord | None:
-        if recording := self._store.recording(case):
+    def _record(self, suite: Suite, case: Case) -> CaseRecord | None:
+        if recording := self._store.recording(suite.name, case.name):
             return CaseRecord(recording.history, recording.log)
-        chosen = {rule.id for rule in self._settings.selected(*self.selection)}
-        rules = tuple(rule for rule in case.rules if rule in chosen)
+        rules = tuple(rule for rule in case.rules if rule in self._rules)
         if not rules:
             return None
-        event = _UNFINISHED if case.name in self.selection[case.suite] else Skip(0.0, DESELECTED)
-        header = Header(case.name, self._prepared[case.suite].subject, rules, case.summary)
+        event = _UNFINISHED if case.name in self.selection[suite.name] else Skip(0.0, DESELECTED)
+        header = Header(case.name, self._prepared[suite.name].subject, rules, case.summary)
         return CaseRecord(History(header, (event,)))
 
     def _report_dir(self, suite: SuiteName) -> Path | None:
-        directory = self._settings.path("report_dir")
+        directory = self._settings.report_dir
         return directory / suite if directory and len(self.selection) > 1 else directory

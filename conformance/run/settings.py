@@ -1,87 +1,71 @@
-"""The user's options, checked."""
+"""The options of one run: read from what the user typed, checked, and put back into words."""
 
 import math
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from conformance.errors import UsageError
 from conformance.history.events import SuiteName
 from conformance.paths import user_path
 from conformance.rules import rules_of, select
-from conformance.rules.core import PROFILES, Profile, Rule
+from conformance.rules.core import PROFILES
 from conformance.run.known_failures import load_known_failures
-from pytest_csi_conformance import _OPTIONS
+from conformance.run.options import OPTIONS, Options, flag
+
+Given = Mapping[str, str | Sequence[str] | bool]
+"""The options that the user set, as typed, by the names of their fields."""
 
 _CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
-_NOT_REPEATED = ("rule", "report_dir", "known_failures", "require_complete")
 
 
 @dataclass(frozen=True)
-class Settings:
-    given: Mapping[str, Any]
-    """The options that the user set, by name with underscores: text, a list of it, or True."""
-    profile: Profile
-    time_scale: float
-    known_failures: Mapping[str, str]
+class Settings(Options):
+    given: Given = field(default_factory=dict)
+    known: Mapping[str, str] = field(default_factory=dict)
+    """The entries of the known-failures file."""
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Settings":
-        for key, value in given.items():
-            values = value if isinstance(value, list | tuple) else [value]
-            if any(isinstance(text, str) and not text.strip() for text in values):
-                raise UsageError(f"{flag(key)} is empty")
-        profile = given.get("profile", "proposed").lower()
-        if profile not in PROFILES:
-            raise UsageError(f"--profile is {profile!r}; choose from {', '.join(PROFILES)}")
-        known = given.get("known_failures")
-        return cls(
-            given,
-            profile,
-            _time_scale(given.get("time_scale", "1")),
-            load_known_failures(Path(known)) if known else {},
-        )
+    def parse(cls, given: Given) -> Self:
+        values = {key: _read(key, value) for key, value in given.items()}
+        if path := values.get("known_failures"):
+            values["known"] = load_known_failures(path)
+        return cls(**values, given=given)
 
-    def text(self, key: str) -> str | None:
-        value: str | None = self.given.get(key)
-        return value
+    def selected(self, *suites: SuiteName) -> list[str]:
+        """The IDs of the rules of these suites that `--rule` leaves."""
+        rules = {rule.id: rule for suite in suites for rule in rules_of(suite)}
+        return [rule.id for rule in select(self.rule or ["*"], rules.values())]
 
-    def many(self, key: str) -> list[str]:
-        return list(self.given.get(key, ()))
-
-    def path(self, key: str) -> Path | None:
-        return user_path(self.given[key]) if key in self.given else None
-
-    def selected(self, *suites: SuiteName) -> list[Rule]:
-        """The rules of these suites that `--rule` leaves."""
-        rules = list({rule.id: rule for suite in suites for rule in rules_of(suite)}.values())
-        return select(self.many("rule"), rules) if "rule" in self.given else rules
-
-    def shown(self, suite: SuiteName) -> dict[str, Any]:
+    def shown(self, suite: SuiteName) -> Given:
         """The options for a report, less what may hold a password."""
-        keys = {option.key for option in _OPTIONS if suite in option.suites} - {"channel"}
-        shown = {key: value for key, value in self.given.items() if key in keys}
-        if "hook" in shown:
-            shown["hook"] = [
-                re.sub(r"(?<=\S)\s+\S.*", " ...", hook, flags=re.S) for hook in shown["hook"]
-            ]
-        if "command" in shown:
-            shown["command"] = without_passwords(shown["command"])
+        shown: dict[str, str | Sequence[str] | bool] = {}
+        for key, value in self.given.items():
+            option = OPTIONS[key]
+            if suite not in option.suites or option.shown == "never":
+                continue
+            if option.shown == "hook":
+                value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in _texts(value)]
+            shown[key] = without_passwords(str(value)) if option.shown == "command" else value
         return shown
 
-    def again(self, suite: SuiteName, command: str = "") -> str:
+    def again(self, suite: SuiteName, *command: str) -> str:
         """The command that runs the same subject in the same way, without `--rule`."""
-        words = ["csi-conformance", command or suite]
+        words = ["csi-conformance", *(command or [suite])]
         for key, value in self.shown(suite).items():
-            if key in _NOT_REPEATED:
-                continue
-            for item in value if isinstance(value, list | tuple) else [value]:
-                words += [flag(key)] if item is True else [flag(key), item]
+            if OPTIONS[key].repeated and value is True:
+                words.append(flag(key))
+            elif OPTIONS[key].repeated:
+                words += [word for text in _texts(value) for word in (flag(key), text)]
         return shlex.join(words)
+
+
+def pytest_arguments(given: Given) -> list[str]:
+    arguments = [flag(key, "csi-") for key, value in given.items() if value is True]
+    return arguments + [f"{flag(key, 'csi-')}={t}" for key in given for t in _texts(given[key])]
 
 
 def without_passwords(command: str) -> str:
@@ -102,15 +86,34 @@ def without_passwords(command: str) -> str:
     return command if shown == words else shlex.join(shown)
 
 
-def flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
+def _texts(value: str | Sequence[str] | bool) -> Sequence[str]:
+    if isinstance(value, bool):
+        return ()
+    return [value] if isinstance(value, str) else value
 
 
-def _time_scale(text: str) -> float:
+def _read(key: str, value: Any) -> Any:
+    if not all(text.strip() for text in _texts(value)):
+        raise UsageError(f"{flag(key)} is empty")
+    if key == "profile":
+        if value.lower() not in PROFILES:
+            raise UsageError(f"--profile is {value!r}; choose from {', '.join(PROFILES)}")
+        return value.lower()
+    match OPTIONS[key].kind:
+        case "path":
+            return user_path(value)
+        case "many":
+            return tuple(value)
+        case "number":
+            return _factor(key, value)
+    return value
+
+
+def _factor(key: str, text: str) -> float:
     try:
-        scale = float(text)
+        factor = float(text)
     except ValueError:
-        scale = math.nan
-    if not 0.1 <= scale <= 100:
-        raise UsageError(f"--time-scale is {text!r}; give a number from 0.1 to 100")
-    return scale
+        factor = math.nan
+    if not 0.1 <= factor <= 100:
+        raise UsageError(f"{flag(key)} is {text!r}; give a number from 0.1 to 100")
+    return factor

@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.history.events import Recording, Subject, SuiteName
 from conformance.history.jsonl import dump_lines, parse_lines
-from conformance.run.cases import Case, Prepared
+from conformance.run.suite import Prepared
 
 
 class Store:
@@ -36,14 +36,14 @@ class Store:
         saved: dict[str, Any] = json.loads((self.directory / suite / "prepared.json").read_text())
         return Prepared(Subject(**saved["subject"]), saved["shared"], saved["versions"])
 
-    def save_recording(self, case: Case, recording: Recording) -> None:
+    def save_recording(self, suite: SuiteName, case: str, recording: Recording) -> None:
         saved = {"history": list(dump_lines(recording.history)), "log": recording.log}
-        self._write(self._case_file(case), json.dumps(saved))
+        self._write(self._case_file(suite, case), json.dumps(saved))
 
-    def recording(self, case: Case) -> Recording | None:
-        if not self._case_file(case).exists():
+    def recording(self, suite: SuiteName, case: str) -> Recording | None:
+        if not self._case_file(suite, case).exists():
             return None
-        saved = json.loads(self._case_file(case).read_text())
+        saved = json.loads(self._case_file(suite, case).read_text())
         return Recording(parse_lines(saved["history"]), saved["log"])
 
     def ask_to_stop(self) -> None:
@@ -52,8 +52,8 @@ class Store:
     def asked_to_stop(self) -> bool:
         return (self.directory / "stop").exists()
 
-    def _case_file(self, case: Case) -> Path:
-        return self.suite_directory(case.suite) / f"case-{case.name}.json"
+    def _case_file(self, suite: SuiteName, case: str) -> Path:
+        return self.suite_directory(suite) / f"case-{case}.json"
 
     @staticmethod
     def _write(path: Path, text: str) -> None:

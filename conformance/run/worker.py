@@ -6,22 +6,24 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from conformance.errors import RunError
-from conformance.history.events import History, Recording, SuiteName
-from conformance.report.formats.terminal import failure_text
-from conformance.rules.judge import Judgement, worst
-from conformance.rules.safety import with_safety_rules
-from conformance.run.cases import Case, suite_module, until_conclusive
-from conformance.run.settings import Settings
+from conformance.history.events import Recording, SuiteName
+from conformance.report import wording
+from conformance.report.formats.terminal import problem_text
+from conformance.report.results import CaseRecord, Report, build_report
+from conformance.run.cases import Case
+from conformance.run.finish import describe_run
+from conformance.run.settings import Given, Settings
 from conformance.run.store import Store
+from conformance.run.suite import Runner, Suite
 
 ERROR_PROPERTY = "csi_error"
 OUTCOME_PROPERTY = "csi_outcome"
@@ -35,14 +37,18 @@ class Worker:
     def __init__(
         self,
         config: pytest.Config,
-        given: Mapping[str, Any],
+        given: Given,
         directory: Path,
+        suites: Callable[[], Iterable[Suite]],
         items: list[pytest.Item],
     ) -> None:
+        self._suite_of = {
+            item: _suite_of(case, suites()) for item in items if (case := _case_of(item))
+        }
         self._config = config
         self._store = Store(directory)
         self._stack = ExitStack()
-        self._runners: dict[SuiteName, Callable[[Case], Recording]] = {}
+        self._runners: dict[SuiteName, Runner] = {}
         config.pluginmanager.register(self)
         if hasattr(config, "workerinput"):
             # It is told to stop with SIGINT, which a run in the background inherits as ignored.
@@ -51,10 +57,10 @@ class Worker:
         elif config.option.collectonly:
             config.add_cleanup(lambda: shutil.rmtree(directory))
 
-        self._suites = list(dict.fromkeys(case.suite for item in items if (case := _case_of(item))))
+        self._names = list(dict.fromkeys(suite.name for suite in self._suite_of.values()))
         try:
             self._settings = Settings.parse(given)
-            self._rules = {rule.id for rule in self._settings.selected(*self._suites)}
+            self._rules = set(self._settings.selected(*self._names))
         except RunError:
             self._rules = set()  # The coordinator meets the same error, and reports it once.
         self._arrange(items)
@@ -62,21 +68,25 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Only now is it final: --lf, for one, drops cases after we have seen them.
-        cases = [case for item in session.items if (case := _case_of(item))]
-        names = {suite: [c.name for c in cases if c.suite == suite] for suite in self._suites}
-        self._store.save_selection(names)
+        selection: dict[SuiteName, list[str]] = {name: [] for name in self._names}
+        for item in session.items:
+            if case := _case_of(item):
+                selection[self._suite_of[item].name].append(case.name)
+        self._store.save_selection(selection)
 
     def run(self, case: Case, item: pytest.Item) -> None:
         __tracebackhide__ = True
-        rules = tuple(rule for rule in case.rules if rule in self._rules)
-        case = replace(case, rules=rules)
+        suite = self._suite_of[item]
         try:
-            recording, judgements = until_conclusive(case, self._attempt)
+            recording = suite.run(case, partial(self._attempt, suite), self._rules)
         except RunError as error:
             item.user_properties.append((ERROR_PROPERTY, str(error)))
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        item.user_properties.append((OUTCOME_PROPERTY, worst(judgements)))
-        self._conclude(case, recording.history, judgements)
+        self._store.save_recording(suite.name, case.name, recording)
+        run = describe_run(self._settings, recording.history.header.subject, suite.rules)
+        report = build_report(replace(run, selected=self._rules), [CaseRecord(recording.history)])
+        item.user_properties.append((OUTCOME_PROPERTY, report.cases[0].outcome))
+        _conclude(report)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
@@ -97,46 +107,15 @@ class Worker:
         if dropped:
             self._config.hook.pytest_deselected(items=dropped)
 
-    def _attempt(self, case: Case) -> Recording:
-        recording = self._runner(case.suite)(case)
-        recording = replace(recording, history=with_safety_rules(recording.history, self._rules))
-        self._store.save_recording(case, recording)
-        return recording
-
-    def _runner(self, suite: SuiteName) -> Callable[[Case], Recording]:
-        if suite not in self._runners:
-            self._runners[suite] = suite_module(suite).runner(
+    def _attempt(self, suite: Suite, case: Case) -> Recording:
+        if suite.name not in self._runners:
+            self._runners[suite.name] = suite.runner(
                 self._settings,
-                self._store.prepared(suite),
-                self._store.suite_directory(suite),
+                self._store.prepared(suite.name),
+                self._store.suite_directory(suite.name),
                 self._stack,
             )
-        return self._runners[suite]
-
-    def _conclude(self, case: Case, history: History, judgements: list[Judgement]) -> None:
-        """Turn the judgements into pytest's outcome for the case."""
-        __tracebackhide__ = True
-        settings = self._settings
-        known_failures = {key.casefold(): why for key, why in settings.known_failures.items()}
-        failures, expected = [], []
-        for judgement in judgements:
-            if judgement.outcome not in ("fail", "inconclusive"):
-                continue
-            id = judgement.rule.id
-            text = failure_text(history, judgement, settings.profile, settings.again(case.suite))
-            known = known_failures.get(f"{id}/{case.name}", known_failures.get(id))
-            if not judgement.rule.required_by(settings.profile):
-                warnings.warn(RuleWarning(text), stacklevel=1)
-            elif known is not None and judgement.outcome == "fail":
-                expected.append(f"{id}: {known}")
-            else:
-                failures.append(text)
-        if failures:
-            pytest.fail("\n\n".join(failures), pytrace=False)
-        if expected:
-            pytest.xfail("; ".join(expected))
-        if all(judgement.outcome == "skip" for judgement in judgements):
-            pytest.skip("; ".join(judgements[0].untested) or judgements[0].reason)
+        return self._runners[suite.name](case)
 
     def _follow_controller(self) -> None:
         """Stop when xdist's controller is interrupted, and exit when it is killed."""
@@ -153,3 +132,31 @@ class Worker:
 def _case_of(item: pytest.Item) -> Case | None:
     marker = item.get_closest_marker("csi_case")
     return marker.kwargs["case"] if marker else None
+
+
+def _suite_of(case: Case, suites: Iterable[Suite]) -> Suite:
+    for suite in suites:
+        if suite.cases.get(case.name) is case:
+            return suite
+    module = case.scenario.__module__
+    raise pytest.UsageError(f"{module} has the case {case.name}, but no suite lists that module")
+
+
+def _conclude(report: Report) -> None:
+    """Turn the report on one case into pytest's outcome for it."""
+    __tracebackhide__ = True
+    failures, expected = [], []
+    for problem in wording.problems(report):
+        if not problem.rule.required_by(report.run.profile):
+            warnings.warn(RuleWarning(problem_text(problem)), stacklevel=1)
+        elif problem.label == "known":
+            expected.append(f"{problem.rule.id}: {problem.known_failure}")
+        else:
+            failures.append(problem_text(problem))
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+    if expected:
+        pytest.xfail("; ".join(expected))
+    if report.cases[0].outcome == "skip":
+        first = report.cases[0].judgements[0]
+        pytest.skip("; ".join(first.untested) or first.reason)

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from conformance.attacher.runner import run_scenario
 from conformance.attacher.runtime.command import FLAGS
-from conformance.rules import RULES
-from conformance.rules.safety import with_safety_rules
-from conformance.run.cases import all_cases, until_conclusive
+from conformance.attacher.suite import ATTACHER_SUITE
+from conformance.rules.evaluation import evaluate
 from tests.attachers import words
 
 ROOT = Path(__file__).parents[2]
-CASES = {case.name: case for case in all_cases("attacher")}
+CASES = ATTACHER_SUITE.cases
 CLI = [sys.executable, "-m", "conformance"]
 
 
@@ -28,10 +27,10 @@ def run_case(environment, name):
     """Return the recording and each rule's judgement, trying again as the suite would."""
 
     def attempt(case):
-        recording = run_scenario(environment, case.run, case.name, case.rules, case.summary)
-        return replace(recording, history=with_safety_rules(recording.history, RULES))
+        return run_scenario(environment, case.run, case.name, case.rules, case.summary)
 
-    recording, judgements = until_conclusive(CASES[name], attempt)
+    recording = ATTACHER_SUITE.run(CASES[name], attempt)
+    judgements = evaluate(recording.history).judgements
     return recording, {judgement.rule.id: judgement for judgement in judgements}
 
 

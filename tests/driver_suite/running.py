@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from conformance.driver.opening import open_driver, storage_factory
 from conformance.driver.options import DriverOptions
 from conformance.driver.selftest import mock_hooks
-from conformance.driver.suite import record
+from conformance.driver.suite import DRIVER_SUITE, record
 from conformance.history.events import Subject
 from conformance.history.jsonl import dump_lines
 from conformance.rules import judge_case
 from conformance.rules.judge import worst
-from conformance.run.cases import all_cases
 
 TWO_NODES = ("node-1", "node-2")
 
@@ -45,7 +44,7 @@ def run(mock, directory, *only, hooks=None, **options):
     if not isinstance(hooks, dict):
         hooks = {k: v for k, v in mock_hooks(mock).items() if hooks is None or k in hooks}
     options = replace(DriverOptions(mock.endpoint, node_ids=TWO_NODES, hooks=hooks), **options)
-    cases = [c for c in all_cases("driver") if not only or {c.name, *c.rules} & set(only)]
+    cases = [c for c in DRIVER_SUITE.cases.values() if not only or {c.name, *c.rules} & set(only)]
     assert cases
     with ExitStack() as stack:
         plugin = open_driver(options, directory, stack)

@@ -13,6 +13,7 @@ from conformance.errors import UsageError
 from conformance.history.events import Subject
 from conformance.history.jsonl import dump_lines
 from conformance.report import saved
+from conformance.report.document import schema_text
 from conformance.report.files import prepare_directory, write_report
 from conformance.report.formats.terminal import summary_text
 from conformance.report.results import Section
@@ -55,6 +56,10 @@ def report():
         known_failures={"extra": "reported"},
         sections=[Section("soak", "Soak", [("Leaks", "none seen")], {"p99": float("nan")})],
     )
+
+
+def test_the_published_schema_is_current():
+    assert json.loads(schema_text()) == SCHEMA
 
 
 def test_folder(report, tmp_path):
@@ -217,7 +222,7 @@ def test_oversized_history_is_refused_unread(tmp_path):
 
 
 def test_heavy_libraries_load_only_when_used():
-    modules = "conformance.report.files, conformance.report.formats.terminal"
+    modules = "conformance.report.results, conformance.report.formats.terminal"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jinja2", "rich", "pydantic", "grpc"} & set(loaded)

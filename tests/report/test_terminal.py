@@ -17,10 +17,11 @@ from conformance.history.events import (
     Subject,
     Write,
 )
-from conformance.report.formats.terminal import Progress, failure_text, summary_text, use_color
+from conformance.report.formats.progress import Progress
+from conformance.report.formats.terminal import problem_text, summary_text, use_color
 from conformance.report.narration import Narrator
 from conformance.report.text import printable
-from conformance.rules import judge_case
+from conformance.report.wording import problems
 from conformance.rules.core import Broken
 from tests.report.samples import AGAIN, SUBJECT, case, deselected, detach, report_of, unreached, va
 
@@ -35,8 +36,7 @@ def narrator(*events, subject=SUBJECT):
 
 
 def test_failure_tells_the_whole_story():
-    history = detach().history
-    assert failure_text(history, judge_case(history)[0], "proposed", AGAIN) == (
+    assert problem_text(*problems(report_of(detach()))) == (
         f"""\
 FAIL keeps-finalizer (required by: proposed)
   The attacher released the VolumeAttachment after NOT_FOUND. The next node that needs
@@ -56,8 +56,8 @@ FAIL keeps-finalizer (required by: proposed)
     ("word", "start"), [("fail", "WARN extra"), ("unproven", "INCONCLUSIVE extra")]
 )
 def test_what_is_no_failure_is_not_called_one(word, start):
-    history = case("c", extra=word).history
-    text = failure_text(history, judge_case(history)[0], "proposed", "")
+    report = report_of(case("c", extra=word))
+    text = problem_text(*problems(replace(report, run=replace(report.run, again=""))))
     assert text.startswith(start)
     assert f"was {word}" in text
     assert "Again" not in text

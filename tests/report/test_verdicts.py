@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import product
 from xml.etree import ElementTree
 
@@ -8,7 +7,6 @@ from conformance.history.events import History
 from conformance.report.formats.junit import junit_xml
 from conformance.report.formats.terminal import summary_text
 from conformance.report.results import NO_CASE, CaseRecord
-from conformance.rules import judge_case
 from tests.report.samples import case, deselected, report_of, unreached
 
 PASS, FAIL = case("good", base="pass"), case("bad", prop="fail")
@@ -110,9 +108,19 @@ def test_rule_without_a_case_is_untested():
     assert (result.outcome, result.untested) == ("skip", [NO_CASE])
 
 
-def test_given_judgements_are_used_instead():
-    record = replace(case("c", prop="pass"), judgements=judge_case(FAIL.history))
-    assert report_of(record).verdict == "nonconformant"
+@pytest.mark.parametrize(
+    "left_out",
+    [deselected("c", "base"), case("c", base="untested"), case("c", base="pass untested")],
+)
+def test_a_known_failure_is_not_mended_while_any_of_it_is_untested(left_out):
+    for entry in ("base", "base/c"):
+        report = report_of(PASS, left_out, **known(entry))
+        assert (report.mended, report.exit_code) == ((), 0)
+
+
+def test_only_the_suites_own_cases_can_mend_a_known_failure():
+    report = report_of(PASS, FAIL, scripted=False, **known("base", "prop"))
+    assert (report.mended, report.exit_code) == ((), 0)
 
 
 def test_known_failure_that_names_no_case_is_pointed_out():

@@ -3,16 +3,9 @@
 import os
 from typing import TextIO
 
-from conformance.history.events import History
 from conformance.report import wording
-from conformance.report.formats.progress import Progress
-from conformance.report.narration import Narrator
 from conformance.report.results import Report
 from conformance.report.text import counted, inert, listed, printable, wrapped
-from conformance.rules.core import Profile
-from conformance.rules.judge import Judgement
-
-__all__ = ["Progress", "failure_text", "painted", "problem_text", "summary_text", "use_color"]
 
 _RED, _GREEN, _YELLOW, _DIM = "1;31", "32", "33", "2"
 _STYLES = {
@@ -30,13 +23,6 @@ def use_color(stream: TextIO) -> bool:
 def painted(text: str, label: str, color: bool) -> str:
     """The text in the colour of a label or a verdict."""
     return f"\x1b[{_STYLES[label]}m{text}\x1b[0m" if color and label in _STYLES else text
-
-
-def failure_text(history: History, judgement: Judgement, profile: Profile, again: str) -> str:
-    """Explain a judgement that failed or is inconclusive. `again` is as in `Run`."""
-    again = wording.again_command(again, history, judgement)
-    narrator = Narrator(history)
-    return problem_text(wording.explain(narrator, history.header.case, judgement, profile, again))
 
 
 def problem_text(problem: wording.Problem, color: bool = False) -> str:

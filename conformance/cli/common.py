@@ -1,0 +1,79 @@
+"""What the commands that come to a verdict share: their options, and their last words."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from conformance.history.events import SuiteName
+from conformance.paths import user_path
+from conformance.report.formats.terminal import summary_text, use_color
+from conformance.report.results import Report
+from conformance.run.options import OPTIONS, flag
+from conformance.run.settings import Given
+
+DEFAULT_REPORT_DIR = "csi-report"
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+class UserPath(click.Path[Path]):
+    """A path with `~` expanded, which a shell leaves alone after `--option=`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        return Path(super().convert(user_path(value), param, ctx))
+
+
+def shared_options(keys: Collection[str], report_dir: str) -> Callable[[Function], Function]:
+    """Give a command these of the suites' options. `given_options` reads them."""
+
+    def decorate(function: Function) -> Function:
+        for key, option in reversed(OPTIONS.items()):
+            if key in keys:
+                function = click.option(
+                    flag(key),
+                    is_flag=option.kind == "flag" or None,
+                    multiple=option.kind == "many",
+                    metavar=option.metavar or None,
+                    help=f"{option.help} Default: {report_dir}."
+                    if key == "report_dir"
+                    else option.help,
+                )(function)
+        return function
+
+    return decorate
+
+
+def suite_options(
+    suite: SuiteName, without: Collection[str] = ()
+) -> Callable[[Function], Function]:
+    keys = [key for key, option in OPTIONS.items() if suite in option.suites and key not in without]
+    return shared_options(keys, DEFAULT_REPORT_DIR)
+
+
+def workers_option(default: str) -> Callable[[Function], Function]:
+    return click.option(
+        "-n",
+        "--workers",
+        type=click.IntRange(0, 64),
+        metavar="N",
+        help=f"How many cases run at once. Default: {default}.",
+    )
+
+
+def default_workers() -> int:
+    """Cases mostly wait, so more than one a core pays. Each worker costs about 130 MB."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(3 * (cores or 1), 12)
+
+
+def given_options(options: Mapping[str, Any], report_dir: str = DEFAULT_REPORT_DIR) -> Given:
+    given = {key: value for key, value in options.items() if value not in (None, False, ())}
+    return {"report_dir": report_dir} | given
+
+
+def announce(report: Report, folder: Path) -> None:
+    click.echo(summary_text(report, use_color(sys.stdout)), color=True)
+    click.echo(f"Report: {folder / 'report.html'}")

@@ -1,0 +1,129 @@
+"""The options of the suites, each declared once.
+
+The field `time_scale` is `--time-scale` of the command and `--csi-time-scale` of pytest. This
+module imports nothing of ours, because the pytest plugin loads it in every project.
+"""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+Kind = Literal["text", "path", "number", "many", "flag"]
+Shown = Literal["as given", "command", "hook", "never"]
+
+_ATTACHER = ("attacher", "pair")
+_DRIVER = ("driver", "pair")
+_ALL = ("attacher", "driver", "pair")
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    metavar: str
+    suites: tuple[str, ...]
+    help: str
+    shown: Shown
+    """How a report shows the value, which may hold a password."""
+    repeated: bool
+    """Whether the command that runs a failure again needs it."""
+    needs_cases: bool
+    """Whether a pytest run that collects no case of its suites would be green by mistake."""
+
+
+def _option(
+    kind: Kind,
+    metavar: str,
+    suites: tuple[str, ...],
+    help: str,
+    *,
+    default: object = None,
+    shown: Shown = "as given",
+    repeated: bool = True,
+    needs_cases: bool = False,
+) -> Any:
+    if kind == "many":
+        help, default = f"{help} Repeatable.", ()
+    elif kind == "flag":
+        default = False
+    elif default is not None:
+        help = f"{help} Default: {default}."
+    option = Option(kind, metavar, suites, help, shown, repeated, needs_cases)
+    return field(default=default, metadata={"option": option})
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Options:
+    command: str | None = _option(
+        "text", "COMMAND", _ATTACHER, "The attacher to start. No shell runs it.",
+        shown="command", needs_cases=True)
+    image: str | None = _option(
+        "text", "REF", _ATTACHER, "The attacher's image: a reference, an archive or a folder.",
+        needs_cases=True)
+    kubeconfig: Path | None = _option(
+        "path", "FILE", ("attacher",), "Use this cluster, and start no control plane.",
+        needs_cases=True)
+    context: str | None = _option(
+        "text", "NAME", ("attacher",), "The kubeconfig's context, if not its current one.")
+    mock_control: str | None = _option(
+        "text", "ADDRESS", ("attacher",),
+        "The control API of the mock that a running attacher serves.", needs_cases=True)
+    kubernetes: str | None = _option(
+        "text", "VERSION", _ATTACHER, "The control plane's version. Default: 1.34.")
+    cache_dir: Path | None = _option(
+        "path", "DIR", _ATTACHER, "Where downloaded programs are kept.")
+    channel: str | None = _option(
+        "text", "URL", _ATTACHER, "A mirror of conda-forge.", shown="never")
+    offline: bool = _option("flag", "", _ATTACHER, "Use only what the cache holds.")
+
+    endpoint: str | None = _option(
+        "text", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
+        needs_cases=True)
+    node_endpoint: str | None = _option(
+        "text", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere.")
+    node_id: tuple[str, ...] = _option("many", "ID", _DRIVER, "A node to publish to.")
+    secrets: Path | None = _option("path", "FILE", _DRIVER, "Secrets, in csi-sanity's format.")
+    parameters: Path | None = _option(
+        "path", "FILE", _DRIVER, "CreateVolume parameters, in csi-sanity's format.")
+    volume_size: str = _option(
+        "text", "SIZE", _DRIVER, "Bytes, or a quantity such as 10Gi.", default="1Gi")
+    access_type: str = _option(
+        "text", "mount|block", _DRIVER, "How volumes are used.", default="mount")
+    access_mode: str = _option(
+        "text", "MODE", _DRIVER, "A CSI access mode.", default="SINGLE_NODE_WRITER")
+    volume_id: str | None = _option(
+        "text", "ID", _DRIVER, "Use this volume, and create none. It is never deleted.")
+    volume_context: tuple[str, ...] = _option(
+        "many", "KEY=VALUE", _DRIVER, "Context of --volume-id.")
+    absent_node_id: str | None = _option(
+        "text", "ID", _DRIVER, "A well-formed ID of a node that does not exist.")
+    absent_volume_id: str | None = _option(
+        "text", "ID", _DRIVER, "A well-formed ID of a volume that does not exist.")
+    hook: tuple[str, ...] = _option(
+        "many", "NAME=COMMAND", _DRIVER,
+        "A command for is-attached, detach, delete-volume, create-node or delete-node.",
+        shown="hook")
+    call_timeout: str = _option(
+        "text", "DURATION", _DRIVER, "How long one call may take.", default="2m")
+
+    profile: Literal["baseline", "proposed", "strict"] = _option(
+        "text", "baseline|proposed|strict", _ALL, "Which rules are required; the others warn.",
+        default="proposed")
+    rule: tuple[str, ...] = _option(
+        "many", "ID", _ALL, "Only this rule and its cases. A glob works.",
+        repeated=False, needs_cases=True)
+    known_failures: Path | None = _option(
+        "path", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason.", repeated=False)
+    require_complete: bool = _option(
+        "flag", "", _ALL, "Do not accept a `partial` verdict.", repeated=False, needs_cases=True)
+    report_dir: Path | None = _option(
+        "path", "DIR", _ALL, "Where to write the reports and histories.", repeated=False)
+    time_scale: float = _option("number", "FACTOR", _ALL, "Multiplies every wait.", default=1)
+# fmt: on
+
+
+OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fields(Options)}
+
+
+def flag(key: str, prefix: str = "") -> str:
+    return f"--{prefix}{key.replace('_', '-')}"
