@@ -19,7 +19,14 @@ from conformance.run.suite import Suite
 from conformance.suites import suite_named
 
 _DEFAULT_FOLDER = "csi-report-check"
-_OPTIONS = ("profile", "rule", "known_failures", "require_complete", "report_dir")
+_OPTIONS = (
+    "profile",
+    "rule",
+    "known_failures",
+    "require_complete",
+    "require_extended",
+    "report_dir",
+)
 
 
 @click.command("check")
@@ -39,6 +46,8 @@ def command(histories: tuple[Path, ...], **options: Any) -> None:
     # A path that starts with a dash would be read as an option.
     paths = [f"./{path}" if str(path).startswith("-") else str(path) for path in histories]
     rules = suite.rules if suite.name == "pair" else rules_of(suite.name)
+    if gathered.reported:  # A rule that is newer than the run must not make its verdict partial.
+        rules = [r if r.id in gathered.covered else replace(r, extended=True) for r in rules]
     run = replace(
         describe_run(settings, gathered.subject, rules),
         selected=settings.selected(suite.name),

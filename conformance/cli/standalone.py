@@ -23,7 +23,9 @@ from conformance.run.finish import describe_run, finish
 from conformance.run.settings import Settings
 
 # Their best verdict is `partial`, so nothing could meet --require-complete.
-standalone_options = suite_options("attacher", without=("mock_control", "require_complete"))
+standalone_options = suite_options(
+    "attacher", without=("mock_control", "require_complete", "require_extended")
+)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from conformance import __version__
 from conformance.history.events import Doubt, Skip, Subject
 from conformance.report.results import CaseResult, Report, RuleInCase, RuleResult, Verdict
+from conformance.report.wording import caveats
 from conformance.rules.core import Broken, Profile
 from conformance.rules.judge import Outcome
 
@@ -48,6 +49,8 @@ class SavedRule(_Part):
     """The most lenient profile that requires it."""
     required: bool
     """Whether the run's profile requires it. A fail that is not required is a warning."""
+    extended: bool = False
+    """Whether it may go untested without changing the verdict."""
     outcome: Outcome
     """The worst of its results. A skip with nothing untested means that it does not apply."""
     known_failure: bool
@@ -103,6 +106,11 @@ class SavedReport(_Part):
     again: str
     """The command that repeats the run. It may be empty."""
     require_complete: bool
+    require_extended: bool = False
+    extended_untested: Sequence[str] = ()
+    """The required extended rules that were not tested in full."""
+    caveats: str = ""
+    """What the verdict's line says beside the verdict, such as volumes left behind."""
     interrupted: bool
     """The run ended early, so it is neither conformant nor partial."""
     seconds: float
@@ -131,6 +139,9 @@ def report_json(report: Report) -> str:
         settings=_strict(run.settings),
         again=run.again,
         require_complete=run.require_complete,
+        require_extended=run.require_extended,
+        extended_untested=report.extended_untested,
+        caveats=caveats(report).removeprefix("; "),
         interrupted=run.interrupted,
         seconds=round(run.seconds, 3),
         known_failures_that_passed=report.mended,
@@ -148,6 +159,7 @@ def _rule(result: RuleResult) -> SavedRule:
         source=", ".join(result.rule.source),
         profile=result.rule.profile,
         required=result.required,
+        extended=result.rule.extended,
         outcome=result.outcome,
         known_failure=result.known,
         cases=[trial.case.name for trial in result.trials if trial.case.folder],

@@ -27,6 +27,8 @@ class Gathered:
     """The real path of every file that was read."""
     versions: dict[str, str] = field(default_factory=dict)
     interrupted: bool = False
+    covered: set[str] = field(default_factory=set)
+    """The rules that those reports' verdicts could not do without."""
     reported: bool = False
     """Whether a report.json was found, which lists the cases that have no history here."""
 
@@ -64,6 +66,7 @@ def gather(paths: Iterable[Path]) -> Gathered:
         ran = [folder / case.folder / "history.jsonl" for case in report.cases if case.folder]
         whole = all(path.resolve() in histories for path in ran)
         gathered.reported = True
+        gathered.covered |= {rule.id for rule in report.rules if not rule.extended}
         gathered.versions |= report.versions
         gathered.interrupted |= report.interrupted and whole
         for case in report.cases:

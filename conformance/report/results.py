@@ -35,6 +35,15 @@ class Section:
     rows: Sequence[tuple[str, str]]
     data: Mapping[str, Any] = field(default_factory=dict)
     chart: Chart | None = None
+    caveat: str = ""
+    """A few words for the verdict's own line, such as "2 volumes left behind"."""
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    reason: str
+    intermittent: bool = False
+    """Whether it may pass without being called mended."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +56,9 @@ class Run:
     versions: Mapping[str, str] = field(default_factory=dict)
     again: str = ""
     """The command that repeats the run. Reports add ` --rule ID` to it."""
-    known_failures: Mapping[str, str] = field(default_factory=dict)
+    known_failures: Mapping[str, KnownFailure] = field(default_factory=dict)
     require_complete: bool = False
+    require_extended: bool = False
     interrupted: bool = False
     seconds: float = 0
     sections: Sequence[Section] = ()
@@ -149,7 +159,19 @@ class Report:
 
     @property
     def incomplete(self) -> bool:
-        return any(result.untested for result in self.required)
+        return bool(self.untested(extended=False))
+
+    @property
+    def extended_untested(self) -> list[str]:
+        return self.untested(extended=True)
+
+    def untested(self, extended: bool) -> list[str]:
+        """The required rules, extended or not, that were not tested in full."""
+        return [r.rule.id for r in self.required if r.untested and r.rule.extended == extended]
+
+    def demands(self, rule: Rule) -> bool:
+        """Whether an option makes it an error to leave this required rule untested."""
+        return self.run.require_extended if rule.extended else self.run.require_complete
 
     @property
     def lacks_evidence(self) -> bool:
@@ -172,13 +194,13 @@ class Report:
     def exit_code(self) -> Literal[0, 1, 3]:
         if self.mended or not all(result.known for result in self.failed):
             return 1
-        if self.lacks_evidence or (self.run.require_complete and self.incomplete):
+        if self.lacks_evidence or any(r.untested and self.demands(r.rule) for r in self.required):
             return 3
         return 0
 
 
 def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
-    known = {key.casefold(): reason for key, reason in run.known_failures.items()}
+    known = {key.casefold(): entry.reason for key, entry in run.known_failures.items()}
     trials: dict[str, list[RuleInCase]] = {rule.id: [] for rule in run.rules}
     results: list[CaseResult] = []
     folders: set[str] = set()
@@ -230,10 +252,10 @@ def _ran(record: CaseRecord) -> bool:
 
 
 def _review_known_failures(
-    entries: Iterable[str], rules: Mapping[str, RuleResult]
+    entries: Mapping[str, KnownFailure], rules: Mapping[str, RuleResult]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     mended, notes = [], []
-    for entry in entries:
+    for entry, known in entries.items():
         id, _, case = entry.casefold().partition("/")
         if (result := rules.get(id)) is None or result.outcome == "skip":
             continue
@@ -242,8 +264,8 @@ def _review_known_failures(
             close = get_close_matches(case, [trial.case.name for trial in result.trials], n=1)
             hint = f"; did you mean {id}/{close[0]}?" if close else "."
             notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
-        elif any(trial.judgement.untested for trial in trials):
-            continue  # The failure may be in just what did not run.
+        elif known.intermittent or any(trial.judgement.untested for trial in trials):
+            continue  # The failure may be in another run, or in just what did not run.
         elif worst(trial.judgement for trial in trials) == "pass":
             mended.append(entry)
     return tuple(mended), tuple(notes)

@@ -115,6 +115,8 @@ def detail(result: RuleResult) -> str:
         parts.append(f"{unsure:,} of {counted(ran, 'case')} lacked evidence")
     if result.untested and result.outcome != "skip":
         parts.append("partly untested")
+    if result.rule.extended:
+        parts.append("extended")
     if not result.required:
         parts.append("not required")
     return ", ".join(parts)
@@ -142,7 +144,7 @@ def untested(report: Report) -> dict[str, list[str]]:
 def grounds(report: Report) -> str:
     """Why the verdict is what it is and, where it does not follow from that, the exit code."""
     unsure = [result.rule.id for result in report.required if result.having("inconclusive")]
-    partly = sum(bool(result.untested) for result in report.required)
+    partly = len(report.untested(extended=False))
     parts = []
     if failed := [result.rule.id for result in report.failed]:
         parts.append(f"{counted(len(failed), 'required rule')} failed: {listed(failed)}.")
@@ -160,7 +162,18 @@ def grounds(report: Report) -> str:
         parts.append(f"{counted(partly, 'required rule')} went untested, in whole or in part.")
         if report.run.require_complete:
             parts.append("--require-complete does not allow that.")
-    return " ".join(parts) or "Every required rule that applies passed."
+    if report.extended_untested and report.run.require_extended:
+        parts.append("--require-extended does not allow an untested extended rule.")
+    tested = "was tested" if report.extended_untested else "applies"
+    return " ".join(parts) or f"Every required rule that {tested} passed."
+
+
+def caveats(report: Report) -> str:
+    """What stands on the verdict's own line, each part after a semicolon."""
+    parts = [section.caveat for section in report.run.sections if section.caveat]
+    if untested := report.extended_untested:
+        parts.append(f"extended rules not tested: {', '.join(untested)}")
+    return "".join(f"; {part}" for part in parts)
 
 
 def notices(report: Report) -> list[str]:

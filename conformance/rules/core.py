@@ -68,6 +68,8 @@ class Rule:
     """Indexes a history. Rules with the same `view` share its result."""
     check: Callable[[Any], Iterable[Finding]]
     """Yields nothing if the situation never arose."""
+    extended: bool = False
+    """It needs an option that the first release lacked, so being untested changes no verdict."""
 
     def required_by(self, profile: Profile) -> bool:
         return PROFILES.index(self.profile) <= PROFILES.index(profile)
@@ -82,11 +84,29 @@ class RuleRegistry(Generic[View]):
         self.rules: list[Rule] = []
 
     def rule(
-        self, id: str, profile: Profile, *source: Source, must: str, otherwise: str, fix: str
+        self,
+        id: str,
+        profile: Profile,
+        *source: Source,
+        must: str,
+        otherwise: str,
+        fix: str,
+        extended: bool = False,
     ) -> Callable[[Callable[[View], Iterable[Finding]]], Callable[[View], Iterable[Finding]]]:
         def add(check: Callable[[View], Iterable[Finding]]) -> Callable[[View], Iterable[Finding]]:
             self.rules.append(
-                Rule(id, self._side, profile, source, must, otherwise, fix, self._view, check)
+                Rule(
+                    id,
+                    self._side,
+                    profile,
+                    source,
+                    must,
+                    otherwise,
+                    fix,
+                    self._view,
+                    check,
+                    extended,
+                )
             )
             return check
 

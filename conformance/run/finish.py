@@ -20,6 +20,7 @@ def describe_run(settings: Settings, subject: Subject, rules: Sequence[Rule]) ->
         again=settings.again(subject.kind),
         known_failures=settings.known,
         require_complete=settings.require_complete,
+        require_extended=settings.require_extended,
     )
 
 

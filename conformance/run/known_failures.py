@@ -4,13 +4,15 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.errors import UsageError
+from conformance.report.results import KnownFailure
 from conformance.report.text import clipped, printable
 from conformance.rules import RULES
 
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _WHAT = "known-failures file"
 
 
-def load_known_failures(path: Path) -> dict[str, str]:
+def load_known_failures(path: Path) -> dict[str, KnownFailure]:
     """Rule IDs come back in lower case. Whether a case exists is known only after a run."""
     from mockdriver.support.inputs import InputError, load_document
 
@@ -23,8 +25,12 @@ def load_known_failures(path: Path) -> dict[str, str]:
     if not isinstance(document.value, dict):
         raise UsageError(f"{_WHAT} {path}: each line must be `rule: reason` or `rule/case: reason`")
 
-    entries: dict[str, tuple[str, str]] = {}
-    for key, reason in document.value.items():
+    entries: dict[str, tuple[str, KnownFailure]] = {}
+    for key, value in document.value.items():
+        keys = value if isinstance(value, dict) else {"reason": value}
+        keys = {name.lower(): item for name, item in keys.items()}
+        reason = keys.pop("reason", None)
+        intermittent = _BOOLEANS.get(str(keys.pop("intermittent", False)).lower())
         rule, slash, case = (part.strip() for part in key.partition("/"))
         entry = rule.lower() + slash + case
         if rule.lower() not in RULES:
@@ -37,8 +43,12 @@ def load_known_failures(path: Path) -> dict[str, str]:
             problem = f"{entry} is listed twice"
         elif not isinstance(reason, str) or not reason.strip():
             problem = f"{entry} needs a reason, as text; for one case, write `rule/case: reason`"
+        elif keys:
+            problem = f"{entry} has the key {min(keys)!r}; the keys are reason and intermittent"
+        elif intermittent is None:
+            problem = f"{entry}: intermittent is true or false"
         else:
-            entries[entry.casefold()] = entry, " ".join(reason.split())
+            entries[entry.casefold()] = entry, KnownFailure(" ".join(reason.split()), intermittent)
             continue
         line = document.lines.get((key,), 1)
         raise UsageError(printable(f"{_WHAT} {path}, line {line}: {clipped(problem, 300)}"))

@@ -116,6 +116,9 @@ class Options:
         "path", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason.", repeated=False)
     require_complete: bool = _option(
         "flag", "", _ALL, "Do not accept a `partial` verdict.", repeated=False, needs_cases=True)
+    require_extended: bool = _option(
+        "flag", "", _ALL, "Do not accept an untested extended rule.",
+        repeated=False, needs_cases=True)
     report_dir: Path | None = _option(
         "path", "DIR", _ALL, "Where to write the reports and histories.", repeated=False)
     time_scale: float = _option("number", "FACTOR", _ALL, "Multiplies every wait.", default=1)

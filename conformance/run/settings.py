@@ -11,6 +11,7 @@ from typing import Any, Self
 from conformance.errors import UsageError
 from conformance.history.events import SuiteName
 from conformance.paths import user_path
+from conformance.report.results import KnownFailure
 from conformance.rules import rules_of, select
 from conformance.rules.core import PROFILES
 from conformance.run.known_failures import load_known_failures
@@ -25,7 +26,7 @@ _CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
 @dataclass(frozen=True)
 class Settings(Options):
     given: Given = field(default_factory=dict)
-    known: Mapping[str, str] = field(default_factory=dict)
+    known: Mapping[str, KnownFailure] = field(default_factory=dict)
     """The entries of the known-failures file."""
 
     @classmethod

@@ -17,7 +17,7 @@ from conformance.history.events import (
     Subject,
     Write,
 )
-from conformance.report.results import CaseRecord, Chart, Run, Section, build_report
+from conformance.report.results import CaseRecord, Chart, KnownFailure, Run, Section, build_report
 from conformance.rules.core import Broken, Kept, NotApplicable, RuleRegistry, Unproven, Untested
 
 SUBJECT = Subject("attacher", "csi-attacher", "v4.8.0", command="./csi-attacher --v=5")
@@ -143,6 +143,8 @@ def hostile_report():
         subject=subject,
         versions={HOSTILE: HOSTILE},
         settings={HOSTILE: [HOSTILE]},
-        known_failures={f"base/{HOSTILE}": HOSTILE},
-        sections=[Section(HOSTILE, HOSTILE, [(HOSTILE, HOSTILE)], {HOSTILE: HOSTILE}, chart)],
+        known_failures={f"base/{HOSTILE}": KnownFailure(HOSTILE)},
+        sections=[
+            Section(HOSTILE, HOSTILE, [(HOSTILE, HOSTILE)], {HOSTILE: HOSTILE}, chart, HOSTILE)
+        ],
     )

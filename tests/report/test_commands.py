@@ -9,6 +9,7 @@ from conformance.cli import main
 from conformance.history.events import Subject
 from conformance.history.jsonl import dump_lines
 from conformance.report.files import write_report
+from conformance.report.results import KnownFailure
 from conformance.rules import RULES
 from tests.report.samples import (
     SUBJECT,
@@ -94,7 +95,11 @@ def test_no_old_verdict_survives_a_wrong_option(command):
 
 
 def test_a_known_failure_is_not_mended_by_deselecting_its_case():
-    report = report_of(*GOOD, deselected("c", "base"), known_failures={"base": "a", "prop": "b"})
+    report = report_of(
+        *GOOD,
+        deselected("c", "base"),
+        known_failures={"base": KnownFailure("a"), "prop": KnownFailure("b")},
+    )
     assert report.mended == ("prop",)
 
 
@@ -238,3 +243,12 @@ def test_rules_lists_every_real_rule(sample_rules):
     for id in RULES:
         assert f"\n  {id} " in listing
         assert f"\n### {id}\n" in page
+
+
+def test_a_rule_that_is_newer_than_a_report_leaves_its_verdict_and_is_named():
+    saved("run", detach("ok", "OK"), case("rest", base="pass"))
+    for source, folder in (("run", "a"), ("a", "b")):
+        result = run("check", source, "--require-complete", f"--report-dir={folder}")
+        assert (result.exit_code, verdict(folder)) == (0, "conformant")
+        assert "not tested: prop" in result.stdout
+    assert run("check", "run", "--require-extended").exit_code == 3

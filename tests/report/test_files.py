@@ -16,7 +16,7 @@ from conformance.report import saved
 from conformance.report.document import schema_text
 from conformance.report.files import prepare_directory, write_report
 from conformance.report.formats.terminal import summary_text
-from conformance.report.results import Section
+from conformance.report.results import KnownFailure, Section
 from conformance.report.saved import read_history
 from tests.report.samples import (
     HOSTILE,
@@ -53,7 +53,7 @@ def report():
         unreached("late", "prop"),
         versions={"kubernetes": "1.34.3"},
         settings={"kubeconfig": Path("/k"), "rule": ("a", "b")},
-        known_failures={"extra": "reported"},
+        known_failures={"extra": KnownFailure("reported")},
         sections=[Section("soak", "Soak", [("Leaks", "none seen")], {"p99": float("nan")})],
     )
 

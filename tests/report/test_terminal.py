@@ -20,6 +20,7 @@ from conformance.history.events import (
 from conformance.report.formats.progress import Progress
 from conformance.report.formats.terminal import problem_text, summary_text, use_color
 from conformance.report.narration import Narrator
+from conformance.report.results import KnownFailure
 from conformance.report.text import printable
 from conformance.report.wording import problems
 from conformance.rules.core import Broken
@@ -81,7 +82,7 @@ def test_summary_tells_each_failure_once():
 
 
 def test_new_failure_is_not_hidden_behind_a_known_one():
-    known = {"keeps-finalizer/old": "reported"}
+    known = {"keeps-finalizer/old": KnownFailure("reported")}
     text = summary_text(report_of(detach("old"), detach("new"), known_failures=known), False)
     assert text.index("Case:  new") < text.index("KNOWN FAILURE") < text.index("Known: reported")
 

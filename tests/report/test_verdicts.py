@@ -1,13 +1,16 @@
+import json
+from dataclasses import replace
 from itertools import product
 from xml.etree import ElementTree
 
 import pytest
 
 from conformance.history.events import History
+from conformance.report.files import write_report
 from conformance.report.formats.junit import junit_xml
 from conformance.report.formats.terminal import summary_text
-from conformance.report.results import NO_CASE, CaseRecord
-from tests.report.samples import case, deselected, report_of, unreached
+from conformance.report.results import NO_CASE, CaseRecord, KnownFailure
+from tests.report.samples import RULES, case, deselected, report_of, unreached
 
 PASS, FAIL = case("good", base="pass"), case("bad", prop="fail")
 UNSURE = case("unsure", prop="unproven")
@@ -15,7 +18,7 @@ COMPLETE = {"require_complete": True}
 
 
 def known(*entries):
-    return {"known_failures": dict.fromkeys(entries, "a reason")}
+    return {"known_failures": dict.fromkeys(entries, KnownFailure("a reason"))}
 
 
 def cut_short(record):
@@ -130,3 +133,37 @@ def test_known_failure_that_names_no_case_is_pointed_out():
         "did you mean prop/bad?",
     )
     assert "prop/badd names no case" in summary_text(report, color=False)
+
+
+@pytest.mark.parametrize("record", [case("c", prop="pass"), FAIL])
+def test_an_intermittent_failure_may_pass_or_fail(record):
+    entries = {"prop": KnownFailure("a race", intermittent=True)}
+    assert report_of(record, known_failures=entries).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("finding", "options", "verdict", "exit_code", "named"),
+    [
+        ("untested", COMPLETE, "conformant", 0, True),
+        ("pass untested", COMPLETE, "conformant", 0, True),
+        ("untested", {"require_extended": True}, "conformant", 3, True),
+        ("untested", {"require_extended": True, "profile": "baseline"}, "conformant", 0, False),
+        ("pass", {"require_extended": True}, "conformant", 0, False),
+        ("fail", {}, "nonconformant", 1, False),
+        ("unproven", {}, "inconclusive", 3, False),
+    ],
+)
+def test_an_extended_rule(monkeypatch, tmp_path, finding, options, verdict, exit_code, named):
+    monkeypatch.setitem(RULES, "prop", replace(RULES["prop"], extended=True))
+    report = report_of(PASS, case("c", prop=finding), **options)
+    assert (report.verdict, report.exit_code) == (verdict, exit_code)
+    write_report(report, tmp_path)
+    words = "extended rules not tested: prop"
+    (line,) = [x for x in summary_text(report, False).splitlines() if x.startswith("Verdict:")]
+    assert (words in line) == named
+    for name in ("summary.md", "junit.xml", "report.html"):
+        assert (words in (tmp_path / name).read_text()) == named
+    saved = json.loads((tmp_path / "report.json").read_text())
+    assert (saved["extended_untested"], saved["rules"][1]["extended"]) == (["prop"] * named, True)
+    junit = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert bool(int(junit.get("failures")) + int(junit.get("errors"))) == bool(exit_code)

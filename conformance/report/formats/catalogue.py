@@ -64,6 +64,8 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
         "so they are safe in a known-failures file. VA is a VolumeAttachment, PV a "
         "PersistentVolume.",
         table(("Profile", "Requires"), [(f"`{name}`", text) for name, text in _PROFILES.items()]),
+        "An *extended* rule needs an option of its own. If it is not tested the verdict stays, and "
+        "says so; `--require-extended` makes that exit code 3.",
         table(("Source", "What it is"), list(_SOURCES.items())),
     ]
     for (side, profile), group in _grouped(rules):
@@ -74,7 +76,11 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
                 f"- **If broken:** {sentence(rule.consequence)}",
                 f"- **Usual fix:** {sentence(rule.fix)}",
             )
-            blocks += [f"### {rule.id}", requirement(rule), "\n".join(facts)]
+            blocks += [
+                f"### {rule.id}",
+                "*Extended.* " * rule.extended + requirement(rule),
+                "\n".join(facts),
+            ]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -85,4 +91,5 @@ def _grouped(rules: Sequence[Rule]) -> list[tuple[tuple[Side, Profile], list[Rul
 
 
 def _profiles(rule: Rule) -> str:
-    return ", ".join(profile for profile in PROFILES if rule.required_by(profile))
+    profiles = ", ".join(profile for profile in PROFILES if rule.required_by(profile))
+    return f"{profiles} (extended)" if rule.extended else profiles

@@ -14,6 +14,8 @@ def junit_xml(report: Report) -> str:
     properties = SubElement(suite, "properties")
     self_test = str(report.run.subject.self_test).lower()
     rows = [("verdict", report.verdict), ("self_test", self_test)]
+    if caveats := wording.caveats(report):
+        rows.insert(1, ("caveats", caveats.removeprefix("; ")))
     rows += [(name.lower(), value) for name, value in wording.facts(report)]
     for name, value in rows + wording.settings(report):
         SubElement(properties, "property", name=printable(name), value=printable(value))
@@ -51,8 +53,9 @@ def _status(report: Report, result: RuleResult) -> tuple[str, str] | None:
             return "failure", f"The known failure {entry} passed. Remove it from the file."
     if result.required and (unsure := result.having("inconclusive")):
         return "error", f"inconclusive: {unsure[0].judgement.reason}"
-    if result.required and result.untested and report.run.require_complete:
-        return "error", f"not tested in full, with --require-complete: {result.untested[0]}"
+    if result.required and result.untested and report.demands(result.rule):
+        option = "--require-extended" if result.rule.extended else "--require-complete"
+        return "error", f"not tested in full, with {option}: {result.untested[0]}"
     if label == "untested":
         return "skipped", f"untested: {result.untested[0]}"
     return None if label == "pass" else ("skipped", f"{label}: {wording.detail(result)}")

@@ -14,7 +14,8 @@ _REASONS_LIMIT = 100  # GitHub refuses a summary of more than 1 MiB
 def summary_markdown(report: Report) -> str:
     subject = escaped(wording.title(report.run.subject))
     blocks = [
-        f"<!-- csi-conformance -->\n## {subject}: {report.verdict}",
+        f"<!-- csi-conformance -->\n## {subject}: {report.verdict}"
+        + escaped(wording.caveats(report)),
         f"Profile `{report.run.profile}`. {escaped(wording.grounds(report))}",
         *(f"> {escaped(notice)}" for notice in wording.notices(report)),
     ]

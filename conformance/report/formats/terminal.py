@@ -59,7 +59,8 @@ def summary_text(report: Report, color: bool) -> str:
     blocks += ["\n".join(wrapped(notice)) for notice in wording.notices(report)]
     verdict = painted(report.verdict, report.verdict, color)
     grounds = "\n".join(wrapped(wording.grounds(report), "  "))
-    blocks.append(f"Verdict: {verdict} (profile {report.run.profile})\n{grounds}")
+    caveats = printable(wording.caveats(report))
+    blocks.append(f"Verdict: {verdict} (profile {report.run.profile}){caveats}\n{grounds}")
     return inert("\n\n".join(block for block in blocks if block))
 
 
