@@ -19,10 +19,10 @@ from mockdriver.support.loop import run
 class Client:
     """Steers a running mock through its control address. Failures raise `ControlError`."""
 
-    _calls: dict[int, RecordedCall]
-
     def __init__(self, address: str, token: str | None = None) -> None:
-        self._connect(address, token)
+        self._connection = AsyncClient(address, token)
+        self._cursor = 0
+        self._calls: dict[int, RecordedCall] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -133,11 +133,6 @@ class Client:
     def _client(self) -> AsyncClient:
         return self._connection
 
-    def _connect(self, address: str, token: str | None) -> None:
-        self._connection = AsyncClient(address, token)
-        self._cursor = 0
-        self._calls = {}
-
     def _catch_up(self, wait: float = 0.0) -> None:
         while True:
             page = run(self._client.read_journal(self._cursor, wait))
@@ -223,7 +218,7 @@ class MockDriver(Client):
         if not self._running:
             run(self._server.start())
             self._running = True
-            self._connect(self._server.control, self._token)
+            super().__init__(self._server.control, self._token)
             atexit.register(self.close)
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from conformance.attacher.proxy.writes import Point
 from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
 from conformance.attacher.stage.stage import Stage
-from mockdriver.config.schema import ERROR_CODES
+from mockdriver.protocol.codes import ERROR_CODES
 
 HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
 """The finalizers of others on a VolumeAttachment, by the name that a case gives the situation."""

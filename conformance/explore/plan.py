@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from conformance.attacher.proxy.writes import After, WriteFault
 from conformance.errors import UsageError
 from conformance.report.text import printable
-from mockdriver.config.schema import ERROR_CODES
+from mockdriver.protocol.codes import ERROR_CODES
 from mockdriver.support.inputs import InputError, load_yaml
 
 FORMAT_VERSION = 1

@@ -23,7 +23,7 @@ from typing import Any
 from conformance.history.events import Backend, Call, Reply
 from conformance.recording.log import EventLog
 from mockdriver.control.client import AsyncClient, ControlError
-from mockdriver.server.journal import CallEnded, CallStarted, JournalPage
+from mockdriver.protocol.journal import CallEnded, CallStarted, JournalPage
 
 _FIRST_OWN_CALL = 10**9
 """The suite's own calls to a driver are numbered clear of those in the journal."""

@@ -4,24 +4,24 @@ import asyncio
 import gc
 import json
 import logging
+import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from mockdriver.config.loading import changed, load_config, parse_fault
 from mockdriver.config.schema import Config
-from mockdriver.control.service import FORWARDING_KEYS
+from mockdriver.control.client import TOKEN_VARIABLE
+from mockdriver.server.control import FORWARDING_KEYS
 from mockdriver.server.server import Server
 from mockdriver.support.errors import InputError
 from mockdriver.support.loop import quieten_grpc
 
 
-def build_config(
-    path: str | None, options: Mapping[str, Any], faults: Sequence[str], forwarding: bool
-) -> Config:
-    """The file's configuration under the command line's. The latter's faults come first."""
-    config = Config() if path is None else load_config(path)
-    given = {key: value for key, value in options.items() if value not in (None, ())}
+def _build_config(file: str | None, faults: Sequence[str], forwarding: bool, **keys: Any) -> Config:
+    """The file's configuration, overridden by the command line, whose faults come first."""
+    config = Config() if file is None else load_config(file)
+    given = {key: value for key, value in keys.items() if value not in (None, ())}
     if faults:
         parsed = [parse_fault(text, f"--fault number {n}") for n, text in enumerate(faults, 1)]
         given["faults"] = [*parsed, *config.faults]
@@ -31,12 +31,22 @@ def build_config(
     return config
 
 
-def serve(server: Server, quiet: bool) -> None:
+def serve(
+    endpoint: str,
+    control: str | None,
+    forward: str | None,
+    state_file: str | None,
+    quiet: bool,
+    **options: Any,
+) -> None:
     """Print the ready line, and serve until a signal says stop."""
+    config = _build_config(forwarding=forward is not None, **options)
+    token = os.environ.get(TOKEN_VARIABLE)
+    server = Server(config, endpoint, control, token=token, forward=forward, state_file=state_file)
     quieten_grpc()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("mockdriver").setLevel(logging.WARNING if quiet else logging.INFO)
-    gc.freeze()  # or each full collection, which stalls every call, walks all that was imported
+    gc.freeze()  # so that collections, which stall every call, skip the imported modules
     asyncio.run(_serve(server))
 
 

@@ -1,4 +1,4 @@
-"""A fault's `match` and `response`, read against the CSI messages that they speak of."""
+"""A fault's `match` and `response`, checked against the fields of the CSI messages."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -22,30 +22,13 @@ from pydantic_core import PydanticCustomError
 
 from mockdriver.config import capabilities as known_capabilities
 from mockdriver.config import fields
+from mockdriver.protocol.codes import ERROR_CODES
 from mockdriver.protocol.methods import METHODS, OPAQUE_METHODS
 from mockdriver.protocol.redact import REDACTED, scrub
 from mockdriver.support import spelling
 from mockdriver.support.durations import MAX_SECONDS, parse_duration
 from mockdriver.support.spelling import show_key
 
-ERROR_CODES = (
-    "CANCELLED",
-    "UNKNOWN",
-    "INVALID_ARGUMENT",
-    "DEADLINE_EXCEEDED",
-    "NOT_FOUND",
-    "ALREADY_EXISTS",
-    "PERMISSION_DENIED",
-    "RESOURCE_EXHAUSTED",
-    "FAILED_PRECONDITION",
-    "ABORTED",
-    "OUT_OF_RANGE",
-    "UNIMPLEMENTED",
-    "INTERNAL",
-    "UNAVAILABLE",
-    "DATA_LOSS",
-    "UNAUTHENTICATED",
-)
 REPLIES = ("OK", *ERROR_CODES, "timeout", "hold", "disconnect")
 QUIRKS = (
     "internal-when-missing",
@@ -126,7 +109,7 @@ _SecretRpc = Annotated[str, _spelt(_RPCS_WITH_SECRETS, "method"), _enum(_RPCS_WI
 
 
 def _about_key(key: str, reason: str) -> PydanticCustomError:
-    """An error that a reader of files can put on the line of `key`."""
+    """An error that names its key, so that the message can give that key's line."""
     return PydanticCustomError("key", "{reason}", {"key": key, "reason": reason})
 
 
@@ -155,7 +138,7 @@ class _Model(BaseModel):
 
 
 class Fault(_Model):
-    """A way to mistreat some calls. What the caller sees is set apart from what happens."""
+    """A failure to inject. `reply` is what the caller sees, and `effect` is what happens."""
 
     name: _Id | None = None
     """Identifies the fault in the journal and the control API. Made up if left out."""

@@ -17,13 +17,13 @@ from google.protobuf.message import Message
 from mockdriver.control.codec import SERVICE, decode_fault, decode_page, encode_fault
 from mockdriver.protocol import control
 from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, parse_endpoint
-from mockdriver.server.journal import JournalPage
+from mockdriver.protocol.journal import JournalPage
 from mockdriver.support.errors import ControlError, InputError
 
 if TYPE_CHECKING:
     from mockdriver.config.schema import Fault
 
-__all__ = ["AsyncClient", "ControlError", "FaultStatus", "State", "VolumeState", "check_token"]
+__all__ = ["AsyncClient", "ControlError", "State"]
 
 TOKEN_VARIABLE = "CSI_MOCK_TOKEN"
 _TIMEOUT = 30.0

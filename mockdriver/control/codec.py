@@ -1,16 +1,15 @@
 """The control API's messages to and from Python's objects, both directions side by side."""
 
 import json
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from mockdriver.protocol import control
-from mockdriver.server.journal import (
+from mockdriver.protocol.journal import (
     AttachmentChanged,
     CallEnded,
     CallStarted,
-    Ending,
     Entry,
     JournalPage,
 )
@@ -19,6 +18,13 @@ if TYPE_CHECKING:
     from mockdriver.config.schema import Fault
 
 SERVICE = "mockdriver.control.v1.Control"
+
+_EVENTS: dict[type[Entry], str] = {
+    CallStarted: "call_started",
+    CallEnded: "call_ended",
+    AttachmentChanged: "attachment_changed",
+}
+_JSON = ("request", "response")
 
 
 def encode_fault(fault: "Fault") -> control.Fault:
@@ -41,7 +47,11 @@ def encode_page(page: JournalPage) -> control.ReadJournalResponse:
         cursor=page.cursor, more=page.more, dropped=page.dropped, now=page.now
     )
     for entry in page.entries:
-        response.entries.add(seq=entry.seq, time=entry.time, **_encode_event(entry))
+        event: dict[str, Any] = {}
+        for name in entry.__match_args__[2:]:  # the fields after seq and time
+            value = getattr(entry, name)
+            event |= {f"{name}_json": json.dumps(value)} if name in _JSON else {name: value}
+        response.entries.add(seq=entry.seq, time=entry.time, **{_EVENTS[type(entry)]: event})
     return response
 
 
@@ -50,44 +60,12 @@ def decode_page(response: control.ReadJournalResponse) -> JournalPage:
     return JournalPage(entries, response.cursor, response.more, response.dropped, response.now)
 
 
-def _encode_event(entry: Entry) -> dict[str, Any]:
-    match entry:
-        case CallStarted():
-            started = control.JournalEntry.CallStarted(
-                call=entry.call,
-                rpc=entry.rpc,
-                request_json=json.dumps(entry.request),
-                timeout=entry.timeout,
-                fault=entry.fault,
-            )
-            return {"call_started": started}
-        case CallEnded():
-            ended = control.JournalEntry.CallEnded(
-                call=entry.call,
-                code=entry.code,
-                message=entry.message,
-                response_json=json.dumps(entry.response),
-                ending=entry.ending,
-            )
-            return {"call_ended": ended}
-        case AttachmentChanged():
-            changed = control.JournalEntry.AttachmentChanged(
-                volume=entry.volume, node=entry.node, published=entry.published
-            )
-            return {"attachment_changed": changed}
-
-
-def _decode_entry(entry: control.JournalEntry) -> Entry:
-    seq, time = entry.seq, entry.time
-    if entry.HasField("call_started"):
-        start = entry.call_started
-        timeout = start.timeout if start.HasField("timeout") else None
-        request = json.loads(start.request_json)
-        return CallStarted(seq, time, start.call, start.rpc, request, timeout, start.fault)
-    if entry.HasField("call_ended"):
-        end = entry.call_ended
-        response = json.loads(end.response_json)
-        ending = cast(Ending, end.ending)
-        return CallEnded(seq, time, end.call, end.code, end.message, response, ending)
-    change = entry.attachment_changed
-    return AttachmentChanged(seq, time, change.volume, change.node, change.published)
+def _decode_entry(entry: Any) -> Entry:
+    kind, event = next((k, getattr(entry, f)) for k, f in _EVENTS.items() if entry.HasField(f))
+    fields = {
+        name: json.loads(getattr(event, f"{name}_json")) if name in _JSON else getattr(event, name)
+        for name in kind.__match_args__[2:]
+    }
+    if kind is CallStarted and not event.HasField("timeout"):
+        fields["timeout"] = None
+    return kind(entry.seq, entry.time, **fields)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mockdriver.protocol.journal import CallEnded, CallStarted, Ending, Entry
 from mockdriver.protocol.methods import METHODS, OPAQUE_METHODS
-from mockdriver.server.journal import CallEnded, CallStarted, Ending, Entry
 from mockdriver.support import spelling
 from mockdriver.support.errors import InputError
 
@@ -43,7 +43,7 @@ def merge(calls: dict[int, RecordedCall], entries: Iterable[Entry]) -> None:
 
 
 class Query:
-    """A misspelt name is an error: it would make "there was no such call" true for ever."""
+    """A filter for calls. A misspelt name is an error, since it would silently match nothing."""
 
     def __init__(self, rpc: str | None, request: Mapping[str, Any]) -> None:
         try:

@@ -1,10 +1,10 @@
-"""ControllerPublishVolume and ControllerUnpublishVolume, with the quirks that bend them."""
+"""ControllerPublishVolume and ControllerUnpublishVolume, and the quirks that change them."""
 
 import hashlib
 from collections.abc import Callable
 
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import Access, Storage, StoredVolume
+from mockdriver.plugin.backend import Access, MockBackend, StoredVolume
 from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, brief, require
 from mockdriver.protocol import csi
 
@@ -17,7 +17,7 @@ Schedule = Callable[[float, Callable[[], None]], None]
 
 
 class Attaching(Service):
-    def __init__(self, config: Config, backend: Storage, schedule: Schedule) -> None:
+    def __init__(self, config: Config, backend: MockBackend, schedule: Schedule) -> None:
         super().__init__(config, backend)
         self._schedule = schedule
         self._reported_detached: dict[tuple[str, str], object] = {}
@@ -105,7 +105,7 @@ class Attaching(Service):
         self._stale_detaches.clear()
 
     def _rivals(self, volume: StoredVolume, access: Access) -> list[str]:
-        """The nodes that must lose the volume for this use, if a quirk allows that."""
+        """The nodes whose use conflicts with this one. Only `publish-steals` tolerates any."""
         rivals = [node for node, held in volume.attachments.items() if _clash(held, access)]
         if rivals and "publish-steals" not in self.config.quirks:
             wrong = "wrong-conflict-code" in self.config.quirks

@@ -1,10 +1,13 @@
 """The storage system that the mock pretends to drive: volumes, nodes and attachments. No I/O."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 GIB = 1024**3
 CAPACITY = 1024**2 * GIB
+
+OnAttachment = Callable[[str, str, bool], None]
+"""Is given a volume, a node, and whether the one is now attached to the other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,20 +37,20 @@ class Target:
 class StoredVolume:
     id: str
     serial: int
-    """Orders listings, so that a page token outlives the volume that it points at."""
+    """The order of creation. Page tokens hold it, so they stay valid if a volume is deleted."""
     name: str = ""
     capacity_bytes: int = GIB
     source: str = ""
     """The volume that this one is a clone of."""
     fingerprint: str = ""
-    """Of the request that created it, to tell a repeat from a clash."""
+    """A hash of the CreateVolume request, to tell a retry from another use of the name."""
     attachments: dict[str, Access] = field(default_factory=dict)
     staged: dict[str, Access] = field(default_factory=dict)
     targets: dict[str, Target] = field(default_factory=dict)
 
 
-class Storage:
-    def __init__(self, on_attachment: Callable[[str, str, bool], None]) -> None:
+class MockBackend:
+    def __init__(self, on_attachment: OnAttachment) -> None:
         self.volumes: dict[str, StoredVolume] = {}
         self.named: dict[str, StoredVolume] = {}
         self.nodes: dict[str, set[str]] = {}
@@ -67,6 +70,18 @@ class Storage:
     def add_volume(self, volume_id: str) -> None:
         if volume_id not in self.volumes:
             self.insert(StoredVolume(volume_id, self.last_serial + 1))
+
+    def set_nodes(self, nodes: Sequence[str]) -> None:
+        for node in [node for node in self.nodes if node not in nodes]:
+            self.delete_node(node)
+        for node in nodes:
+            self.add_node(node)
+
+    def set_volumes(self, volume_ids: Sequence[str]) -> None:
+        for volume_id in sorted(self.volumes.keys() - set(volume_ids)):
+            self.delete_volume(volume_id)
+        for volume_id in volume_ids:
+            self.add_volume(volume_id)
 
     def insert(self, volume: StoredVolume) -> None:
         self.volumes[volume.id] = volume

@@ -9,23 +9,24 @@ from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
 from mockdriver.plugin import state_file
 from mockdriver.plugin.attaching import LATE_DETACH_SECONDS
-from mockdriver.plugin.backend import Storage
+from mockdriver.plugin.backend import MockBackend, OnAttachment
+from mockdriver.plugin.call import IncomingCall, RpcResult
 from mockdriver.plugin.controller import ControllerService
 from mockdriver.plugin.identity import IdentityService
 from mockdriver.plugin.node import NodeService
 from mockdriver.plugin.service import Proposal, Refusal, Service, brief
 from mockdriver.protocol.methods import Method
 from mockdriver.protocol.redact import scrub, to_dict
-from mockdriver.server.call import Answer, IncomingCall
-from mockdriver.server.journal import AttachmentChanged, Journal
 from mockdriver.support.errors import InputError
 
 
 class MockPlugin:
-    def __init__(self, config: Config, journal: Journal, state_path: Path | None = None) -> None:
-        self.backend = Storage(self._attachment_changed)
-        self._journal = journal
-        self._state_path = state_path
+    def __init__(
+        self, config: Config, on_attachment: OnAttachment, path: Path | None = None
+    ) -> None:
+        self.backend = MockBackend(self._attachment_changed)
+        self._on_attachment = on_attachment
+        self._state_path = path
         self._timers: set[asyncio.TimerHandle] = set()
         self._controller = ControllerService(config, self.backend, self._schedule)
         self._services: dict[str, Service] = {
@@ -33,7 +34,7 @@ class MockPlugin:
             "Controller": self._controller,
             "Node": NodeService(config, self.backend),
         }
-        if not (state_path and state_file.restore(state_path, self.backend)):
+        if not (path and state_file.restore(path, self.backend)):
             self._populate(config)
 
     @property
@@ -47,9 +48,8 @@ class MockPlugin:
     def reset(self, config: Config) -> None:
         self.configure(config)
         self._controller.reset()
-        for volume in list(self.backend.volumes):
-            self.backend.delete_volume(volume)
-        self.backend.nodes.clear()
+        self.backend.set_volumes(())
+        self.backend.set_nodes(())
         self._populate(config)
         self.save()
 
@@ -57,7 +57,7 @@ class MockPlugin:
         if self._state_path:
             state_file.save(self._state_path, self.backend)
 
-    async def answer(self, call: IncomingCall) -> Answer:
+    async def answer(self, call: IncomingCall) -> RpcResult:
         controller = self._controller
         if (
             "late-detach" in controller.config.quirks
@@ -70,33 +70,33 @@ class MockPlugin:
             except asyncio.CancelledError:
                 controller.detach_after_next_publish(call.request)
                 raise
-            if call.overdue():  # On a busy machine, the news of that can come after the sleep.
+            if call.overdue():  # On a busy machine grpc may not have cancelled the handler yet.
                 controller.detach_after_next_publish(call.request)
-                return Answer("DEADLINE_EXCEEDED")
+                return RpcResult("DEADLINE_EXCEEDED")
         return self.run(call.method, call.request)
 
-    async def apply(self, call: IncomingCall) -> Answer:
+    async def apply(self, call: IncomingCall) -> RpcResult:
         return self.run(call.method, call.request)
 
-    def preview(self, call: IncomingCall) -> Answer:
+    def preview(self, call: IncomingCall) -> RpcResult:
         return self.run(call.method, call.request, apply=False)
 
-    def run(self, method: Method | None, request: Any, apply: bool = True) -> Answer:
+    def run(self, method: Method | None, request: Any, apply: bool = True) -> RpcResult:
         try:
             response, effect = self._plan(method, request)
             if apply and effect:
                 effect()
                 self.save()
         except Refusal as refusal:
-            return Answer(refusal.code, refusal.message)
+            return RpcResult(refusal.code, refusal.message)
         except InputError as error:
-            return Answer("INTERNAL", str(error))
-        return Answer.ok(response)
+            return RpcResult("INTERNAL", str(error))
+        return RpcResult.ok(response)
 
-    def request_for_journal(self, request: Any) -> dict[str, Any]:
+    def redact_request(self, request: Any) -> dict[str, Any]:
         return to_dict(request)
 
-    def answer_for_journal(self, call: IncomingCall, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def redact_answer(self, call: IncomingCall, answer: RpcResult) -> tuple[str, dict[str, Any]]:
         message = answer.message
         if message and (secrets := getattr(call.request, "secrets", None)):
             message = scrub(message, secrets.values())
@@ -121,13 +121,11 @@ class MockPlugin:
         return plan
 
     def _populate(self, config: Config) -> None:
-        for node in config.nodes:
-            self.backend.add_node(node)
-        for volume in config.volumes:
-            self.backend.add_volume(volume)
+        self.backend.set_nodes(config.nodes)
+        self.backend.set_volumes(config.volumes)
 
     def _attachment_changed(self, volume: str, node: str, published: bool) -> None:
-        self._journal.record(AttachmentChanged, len(volume) + len(node), volume, node, published)
+        self._on_attachment(volume, node, published)
         if not published:
             self._controller.forget(volume, node)
 

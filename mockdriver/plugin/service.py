@@ -1,4 +1,8 @@
-"""What the CSI services share. A method only plans: a fault decides whether the plan happens."""
+"""What the CSI services share.
+
+A handler changes nothing by itself. It raises `Refusal`, or returns its response together with a
+function that makes the change. That lets a fault send the one and skip or delay the other.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,21 +11,21 @@ from google.protobuf.message import Message
 
 from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import Access, Storage, StoredVolume
+from mockdriver.plugin.backend import Access, MockBackend, StoredVolume
 from mockdriver.protocol import csi
 
 _MODES = {number: name for name, number in csi.VolumeCapability.AccessMode.Mode.items() if number}
 
 
 class Proposal(NamedTuple):
-    """The answer OK, and the change that would make it true."""
+    """A successful response, and the change to the back end that it reports."""
 
     response: Message
     effect: Callable[[], None] | None = None
 
 
 class Refusal(Exception):
-    """Any other answer."""
+    """An answer with a gRPC error code."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -30,7 +34,7 @@ class Refusal(Exception):
 
 
 class Service:
-    def __init__(self, config: Config, backend: Storage) -> None:
+    def __init__(self, config: Config, backend: MockBackend) -> None:
         self.backend = backend
         self.configure(config)
 

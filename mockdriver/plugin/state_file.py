@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from mockdriver.plugin.backend import Storage, StoredVolume
+from mockdriver.plugin.backend import MockBackend, StoredVolume
 from mockdriver.support.errors import InputError
 
 MAX_BYTES = 64 * 1024 * 1024
@@ -20,7 +20,7 @@ class _State(BaseModel):
     volumes: list[StoredVolume]
 
 
-def restore(path: Path, backend: Storage) -> bool:
+def restore(path: Path, backend: MockBackend) -> bool:
     """Fill an empty back end from the file. False if nothing has been saved there yet."""
     try:
         if path.exists() and not path.is_file():
@@ -50,7 +50,7 @@ def restore(path: Path, backend: Storage) -> bool:
     return True
 
 
-def save(path: Path, backend: Storage) -> None:
+def save(path: Path, backend: MockBackend) -> None:
     """Replace the file in one step. There is no fsync: it must outlive a kill, not a power cut."""
     state = _State.model_construct(
         version=1,

@@ -17,7 +17,7 @@ CHANNEL_OPTIONS: tuple[tuple[str, int | str], ...] = (
     ("grpc.max_reconnect_backoff_ms", 250),
     # A new channel must not inherit the back-off of an older one to the same address.
     ("grpc.use_local_subchannel_pool", 1),
-    # One call is one call: what is being tested must not be sent again unseen.
+    # A retry inside grpc would reach the subject without being recorded.
     ("grpc.enable_retries", 0),
     ("grpc.max_receive_message_length", 64 * 1024 * 1024),
 )
@@ -69,24 +69,17 @@ def grpc_target(endpoint: str) -> str:
 
 def parse_endpoint(endpoint: str) -> Endpoint:
     text = endpoint.strip()
-    if not text or not text.isprintable():
-        raise InputError(f"{endpoint!r} is not an endpoint: {_FORMS}")
-    if unix := re.fullmatch(r"unix:(?://)?(.*)", text, re.IGNORECASE):
-        return _unix(unix[1], endpoint)
+    unix = re.fullmatch(r"unix:(?://)?(.*)", text, re.IGNORECASE)
     address = re.sub(r"^(tcp://|dns:///)", "", text, flags=re.IGNORECASE)
-    if tcp := _HOST_PORT.fullmatch(address):
+    if not unix and (tcp := _HOST_PORT.fullmatch(address)):
         if int(tcp[2]) > 65535:
             raise InputError(f"{endpoint!r} is not an endpoint: the highest port is 65535")
         return TcpEndpoint(tcp[1] or "127.0.0.1", int(tcp[2]))
-    if "://" in text or text.isdigit() or (":" in text and "/" not in text):
+    name = unix[1] if unix else text
+    like_tcp = not unix and ("://" in text or text.isdigit() or (":" in text and "/" not in text))
+    if like_tcp or not name or not text.isprintable():
         raise InputError(f"{endpoint!r} is not an endpoint: {_FORMS}")
-    return _unix(text, endpoint)
-
-
-def _unix(text: str, endpoint: str) -> UnixEndpoint:
-    if not text:
-        raise InputError(f"{endpoint!r} is not an endpoint: {_FORMS}")
-    path = Path(text).absolute()
+    path = Path(name).absolute()
     if (length := len(bytes(path))) > MAX_SOCKET_PATH:
         raise InputError(
             f"the socket path {path} has {length} bytes, and the limit is {MAX_SOCKET_PATH}"

@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 
 REDACTED = "<redacted>"
 _DISTINCTIVE = 8
-"""A part of a secret, or its bytes as numbers, would match innocent text if it were shorter."""
+"""The least length at which a secret's single lines, or its hex form, are redacted too."""
 
 # Credentials also travel outside the secrets: the kubelet's tokens, and passwords for mounting.
 _TOKENS_KEY = "csi.storage.k8s.io/serviceAccount.tokens"

@@ -2,8 +2,8 @@
 
 import logging
 
+from mockdriver.protocol.journal import CallEnded, CallStarted
 from mockdriver.protocol.redact import printable
-from mockdriver.server.journal import CallEnded, CallStarted
 
 logger = logging.getLogger("mockdriver.calls")
 

@@ -5,18 +5,20 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import grpc
 from google.protobuf.message import DecodeError
 
 from mockdriver.config import fields
-from mockdriver.config.schema import ERROR_CODES, Fault
+from mockdriver.config.schema import Fault
+from mockdriver.plugin.call import IncomingCall, Responder, RpcResult
+from mockdriver.protocol.codes import ERROR_CODES
+from mockdriver.protocol.journal import CallEnded, CallStarted, Ending
 from mockdriver.protocol.methods import METHODS, STREAMING_METHODS, Method
 from mockdriver.server import calllog
-from mockdriver.server.call import Answer, IncomingCall, Responder
 from mockdriver.server.faults import FaultList
-from mockdriver.server.journal import CallEnded, CallStarted, Ending, Journal
+from mockdriver.server.journal import JournalBuffer
 from mockdriver.server.late import LateEffects
 
 _DEADLINE_SLACK = 0.05
@@ -27,7 +29,11 @@ _logger = logging.getLogger("mockdriver")
 
 class Dispatcher(grpc.GenericRpcHandler):
     def __init__(
-        self, driver: Responder, faults: FaultList, journal: Journal, disconnect: Callable[[], None]
+        self,
+        driver: Responder,
+        faults: FaultList,
+        journal: JournalBuffer,
+        disconnect: Callable[[], None],
     ) -> None:
         self._driver = driver
         self._faults = faults
@@ -61,7 +67,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         return released
 
     def reset(self) -> None:
-        """Keep the calls so far from changing anything any more."""
+        """Abort the delayed and held calls, and drop the late effects that are pending."""
         self._last_before_reset = self._last_call
         self._late.drop()
         self.release()
@@ -70,7 +76,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         """Record the end of every open call, as their connections are about to be dropped."""
         self.connected = False
         for call in list(self._open.values()):
-            self._end(call, Answer("UNAVAILABLE"), "disconnected")
+            self._end(call, RpcResult("UNAVAILABLE"), "disconnected")
 
     def _handler(self, path: str, method: Method | None) -> Any:
         rpc = path.rpartition("/")[2]
@@ -92,19 +98,19 @@ class Dispatcher(grpc.GenericRpcHandler):
                 await _until_cancelled()
             if self._late:
                 await self._late.land_before(call)
-            answer = await (self._mistreat(call, fault) if fault else self._driver.answer(call))
+            answer = await (self._inject(call, fault) if fault else self._driver.answer(call))
         except asyncio.CancelledError:
             code = "DEADLINE_EXCEEDED" if call.overdue(_DEADLINE_SLACK) else "CANCELLED"
-            self._end(call, Answer(code), "abandoned")
+            self._end(call, RpcResult(code), "abandoned")
             raise
         except Exception as error:
             _logger.exception("%s failed inside the mock", rpc)
-            answer = Answer("INTERNAL", f"a bug in the mock: {type(error).__name__}")
+            answer = RpcResult("INTERNAL", f"a bug in the mock: {type(error).__name__}")
 
         if call.id not in self._open:
             await _until_cancelled()  # the journal says that it was disconnected
         if call.overdue():
-            answer = Answer("DEADLINE_EXCEEDED")
+            answer = RpcResult("DEADLINE_EXCEEDED")
             self._end(call, answer, "abandoned")
         else:
             self._end(call, answer, "answered")
@@ -127,32 +133,30 @@ class Dispatcher(grpc.GenericRpcHandler):
         armed = self._faults.fire(rpc, request) if self.connected else None
         self._last_call += 1
         number = self._last_call
-        shown = {} if request is None else self._driver.request_for_journal(request)
+        shown = {} if request is None else self._driver.redact_request(request)
         started = self._journal.record(
             CallStarted, len(body), number, rpc, shown, timeout, armed.name if armed else ""
         )
-        call = IncomingCall(
-            number, path, method, body, request, context, deadline, cast(CallStarted, started)
-        )
+        call = IncomingCall(number, path, method, body, request, context, deadline, started)
         self._open[number] = call
         if armed and armed.fault.reply == "hold":
-            # From the start, so that whoever sees the call in the journal can release it.
+            # Set before any delay: a client may release the call once it is in the journal.
             call.gate = asyncio.Event()
             calllog.held(call.started)
         return call, armed.fault if armed else None
 
-    def _end(self, call: IncomingCall, answer: Answer, ending: Ending) -> None:
+    def _end(self, call: IncomingCall, answer: RpcResult, ending: Ending) -> None:
         if self._open.pop(call.id, None) is None:
             return
-        message, response = self._driver.answer_for_journal(call, answer)
+        message, response = self._driver.redact_answer(call, answer)
         size = len(answer.body) + len(message)
         ended = self._journal.record(
             CallEnded, size, call.id, answer.code, message, response, ending
         )
-        calllog.ended(call.started, cast(CallEnded, ended))
+        calllog.ended(call.started, ended)
         self._late.call_ended(call)
 
-    async def _mistreat(self, call: IncomingCall, fault: Fault) -> Answer:
+    async def _inject(self, call: IncomingCall, fault: Fault) -> RpcResult:
         effect = fault.resolved_effect
         if effect == "late":
             self._late.add(call)
@@ -162,7 +166,7 @@ class Dispatcher(grpc.GenericRpcHandler):
                 await call.gate.wait()
             await self._late.land_before(call)
             if call.id <= self._last_before_reset:
-                return Answer("ABORTED", "the mock was reset")
+                return RpcResult("ABORTED", "the mock was reset")
             if call.overdue() or call.id not in self._open:
                 await _until_cancelled()
 
@@ -178,11 +182,11 @@ class Dispatcher(grpc.GenericRpcHandler):
         if fault.reply in ("timeout", "disconnect"):
             await _until_cancelled()
         if fault.reply in ERROR_CODES:
-            return Answer(fault.reply, fault.message or f"injected by {call.started.fault}")
+            return RpcResult(fault.reply, fault.message or f"injected by {call.started.fault}")
         if fault.reply == "OK" and answer.code != "OK":
-            answer = Answer()
+            answer = RpcResult()
         if answer.code == "OK" and fault.response is not None and call.method:
-            return Answer.ok(fields.build(call.method.response, fault.response))
+            return RpcResult.ok(fields.build(call.method.response, fault.response))
         return answer
 
 

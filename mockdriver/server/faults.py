@@ -1,5 +1,6 @@
 """The ordered list of faults, and the choice of one for a call."""
 
+import itertools
 import random
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -31,7 +32,7 @@ class FaultList:
     def __init__(self) -> None:
         self.armed: list[ArmedFault] = []
         self._random = random.Random(0)
-        self._made_up = 0
+        self._default_names = (f"fault-{number}" for number in itertools.count(1))
 
     def seed(self, seed: int) -> None:
         self._random.seed(seed)
@@ -40,14 +41,14 @@ class FaultList:
         taken = {armed.name for armed in self.armed}
         if fault.name in taken:
             raise InputError(f"there is already a fault named {fault.name!r}")
-        name = fault.name or self._make_up_name(taken)
+        name = fault.name or self._default_name(taken)
         self.armed.insert(0 if first else len(self.armed), ArmedFault(name, fault, fault.rpcs))
         return name
 
     def replace(self, faults: tuple[Fault, ...]) -> None:
         taken = {fault.name for fault in faults if fault.name}
         self.armed = [
-            ArmedFault(fault.name or self._make_up_name(taken), fault, fault.rpcs)
+            ArmedFault(fault.name or self._default_name(taken), fault, fault.rpcs)
             for fault in faults
         ]
 
@@ -68,8 +69,5 @@ class FaultList:
                 return armed
         return None
 
-    def _make_up_name(self, taken: set[str]) -> str:
-        while True:
-            self._made_up += 1
-            if (name := f"fault-{self._made_up}") not in taken:
-                return name
+    def _default_name(self, taken: set[str]) -> str:
+        return next(name for name in self._default_names if name not in taken)

@@ -8,17 +8,17 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
+from mockdriver.plugin.call import IncomingCall, Metadata, RpcResult
 from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, Endpoint
 from mockdriver.protocol.methods import STREAMING_METHODS
 from mockdriver.protocol.redact import REDACTED, scrub, to_dict
-from mockdriver.server.call import Answer, IncomingCall, Metadata
 
 UNATTENDED_TIMEOUT = 600.0
 """Seconds that the driver gets for a call whose caller is not waiting for it."""
 REMEMBERED_SECRETS = 256
 
 _PER_HOP = ("user-agent", "content-type", "te", "grpc-accept-encoding", "grpc-encoding")
-# A secret as short as "1" would garble the IDs that tie the journal's calls together.
+# Never scrubbed: a secret such as "1" would otherwise be cut out of every ID that has a 1.
 _KEPT = {"name", "volume_id", "node_id", "published_node_ids", "type", "mode", "unit", "secrets"}
 
 
@@ -26,27 +26,27 @@ class Forwarder:
     def __init__(self, endpoint: Endpoint) -> None:
         self._channel: Any = grpc.aio.insecure_channel(endpoint.target, CHANNEL_OPTIONS)
         self._secrets: dict[str, None] = {}
-        self._unattended: set[asyncio.Task[Answer]] = set()
+        self._unattended: set[asyncio.Task[RpcResult]] = set()
 
-    async def answer(self, call: IncomingCall) -> Answer:
+    async def answer(self, call: IncomingCall) -> RpcResult:
         return await self._send(call, call.time_left(), attended=True)
 
-    async def apply(self, call: IncomingCall) -> Answer:
+    async def apply(self, call: IncomingCall) -> RpcResult:
         task = asyncio.create_task(self._send(call, UNATTENDED_TIMEOUT, attended=False))
         self._unattended.add(task)
         task.add_done_callback(self._unattended.discard)
         return await asyncio.shield(task)
 
-    def preview(self, call: IncomingCall) -> Answer:
-        return Answer()
+    def preview(self, call: IncomingCall) -> RpcResult:
+        return RpcResult()
 
-    def request_for_journal(self, request: Any) -> dict[str, Any]:
+    def redact_request(self, request: Any) -> dict[str, Any]:
         # What a driver echoes in a context comes back in the caller's later requests.
         self._remember_secrets(request)
         shown: dict[str, Any] = _scrub_all(to_dict(request), list(self._secrets))
         return shown
 
-    def answer_for_journal(self, call: IncomingCall, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def redact_answer(self, call: IncomingCall, answer: RpcResult) -> tuple[str, dict[str, Any]]:
         if call.request is None:
             # The request could not be read, so nothing is known of the secrets in it.
             return answer.message and REDACTED, {}
@@ -59,7 +59,7 @@ class Forwarder:
             task.cancel()
         await self._channel.close()
 
-    async def _send(self, call: IncomingCall, timeout: float | None, attended: bool) -> Answer:
+    async def _send(self, call: IncomingCall, timeout: float | None, attended: bool) -> RpcResult:
         options: dict[str, Any] = {
             "timeout": timeout,
             "metadata": _end_to_end(call.context.invocation_metadata()),
@@ -77,12 +77,12 @@ class Forwarder:
                 body = await sent
         except grpc.aio.AioRpcError as error:
             trailers = _end_to_end(error.trailing_metadata())
-            return Answer(error.code().name, error.details() or "", trailers=trailers)
+            return RpcResult(error.code().name, error.details() or "", trailers=trailers)
         response = None
         if call.method:
             with suppress(DecodeError):  # the caller will find that out for itself
                 response = call.method.response.FromString(body)
-        return Answer("OK", "", response, body, _end_to_end(await sent.trailing_metadata()))
+        return RpcResult("OK", "", response, body, _end_to_end(await sent.trailing_metadata()))
 
     def _remember_secrets(self, request: Any) -> None:
         """A driver may echo in one call what it was sent in another."""

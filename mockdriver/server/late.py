@@ -1,8 +1,8 @@
-"""Effects that land after their caller has gone."""
+"""A fault's `effect: late`: the work is done after the call has ended."""
 
 import asyncio
 
-from mockdriver.server.call import Answer, IncomingCall, Responder
+from mockdriver.plugin.call import IncomingCall, Responder, RpcResult
 
 LATE_SECONDS = 0.05
 
@@ -15,7 +15,7 @@ class LateEffects:
 
     def __init__(self, driver: Responder) -> None:
         self._driver = driver
-        self._pending: dict[IncomingCall, asyncio.Task[Answer] | None] = {}
+        self._pending: dict[IncomingCall, asyncio.Task[RpcResult] | None] = {}
         self._timers: dict[IncomingCall, asyncio.TimerHandle] = {}
 
     def __bool__(self) -> bool:
@@ -42,7 +42,7 @@ class LateEffects:
         self._timers.clear()
         self._pending.clear()
 
-    def _land(self, call: IncomingCall) -> asyncio.Task[Answer]:
+    def _land(self, call: IncomingCall) -> asyncio.Task[RpcResult]:
         if timer := self._timers.pop(call, None):
             timer.cancel()
         task = self._pending[call]

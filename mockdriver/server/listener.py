@@ -1,4 +1,4 @@
-"""A gRPC server on one address, which it takes only if nobody else has it."""
+"""A gRPC server on one address. It refuses an address that is in use."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import socket
 import stat
 import tempfile
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import grpc
@@ -67,19 +68,16 @@ class Listener:
             await server.stop(grace=None)
 
 
-class PrivateFolder:
-    """A place for a socket that only this user can reach."""
-
-    def __init__(self) -> None:
-        short_enough = len(os.fsencode(tempfile.gettempdir())) < MAX_SOCKET_PATH - 32
-        self.path = Path(tempfile.mkdtemp(prefix="csi-mock-", dir=None if short_enough else "/tmp"))
-
-    def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+def private_socket(stack: AsyncExitStack, name: str) -> UnixEndpoint:
+    """An address in a new folder that only this user can enter. `stack` removes the folder."""
+    short_enough = len(os.fsencode(tempfile.gettempdir())) < MAX_SOCKET_PATH - 32
+    folder = tempfile.mkdtemp(prefix="csi-mock-", dir=None if short_enough else "/tmp")
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    return UnixEndpoint(Path(folder, name))
 
 
 def _claim_path(path: Path) -> None:
-    """grpc would bind over a live socket without a word, and logs its own failures as noise."""
+    """Check the path first: grpc would replace a live socket, and gives no reason if it fails."""
     if os.path.lexists(path):
         if not stat.S_ISSOCK(path.lstat().st_mode):
             raise InputError(f"cannot listen on {path}: it exists and is not a socket")

@@ -1,4 +1,4 @@
-"""One mock: a CSI server, and a control server that a `disconnect` fault spares."""
+"""One mock: a CSI server, and a separate control server that `disconnect` leaves up."""
 
 import asyncio
 import logging
@@ -9,16 +9,16 @@ from pathlib import Path
 from mockdriver.config.schema import Config
 from mockdriver.control.client import check_token
 from mockdriver.control.codec import SERVICE
-from mockdriver.control.service import ControlService
+from mockdriver.plugin.call import Responder
 from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.protocol import csi
 from mockdriver.protocol.endpoints import Endpoint, TcpEndpoint, UnixEndpoint, parse_endpoint
-from mockdriver.server.call import Responder
+from mockdriver.server.control import ControlService
 from mockdriver.server.dispatch import Dispatcher
 from mockdriver.server.faults import FaultList
 from mockdriver.server.forward import Forwarder
-from mockdriver.server.journal import Journal
-from mockdriver.server.listener import Listener, PrivateFolder
+from mockdriver.server.journal import JournalBuffer
+from mockdriver.server.listener import Listener, private_socket
 from mockdriver.support.errors import InputError
 
 _CSI_SERVICES = [service.full_name for service in csi.DESCRIPTOR.services_by_name.values()]
@@ -53,25 +53,27 @@ class Server:
 
     async def start(self) -> None:
         async with AsyncExitStack() as stack:
-            journal, faults = Journal(self._config.journal_size), FaultList()
+            journal, faults = JournalBuffer(self._config.journal_size), FaultList()
             plugin = None
             driver: Responder
             if self._forward:
                 driver = Forwarder(self._forward)
             else:
-                driver = plugin = MockPlugin(self._config, journal, self._state_file)
+                driver = plugin = MockPlugin(
+                    self._config, journal.record_attachment, self._state_file
+                )
             stack.push_async_callback(driver.close)
             self._dispatcher = Dispatcher(driver, faults, journal, self._disconnect)
             service = ControlService(
                 self._config, self._dispatcher, faults, journal, plugin, str(self._forward or "")
             )
 
-            endpoint = self._endpoint or _private_socket(stack, "csi.sock")
+            endpoint = self._endpoint or private_socket(stack, "csi.sock")
             self._csi = Listener(endpoint, self._dispatcher, _CSI_SERVICES)
             stack.push_async_callback(self._stop_csi)
             await self._csi.start()
 
-            address = self._control or _private_socket(stack, "control.sock")
+            address = self._control or private_socket(stack, "control.sock")
             control = Listener(address, service.handler(self._token), [SERVICE], owner_only=True)
             stack.push_async_callback(control.stop)
             await control.start()
@@ -116,12 +118,6 @@ class Server:
         self._dispatcher.hang_up()
         self._dispatcher.reset()
         await self._csi.stop()
-
-
-def _private_socket(stack: AsyncExitStack, name: str) -> UnixEndpoint:
-    folder = PrivateFolder()
-    stack.callback(folder.remove)
-    return UnixEndpoint(folder.path / name)
 
 
 def _same_place(one: Endpoint, other: Endpoint | None) -> bool:

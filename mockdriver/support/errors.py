@@ -1,4 +1,4 @@
-"""The errors that users see, by whose fault they are. Each message can be shown as it is."""
+"""The errors that users see. Each message can be shown as it is, without a traceback."""
 
 
 class InputError(ValueError):

@@ -27,11 +27,11 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
     try:
         return future.result()
     finally:
-        future.cancel()  # after Ctrl-C, the work must not go on unseen
+        future.cancel()  # if Ctrl-C interrupted the wait, stop the coroutine too
 
 
 def quieten_grpc() -> None:
-    """Keep grpc from reporting each closed connection on stderr. It asks once, on first use."""
+    """Keep grpc from logging each closed connection. It reads this variable on first use."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from mockdriver import Config, ControlError, Fault, MockDriver
-from mockdriver.config.schema import ERROR_CODES
+from mockdriver.protocol.codes import ERROR_CODES
 from mockdriver.protocol.redact import to_dict
 from mockdriver.server import late
 

@@ -5,8 +5,9 @@ import pytest
 
 from mockdriver import ControlError, Fault
 from mockdriver.control.client import AsyncClient
+from mockdriver.protocol.journal import AttachmentChanged, CallEnded, CallStarted
 from mockdriver.server import journal
-from mockdriver.server.journal import AttachmentChanged, CallEnded, CallStarted, Journal
+from mockdriver.server.journal import JournalBuffer
 from mockdriver.support.loop import shared_loop
 
 from .caller import PATIENCE, PUBLISH, capability, read_journal
@@ -72,7 +73,7 @@ def test_dropped_entries_are_counted(mock, caller):
 
 
 def test_pages_and_memory_are_bounded_by_count_and_by_size():
-    small, large = Journal(5000), Journal(5000)
+    small, large = JournalBuffer(5000), JournalBuffer(5000)
     for _ in range(1500):
         small.record(AttachmentChanged, 1, "v", "n", True)
         large.record(AttachmentChanged, journal.MAX_BYTES // 4, "v", "n", True)

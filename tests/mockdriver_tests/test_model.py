@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from mockdriver import Config
 from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.protocol.methods import METHODS
-from mockdriver.server.journal import Journal
+from mockdriver.server.journal import JournalBuffer
 
 from .caller import PUBLISH, UNPUBLISH, capability
 
@@ -44,8 +44,8 @@ class Specification(RuleBasedStateMachine):
             missing_volume=missing_volume,
             missing_node=missing_node,
         )
-        self.journal = Journal(10_000)
-        self.plugin = MockPlugin(self.config, self.journal)
+        self.journal = JournalBuffer(10_000)
+        self.plugin = MockPlugin(self.config, self.journal.record_attachment)
         self.nodes = set(self.config.nodes)
         self.ids = {}
         self.volumes = set()

@@ -29,7 +29,7 @@ from conformance.process.children import child_environment, private_directory, r
 from conformance.recording.log import EventLog
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
-from mockdriver.config.schema import Config
+from mockdriver import Config
 from mockdriver.control.client import AsyncClient, ControlError
 from mockdriver.server.server import Server
 

@@ -13,7 +13,7 @@ from conformance.attacher.stage.objects import Volume
 from conformance.errors import CannotRun
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
-from mockdriver.config.schema import Fault
+from mockdriver import Fault
 from mockdriver.support.loop import run
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 from google.protobuf.message import Message
 
+from mockdriver.protocol.journal import CallStarted
 from mockdriver.protocol.methods import Method
-from mockdriver.server.journal import CallStarted
 
 Metadata = tuple[tuple[str, str | bytes], ...]
 
@@ -40,7 +40,7 @@ class IncomingCall:
         return self.deadline is not None and self.deadline - slack <= time.monotonic()
 
 
-class Answer(NamedTuple):
+class RpcResult(NamedTuple):
     code: str = "OK"
     message: str = ""
     response: Message | None = None
@@ -49,26 +49,26 @@ class Answer(NamedTuple):
     trailers: Metadata = ()
 
     @classmethod
-    def ok(cls, response: Message) -> "Answer":
+    def ok(cls, response: Message) -> "RpcResult":
         return cls("OK", "", response, response.SerializeToString())
 
 
 class Responder(Protocol):
-    """What stands behind the faults: the mock's own plugin, or a real one."""
+    """What answers the calls that faults let through: the mock's own plugin, or a real one."""
 
-    async def answer(self, call: IncomingCall) -> Answer:
-        """Do the work for a caller who waits for it."""
+    async def answer(self, call: IncomingCall) -> RpcResult:
+        """Do the work, which may be cancelled if the caller gives up."""
 
-    async def apply(self, call: IncomingCall) -> Answer:
-        """Do the work, whatever becomes of the caller."""
+    async def apply(self, call: IncomingCall) -> RpcResult:
+        """Do the work to its end, even if the caller gives up."""
 
-    def preview(self, call: IncomingCall) -> Answer:
+    def preview(self, call: IncomingCall) -> RpcResult:
         """The answer, as far as it can be known without doing the work."""
 
-    def request_for_journal(self, request: Message) -> dict[str, Any]:
+    def redact_request(self, request: Message) -> dict[str, Any]:
         """The request, without secrets."""
 
-    def answer_for_journal(self, call: IncomingCall, answer: Answer) -> tuple[str, dict[str, Any]]:
+    def redact_answer(self, call: IncomingCall, answer: RpcResult) -> tuple[str, dict[str, Any]]:
         """The answer's message and response, without secrets."""
 
     async def close(self) -> None: ...

@@ -11,16 +11,16 @@ from typing import Any
 import grpc
 from google.protobuf.json_format import MessageToDict
 
-from mockdriver.config import loading as config_input
+from mockdriver.config import loading
 from mockdriver.config.schema import Config, Fault
 from mockdriver.control.codec import SERVICE, decode_fault, encode_fault, encode_page
-from mockdriver.plugin.backend import Storage
+from mockdriver.plugin.backend import MockBackend
 from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.plugin.service import Refusal
 from mockdriver.protocol import control
 from mockdriver.server.dispatch import Dispatcher
 from mockdriver.server.faults import FaultList
-from mockdriver.server.journal import Journal
+from mockdriver.server.journal import JournalBuffer
 from mockdriver.support.errors import InputError
 
 FORWARDING_KEYS = frozenset({"faults", "seed", "journal_size"})
@@ -33,7 +33,7 @@ class ControlService:
         config: Config,
         dispatcher: Dispatcher,
         faults: FaultList,
-        journal: Journal,
+        journal: JournalBuffer,
         plugin: MockPlugin | None,
         forward: str,
     ) -> None:
@@ -90,23 +90,17 @@ class ControlService:
             changes = MessageToDict(request.changes)
         except ValueError:
             raise InputError("configuration: a number is not finite") from None
-        keys = config_input.validate(Config, changes, "configuration").model_fields_set
-        config = config_input.changed(self._config, changes, "configuration")
+        keys = loading.validate(Config, changes, "configuration").model_fields_set
+        config = loading.changed(self._config, changes, "configuration")
         if keys - FORWARDING_KEYS:
             self._own_plugin().configure(config)
         self._adopt(config, keys)
         if keys & {"nodes", "volumes"}:
             with self._changing() as backend:
                 if "nodes" in keys:
-                    for node in [node for node in backend.nodes if node not in config.nodes]:
-                        backend.delete_node(node)
-                    for node in config.nodes:
-                        backend.add_node(node)
+                    backend.set_nodes(config.nodes)
                 if "volumes" in keys:
-                    for volume in sorted(backend.volumes.keys() - set(config.volumes)):
-                        backend.delete_volume(volume)
-                    for volume in config.volumes:
-                        backend.add_volume(volume)
+                    backend.set_volumes(config.volumes)
 
     def Reset(self, request: control.ResetRequest) -> None:
         self._dispatcher.reset()
@@ -115,35 +109,30 @@ class ControlService:
             self._plugin.reset(self._initial)
 
     def AddVolumes(self, request: control.AddVolumesRequest) -> None:
-        _require_ids(*request.ids)
-        with self._changing() as backend:
+        with self._changing(*request.ids) as backend:
             for volume in request.ids:
                 backend.add_volume(volume)
 
     def AddNodes(self, request: control.AddNodesRequest) -> None:
-        _require_ids(*request.ids)
-        with self._changing() as backend:
+        with self._changing(*request.ids) as backend:
             for node in request.ids:
                 backend.add_node(node)
 
     def DeleteVolume(self, request: control.DeleteVolumeRequest) -> None:
-        _require_ids(request.id)
-        with self._changing() as backend:
+        with self._changing(request.id) as backend:
             backend.delete_volume(request.id)
 
     def DeleteNode(self, request: control.DeleteNodeRequest) -> None:
-        _require_ids(request.id)
-        with self._changing() as backend:
+        with self._changing(request.id) as backend:
             backend.delete_node(request.id)
 
     def Detach(self, request: control.DetachRequest) -> None:
         node = request.node if request.HasField("node") else None
-        _require_ids(request.volume, node)
-        with self._changing() as backend:
+        with self._changing(request.volume, node) as backend:
             backend.detach(request.volume, node)
 
     def AddFault(self, request: control.AddFaultRequest) -> control.AddFaultResponse:
-        fault = config_input.validate(Fault, decode_fault(request.fault), "fault")
+        fault = loading.validate(Fault, decode_fault(request.fault), "fault")
         return control.AddFaultResponse(name=self._faults.add(fault, request.first))
 
     def ListFaults(self, request: control.ListFaultsRequest) -> control.ListFaultsResponse:
@@ -197,15 +186,12 @@ class ControlService:
         return self._plugin
 
     @contextmanager
-    def _changing(self) -> Iterator[Storage]:
+    def _changing(self, *ids: str | None) -> Iterator[MockBackend]:
+        if "" in ids:
+            raise InputError("an ID must not be empty")
         plugin = self._own_plugin()
         yield plugin.backend
         plugin.save()
-
-
-def _require_ids(*ids: str | None) -> None:
-    if "" in ids:
-        raise InputError("an ID must not be empty")
 
 
 def _authenticate(token: str, metadata: Iterable[tuple[str, str]]) -> None:
