@@ -3,7 +3,7 @@
 import atexit
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -177,6 +177,8 @@ class MockDriver(Client):
     """A mock in this process, from `start()` to `close()` or for a `with` block.
 
     `config` is a `Config` or a file's path. An address that is left out is a private socket.
+    `node_endpoints` gives nodes a Node service of their own, each at an address or at None for a
+    private socket. With `make_paths=False` no Node service touches the file system.
     What cannot be used raises `InputError`.
     """
 
@@ -189,11 +191,20 @@ class MockDriver(Client):
         token: str | None = None,
         forward: str | None = None,
         state_file: str | os.PathLike[str] | None = None,
+        node_endpoints: Mapping[str, str | None] | None = None,
+        make_paths: bool = True,
     ) -> None:
         if not isinstance(config, Config):
             config = Config() if config is None else load_config(config)
         self._server = Server(
-            config, endpoint, control, token=token, forward=forward, state_file=state_file
+            config,
+            endpoint,
+            control,
+            token=token,
+            forward=forward,
+            state_file=state_file,
+            node_endpoints=node_endpoints,
+            make_paths=make_paths,
         )
         self._token = token
         self._running = False
@@ -213,6 +224,12 @@ class MockDriver(Client):
         """The address for a `Client` in another process."""
         self._require_running()
         return self._server.control
+
+    @property
+    def node_endpoints(self) -> Mapping[str, str]:
+        """The address of each node that was given a Node service of its own."""
+        self._require_running()
+        return dict(self._server.node_endpoints)
 
     def start(self) -> None:
         if not self._running:

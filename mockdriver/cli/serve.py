@@ -25,6 +25,14 @@ from mockdriver.cli.group import CONTROL_VARIABLE, commands, control_address
 @click.option("--config", "file", metavar="FILE", help="YAML or JSON. Options override its keys.")
 @click.option("--name", help="The plugin's name.")
 @click.option("--node", "nodes", metavar="ID", multiple=True, help="A node. Repeatable.")
+@click.option(
+    "--node-endpoint",
+    "node_endpoints",
+    metavar="ID=ADDRESS",
+    multiple=True,
+    help="Give this node a Node service of its own there. Repeatable.",
+)
+@click.option("--no-paths", is_flag=True, help="Make and remove no target paths.")
 @click.option("--volume", "volumes", metavar="ID", multiple=True, help="A volume. Repeatable.")
 @click.option("--missing-volume", metavar="ok|not_found", help="Unpublish's answer without it.")
 @click.option("--missing-node", metavar="ok|not_found", help="Unpublish's answer without it.")
@@ -40,7 +48,7 @@ from mockdriver.cli.group import CONTROL_VARIABLE, commands, control_address
 @click.option("--forward", metavar="ADDRESS", help="Pass the calls on to this real driver.")
 @click.option("--quiet", is_flag=True, help="Do not log a line for each call.")
 def serve(control: str | None, **options: Any) -> None:
-    """Run the plugin. When ready, print both addresses as one line of JSON."""
+    """Run the plugin. When ready, print its addresses as one line of JSON."""
     from mockdriver.cli import serving
 
     serving.serve(control=control_address(control), **options)

@@ -31,18 +31,41 @@ def _build_config(file: str | None, faults: Sequence[str], forwarding: bool, **k
     return config
 
 
+def _by_node(options: Sequence[str]) -> dict[str, str]:
+    addresses = {}
+    for option in options:
+        node, equals, address = option.partition("=")
+        if not equals:
+            raise InputError(f"--node-endpoint {option}: write ID=ADDRESS")
+        if node in addresses:
+            raise InputError(f"--node-endpoint is given twice for {node!r}")
+        addresses[node] = address
+    return addresses
+
+
 def serve(
     endpoint: str,
     control: str | None,
     forward: str | None,
     state_file: str | None,
+    node_endpoints: Sequence[str],
+    no_paths: bool,
     quiet: bool,
     **options: Any,
 ) -> None:
     """Print the ready line, and serve until a signal says stop."""
     config = _build_config(forwarding=forward is not None, **options)
     token = os.environ.get(TOKEN_VARIABLE)
-    server = Server(config, endpoint, control, token=token, forward=forward, state_file=state_file)
+    server = Server(
+        config,
+        endpoint,
+        control,
+        token=token,
+        forward=forward,
+        state_file=state_file,
+        node_endpoints=_by_node(node_endpoints),
+        make_paths=not no_paths,
+    )
     quieten_grpc()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("mockdriver").setLevel(logging.WARNING if quiet else logging.INFO)
@@ -57,7 +80,10 @@ async def _serve(server: Server) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     await server.start()
     try:
-        print(json.dumps({"endpoint": server.endpoint, "control": server.control}), flush=True)
+        ready: dict[str, object] = {"endpoint": server.endpoint, "control": server.control}
+        if server.node_endpoints:
+            ready["node_endpoints"] = server.node_endpoints
+        print(json.dumps(ready), flush=True)
         await stop.wait()
     finally:
         await server.stop()

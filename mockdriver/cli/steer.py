@@ -156,7 +156,10 @@ async def journal(client: "AsyncClient", follow: bool, after: int) -> None:
         if page.dropped:
             click.echo(json.dumps({"type": "Dropped", "entries": page.dropped}))
         for entry in page.entries:
-            click.echo(json.dumps({"type": type(entry).__name__} | asdict(entry)))
+            line = {"type": type(entry).__name__} | asdict(entry)
+            if line.get("node") == "":
+                del line["node"]
+            click.echo(json.dumps(line))
         after = page.cursor
         if after >= end and not follow:
             return

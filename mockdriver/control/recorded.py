@@ -24,13 +24,21 @@ class RecordedCall:
     message: str = ""
     response: dict[str, Any] = field(default_factory=dict)
     ending: Ending | None = None
+    node: str = ""
+    """The node whose own socket the call reached. Empty for the main endpoint."""
 
 
 def merge(calls: dict[int, RecordedCall], entries: Iterable[Entry]) -> None:
     for entry in entries:
         if isinstance(entry, CallStarted):
             calls[entry.call] = RecordedCall(
-                entry.call, entry.rpc, entry.request, entry.time, entry.timeout, entry.fault
+                entry.call,
+                entry.rpc,
+                entry.request,
+                entry.time,
+                entry.timeout,
+                entry.fault,
+                node=entry.node,
             )
         elif isinstance(entry, CallEnded) and entry.call in calls:
             calls[entry.call] = replace(

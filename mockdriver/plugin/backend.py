@@ -34,6 +34,14 @@ class Target:
 
 
 @dataclass(slots=True)
+class Mounts:
+    """The paths at which one Node service has staged and published a volume."""
+
+    staged: dict[str, Access] = field(default_factory=dict)
+    targets: dict[str, Target] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
 class StoredVolume:
     id: str
     serial: int
@@ -45,8 +53,8 @@ class StoredVolume:
     fingerprint: str = ""
     """A hash of the CreateVolume request, to tell a retry from another use of the name."""
     attachments: dict[str, Access] = field(default_factory=dict)
-    staged: dict[str, Access] = field(default_factory=dict)
-    targets: dict[str, Target] = field(default_factory=dict)
+    mounts: dict[str, Mounts] = field(default_factory=dict)
+    """By the node that owns the Node service. The main endpoint's service has the empty name."""
 
 
 class MockBackend:

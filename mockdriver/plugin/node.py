@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from mockdriver.config import capabilities
-from mockdriver.plugin.backend import StoredVolume, Target
+from mockdriver.config.schema import Config
+from mockdriver.plugin.backend import MockBackend, Mounts, StoredVolume, Target
 from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, brief, require
 from mockdriver.protocol import csi
 
@@ -13,6 +14,12 @@ _SHARED_ON_A_NODE = ("SINGLE_NODE_MULTI_WRITER", "MULTI_NODE")
 
 
 class NodeService(Service):
+    def __init__(self, config: Config, backend: MockBackend, node: str, make_paths: bool) -> None:
+        """An empty `node` is the main endpoint's service, which speaks as the first node."""
+        super().__init__(config, backend)
+        self._node = node
+        self._make_paths = make_paths
+
     def NodeGetCapabilities(self, request: csi.NodeGetCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.NODE if name in self.advertised]
         listed = [{"rpc": {"type": name}} for name in names]
@@ -30,66 +37,74 @@ class NodeService(Service):
     def NodeStageVolume(self, request: csi.NodeStageVolumeRequest) -> Proposal:
         require(request, "volume_id", "staging_target_path", "volume_capability")
         access = access_of(request.volume_capability)
-        volume = self.volume(request.volume_id)
+        volume, mounts = self._find(request.volume_id)
         path = _absolute(request.staging_target_path)
         self._require_attached(volume)
-        if volume.staged.get(path, access) != access:
+        if mounts.staged.get(path, access) != access:
             raise Refusal("ALREADY_EXISTS", "the volume is staged there with another capability")
-        if volume.staged and path not in volume.staged:
+        if mounts.staged and path not in mounts.staged:
             raise Refusal("FAILED_PRECONDITION", "the volume is staged at another path")
-        return Proposal(csi.NodeStageVolumeResponse(), lambda: volume.staged.update({path: access}))
+
+        def stage() -> None:
+            mounts.staged[path] = access
+            volume.mounts[self._node] = mounts
+
+        return Proposal(csi.NodeStageVolumeResponse(), stage)
 
     def NodeUnstageVolume(self, request: csi.NodeUnstageVolumeRequest) -> Proposal:
         require(request, "volume_id", "staging_target_path")
-        volume = self.volume(request.volume_id)
+        _, mounts = self._find(request.volume_id)
         path = _absolute(request.staging_target_path)
-        if path not in volume.staged:
+        if path not in mounts.staged:
             return Proposal(csi.NodeUnstageVolumeResponse())
-        if volume.targets:
+        if mounts.targets:
             raise Refusal("FAILED_PRECONDITION", "the volume is still published on this node")
-        return Proposal(csi.NodeUnstageVolumeResponse(), volume.staged.clear)
+        return Proposal(csi.NodeUnstageVolumeResponse(), mounts.staged.clear)
 
     def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path", "volume_capability")
         access = access_of(request.volume_capability, request.readonly)
-        volume = self.volume(request.volume_id)
+        volume, mounts = self._find(request.volume_id)
         path = _absolute(request.target_path)
         self._require_attached(volume)
         if "STAGE_UNSTAGE_VOLUME" in self.advertised:
             staging = request.staging_target_path
-            if not staging or _absolute(staging) not in volume.staged:
+            if not staging or _absolute(staging) not in mounts.staged:
                 raise Refusal("FAILED_PRECONDITION", "the volume is not at staging_target_path")
-        if path in volume.targets:
-            if volume.targets[path].access != access:
+        if path in mounts.targets:
+            if mounts.targets[path].access != access:
                 raise Refusal("ALREADY_EXISTS", "the volume is published there in another way")
             return Proposal(csi.NodePublishVolumeResponse())
-        modes = [access.mode, *(target.access.mode for target in volume.targets.values())]
-        if volume.targets and not all(mode.startswith(_SHARED_ON_A_NODE) for mode in modes):
+        modes = [access.mode, *(target.access.mode for target in mounts.targets.values())]
+        if mounts.targets and not all(mode.startswith(_SHARED_ON_A_NODE) for mode in modes):
             raise Refusal("FAILED_PRECONDITION", "the access mode allows only one target path")
 
         def publish() -> None:
-            volume.targets[path] = Target(access, made=_make(Path(path), access.block))
+            made = self._make_paths and _make(Path(path), access.block)
+            mounts.targets[path] = Target(access, made)
+            volume.mounts[self._node] = mounts
 
         return Proposal(csi.NodePublishVolumeResponse(), publish)
 
     def NodeUnpublishVolume(self, request: csi.NodeUnpublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path")
-        volume = self.volume(request.volume_id)
+        _, mounts = self._find(request.volume_id)
         path = _absolute(request.target_path)
-        if path not in volume.targets:
+        if path not in mounts.targets:
             return Proposal(csi.NodeUnpublishVolumeResponse())
 
         def unpublish() -> None:
-            _remove(Path(path), volume.targets[path].made)
-            del volume.targets[path]
+            if self._make_paths:
+                _remove(Path(path), mounts.targets[path].made)
+            del mounts.targets[path]
 
         return Proposal(csi.NodeUnpublishVolumeResponse(), unpublish)
 
     def NodeGetVolumeStats(self, request: csi.NodeGetVolumeStatsRequest) -> Proposal:
         require(request, "volume_id", "volume_path")
-        volume = self.volume(request.volume_id)
+        volume, mounts = self._find(request.volume_id)
         path = str(Path(request.volume_path))
-        if path not in volume.targets and path not in volume.staged:
+        if path not in mounts.targets and path not in mounts.staged:
             raise Refusal("NOT_FOUND", f"volume {brief(volume.id)} is not at {brief(path)}")
         size = volume.capacity_bytes
         usage = csi.VolumeUsage(total=size, available=size, unit="BYTES")
@@ -97,7 +112,13 @@ class NodeService(Service):
             csi.NodeGetVolumeStatsResponse(usage=[usage], volume_condition=self.condition())
         )
 
+    def _find(self, volume_id: str) -> tuple[StoredVolume, Mounts]:
+        volume = self.volume(volume_id)
+        return volume, volume.mounts.get(self._node) or Mounts()
+
     def _node_id(self) -> str:
+        if self._node:
+            return self._node
         if not self.config.nodes:
             raise Refusal("FAILED_PRECONDITION", "the mock's configuration names no node")
         return self.config.nodes[0]

@@ -1,7 +1,7 @@
 """The mock's own driver: the three services over one back end."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +22,25 @@ from mockdriver.support.errors import InputError
 
 class MockPlugin:
     def __init__(
-        self, config: Config, on_attachment: OnAttachment, path: Path | None = None
+        self,
+        config: Config,
+        on_attachment: OnAttachment,
+        *,
+        state_path: Path | None = None,
+        node_services: Iterable[str] = (),
+        make_paths: bool = True,
     ) -> None:
         self.backend = MockBackend(self._attachment_changed)
         self._on_attachment = on_attachment
-        self._state_path = path
+        self._state_path = state_path
         self._timers: set[asyncio.TimerHandle] = set()
         self._controller = ControllerService(config, self.backend, self._schedule)
-        self._services: dict[str, Service] = {
-            "Identity": IdentityService(config, self.backend),
-            "Controller": self._controller,
-            "Node": NodeService(config, self.backend),
+        self._identity = IdentityService(config, self.backend)
+        self._nodes = {
+            node: NodeService(config, self.backend, node, make_paths)
+            for node in ("", *node_services)
         }
-        if not (path and state_file.restore(path, self.backend)):
+        if not (state_path and state_file.restore(state_path, self.backend)):
             self._populate(config)
 
     @property
@@ -42,7 +48,7 @@ class MockPlugin:
         return self._controller.advertised
 
     def configure(self, config: Config) -> None:
-        for service in self._services.values():
+        for service in (self._identity, self._controller, *self._nodes.values()):
             service.configure(config)
 
     def reset(self, config: Config) -> None:
@@ -73,17 +79,19 @@ class MockPlugin:
             if call.overdue():  # On a busy machine grpc may not have cancelled the handler yet.
                 controller.detach_after_next_publish(call.request)
                 return RpcResult("DEADLINE_EXCEEDED")
-        return self.run(call.method, call.request)
+        return self.run(call.method, call.request, call.started.node)
 
     async def apply(self, call: IncomingCall) -> RpcResult:
-        return self.run(call.method, call.request)
+        return self.run(call.method, call.request, call.started.node)
 
     def preview(self, call: IncomingCall) -> RpcResult:
-        return self.run(call.method, call.request, apply=False)
+        return self.run(call.method, call.request, call.started.node, apply=False)
 
-    def run(self, method: Method | None, request: Any, apply: bool = True) -> RpcResult:
+    def run(
+        self, method: Method | None, request: Any, node: str = "", apply: bool = True
+    ) -> RpcResult:
         try:
-            response, effect = self._plan(method, request)
+            response, effect = self._plan(method, request, node)
             if apply and effect:
                 effect()
                 self.save()
@@ -106,7 +114,7 @@ class MockPlugin:
         for timer in self._timers:
             timer.cancel()
 
-    def _plan(self, method: Method | None, request: Any) -> Proposal:
+    def _plan(self, method: Method | None, request: Any, node: str) -> Proposal:
         if method is None:
             raise Refusal("UNIMPLEMENTED", "the mock does not implement this method")
         needed = capabilities.NEEDED_BY.get(method.name)
@@ -117,8 +125,15 @@ class MockPlugin:
         for key, value in self._controller.config.required_secrets.get(method.name, {}).items():
             if request.secrets.get(key) != value:
                 raise Refusal("UNAUTHENTICATED", f"the secret {brief(key)} is missing or wrong")
-        plan: Proposal = getattr(self._services[method.service], method.name)(request)
+        plan: Proposal = getattr(self._service(method.service, node), method.name)(request)
         return plan
+
+    def _service(self, name: str, node: str) -> Service:
+        if name != "Node":
+            return self._controller if name == "Controller" else self._identity
+        # If the first node has its own service, the main endpoint shares it.
+        first = next(iter(self._controller.config.nodes), "")
+        return self._nodes.get(node or first, self._nodes[""])
 
     def _populate(self, config: Config) -> None:
         self.backend.set_nodes(config.nodes)

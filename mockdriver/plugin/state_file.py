@@ -1,9 +1,9 @@
 """The back end on disk, so that volumes and attachments survive a kill."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from mockdriver.plugin.backend import MockBackend, StoredVolume
 from mockdriver.support.errors import InputError
@@ -11,13 +11,20 @@ from mockdriver.support.errors import InputError
 MAX_BYTES = 64 * 1024 * 1024
 
 
+def _upgrade(volume: Any) -> Any:
+    """A volume that was saved when the mock had only one Node service."""
+    if isinstance(volume, dict) and "mounts" not in volume:
+        return volume | {"mounts": {"": volume}}
+    return volume
+
+
 class _State(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
     version: Literal[1]
     last_serial: int
     nodes: list[str]
-    volumes: list[StoredVolume]
+    volumes: list[Annotated[StoredVolume, BeforeValidator(_upgrade)]]
 
 
 def restore(path: Path, backend: MockBackend) -> bool:

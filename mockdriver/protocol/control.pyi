@@ -222,18 +222,20 @@ class ReadJournalResponse(_message.Message):
 class JournalEntry(_message.Message):
     __slots__ = ("seq", "time", "call_started", "call_ended", "attachment_changed")
     class CallStarted(_message.Message):
-        __slots__ = ("call", "rpc", "request_json", "timeout", "fault")
+        __slots__ = ("call", "rpc", "request_json", "timeout", "fault", "node")
         CALL_FIELD_NUMBER: _ClassVar[int]
         RPC_FIELD_NUMBER: _ClassVar[int]
         REQUEST_JSON_FIELD_NUMBER: _ClassVar[int]
         TIMEOUT_FIELD_NUMBER: _ClassVar[int]
         FAULT_FIELD_NUMBER: _ClassVar[int]
+        NODE_FIELD_NUMBER: _ClassVar[int]
         call: int
         rpc: str
         request_json: str
         timeout: float
         fault: str
-        def __init__(self, call: _Optional[int] = ..., rpc: _Optional[str] = ..., request_json: _Optional[str] = ..., timeout: _Optional[float] = ..., fault: _Optional[str] = ...) -> None: ...
+        node: str
+        def __init__(self, call: _Optional[int] = ..., rpc: _Optional[str] = ..., request_json: _Optional[str] = ..., timeout: _Optional[float] = ..., fault: _Optional[str] = ..., node: _Optional[str] = ...) -> None: ...
     class CallEnded(_message.Message):
         __slots__ = ("call", "code", "message", "response_json", "ending")
         CALL_FIELD_NUMBER: _ClassVar[int]

@@ -17,6 +17,8 @@ class CallStarted:
     """Seconds that were left until the caller's deadline, if it set one."""
     fault: str
     """The name of the fault that fired, or empty."""
+    node: str = ""
+    """The node whose own socket the call reached. Empty for the main endpoint."""
 
 
 @dataclass(frozen=True, slots=True)

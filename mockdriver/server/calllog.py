@@ -29,7 +29,8 @@ def _describe(started: CallStarted) -> str:
     ids = [
         started.request[key] for key in ("name", "volume_id", "node_id") if key in started.request
     ]
-    return f"#{started.call} {_shown(started.rpc)}({', '.join(map(_shown, ids))})"
+    node = f" on {_shown(started.node)}" if started.node else ""
+    return f"#{started.call} {_shown(started.rpc)}({', '.join(map(_shown, ids))}){node}"
 
 
 def _shown(text: str) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NoReturn
 
 import grpc
@@ -15,11 +14,11 @@ from mockdriver.config.schema import Fault
 from mockdriver.plugin.call import IncomingCall, Responder, RpcResult
 from mockdriver.protocol.codes import ERROR_CODES
 from mockdriver.protocol.journal import CallEnded, CallStarted, Ending
-from mockdriver.protocol.methods import METHODS, STREAMING_METHODS, Method
 from mockdriver.server import calllog
 from mockdriver.server.faults import FaultList
 from mockdriver.server.journal import JournalBuffer
 from mockdriver.server.late import LateEffects
+from mockdriver.server.router import Route
 
 _DEADLINE_SLACK = 0.05
 """A caller cancels at its own deadline, which is a little before the one that reached us."""
@@ -27,7 +26,7 @@ _DEADLINE_SLACK = 0.05
 _logger = logging.getLogger("mockdriver")
 
 
-class Dispatcher(grpc.GenericRpcHandler):
+class Dispatcher:
     def __init__(
         self,
         driver: Responder,
@@ -43,17 +42,8 @@ class Dispatcher(grpc.GenericRpcHandler):
         self._open: dict[int, IncomingCall] = {}
         self._last_call = 0
         self._last_before_reset = 0
-        self._handlers = {
-            method.path: self._handler(method.path, method) for method in METHODS.values()
-        }
         self.connected = True
         """False while the connections are being dropped."""
-
-    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        path = handler_call_details.method
-        if path in self._handlers:
-            return self._handlers[path]
-        return self._handler(path, None) if path.startswith("/csi.") else None
 
     def held(self) -> list[IncomingCall]:
         return [call for call in self._open.values() if call.gate and not call.gate.is_set()]
@@ -78,20 +68,8 @@ class Dispatcher(grpc.GenericRpcHandler):
         for call in list(self._open.values()):
             self._end(call, RpcResult("UNAVAILABLE"), "disconnected")
 
-    def _handler(self, path: str, method: Method | None) -> Any:
-        rpc = path.rpartition("/")[2]
-        if rpc not in STREAMING_METHODS:
-            return grpc.unary_unary_rpc_method_handler(partial(self._serve, path, rpc, method))
-
-        async def stream(body: bytes, context: Any) -> None:
-            await self._serve(path, rpc, method, body, context)
-
-        return grpc.unary_stream_rpc_method_handler(stream)
-
-    async def _serve(
-        self, path: str, rpc: str, method: Method | None, body: bytes, context: Any
-    ) -> bytes:
-        call, fault = self._begin(path, rpc, method, body, context)
+    async def serve(self, route: Route, body: bytes, context: Any) -> bytes:
+        call, fault = self._begin(route, body, context)
         try:
             if not self.connected:
                 self.hang_up()
@@ -104,7 +82,7 @@ class Dispatcher(grpc.GenericRpcHandler):
             self._end(call, RpcResult(code), "abandoned")
             raise
         except Exception as error:
-            _logger.exception("%s failed inside the mock", rpc)
+            _logger.exception("%s failed inside the mock", route.rpc)
             answer = RpcResult("INTERNAL", f"a bug in the mock: {type(error).__name__}")
 
         if call.id not in self._open:
@@ -121,9 +99,8 @@ class Dispatcher(grpc.GenericRpcHandler):
             await context.abort(grpc.StatusCode[answer.code], answer.message)
         return answer.body
 
-    def _begin(
-        self, path: str, rpc: str, method: Method | None, body: bytes, context: Any
-    ) -> tuple[IncomingCall, Fault | None]:
+    def _begin(self, route: Route, body: bytes, context: Any) -> tuple[IncomingCall, Fault | None]:
+        path, rpc, method, node = route
         try:
             request = method.request.FromString(body) if method else None
         except DecodeError:
@@ -135,7 +112,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         number = self._last_call
         shown = {} if request is None else self._driver.redact_request(request)
         started = self._journal.record(
-            CallStarted, len(body), number, rpc, shown, timeout, armed.name if armed else ""
+            CallStarted, len(body), number, rpc, shown, timeout, armed.name if armed else "", node
         )
         call = IncomingCall(number, path, method, body, request, context, deadline, started)
         self._open[number] = call

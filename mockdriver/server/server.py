@@ -1,8 +1,9 @@
-"""One mock: a CSI server, and a separate control server that `disconnect` leaves up."""
+"""One mock: its CSI servers, and a separate control server that `disconnect` leaves up."""
 
 import asyncio
 import logging
 import os
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from mockdriver.server.faults import FaultList
 from mockdriver.server.forward import Forwarder
 from mockdriver.server.journal import JournalBuffer
 from mockdriver.server.listener import Listener, private_socket
+from mockdriver.server.router import Router
 from mockdriver.support.errors import InputError
 
 _CSI_SERVICES = [service.full_name for service in csi.DESCRIPTOR.services_by_name.values()]
@@ -26,7 +28,7 @@ _logger = logging.getLogger("mockdriver")
 
 
 class Server:
-    """An address that is left out is a socket in a private folder. Raises `InputError`."""
+    """The asynchronous form of `MockDriver`, whose arguments it shares. Raises `InputError`."""
 
     def __init__(
         self,
@@ -37,6 +39,8 @@ class Server:
         token: str | None = None,
         forward: str | None = None,
         state_file: str | os.PathLike[str] | None = None,
+        node_endpoints: Mapping[str, str | None] | None = None,
+        make_paths: bool = True,
     ) -> None:
         self._config = config
         self._endpoint = None if endpoint is None else parse_endpoint(endpoint)
@@ -44,12 +48,19 @@ class Server:
         self._forward = None if forward is None else parse_endpoint(forward)
         self._token = check_token(token)
         self._state_file = None if state_file is None else Path(state_file)
+        self._nodes = {
+            node: None if address is None else parse_endpoint(address)
+            for node, address in (node_endpoints or {}).items()
+        }
+        self._make_paths = make_paths
         self._check_arguments()
         self._started = AsyncExitStack()
         self._reconnecting: asyncio.Task[None] | None = None
         self.endpoint = str(self._endpoint or "")
         """Where CSI is served. Like `control`, it is final once the server has started."""
         self.control = str(self._control or "")
+        self.node_endpoints: dict[str, str] = {}
+        """The nodes' own addresses, once the server has started."""
 
     async def start(self) -> None:
         async with AsyncExitStack() as stack:
@@ -60,7 +71,11 @@ class Server:
                 driver = Forwarder(self._forward)
             else:
                 driver = plugin = MockPlugin(
-                    self._config, journal.record_attachment, self._state_file
+                    self._config,
+                    journal.record_attachment,
+                    state_path=self._state_file,
+                    node_services=self._nodes,
+                    make_paths=self._make_paths,
                 )
             stack.push_async_callback(driver.close)
             self._dispatcher = Dispatcher(driver, faults, journal, self._disconnect)
@@ -68,10 +83,14 @@ class Server:
                 self._config, self._dispatcher, faults, journal, plugin, str(self._forward or "")
             )
 
-            endpoint = self._endpoint or private_socket(stack, "csi.sock")
-            self._csi = Listener(endpoint, self._dispatcher, _CSI_SERVICES)
+            self._csi: dict[str, Listener] = {}
+            for node, given in {"": self._endpoint, **self._nodes}.items():
+                endpoint = given or private_socket(stack, "csi.sock")
+                router = Router(self._dispatcher.serve, node)
+                self._csi[node] = Listener(endpoint, router, _CSI_SERVICES)
             stack.push_async_callback(self._stop_csi)
-            await self._csi.start()
+            for listener in self._csi.values():
+                await listener.start()
 
             address = self._control or private_socket(stack, "control.sock")
             control = Listener(address, service.handler(self._token), [SERVICE], owner_only=True)
@@ -80,7 +99,8 @@ class Server:
 
             if plugin:
                 plugin.save()  # now, to find out early that it cannot be written
-            self.endpoint, self.control = str(self._csi.endpoint), str(control.endpoint)
+            self.endpoint, self.control = str(self._csi[""].endpoint), str(control.endpoint)
+            self.node_endpoints = {node: str(self._csi[node].endpoint) for node in self._nodes}
             self._started = stack.pop_all()
 
     async def stop(self) -> None:
@@ -99,25 +119,40 @@ class Server:
             raise InputError(f"the mock would forward to itself at {self._forward}")
         if self._forward and self._state_file:
             raise InputError("a mock that forwards has no state to keep in a state file")
+        if self._forward and (self._nodes or not self._make_paths):
+            raise InputError("a mock that forwards has no Node service of its own to set up")
+        taken = [self._endpoint, control]
+        for node, address in self._nodes.items():
+            if node not in self._config.nodes:
+                known = ", ".join(self._config.nodes) or "none"
+                raise InputError(f"{node!r} cannot have an endpoint: the mock's nodes are {known}")
+            if isinstance(address, UnixEndpoint) and address in taken:
+                raise InputError(f"node {node!r} needs a socket of its own, and not {address}")
+            taken.append(address)
 
     def _disconnect(self) -> None:
         self._dispatcher.hang_up()
-        self._reconnecting = asyncio.create_task(self._reconnect())
+        self._reconnecting = asyncio.create_task(self._reconnect(self._reconnecting))
 
-    async def _reconnect(self) -> None:
-        await self._csi.stop()
+    async def _reconnect(self, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await earlier  # one socket can get the next fault while another is still starting
+        for listener in self._csi.values():
+            await listener.stop()
         self._dispatcher.connected = True
-        try:
-            await self._csi.start()
-        except InputError as error:
-            _logger.error("after a disconnect fault: %s", error)
+        for listener in self._csi.values():
+            try:
+                await listener.start()
+            except InputError as error:
+                _logger.error("after a disconnect fault: %s", error)
 
     async def _stop_csi(self) -> None:
         while self._reconnecting and not self._reconnecting.done():
             await self._reconnecting
         self._dispatcher.hang_up()
         self._dispatcher.reset()
-        await self._csi.stop()
+        for listener in self._csi.values():
+            await listener.stop()
 
 
 def _same_place(one: Endpoint, other: Endpoint | None) -> bool:

@@ -70,6 +70,8 @@ def test_attachments_survive_a_kill(folder, connect):
         (["--config", "absent\x1b.yaml"], r"cannot read config file absent\x1b.yaml"),
         (["--control", "0.0.0.0:0"], "needs a token"),
         (["--forward", "real", "--quirk", "late-detach"], "remove: quirks"),
+        (["--node-endpoint", "node-1"], "write ID=ADDRESS"),
+        (["--node-endpoint=node-1=a", "--node-endpoint=node-1=b"], "given twice for 'node-1'"),
         (["--endpoint", ""], "is not an endpoint"),
     ],
 )
