@@ -28,6 +28,19 @@ def test_check_gives_the_documented_outcomes(tmp_path, release):
     assert others == dict.fromkeys(expected_failures(release), "fail")
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_no_rule_that_a_release_keeps_fails_on_another_rules_history(release):
+    failed = {
+        (judgement.rule.id, path.stem)
+        for path in (RECORDED / release).iterdir()
+        for judgement in judge(read_history(path), rules_of("attacher"))
+        if judgement.broken
+    }
+    assert {
+        (rule, case) for rule, case in failed if rule not in expected_failures(release)
+    } == set()
+
+
 def test_loose_histories_leave_the_other_cases_untested(tmp_path):
     cli(tmp_path, "check", RECORDED / "v2.0.0" / NOT_FOUND)
     rules = {rule["id"]: rule for rule in report(tmp_path / "csi-report-check")["rules"]}

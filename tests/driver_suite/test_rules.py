@@ -20,6 +20,7 @@ from conformance.history.jsonl import parse_lines
 from conformance.history.steps import Action
 from conformance.rules import judge_case
 from conformance.rules.driver import REGISTRY
+from conformance.rules.judge import judge
 
 HOSTPATH = Path(__file__).parent / "hostpath-v1.18.0"
 SINGLE = {"volume_capability": {"access_mode": {"mode": "SINGLE_NODE_WRITER"}}}
@@ -53,6 +54,8 @@ INVALID = call(UNPUBLISH, "INVALID_ARGUMENT")
 TIMEOUT = call(UNPUBLISH, "DEADLINE_EXCEEDED", ending="abandoned")
 NODE_GONE = step(Action.NODE_MISSING, node="n")
 VOLUME_GONE = step(Action.VOLUME_MISSING, volume="v")
+MOVED = [call(PUBLISH, node="m"), call(PUBLISH, "FAILED_PRECONDITION")]
+NO_NODE = call(UNPUBLISH, "INVALID_ARGUMENT", node="")
 NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
 
 
@@ -95,6 +98,9 @@ NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
             [*WATCHED, TIMEOUT, call(UNPUBLISH, "ABORTED")],
             "inconclusive",
         ),
+        ("abandoned-call-converges", [*WATCHED, TIMEOUT, NODE_GONE, NOT_FOUND], "skip"),
+        ("abandoned-call-converges", [*WATCHED, TIMEOUT, DETACH, hook(False), *MOVED], "pass"),
+        ("abandoned-call-converges", [*WATCHED, TIMEOUT, DETACH, hook(False), NO_NODE], "pass"),
         ("concurrent-calls-converge", [*WATCHED, DETACH, DETACH, hook(False)], "inconclusive"),
         (
             "publish-elsewhere-refused",
@@ -138,6 +144,12 @@ def test_recorded_hostpath_histories():
         "unpublish-missing-volume-ok": {"pass"},
         "unpublish-missing-node-ok": {"fail"},
     }
+
+
+def test_no_rule_that_hostpath_keeps_fails_on_another_rules_history():
+    histories = [parse_lines(path.read_text().splitlines()) for path in HOSTPATH.glob("*.jsonl")]
+    judgements = [j for history in histories for j in judge(history, REGISTRY.rules)]
+    assert {j.rule.id for j in judgements if j.broken} == {NODE_OK}
 
 
 def test_the_guide_has_a_fix_for_every_rule():

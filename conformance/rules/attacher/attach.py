@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any
 
 from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
-from conformance.history.events import PUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
@@ -43,7 +42,6 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
         disturbed = (
             timeline.stops()
             or timeline.marked(Action.WATCH_EXPIRED)
-            or timeline.marked(Action.DETACH_BEHIND)
             or any(write.fault for _, write in attachment.all_writes)
             or (attachment.publishes and not attachment.publishes[-1].ok)
         )
@@ -53,11 +51,7 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
 
 def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str]) -> Finding:
     earlier = [call for call in attachment.publishes if call.start < index]
-    contexts = [
-        mapping(call.reply.response, "publish_context")
-        for call in earlier
-        if call.reply and call.ok and call.end < index
-    ]
+    contexts = [mapping(c.response, "publish_context") for c in earlier if c.ok and c.end < index]
     evidence = positions(attachment.born, *(call.start for call in earlier[-1:]))
     if not contexts:
         message = f"The attacher marked {attachment.volume} attached with no OK publish."
@@ -97,15 +91,12 @@ def _differences(
     request, source = call.call.request, attachment.source
     csi = mapping(source, "csi")
     secret = secrets.get(str(mapping(csi, "controllerPublishSecretRef").get("name")), {})
-    publishing = call.call.rpc == PUBLISH
-    node_ids = (
-        timeline.known_node_ids(attachment, call.start) if publishing else attachment.node_ids
-    )
+    ids = timeline.known_node_ids(attachment, call.start) if call.publishes else attachment.node_ids
     fields: list[tuple[str, object, list[Any]]] = [
-        ("node_id", call.node, node_ids),
+        ("node_id", call.node, ids),
         ("the secrets' keys", sorted(mapping(request, "secrets")), [texts(secret.get("keys"))]),
     ]
-    if publishing:
+    if call.publishes:
         capabilities = timeline.capabilities(call.start)
         capability = mapping(request, "volume_capability")
         block = source.get("volumeMode") == "Block"
@@ -160,7 +151,7 @@ def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
 
 
 def _known_during(timeline: Timeline, life: Life, call: Exchange) -> int | None:
-    """A point in the call at which the history is known to show the object as it was."""
+    """A position during the call at which the object's record is up to date, if there is one."""
     if timeline.header.proxied:
         return call.start
     return next((i for i in life.marked(Action.READ) if call.start < i < call.end), None)

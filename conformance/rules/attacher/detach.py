@@ -36,7 +36,8 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
         ):
             if early := early_release(timeline, attachment):
                 yield early[1]
-            else:
+            elif attachment.unpublishes or timeline.node_id(attachment, attachment.deleted):
+                # With no node ID and no call, the hang is detach-after-node-gone's to judge.
                 yield from verdict_on(timeline, problems(timeline, attachment))
 
 
@@ -80,9 +81,7 @@ def detach_after_node_gone(timeline: Timeline) -> Iterator[Finding]:
             continue
         for call in attachment.unpublishes:
             if call.node not in attachment.node_ids:
-                message = (
-                    f"The attacher unpublished from {call.node!r}, which is not the node's ID."
-                )
+                message = f"The attacher unpublished from {call.node!r}, not from the node's ID."
                 yield Broken(message, call.start, positions(attachment.born, deleted))
         yield from converges(timeline, attachment)
 
@@ -150,11 +149,10 @@ def _blocked_at(attachment: Attachment, index: int) -> int | None:
     fix="Take OK at its word. Do not look for the volume or the node first.",
 )
 def missing_ok_detaches(timeline: Timeline) -> Iterator[Finding]:
-    for index, step in timeline.steps(Action.VANISH):
-        for attachment in timeline.attachments:
-            concerned = step.name in (attachment.volume, *attachment.node_ids)
-            if concerned and index < attachment.deleted < NEVER and attachment.publishes:
-                yield from converges(timeline, attachment, index)
+    for attachment in timeline.attachments:
+        lost = timeline.vanished(attachment)
+        if lost < attachment.deleted < NEVER and (attachment.publishes or attachment.protected()):
+            yield from converges(timeline, attachment, lost, rule="missing-ok-detaches")
 
 
 @REGISTRY.rule(
@@ -220,16 +218,12 @@ def unpublish_once_stale(timeline: Timeline) -> Iterator[Finding]:
 
 def _single_unpublish(timeline: Timeline, attachment: Attachment, *cause: int) -> Iterator[Finding]:
     first, *later = attachment.unpublishes
-    repeats = [call for call in later if call.node == first.node]
-    if repeats and not excused(timeline, attachment, first.start, repeats[0]):
-        between = [
-            i for i, _, _ in attachment.attacher_changes() if first.end < i < repeats[0].start
-        ]
-        yield Broken(
-            f"The attacher unpublished {attachment.volume} again after an OK.",
-            repeats[0].start,
-            positions(attachment.deleted, first.start, *cause, *between),
-        )
+    again = next((call for call in later if call.node == first.node), None)
+    if again and not excused(timeline, attachment, first.start, again):
+        writes = [i for i, _, _ in attachment.attacher_changes() if first.end < i < again.start]
+        message = f"The attacher unpublished {attachment.volume} again after an OK."
+        evidence = positions(attachment.deleted, first.start, *cause, *writes)
+        yield Broken(message, again.start, evidence)
     elif attachment.released < timeline.final < NEVER:
         yield Kept()
 
@@ -286,7 +280,7 @@ def deleted_before_status_tolerated(timeline: Timeline) -> Iterator[Finding]:
         ):
             continue
         missed = next((i for i, write in attachment.writes if write.status == 404), NEVER)
-        # A 404 that follows a repeated call is that repeat's doing, and has its own rule.
+        # If the call was repeated before the 404, the 404 did not cause it: see unpublish-once.
         if not any(released < call.start < missed for call in attachment.unpublishes):
             reactions = [(call.start, "called the driver again") for call in attachment.unpublishes]
             # An attacher may write its status in two parts. More writes than that are retries.
@@ -318,6 +312,7 @@ def unpublish_original_node(timeline: Timeline) -> Iterator[Finding]:
             continue
         if not attachment.unpublishes or attachment.replaced:
             continue
+        registered = [i for i, s in timeline.steps(Action.CREATE) if s.name == attachment.node_name]
         for node in attachment.node_ids:
             if (since := timeline.still_published.get((attachment.volume, node))) is not None:
                 last = attachment.unpublishes[-1]
@@ -325,10 +320,6 @@ def unpublish_original_node(timeline: Timeline) -> Iterator[Finding]:
                     f"The attacher unpublished {attachment.volume} from {last.node} and released "
                     f"the VolumeAttachment. The volume is still published to {node}.",
                     attachment.released,
-                    positions(since, *_node_edits(timeline, attachment), last.start),
+                    positions(since, *registered[1:], last.start),
                 )
         yield Kept()
-
-
-def _node_edits(timeline: Timeline, attachment: Attachment) -> list[int]:
-    return [i for i, step in timeline.steps(Action.CREATE) if step.name == attachment.node_name][1:]

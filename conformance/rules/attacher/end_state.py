@@ -1,4 +1,8 @@
-"""What the right end state is, and which releases came too early. Many rules share both."""
+"""What the right end state is, and which releases came too early. Many rules share both.
+
+Any rule may meet any history. So a wrong end state in a situation that only a stricter profile
+asks an attacher to master is `left_to` that profile's rule, and the others say nothing about it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,19 +30,21 @@ class EndStateProblem:
     kind: Literal["unattached", "stuck", "leaked", "stale-status"]
     message: str
     evidence: tuple[int, ...]
+    left_to: str = ""
+    """The ID of the only rule that may count it, or "" if any may."""
 
 
 def problems(timeline: Timeline, attachment: Attachment) -> list[EndStateProblem]:
     """How the attachment differs from the right end state, as the history stands."""
-    if attachment.deleted == NEVER:
-        return list(_wanted(timeline, attachment))
-    return list(_unwanted(timeline, attachment))
+    find = _attach_problems if attachment.deleted == NEVER else _detach_problems
+    return list(find(timeline, attachment))
 
 
 def pv_problems(timeline: Timeline, pv: Life) -> list[EndStateProblem]:
     if pv.deleted < NEVER and pv.protected() and all(a.last.gone for a in timeline.users[pv]):
         message = f"The attacher's finalizer stays on the deleted, unused {pv.name}."
-        return [EndStateProblem("stuck", message, positions(pv.deleted))]
+        left_to = "removal-always-on" if timeline.outlived_publishing(pv) else ""
+        return [EndStateProblem("stuck", message, positions(pv.deleted), left_to)]
     return []
 
 
@@ -48,30 +54,35 @@ def all_problems(timeline: Timeline) -> list[EndStateProblem]:
 
 
 def awaited(timeline: Timeline) -> list[EndStateProblem]:
-    """The problems that an attacher may yet mend. It has no record left of a leaked volume."""
+    """The problems worth waiting on. A leak is not: no object is left to remind the attacher."""
     return [problem for problem in all_problems(timeline) if problem.kind != "leaked"]
 
 
-def converges(timeline: Timeline, attachment: Attachment, *cause: int) -> Iterator[Finding]:
-    """Judge the end state of an attachment and its PV. A stale status is not judged here."""
+def converges(
+    timeline: Timeline, attachment: Attachment, *cause: int, rule: str = ""
+) -> Iterator[Finding]:
+    """Judge the end state of an attachment and its PV, but for a stale `attached: true`."""
     found = [p for p in problems(timeline, attachment) if p.kind != "stale-status"]
     if attachment.pv:
         found += pv_problems(timeline, attachment.pv)
-    return verdict_on(timeline, found, *cause)
+    return verdict_on(timeline, found, *cause, rule=rule)
 
 
-def verdict_on(timeline: Timeline, found: list[EndStateProblem], *cause: int) -> Iterator[Finding]:
+def verdict_on(
+    timeline: Timeline, found: list[EndStateProblem], *cause: int, rule: str = ""
+) -> Iterator[Finding]:
+    """Count the problems that any rule, or `rule`, may; none if a pair's driver is to blame."""
     if timeline.final == NEVER:
         yield Unproven("the case ended before the attacher had time to finish")
     elif not found:
         yield Kept()
-    else:
-        for problem in found:
+    elif all(step.data.get("fault") == "attacher" for _, step in timeline.steps(Action.STUCK)):
+        for problem in (p for p in found if p.left_to in ("", rule)):
             yield Broken(problem.message, timeline.final, positions(*cause, *problem.evidence))
 
 
 def early_release(timeline: Timeline, attachment: Attachment) -> tuple[Cause, Broken] | None:
-    """The first write that calls the volume detached while it may not be, and what led to it."""
+    """The first write that reports a detach while the volume may be published, and its cause."""
     for index, before, after in attachment.attacher_changes():
         if index == attachment.released:
             action = "released the VolumeAttachment"
@@ -98,7 +109,7 @@ def early_release(timeline: Timeline, attachment: Attachment) -> tuple[Cause, Br
     return None
 
 
-def may_stop(calls: list[Exchange]) -> bool:
+def _may_stop(calls: list[Exchange]) -> bool:
     return bool(calls) and calls[-1].code in STOP_CODES[calls[-1].call.rpc]
 
 
@@ -106,15 +117,20 @@ def _published_to(timeline: Timeline, attachment: Attachment) -> list[str]:
     return [id for id in attachment.node_ids if (attachment.volume, id) in timeline.still_published]
 
 
-def _wanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
+def _stuck_rule(timeline: Timeline, attachment: Attachment) -> str:
+    if timeline.outlived_publishing(attachment):
+        return "removal-always-on"
+    if attachment.unpublishes:
+        return "not-found-retried" if attachment.unpublishes[-1].code == "NOT_FOUND" else ""
+    return "missing-ok-detaches" if timeline.vanished(attachment) < attachment.deleted else ""
+
+
+def _attach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     impossible = (
-        may_stop(attachment.publishes)
+        _may_stop(attachment.publishes)
         or not timeline.node_id(attachment)
         or (attachment.pv and attachment.pv.deleted < NEVER and not attachment.last.attached)
-        or any(
-            step.name in (attachment.volume, *attachment.node_ids)
-            for _, step in timeline.steps(Action.VANISH)
-        )
+        or timeline.vanished(attachment) < NEVER
     )
     if impossible:
         return
@@ -124,15 +140,16 @@ def _wanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProb
         yield EndStateProblem("unattached", message, evidence)
     elif timeline.can_publish() and not _published_to(timeline, attachment):
         message = f"{attachment.volume} is not published, but its VolumeAttachment says it is."
-        yield EndStateProblem("unattached", message, evidence)
+        behind = any(s.name == attachment.volume for _, s in timeline.steps(Action.DETACH_BEHIND))
+        yield EndStateProblem("unattached", message, evidence, "list-reconciles" if behind else "")
 
 
-def _unwanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
+def _detach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     evidence = positions(attachment.deleted, *(call.start for call in attachment.calls[-2:]))
     if attachment.protected():
-        if not may_stop(attachment.unpublishes):
+        if not _may_stop(attachment.unpublishes):
             message = f"The deleted VolumeAttachment of {attachment.volume} was never released."
-            yield EndStateProblem("stuck", message, evidence)
+            yield EndStateProblem("stuck", message, evidence, _stuck_rule(timeline, attachment))
         return
     if attachment.marked(Action.FORGE) or not timeline.can_publish():
         return
@@ -140,10 +157,11 @@ def _unwanted(timeline: Timeline, attachment: Attachment) -> Iterator[EndStatePr
     if attachment.last.attached and not attachment.last.gone:
         message = f"The released VolumeAttachment of {attachment.volume} still says attached."
         yield EndStateProblem("stale-status", message, evidence)
-    # A leak to an older node ID, or after NOT_FOUND, has a rule of its own in another profile.
-    node = attachment.node_ids[-1] if attachment.node_ids else ""
-    if not attachment.replaced and (attachment.volume, node) in timeline.still_published:
+    # unpublish-original-node judges a leak to an older node ID, and not-found-keeps-finalizer one
+    # after NOT_FOUND.
+    if len(attachment.node_ids) == 1 and not attachment.replaced:
         early = early_release(timeline, attachment)
-        if len(attachment.node_ids) == 1 and not (early and early[0] == "not-found"):
+        if _published_to(timeline, attachment) and not (early and early[0] == "not-found"):
+            node = attachment.node_ids[0]
             message = f"{attachment.volume} is still published to {node}, and nothing records it."
             yield EndStateProblem("leaked", message, evidence)

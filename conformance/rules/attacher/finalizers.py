@@ -6,7 +6,7 @@ from itertools import pairwise
 from conformance.history.calls import NEVER, mapping, positions
 from conformance.history.events import PV, VA
 from conformance.history.steps import Action
-from conformance.rules.attacher.end_state import converges, pv_problems, verdict_on
+from conformance.rules.attacher.end_state import all_problems, pv_problems, verdict_on
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
@@ -78,7 +78,8 @@ def _driver_of(life: Life) -> object:
 def _left_alone(timeline: Timeline, life: Life) -> Iterator[Finding]:
     known = timeline.own | timeline.foreign
     touched = [index for index, _ in life.writes]
-    # With no proxy, the cluster's own changes to a PV look like the attacher's; these cannot be.
+    # With no proxy, the cluster's own changes to a PV look like the attacher's. So of a PV's
+    # changes, count only those to a finalizer of the attacher's or the suite's.
     touched += [
         index
         for index, before, after in life.attacher_changes()
@@ -164,7 +165,7 @@ def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     fix="Switch off only the adding of finalizers, never their removal.",
 )
 def removal_always_on(timeline: Timeline) -> Iterator[Finding]:
-    for attachment in timeline.attachments:
-        deleted = attachment.deleted
-        if deleted < NEVER and attachment.protected(deleted) and not timeline.can_publish(deleted):
-            yield from converges(timeline, attachment, timeline.marked(Action.CAPABILITIES)[-1])
+    if any(life.deleted < NEVER and timeline.outlived_publishing(life) for life in timeline.lives):
+        rule = "removal-always-on"
+        stuck = [problem for problem in all_problems(timeline) if problem.left_to == rule]
+        yield from verdict_on(timeline, stuck, timeline.marked(Action.CAPABILITIES)[-1], rule=rule)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.history.calls import NEVER, Exchange, positions
+from conformance.history.calls import NEVER, positions
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
@@ -33,16 +33,16 @@ _FAILED_STARTS = 3
 )
 def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
     unusual = [call for call in timeline.exchanges if call.call.fault == Label.UNUSUAL]
-    replies = [
-        call for call in timeline.exchanges if call.failed or call.call.fault == Label.UNUSUAL
-    ]
+    replies = [c for c in timeline.exchanges if c.failed or c.call.fault == Label.UNUSUAL]
     if not replies:
         return
     crashes = [index for index in timeline.crashes if index > replies[0].end]
     for index in crashes:
         start = max((i for i, _ in timeline.processes if i < index), default=0)
+        last = [call for call in replies if call.end < index][-1]
+        if timeline.next(Action.WATCH_EXPIRED, last.end) < index:
+            continue  # watch-loss-converges judges this exit.
         if timeline.next(Action.READY, start) < index or len(crashes) >= _FAILED_STARTS:
-            last = [call for call in replies if call.end < index][-1]
             message = f"The attacher exited after a legal reply to {last.call.rpc}."
             yield Broken(message, index, positions(last.start))
             return
@@ -63,7 +63,8 @@ def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
 )
 def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
     probes = [call for call in timeline.exchanges if call.call.rpc == "Probe"]
-    ready = min((call.end for call in probes if _ready(call)), default=NEVER)
+    readies = [call.end for call in probes if call.ok and call.response.get("ready") is not False]
+    ready = min(readies, default=NEVER)
     reported: set[str] = set()
     for call in timeline.exchanges:
         rpc, offered = call.call.rpc, timeline.capabilities(call.start)
@@ -84,10 +85,6 @@ def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment)
         elif attachment.publishes:
             yield Kept()
-
-
-def _ready(probe: Exchange) -> bool:
-    return probe.ok and probe.reply is not None and probe.reply.response.get("ready") is not False
 
 
 @REGISTRY.rule(

@@ -111,4 +111,4 @@ def list_reconciles(timeline: Timeline) -> Iterator[Finding]:
         if "LIST_VOLUMES_PUBLISHED_NODES" in timeline.capabilities(index):
             for attachment in timeline.attachments:
                 if attachment.volume == step.name and attachment.deleted == NEVER:
-                    yield from converges(timeline, attachment, index)
+                    yield from converges(timeline, attachment, index, rule="list-reconciles")

@@ -36,15 +36,16 @@ def excused(timeline: Timeline, attachment: Attachment, since: int, call: Exchan
 
 
 def listing_disagrees(timeline: Timeline, attachment: Attachment, start: int, end: int) -> bool:
+    """Whether a ListVolumes reply between two positions contradicted `status.attached`."""
     states = {attachment.at(start).attached}
     states |= {change.attached for index, change in attachment.changes if start < index < end}
     for listing in timeline.listings:
-        if listing.reply and listing.ok and start < listing.end < end:
+        if listing.ok and start < listing.end < end:
             listed = any(
                 mapping(entry, "volume").get("volume_id") == attachment.volume
                 and set(texts(mapping(entry, "status").get("published_node_ids")))
                 & set(attachment.node_ids)
-                for entry in mappings(listing.reply.response.get("entries"))
+                for entry in mappings(listing.response.get("entries"))
             )
             if states != {listed}:
                 return True
@@ -85,8 +86,9 @@ def pauses(timeline: Timeline, attachment: Attachment, calls: list[Exchange]) ->
 def grows(header: Header, run: list[Pause]) -> bool:
     """Whether the later pauses are clearly longer than the second and third.
 
-    The first retry may come at once. Load only lengthens pauses, and it takes several long ones to
-    pass, so a stall cannot pass a hot loop. A cap that we did not set may be low.
+    The first pause is ignored, since a first retry may come at once. Several pauses must be long,
+    so that one stall of a busy machine cannot make a hot loop pass. If the suite did not set the
+    cap, the attacher's own may be low, so less growth is enough.
     """
     if len(run) < PAUSES_TO_PASS:
         return False

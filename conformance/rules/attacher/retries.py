@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from conformance.history.calls import NEVER, Exchange, positions
-from conformance.history.events import PUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
 from conformance.rules.attacher.repeats import back_off, excused, pauses
@@ -28,9 +27,8 @@ def error_reported(
     if not failures:
         return
     first = failures[0]
-    publishing = first.call.rpc == PUBLISH
     if any(
-        (after.attach_error if publishing else after.detach_error) is not None
+        (after.attach_error if first.publishes else after.detach_error) is not None
         for index, _, after in attachment.attacher_changes()
         if index > first.start
     ):
@@ -44,7 +42,7 @@ def error_reported(
     if waited < NEVER and not superseded and not any(w.fault for _, w in attachment.writes):
         refused = [i for i, write in attachment.writes if i > first.end and write.status >= 400]
         yield Broken(
-            f"The attacher never set {'attachError' if publishing else 'detachError'} after "
+            f"The attacher never set {'attachError' if first.publishes else 'detachError'} after "
             f"{first.code or 'a time-out'} for {attachment.volume}.",
             waited,
             positions(first.start, *refused[:1]),
@@ -83,15 +81,13 @@ def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
 )
 def error_retried(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
-        failures = [
-            call
-            for call in attachment.calls
-            if call.failed and (call.code != "NOT_FOUND" or call.call.rpc == PUBLISH)
-        ]
+        failures = [call for call in attachment.calls if call.failed]
+        failures = [call for call in failures if call.publishes or call.code != "NOT_FOUND"]
         if not failures:
             continue
         retriable = [call for call in failures if call.code not in STOP_CODES[call.call.rpc]]
-        for finding in converges(timeline, attachment, failures[0].start):
+        # An attacher that has begun to retry must go on until OK, also past a NOT_FOUND.
+        for finding in converges(timeline, attachment, failures[0].start, rule="not-found-retried"):
             if retriable or not isinstance(finding, Kept):
                 yield finding
 
@@ -107,7 +103,7 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
 )
 def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     for call in timeline.exchanges:
-        # With no proxy the mock is shared, so a listing may be anyone's.
+        # With no proxy the mock is shared, so another client may have sent a ListVolumes.
         working = call.volume or (call.call.rpc == "ListVolumes" and timeline.header.proxied)
         if working and call.call.timeout is None:
             yield Broken(f"{call.call.rpc} was sent with no deadline.", call.start)
@@ -133,8 +129,10 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
 )
 def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
-        for calls in (attachment.publishes, attachment.unpublishes):
-            yield from back_off(timeline.header, pauses(timeline, attachment, calls))
+        yield from back_off(timeline.header, pauses(timeline, attachment, attachment.publishes))
+        # not-found-retried judges the pauses after an unpublish's NOT_FOUND.
+        run = pauses(timeline, attachment, attachment.unpublishes)
+        yield from back_off(timeline.header, [p for p in run if p.before.code != "NOT_FOUND"])
 
 
 @REGISTRY.rule(
@@ -162,7 +160,7 @@ def one_call_at_a_time(timeline: Timeline) -> Iterator[Finding]:
 
 
 def _still_awaited(timeline: Timeline, first: Exchange, second: Exchange) -> bool:
-    """The driver learns a moment late that a caller has given up, so a brief overlap is none."""
+    """The driver learns a moment late that a caller gave up, so a brief overlap does not count."""
     if second.start > first.end or timeline.stops(first.start, second.start):
         return False
     margin = 0.25 * timeline.header.time_scale
@@ -204,7 +202,7 @@ def not_found_retried(timeline: Timeline) -> Iterator[Finding]:
         if attachment.unpublishes[-1] is refusals[-1] and attachment.released < NEVER:
             message = f"The attacher did not try {attachment.volume} again after NOT_FOUND."
             yield Broken(message, attachment.released, positions(refusals[-1].start))
-        yield from converges(timeline, attachment, refusals[0].start)
+        yield from converges(timeline, attachment, refusals[0].start, rule="not-found-retried")
         yield from back_off(timeline.header, pauses(timeline, attachment, attachment.unpublishes))
 
 

@@ -1,7 +1,15 @@
 """A history, indexed the way the attacher rules ask about it.
 
-Every `int` here is a position in the history. Building it takes one pass, and each question is
-about one object, so that a history of thousands of volumes is judged in linear time.
+One pass over the events sorts the changes, writes and steps into a `Life` for each API object. An
+object that is re-created under its old name begins a new life. The same pass learns the attacher's
+finalizers: those that it added, and that the suite never did.
+
+A CSI call names a volume and a node, but no object, so each call is then assigned to the newest
+VolumeAttachment of that volume, preferring those on that node. An unpublish prefers a deleted one,
+since an attacher with a stale cache may still be detaching it after its successor was created.
+
+Every `int` is a position in the history. Each question is about one object, so that a history of
+thousands of volumes is judged in linear time.
 """
 
 from bisect import bisect_left
@@ -46,6 +54,7 @@ class Life:
     steps: list[tuple[int, Step]] = field(default_factory=list)
 
     def at(self, index: int) -> Change:
+        """The object as it was just before a position."""
         position = bisect_left(self.changes, index, key=lambda change: change[0])
         return self.changes[max(position - 1, 0)][1]
 
@@ -108,7 +117,7 @@ class Attachment(Life):
         return self.writes + (self.pv.writes if self.pv else [])
 
     def attempt_began(self, index: int) -> int:
-        """The earliest that the attacher can have begun to prepare a call that it sends there."""
+        """The earliest that the attacher can have read the objects for a call sent at `index`."""
         return max((call.end for call in self.calls if call.end < index), default=self.born)
 
     def may_be_published(self, index: int) -> bool:
@@ -154,13 +163,23 @@ class Timeline(CallIndex):
     def can_publish(self, index: int = NEVER) -> bool:
         return "PUBLISH_UNPUBLISH_VOLUME" in self.capabilities(index)
 
+    def outlived_publishing(self, life: Life) -> bool:
+        """Whether it had the attacher's finalizer when the driver stopped advertising publishes."""
+        changes = [] if self.can_publish() else self.marked(Action.CAPABILITIES)
+        return any(self.can_publish(index) and life.protected(index) for index in changes)
+
+    def vanished(self, attachment: Attachment) -> int:
+        """Where the back end lost the attachment's volume or node."""
+        names = (attachment.volume, *attachment.node_ids)
+        return next((i for i, step in self.steps(Action.VANISH) if step.name in names), NEVER)
+
     def node_id(self, attachment: Attachment, index: int = NEVER) -> str:
         """The ID that the node's CSINode gave for this driver at that point, if any."""
         earlier = [id for i, id in self._node_entries[attachment.node_name] if i < index]
         return earlier[-1] if earlier else ""
 
     def known_node_ids(self, attachment: Attachment, index: int) -> list[str]:
-        """The node's IDs since the attacher last caught up: those that it may take for current."""
+        """The IDs that the attacher's cache may hold: the node's, since it last caught up."""
         seen = bisect_left(self.marked(Action.CAUGHT_UP), attachment.attempt_began(index))
         since = self.marked(Action.CAUGHT_UP)[seen - 1] if seen else 0
         later = [id for i, id in self._node_entries[attachment.node_name] if since < i < index]
@@ -241,7 +260,6 @@ class Timeline(CallIndex):
             candidates = [a for a in by_volume[exchange.volume] if a.born < exchange.start]
             candidates = [a for a in candidates if exchange.node in a.node_ids] or candidates
             if exchange.call.rpc == UNPUBLISH:
-                # An attacher with a stale cache may still be detaching the previous life.
                 candidates = [a for a in candidates if a.deleted < exchange.start] or candidates
             (candidates[-1].calls if candidates else self.strays).append(exchange)
 

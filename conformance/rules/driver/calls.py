@@ -10,7 +10,7 @@ BUSY = frozenset({"ABORTED", "UNAVAILABLE"})
 TIMED_OUT = frozenset({"DEADLINE_EXCEEDED", "CANCELLED"})
 DENIED = frozenset({"UNAUTHENTICATED", "PERMISSION_DENIED"})
 UNCLEAR = BUSY | TIMED_OUT | DENIED
-"""These speak of the moment or of the credentials, and say nothing about the volume."""
+"""These codes are about load, time or credentials, and say nothing about the volume."""
 WITHOUT_EFFECT = DENIED | {
     "ALREADY_EXISTS",
     "FAILED_PRECONDITION",
@@ -20,7 +20,7 @@ WITHOUT_EFFECT = DENIED | {
     "RESOURCE_EXHAUSTED",
     "UNIMPLEMENTED",
 }
-"""After any other error, the call may have done its work or may still do it."""
+"""These mean that the call did nothing. After any other error, its work may be done or to come."""
 
 
 def clear(x: Exchange) -> bool:

@@ -72,7 +72,10 @@ def _end_states(
     """Judge each pause between calls in which the suite looked, and the last answer."""
     since = [x for x in calls.on(volume, node) if x.start >= disturbed[0].start]
     last = since[-1]
-    if not last.ok and not any(last.overlaps(x) for x in disturbed):
+    # Other rules judge the answer for no node, a missing one, or while another holds the volume.
+    taken = last.publishes and last.single_node and calls.holder(last)
+    apart = not last.node or calls.gone(volume, node, last.end) or taken
+    if not last.ok and not apart and not any(last.overlaps(x) for x in disturbed):
         message = f"After {cause}, {last} kept failing with {last.code}."
         yield excuse(calls, last) or Broken(message, last.end, (disturbed[0].start, last.start))
     elif last.publishes and not calls.accepts(node, volume):

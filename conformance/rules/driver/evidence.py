@@ -33,7 +33,7 @@ def no_evidence(calls: Calls) -> Untested:
 def sightings(
     calls: Calls, volume: str, node: str, after: int, before: int
 ) -> list[Sighting | Unproven]:
-    """What the best witness said between two positions."""
+    """What the first witness to speak said between two positions: hook, other node, or listing."""
     for action, read in (
         (Action.ASKED_HOOK, _by_hook),
         (Action.TRIED_OTHER_NODE, _by_other_node),
@@ -95,7 +95,7 @@ def _by_hook(
 def _refusal_after_hook(
     calls: Calls, volume: str, node: str, at: int
 ) -> Sighting | Unproven | None:
-    """A hook may be blind to a node that is gone, so another node's refusal outranks it there."""
+    """A hook may miss an attachment to a deleted node, so trust a second node's refusal more."""
     if not calls.missing_node(node, at):
         return None
     asked = [p for p, _ in calls.steps(Action.ASKED_HOOK, volume=volume, node=node) if p > at]
@@ -135,7 +135,7 @@ def _by_listing(
         at < p < until and node in texts(listing.data.get("nodes"))
         for p, listing in calls.steps(Action.LISTED, volume=volume)
     ):
-        return None  # It only lagged.
+        return None  # A later listing has the node again, so this one was out of date.
     shown = [
         node in texts(listing.data.get("nodes"))
         for p, listing in calls.steps(Action.LISTED, volume=volume)
