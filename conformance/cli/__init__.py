@@ -5,11 +5,16 @@ import io
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from typing import Any
 
 import click
 
 from conformance import __version__
 from conformance.errors import RunError, UsageError
+from conformance.process.machine import os_problem, tolerate_unwritable_stderr
 from conformance.process.signals import interrupt_on_sigterm
 
 _COMMANDS = (
@@ -51,26 +56,47 @@ class _Commands(click.Group):
                 parameter.callback = _refuse_option_as_value
         return command
 
-    def invoke(self, ctx: click.Context) -> object:
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and (close := get_close_matches(args[0].lower(), _COMMANDS, 1)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
+
+    def make_context(self, *arguments: Any, **keys: Any) -> click.Context:
+        tolerate_unwritable_stderr()
         if isinstance(sys.stdout, io.TextIOWrapper):  # A subject's text may not fit the locale.
             sys.stdout.reconfigure(errors="backslashreplace")
-        # Exit code 1 means "nonconformant", so no other failure may end with it.
-        try:
-            with interrupt_on_sigterm():
-                return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
-            raise
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except RunError as error:
-            click.echo(f"error: {error}", err=True)
-        except KeyboardInterrupt:
-            click.echo("interrupted before there was a verdict", err=True)
-            sys.exit(3)
-        except Exception:
-            traceback.print_exc()
-            click.echo("error: this is a bug in csi-conformance, not in the subject", err=True)
-        sys.exit(2)
+        with _never_exit_1():
+            return super().make_context(*arguments, **keys)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with _never_exit_1(), interrupt_on_sigterm():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _never_exit_1() -> Iterator[None]:
+    """Exit code 1 means "nonconformant", so no other failure may end with it."""
+    try:
+        yield
+        return
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            click.echo(f"error: {os_problem(error)}", err=True)
+        if sys.stdout is sys.__stdout__:  # Python would try again at exit, and change the code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except RunError as error:
+        click.echo(f"error: {error}", err=True)
+    except KeyboardInterrupt:
+        click.echo("interrupted before there was a verdict", err=True)
+        sys.exit(3)
+    except Exception:
+        traceback.print_exc()
+        click.echo("error: this is a bug in csi-conformance, not in the subject", err=True)
+    sys.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -9,7 +9,7 @@ import click
 
 from conformance.cli.common import UserPath, announce, given_options, shared_options
 from conformance.errors import UsageError
-from conformance.report.files import REPORT_FILES
+from conformance.report.files import REPORT_FILES, claimed
 from conformance.report.recheck import Gathered, absent, gather
 from conformance.report.results import CaseRecord
 from conformance.rules import rules_of
@@ -57,7 +57,8 @@ def command(histories: tuple[Path, ...], **options: Any) -> None:
     )
     # Cases that --rule leaves unjudged stay in the report, or a check of it would miss them.
     cases = [_with_later_rules(case, suite) for case in gathered.cases]
-    report = finish(run, cases + _not_given(gathered, suite), settings.report_dir)
+    with claimed(settings.report_dir):
+        report = finish(run, cases + _not_given(gathered, suite), settings.report_dir)
     announce(report, settings.report_dir)
     sys.exit(report.exit_code)
 

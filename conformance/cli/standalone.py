@@ -1,6 +1,7 @@
 """What `explore` and `soak` share: they run on the attacher suite's stage, without pytest."""
 
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,8 +15,9 @@ from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.setup import open_environment, prepare
 from conformance.cli.common import announce, given_options, suite_options
 from conformance.process.children import private_directory
+from conformance.process.machine import blaming_the_machine, require_room
 from conformance.process.signals import uninterrupted
-from conformance.report.files import forget_old_report
+from conformance.report.files import claimed
 from conformance.report.results import CaseRecord, Section
 from conformance.rules import RULES, rules_of
 from conformance.rules.core import Rule
@@ -58,6 +60,7 @@ class Standalone:
             seconds=time.monotonic() - self.began,
             sections=sections,
         )
+        require_room(Path(tempfile.gettempdir()))
         report = finish(run, cases, self.report_dir)
         announce(report, self.report_dir)
         sys.exit(report.exit_code)
@@ -67,18 +70,18 @@ class Standalone:
 def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
     began = time.monotonic()
     given = given_options(options)
-    forget_old_report(str(given["report_dir"]))
-    settings = Settings.parse(given)
-    rules = [RULES[id] for id in settings.selected("attacher")]
-    assert settings.report_dir
     stack = ExitStack()
     try:
+        stack.enter_context(claimed(str(given["report_dir"])))
+        settings = Settings.parse(given)
+        rules = [RULES[id] for id in settings.selected("attacher")]
+        assert settings.report_dir
         directory = stack.enter_context(private_directory())
-        prepared = prepare(settings, directory, stack)
-        environment = open_environment(settings, prepared, directory, stack)
-        yield Standalone(
-            settings, rules, environment, prepared.versions, settings.report_dir, began
-        )
+        with blaming_the_machine(directory.parent):
+            prepared = prepare(settings, directory, stack)
+            environment = open_environment(settings, prepared, directory, stack)
+            versions = prepared.versions
+            yield Standalone(settings, rules, environment, versions, settings.report_dir, began)
     finally:
         with uninterrupted():
             stack.close()

@@ -3,6 +3,8 @@
 import contextlib
 import io
 import os
+import shlex
+import signal
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +16,7 @@ import conformance
 from conformance.cli.common import announce, given_options
 from conformance.errors import RunError
 from conformance.history.events import SuiteName
-from conformance.report.files import forget_old_report
+from conformance.report.files import claimed
 from conformance.report.formats.progress import Progress
 from conformance.run.coordinator import Coordinator
 from conformance.run.settings import Settings, pytest_arguments
@@ -23,8 +25,8 @@ from conformance.run.worker import OUTCOME_PROPERTY
 
 def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
-    forget_old_report(str(given["report_dir"]))
-    settings = Settings.parse(given)
+    with claimed(str(given["report_dir"])):  # The pytest session claims it again, for the run.
+        settings = Settings.parse(given)
     settings.selected(suite)  # Refuse bad options before any worker starts.
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
@@ -33,8 +35,10 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
         arguments += ["-p", plugin]
     arguments += ["--assert=plain", "--capture=no", "--tb=native"]
     if workers > 1:
-        arguments += ["-p", "xdist.plugin", f"-n{workers}", "--maxschedchunk=1"]
-        arguments += ["--max-worker-restart=0"]
+        # -P keeps a `random.py` in the current folder from being imported by the workers.
+        python = f"{shlex.quote(sys.executable)} -P"
+        arguments += ["-p", "xdist.plugin", f"--tx={workers}*popen//python={python}", "--dist=load"]
+        arguments += ["--maxschedchunk=1", "--max-worker-restart=0"]
     arguments += pytest_arguments(given)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
@@ -57,7 +61,7 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
         sys.exit(coordinator.reports[0].exit_code)
     if status == pytest.ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
-    raise RunError("no case ran: --rule leaves none in this suite")
+    raise RunError("no case ran: the options leave none in this suite")
 
 
 class _Watcher:
@@ -73,6 +77,19 @@ class _Watcher:
         if isinstance(plugin, Coordinator):
             self.coordinator = plugin
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """Workers start here, and inherit the mask. So Ctrl-C waits until they can handle it."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        self.lost_worker |= bool(error) and error != "keyboard-interrupt"
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.crashes.append(report.longreprtext)
@@ -86,9 +103,7 @@ class _Watcher:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome = dict(report.user_properties).get(OUTCOME_PROPERTY)
-        if report.when not in ("setup", "call", "teardown"):  # xdist's word for a dead worker
-            self.lost_worker = True
-        elif report.failed and not outcome:
+        if report.failed and not outcome:
             self.crashes.append(report.longreprtext)
         if report.when == "call" and self._progress:
             self._progress.finished(_case_name(report.nodeid), str(outcome or "inconclusive"))

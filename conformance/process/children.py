@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,8 @@ from conformance.process import reaper
 from conformance.report.text import printable
 
 MAX_LOG_BYTES = 1024 * 1024
-_MAX_SOCKET_FOLDER = 60  # A socket's path holds about 100 bytes.
+# A socket's path holds about 100 bytes, and programs read it as a URL or as an item of a list.
+_FIT_FOR_SOCKETS = re.compile(r"[\w./-]{1,60}", re.ASCII)
 _NOT_INHERITED = ("KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "ETCD_", "CSI_MOCK_TOKEN")
 
 _lock = threading.Lock()
@@ -101,10 +103,10 @@ def remove_on_exit(directory: Path) -> Iterator[Path]:
 
 
 def private_directory() -> contextlib.AbstractContextManager[Path]:
-    """A folder that only this user can enter, with a path short enough for sockets."""
+    """A folder that only this user can enter, with a path that is fit for sockets."""
     base = tempfile.gettempdir()
-    short = base if len(os.fsencode(base)) <= _MAX_SOCKET_FOLDER else "/tmp"
-    return remove_on_exit(Path(tempfile.mkdtemp(prefix="csi-", dir=short)))
+    fit = base if _FIT_FOR_SOCKETS.fullmatch(base) else "/tmp"
+    return remove_on_exit(Path(tempfile.mkdtemp(prefix="csi-", dir=fit)))
 
 
 def read_log(log: Path) -> str:

@@ -11,6 +11,17 @@ def interrupt_on_sigterm() -> AbstractContextManager[None]:
     return _handled(signal.default_int_handler, signal.SIGTERM, signal.SIGHUP)
 
 
+def interrupt_once() -> None:
+    """For a worker, which gets one Ctrl-C twice: from the terminal, and from its controller."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        signal.signal(signal.SIGINT, lambda number, frame: None)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, stop)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
 @contextmanager
 def uninterrupted(then_stop: bool = False) -> Iterator[None]:
     """Let clean-up finish in spite of a signal. Someone who insists gets their way.

@@ -1,10 +1,11 @@
 """The report's folder: what is written there, and what may be removed from it."""
 
+import fcntl
 import os
 import re
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from conformance.errors import UsageError
@@ -24,10 +25,27 @@ REPORT_FILES = {
 _NAME = r"[^./\0][^/\0]*"
 
 
-def forget_old_report(option: str) -> None:
-    """Call it before anything else can go wrong. An empty option is refused later."""
-    if option.strip():
-        prepare_directory(user_path(option))
+@contextmanager
+def claimed(option: str | Path) -> Iterator[None]:
+    """Keep other runs out of the report's folder, and remove its old report.
+
+    Enter it before anything else can go wrong. An empty option is refused later.
+    """
+    with ExitStack() as stack:
+        if str(option).strip():
+            path = user_path(option)
+            try:
+                path.mkdir(parents=True, exist_ok=True)
+                stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError(
+                    f"cannot use --report-dir {path}: another run is using it"
+                ) from None
+            except OSError:
+                pass  # Some file systems have no locks. Any other trouble is explained below.
+            prepare_directory(path)
+        yield
 
 
 def prepare_directory(path: Path) -> None:
@@ -76,6 +94,8 @@ def write_report(report: Report, path: Path) -> None:
         _write(path / "summary.md", [summary_markdown(report)])
         _write(path / "report.html", [report_html(report)])
     except OSError as error:
+        with suppress(OSError):  # Half a report must not show a verdict.
+            _remove_report(path, list(REPORT_FILES))
         raise UsageError(f"cannot write the report to {path}: {error.strerror}") from None
 
 

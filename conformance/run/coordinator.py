@@ -13,8 +13,9 @@ import pytest
 from conformance.errors import RunError, UsageError
 from conformance.history.events import Doubt, Header, History, Skip, SuiteName
 from conformance.process.children import remove_on_exit
+from conformance.process.machine import blaming_the_machine, os_problem
 from conformance.process.signals import interrupt_on_sigterm, uninterrupted
-from conformance.report.files import forget_old_report, prepare_directory
+from conformance.report.files import claimed, prepare_directory
 from conformance.report.formats.terminal import summary_text, use_color
 from conformance.report.results import DESELECTED, CaseRecord, Report
 from conformance.run.cases import Case
@@ -53,7 +54,8 @@ class Coordinator:
         self._stack.enter_context(interrupt_on_sigterm())
         self._set_up = self._stack.enter_context(ExitStack())
         try:
-            self._prepare()
+            with blaming_the_machine(self._store.directory.parent):
+                self._prepare()
         except RunError as error:
             self.errors.append(str(error))
             with uninterrupted():
@@ -63,7 +65,7 @@ class Coordinator:
             pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
 
     def _prepare(self) -> None:
-        forget_old_report(str(self._given.get("report_dir", "")))
+        self._stack.enter_context(claimed(str(self._given.get("report_dir", ""))))
         self._settings = Settings.parse(self._given)
         for name in self.selection:
             if report_dir := self._report_dir(name):
@@ -105,6 +107,8 @@ class Coordinator:
             for step in (self._set_up.close, self._write_reports):
                 try:
                     step()
+                except OSError as error:
+                    self.errors.append(os_problem(error))
                 except RunError as error:
                     self.errors.append(str(error))
         if session.exitstatus == pytest.ExitCode.OK and (

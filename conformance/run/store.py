@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,8 @@ class Store:
         return Recording(parse_lines(saved["history"]), saved["log"])
 
     def ask_to_stop(self) -> None:
-        (self.directory / "stop").touch()
+        with suppress(OSError):  # On a full disk, workers stop at the end of their case.
+            (self.directory / "stop").touch()
 
     def asked_to_stop(self) -> bool:
         return (self.directory / "stop").exists()

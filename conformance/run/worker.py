@@ -16,6 +16,8 @@ import pytest
 
 from conformance.errors import RunError
 from conformance.history.events import Recording, SuiteName
+from conformance.process.machine import blaming_the_machine, tolerate_unwritable_stderr
+from conformance.process.signals import interrupt_once, uninterrupted
 from conformance.report import wording
 from conformance.report.formats.terminal import problem_text
 from conformance.report.results import CaseRecord, Report, build_report
@@ -51,8 +53,8 @@ class Worker:
         self._runners: dict[SuiteName, Runner] = {}
         config.pluginmanager.register(self)
         if hasattr(config, "workerinput"):
-            # It is told to stop with SIGINT, which a run in the background inherits as ignored.
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            tolerate_unwritable_stderr()
+            interrupt_once()
             threading.Thread(target=self._follow_controller, daemon=True).start()
         elif config.option.collectonly:
             config.add_cleanup(lambda: shutil.rmtree(directory))
@@ -78,11 +80,12 @@ class Worker:
         __tracebackhide__ = True
         suite = self._suite_of[item]
         try:
-            recording = suite.run(case, partial(self._attempt, suite), self._rules)
+            with blaming_the_machine(self._store.directory.parent):
+                recording = suite.run(case, partial(self._attempt, suite), self._rules)
+                self._store.save_recording(suite.name, case.name, recording)
         except RunError as error:
             item.user_properties.append((ERROR_PROPERTY, str(error)))
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        self._store.save_recording(suite.name, case.name, recording)
         run = describe_run(self._settings, recording.history.header.subject, suite.rules)
         report = build_report(replace(run, selected=self._rules), [CaseRecord(recording.history)])
         item.user_properties.append((OUTCOME_PROPERTY, report.cases[0].outcome))
@@ -90,7 +93,8 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self._stack.close()
+        with uninterrupted():
+            self._stack.close()
 
     def _arrange(self, items: list[pytest.Item]) -> None:
         """Drop the cases that `--rule` leaves out, and put the long ones first."""

@@ -39,6 +39,7 @@ def junit_xml(report: Report) -> str:
         for attribute, tag in tags.items():
             element.set(attribute, str(len(suite.findall(f".//{tag}"))))
         element.set("time", f"{report.run.seconds:.3f}")
+    del root.attrib["skipped"]  # The schema that Jenkins checks has it only on a test suite.
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

@@ -1,0 +1,57 @@
+"""Keeps the machine's trouble, such as a full disk, from looking like the subject's."""
+
+import io
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from conformance.errors import SetupError
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_MIN_FREE_BYTES = 4 * 1024 * 1024
+
+
+@contextmanager
+def blaming_the_machine(folder: Path) -> Iterator[None]:
+    """Whatever came of the block is void if the disk that holds `folder` filled up meanwhile."""
+    try:
+        yield
+    except Exception as error:
+        require_room(folder)
+        if isinstance(error, OSError):
+            raise SetupError(os_problem(error)) from None
+        raise
+    require_room(folder)
+
+
+def os_problem(error: OSError) -> str:
+    where = f" on {error.filename}" if error.filename else ""
+    return f"the operating system reported an error{where}: {error.strerror or error}"
+
+
+def require_room(folder: Path) -> None:
+    usage = shutil.disk_usage(folder)
+    if usage.free < _MIN_FREE_BYTES <= usage.total:  # Some file systems report no size at all.
+        raise SetupError(
+            f"the disk that holds {folder} is full; make room, or set TMPDIR"
+        ) from None
+
+
+def tolerate_unwritable_stderr() -> None:
+    """Progress and messages that cannot be written are lost, and the exit code stays true."""
+    if (stream := sys.stderr) is sys.__stderr__ and stream is not None:
+        raw = _Forgiving(stream.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(raw, stream.encoding, "backslashreplace", write_through=True)
+
+
+class _Forgiving(io.FileIO):
+    def write(self, data: "ReadableBuffer", /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return memoryview(data).nbytes
