@@ -17,8 +17,10 @@ from pathlib import Path
 from usage import measure
 
 from conformance.attacher.runner import open_stage
+from conformance.attacher.runtime.subjects import LiveRuntime
 from conformance.attacher.setup import open_environment, prepare
 from conformance.process.children import Child, private_directory
+from conformance.recording.log import EventLog
 from conformance.run.settings import Settings
 from mockdriver import MockDriver
 
@@ -41,7 +43,9 @@ def bare_cycle(binary: Path) -> float:
         for _ in range(_ROUNDS):
             with (
                 MockDriver() as mock,
-                open_stage(replace(environment, command=None, mock_control=mock.control)) as stage,
+                open_stage(
+                    LiveRuntime(replace(environment, mock_control=mock.control), EventLog())
+                ) as (stage, _),
             ):
                 node = stage.node()
                 flags = [f"--csi-address={mock.endpoint}", f"--kubeconfig={directory}/kubeconfig"]

@@ -4,10 +4,12 @@ import time
 
 from conformance.attacher.runner import open_stage
 from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage.attacher import START_SECONDS
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import Call
 from conformance.process.children import last_output
+from conformance.recording.log import EventLog
 from conformance.report.text import printable
 from mockdriver.control.client import AsyncClient, State
 from mockdriver.support.errors import ControlError, InputError
@@ -17,21 +19,23 @@ _LIVE_SECONDS = 30
 
 
 def check_launched(environment: Environment) -> None:
-    with open_stage(environment) as stage:
-        stage.attacher.launch()
-        runtime, proxy = stage.runtime, stage.api.proxy
+    runtime = runtime_for(environment, EventLog())
+    with open_stage(runtime) as (stage, bridge):
+        stage.attacher.start(wait=False)
+        proxy = runtime.proxy
+        assert proxy
         assert runtime.supervisor
         runtime.supervisor.restarts = 2
         seconds = START_SECONDS * max(environment.time_scale, 1)
         limit = time.monotonic() + seconds
 
         def called() -> bool:
-            return any(isinstance(event, Call) for event in runtime.recorder.log.events)
+            return any(isinstance(event, Call) for event in runtime.log.events)
 
         def started() -> bool:
             return called() and proxy.synced
 
-        stage.wait(lambda: started() or time.monotonic() > limit, "the attacher", seconds)
+        bridge.wait(lambda: started() or time.monotonic() > limit, "the attacher", seconds)
         if started():
             return
         if runtime.supervisor.exits:
@@ -48,7 +52,7 @@ def check_launched(environment: Environment) -> None:
                 f"did not watch VolumeAttachments within {seconds:g} s. If it uses the v1beta1 "
                 "storage API, pass --kubernetes 1.21."
             )
-        raise SetupError(f"the attacher {problem}{last_output(runtime.log())}")
+        raise SetupError(f"the attacher {problem}{last_output(runtime.output())}")
 
 
 def check_mock(control: str) -> str:
@@ -75,23 +79,24 @@ def check_mock(control: str) -> str:
 
 
 def check_live(environment: Environment) -> None:
-    with open_stage(environment) as stage:
+    runtime = runtime_for(environment, EventLog())
+    with open_stage(runtime) as (stage, bridge):
         volume = stage.volume()
         volume.create_attachment()
         seconds = _LIVE_SECONDS * environment.time_scale
 
         def served() -> bool:
-            events = stage.runtime.recorder.log.events
+            events = runtime.log.events
             return any(isinstance(e, Call) and "volume_id" in e.request for e in events)
 
-        if not stage.wait(served, "a publish", seconds):
+        if not bridge.wait(served, "a publish", seconds):
             state = volume.state()
             said = (
                 f" It says: {printable(state.attach_error)}" if state and state.attach_error else ""
             )
             raise SetupError(
                 "no attacher serves the mock: a VolumeAttachment for "
-                f"{printable(stage.runtime.driver)} "
+                f"{printable(runtime.driver)} "
                 f"led to no publish within {seconds:g} s. Check that one runs on the mock's "
                 f"socket, against this cluster, and that its RBAC lets it work.{said}"
             )

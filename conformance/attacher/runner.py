@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
-from conformance.attacher.runtime.case import CaseRuntime
+from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.stage.stage import Stage
+from conformance.attacher.runtime.subjects import runtime_for
+from conformance.attacher.stage import AttacherStage
+from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import Doubt, End, Event, History, Process, Recording, Skip, Step
 from conformance.history.steps import Action, Label
@@ -16,67 +19,68 @@ from conformance.rules.attacher.end_state import all_problems
 from conformance.rules.attacher.timeline import Timeline
 from conformance.rules.judge import judge
 from mockdriver.control.client import ControlError
-from mockdriver.support.loop import run
 
 _GOING_ON = (Action.CREATE, Action.DELETE, Action.EDIT, Action.FORGE, Action.WINDOW)
 _SLOW_ON_PURPOSE = (Label.HOLD, Label.TIMEOUT, Label.DISCONNECT)
 
 
 @contextmanager
-def open_stage(environment: Environment, log: EventLog | None = None) -> Iterator[Stage]:
-    runtime = CaseRuntime(environment)
+def open_stage(runtime: CaseRuntime) -> Iterator[tuple[AttacherStage, Bridge]]:
     try:
-        run(runtime.open(log or EventLog()))
-        stage = Stage(runtime)
+        Bridge.run(runtime.open())
+        bridge = Bridge(runtime.recorder, runtime.waiting)
         try:
-            yield stage
+            yield AttacherStage(runtime, bridge), bridge
         finally:
-            stage.end_actions(timeout=1)
+            bridge.end_actions(timeout=1)
     except ControlError as error:
         raise SetupError(str(error)) from None
     finally:
         with uninterrupted(then_stop=True):
-            run(runtime.aclose())
+            Bridge.run(runtime.aclose())
 
 
 def run_scenario(
     environment: Environment,
-    scenario: Callable[[Stage], None],
+    scenario: Callable[[AttacherStage], None],
     case: str,
     rules: tuple[str, ...],
     summary: str,
     log: EventLog | None = None,
+    needs: tuple[str, ...] = (),
 ) -> Recording:
-    with open_stage(environment, log) as stage:
-        recorder = stage.runtime.recorder
+    runtime = runtime_for(environment, log := log or EventLog())
+    with open_stage(runtime) as (stage, bridge):
         doubts: list[str] = []
         try:
+            for feature in needs:
+                stage.needs(cast(Feature, feature))
             scenario(stage)
         except CannotRun as reason:
-            recorder.log.add(Skip(recorder.log.now(), str(reason)))
+            log.add(Skip(log.now(), str(reason)))
         except Stalled as reason:
-            # The rules may yet find out why, once nothing of ours is in the attacher's way.
+            # With the faults gone, the end state may show the rules why it stalled.
             stage.heal()
             stage.settle()
             doubts.append(str(reason))
         else:
-            doubts += _unfired(stage)
-        stage.end_actions()
-        for error in stage.errors:
+            doubts += [doubt for happened, doubt in bridge.expected if not happened()]
+        bridge.end_actions()
+        for error in bridge.errors:
             if not isinstance(error, Stalled):
                 raise error
             doubts.append(str(error))
 
         async def finish() -> History:
-            await recorder.drain()
+            await runtime.recorder.drain()
             for doubt in doubts:
-                recorder.log.doubt(doubt)
-            for doubt in _disturbances(stage):
-                recorder.log.doubt(doubt, spoils=True)
-            events = (*_up_to_end_state(recorder.log.events), End(recorder.log.now()))
-            return History(stage.header(case, rules, summary), events)
+                log.doubt(doubt)
+            for doubt in _disturbances(runtime):
+                log.doubt(doubt, spoils=True)
+            events = (*_up_to_end_state(log.events), End(log.now()))
+            return History(runtime.history(case, rules, summary).header, events)
 
-        return Recording(run(finish()), recorder.log.redactor.text(stage.runtime.log()))
+        return Recording(bridge.run(finish()), log.redactor.text(runtime.output()))
 
 
 def doubted_if_unexplained(history: History) -> History:
@@ -92,7 +96,7 @@ def doubted_if_unexplained(history: History) -> History:
 
 
 def _up_to_end_state(events: list[Event]) -> list[Event]:
-    """Leave out what the attacher began after the last look: it had no time to finish that."""
+    """Leave out what the attacher began after the end state: it had no time to finish that."""
     for position in reversed(range(len(events))):
         action = event.action if isinstance(event := events[position], Step) else None
         if action == Action.FINAL:
@@ -103,23 +107,13 @@ def _up_to_end_state(events: list[Event]) -> list[Event]:
     return events
 
 
-def _unfired(stage: Stage) -> Iterator[str]:
-    for fault in stage.driver.faults:
-        if not fault.optional and not fault.fired:
-            yield f"the fault planned for {fault.rpc} never fired"
-    for trap in stage.api.traps:
-        if not trap.optional and not trap.trap.sprung:
-            yield f"the write to the {trap.trap.kind} that the case waited for never came"
-
-
-def _disturbances(stage: Stage) -> Iterator[str]:
+def _disturbances(runtime: CaseRuntime) -> Iterator[str]:
     """What happened to the attacher that the case had not planned."""
-    recorder = stage.runtime.recorder
+    recorder = runtime.recorder
     if foreign := sorted(recorder.fired.keys() - recorder.labels.keys() - {""}):
         yield f"the mock has a fault that is not the suite's: {foreign[0]}"
-    for call in stage.timeline().exchanges:
+    for call in Timeline(runtime.history()).exchanges:
         timeout = call.call.timeout
         prompt = call.volume and call.call.fault not in _SLOW_ON_PURPOSE
         if prompt and call.reply and timeout and call.reply.t - call.call.t > 0.9 * timeout:
-            option = "--call-timeout" if stage.runtime.environment.forward else "--time-scale"
-            yield f"{call.call.rpc} timed out by itself; a larger {option} may help"
+            yield f"{call.call.rpc} timed out by itself; a larger {runtime.timeout_option} may help"

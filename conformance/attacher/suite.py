@@ -22,7 +22,9 @@ from conformance.run.suite import Prepared, Runner, Suite
 
 def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
     environment = open_environment(settings, prepared, directory, stack)
-    return lambda case: run_scenario(environment, case.run, case.name, case.rules, case.summary)
+    return lambda case: run_scenario(
+        environment, case.run, case.name, case.rules, case.summary, needs=case.needs
+    )
 
 
 ATTACHER_SUITE = Suite(

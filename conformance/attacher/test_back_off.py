@@ -2,11 +2,14 @@
 
 from functools import partial
 
-from conformance.attacher.stage.stage import Stage
-from conformance.errors import CannotRun
-from conformance.history.events import PUBLISH, UNPUBLISH
-from conformance.rules.attacher.end_state import STOP_CODES
-from conformance.rules.attacher.repeats import PAUSES_TO_FAIL, PAUSES_TO_PASS, grows, pauses
+from conformance.attacher.stage import (
+    PAUSES_TO_FAIL,
+    PAUSES_TO_PASS,
+    PUBLISH,
+    STOP_CODES,
+    UNPUBLISH,
+    AttacherStage,
+)
 from conformance.run.cases import checks
 
 _CODES = (
@@ -19,30 +22,27 @@ _CODES = (
 )
 
 
-@checks("not-found-keeps-finalizer", "not-found-retried", seconds=3)
-def test_not_found_twenty_times(stage: Stage) -> None:
-    """NOT_FOUND goes on for longer than an attacher with a limit on retries would."""
+@checks("not-found-keeps-finalizer", "not-found-retried", seconds=3, needs=["fast-retries"])
+def test_not_found_twenty_times(stage: AttacherStage) -> None:
+    """An unpublish meets NOT_FOUND twenty times, to outlast any limit on retries."""
     _fail_twenty_times(stage, UNPUBLISH, "NOT_FOUND")
 
 
-@checks("error-keeps-finalizer", "error-retried", "retry-backs-off", seconds=3)
-def test_unpublish_fails_twenty_times(stage: Stage) -> None:
-    """An error goes on for longer than an attacher with a limit on retries would."""
+@checks(
+    "error-keeps-finalizer", "error-retried", "retry-backs-off", seconds=3, needs=["fast-retries"]
+)
+def test_unpublish_fails_twenty_times(stage: AttacherStage) -> None:
+    """An unpublish fails twenty times, to outlast any limit on retries."""
     _fail_twenty_times(stage, UNPUBLISH, "INTERNAL")
 
 
-@checks("error-retried", "retry-backs-off", seconds=3)
-def test_publish_fails_twenty_times(stage: Stage) -> None:
-    """An error goes on for longer than an attacher with a limit on retries would."""
+@checks("error-retried", "retry-backs-off", seconds=3, needs=["fast-retries"])
+def test_publish_fails_twenty_times(stage: AttacherStage) -> None:
+    """A publish fails twenty times, to outlast any limit on retries."""
     _fail_twenty_times(stage, PUBLISH, "UNAVAILABLE")
 
 
-def _fail_twenty_times(stage: Stage, rpc: str, code: str) -> None:
-    if not stage.runtime.waiting.tuned:
-        raise CannotRun(
-            "20 retries take an hour with the usual back-off: give an attacher with --command "
-            "whose --help offers --retry-interval-start and --retry-interval-max, and set neither"
-        )
+def _fail_twenty_times(stage: AttacherStage, rpc: str, code: str) -> None:
     stage.attacher.start(retry_interval_start=0.02, retry_interval_max=0.08)
     volume = stage.volume()
     stage.driver.fault(rpc, volume, reply=code, times=20)
@@ -52,31 +52,31 @@ def _fail_twenty_times(stage: Stage, rpc: str, code: str) -> None:
 
 
 @checks("retry-backs-off", seconds=4, code=_CODES)
-def test_fast_failures(stage: Stage, code: str) -> None:
+def test_fast_failures(stage: AttacherStage, code: str) -> None:
     """A publish and an unpublish fail at once, again and again."""
     _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
 
 
 @checks("retry-backs-off", seconds=30)
-def test_slow_failures(stage: Stage) -> None:
+def test_slow_failures(stage: AttacherStage) -> None:
     """Each call takes over a second to fail, so each report of it is a new write."""
     _measure_back_off(stage, "INTERNAL", [PUBLISH, UNPUBLISH], delay=1.05)
 
 
-@checks("retry-backs-off", seconds=30)
-def test_repeated_time_outs(stage: Stage) -> None:
+# It needs the process because a running attacher's deadline may be minutes.
+@checks("retry-backs-off", seconds=30, needs=["process"])
+def test_repeated_time_outs(stage: AttacherStage) -> None:
     """A publish and an unpublish get no answer, again and again."""
-    stage.attacher.needs_process()  # A running attacher's deadline may be minutes.
     _measure_back_off(stage, "timeout", [PUBLISH, UNPUBLISH])
 
 
 @checks("not-found-retried", seconds=4)
-def test_fast_not_found(stage: Stage) -> None:
+def test_fast_not_found(stage: AttacherStage) -> None:
     """An unpublish meets NOT_FOUND at once, again and again."""
     _measure_back_off(stage, "NOT_FOUND", [UNPUBLISH])
 
 
-def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0) -> None:
+def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: float = 0) -> None:
     """Fail a few times. Where that shows no growth, fail often enough to be sure.
 
     A retry that is timed from before a slow call comes at once until the back-off outgrows the
@@ -84,8 +84,7 @@ def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0
 
     More volumes at once would measure an attacher's API rate limit, not its back-off.
     """
-    deadline = {"timeout": 1} if code == "timeout" else {}
-    stage.attacher.start(None, retry_interval_max=1.6, **deadline)
+    stage.attacher.start(retry_interval_max=1.6, timeout=1 if code == "timeout" else None)
     for times in (PAUSES_TO_PASS, PAUSES_TO_FAIL + 2):
         volumes = {
             rpc: stage.attached_volume() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs
@@ -104,18 +103,19 @@ def _measure_back_off(stage: Stage, code: str, rpcs: list[str], delay: float = 0
                     times=1,
                     delay=delay,
                 )
-            volume.delete_attachment() if rpc == UNPUBLISH else volume.create_attachment()
+            if rpc == UNPUBLISH:
+                volume.delete_attachment()
+            else:
+                volume.create_attachment()
         if PUBLISH in volumes and code in STOP_CODES[PUBLISH]:
-            # An attacher may stop after this code, so `come_to_rest` would not wait for retries.
-            stage.wait(partial(getattr, volumes[PUBLISH], "attached"), "the publish to be retried")
-        stage.come_to_rest()
-        timeline = stage.timeline()
-        grown = {
-            attachment.name
-            for attachment in timeline.attachments
-            if grows(timeline.header, pauses(timeline, attachment, attachment.calls))
-        }
-        rpcs = [rpc for rpc, volume in volumes.items() if volume.va not in grown]
+            # An attacher may stop after this code, so `settle` would not wait for retries.
+            stage.wait_for(
+                partial(getattr, volumes[PUBLISH], "attached"),
+                "the publish to be retried",
+                optional=True,
+            )
+        stage.settle(final=False)
+        rpcs = [rpc for rpc, volume in volumes.items() if not stage.backs_off(volume)]
         if not rpcs:
             break
     stage.settle()

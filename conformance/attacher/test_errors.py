@@ -1,10 +1,15 @@
 """Detaching when the driver fails, is silent, or says NOT_FOUND."""
 
-from conformance.attacher.life_cycle import HOLDERS, VOLUME_ERRORS
-from conformance.attacher.stage.attacher import LISTING
-from conformance.attacher.stage.objects import Volume
-from conformance.attacher.stage.stage import Stage
-from conformance.history.events import PUBLISH, PV, UNPUBLISH
+from conformance.attacher.stage import (
+    HOLDERS,
+    LISTING,
+    PUBLISH,
+    PV,
+    UNPUBLISH,
+    VOLUME_ERRORS,
+    AttacherStage,
+    ClusterVolume,
+)
 from conformance.run.cases import checks
 
 _MISSING = ("volume", "node")
@@ -18,7 +23,7 @@ _MISSING = ("volume", "node")
     seconds=3,
     holder=tuple(HOLDERS),
 )
-def test_unpublish_fails_with_each_code(stage: Stage, holder: str) -> None:
+def test_unpublish_fails_with_each_code(stage: AttacherStage, holder: str) -> None:
     """Unpublishes fail, each volume's with another code, and later succeed."""
     codes = [code for code in VOLUME_ERRORS if code != "NOT_FOUND"]
     volumes = stage.attached_volumes(len(codes), HOLDERS[holder])
@@ -28,13 +33,13 @@ def test_unpublish_fails_with_each_code(stage: Stage, holder: str) -> None:
     for volume, fault in zip(volumes, faults, strict=True):
         fault.wait_reached()
         volume.wait_error_reported()
-    stage.window()
+    stage.leave_alone()
     stage.driver.heal()
     stage.settle()
 
 
 @checks("error-keeps-finalizer", "not-found-keeps-finalizer", "error-retried", seconds=2)
-def test_unpublish_fails_after_failed_publish(stage: Stage) -> None:
+def test_unpublish_fails_after_failed_publish(stage: AttacherStage) -> None:
     """Volumes that are only uncertainly attached meet errors when they are unpublished."""
     for code in ("INTERNAL", "NOT_FOUND"):
         volume = stage.volume()
@@ -50,14 +55,17 @@ def test_unpublish_fails_after_failed_publish(stage: Stage) -> None:
 
 
 @checks("error-keeps-finalizer", "timeout-retried", seconds=2, missing=_MISSING)
-def test_unpublish_fails_with_objects_deleted(stage: Stage, missing: str) -> None:
+def test_unpublish_fails_with_objects_deleted(stage: AttacherStage, missing: str) -> None:
     """Kubernetes has deleted the PVs or the node; one unpublish fails and another times out."""
     stage.attacher.start(timeout=1)
     volumes = stage.attached_volumes(2)
     stage.driver.fail_unpublish(volumes[0], "INTERNAL", times=2)
     stage.driver.fail_unpublish(volumes[1], "timeout", times=1)
     for volume in volumes:
-        volume.delete_pv() if missing == "volume" else volume.node.remove_objects()
+        if missing == "volume":
+            volume.delete_pv()
+        else:
+            volume.node.remove_objects()
     stage.catch_up()
     for volume in volumes:
         volume.delete_attachment()
@@ -71,7 +79,7 @@ def test_unpublish_fails_with_objects_deleted(stage: Stage, missing: str) -> Non
     seconds=3,
     rpc=("publish", "unpublish"),
 )
-def test_time_out_in(stage: Stage, rpc: str) -> None:
+def test_time_out_in(stage: AttacherStage, rpc: str) -> None:
     """The driver does not answer, whether it did the work, did not, or does it later."""
     stage.attacher.start(timeout=1)
     volumes = {effect: stage.volume() for effect in ("skip", "apply", "late")}
@@ -84,10 +92,11 @@ def test_time_out_in(stage: Stage, rpc: str) -> None:
     stage.settle()
 
 
-@checks("timeout-retried", "attach-needs-ok", seconds=2, effect=("skip", "apply"))
-def test_connection_drops(stage: Stage, effect: str) -> None:
+@checks(
+    "timeout-retried", "attach-needs-ok", seconds=2, effect=("skip", "apply"), needs=["own-mock"]
+)
+def test_connection_drops(stage: AttacherStage, effect: str) -> None:
     """The driver's connection drops in a publish, and again in an unpublish."""
-    stage.needs_own_mock()
     volume = stage.volume()
     stage.driver.fail_publish(volume, "disconnect", effect=effect, times=1)
     stage.driver.fail_unpublish(volume, "disconnect", effect=effect, times=1)
@@ -96,10 +105,10 @@ def test_connection_drops(stage: Stage, effect: str) -> None:
     stage.settle()
 
 
-@checks("timeout-retried", seconds=2)
-def test_time_out_while_listing(stage: Stage) -> None:
+@checks("timeout-retried", seconds=2, needs=["own-mock"])
+def test_time_out_while_listing(stage: AttacherStage) -> None:
     """A driver that can be listed answers neither the first listing nor the first unpublish."""
-    stage.driver.fault("ListVolumes", None, reply="timeout", times=1, optional=True)
+    stage.driver.fault("ListVolumes", reply="timeout", times=1, optional=True)
     stage.attacher.start(LISTING, timeout=1, reconcile_sync=0.2)
     volume = stage.attached_volume()
     stage.driver.fail_unpublish(volume, "timeout", times=1)
@@ -114,32 +123,40 @@ def test_time_out_while_listing(stage: Stage) -> None:
     missing=_MISSING,
     holder=tuple(HOLDERS),
 )
-def test_not_found_then_ok(stage: Stage, missing: str, holder: str) -> None:
+def test_not_found_then_ok(stage: AttacherStage, missing: str, holder: str) -> None:
     """The driver cannot find a volume or node that is still attached, and then it can."""
     volume = stage.attached_volume(finalizers=HOLDERS[holder])
     _detach_through_not_found(stage, volume, missing)
 
 
 @checks("not-found-keeps-finalizer", "not-found-retried", missing=_MISSING)
-def test_not_found_with_objects_deleted(stage: Stage, missing: str) -> None:
+def test_not_found_with_objects_deleted(stage: AttacherStage, missing: str) -> None:
     """Kubernetes too has deleted the PV or the node, which proves nothing about the disk."""
     volume = stage.attached_volume()
-    volume.delete_pv() if missing == "volume" else volume.node.remove_objects()
+    if missing == "volume":
+        volume.delete_pv()
+    else:
+        volume.node.remove_objects()
     stage.catch_up()
     _detach_through_not_found(stage, volume, missing)
 
 
-@checks("not-found-keeps-finalizer", "not-found-retried", listed=("listed", "unlisted"))
-def test_not_found_and(stage: Stage, listed: str) -> None:
-    """The same with `ListVolumes`, which shows the volume published or has lost it too."""
+@checks(
+    "not-found-keeps-finalizer",
+    "not-found-retried",
+    listed=("listed", "unlisted"),
+    needs=["own-mock"],
+)
+def test_not_found_and(stage: AttacherStage, listed: str) -> None:
+    """Unpublishes meet NOT_FOUND, while `ListVolumes` shows the volume published or lacks it."""
     stage.attacher.start(LISTING, reconcile_sync=0.2)
     volume = stage.attached_volume()
     if listed == "unlisted":
-        stage.driver.fault("ListVolumes", None, response={}, optional=True)
+        stage.driver.fault("ListVolumes", response={}, optional=True)
     _detach_through_not_found(stage, volume, "volume")
 
 
-def _detach_through_not_found(stage: Stage, volume: Volume, missing: str) -> None:
+def _detach_through_not_found(stage: AttacherStage, volume: ClusterVolume, missing: str) -> None:
     unpublish = stage.driver.fail_unpublish(volume, "NOT_FOUND", message=f"{missing} not found")
     volume.delete_attachment()
     unpublish.wait_reached(3)
@@ -148,7 +165,7 @@ def _detach_through_not_found(stage: Stage, volume: Volume, missing: str) -> Non
 
 
 @checks("unimplemented-not-retried", "attach-needs-ok", "error-keeps-finalizer")
-def test_unimplemented(stage: Stage) -> None:
+def test_unimplemented(stage: AttacherStage) -> None:
     """One volume's publish and another's unpublish meet UNIMPLEMENTED."""
     attached, wanted = stage.attached_volume(), stage.volume()
     publish = stage.driver.fail_publish(wanted, "UNIMPLEMENTED")
@@ -159,12 +176,12 @@ def test_unimplemented(stage: Stage) -> None:
     unpublish.wait_reached()
     wanted.wait_error_reported()
     attached.wait_error_reported()
-    stage.window(0.6)
+    stage.leave_alone(0.6)
     attached.read()
 
 
 @checks("long-error-reported", seconds=6)
-def test_long_error(stage: Stage) -> None:
+def test_long_error(stage: AttacherStage) -> None:
     """The driver's message is too long for the status: in characters, or only in bytes."""
     # Whatever the attacher puts in front, a cut by bytes splits a character in one of the last two.
     messages = "stack trace " * 150, "é" * 700, "x" + "é" * 700
@@ -173,14 +190,14 @@ def test_long_error(stage: Stage) -> None:
         stage.driver.fail_unpublish(volume, "INTERNAL", message=message)
         volume.delete_attachment()
 
-    def reported(volume: Volume) -> bool:
+    def reported(volume: ClusterVolume) -> bool:
         return (state := volume.state()) is None or state.detach_error is not None
 
-    stage.wait(lambda: all(map(reported, volumes)), "detachError")
+    stage.wait_for(lambda: all(map(reported, volumes)), "detachError", optional=True)
 
 
 @checks("no-publish-during-detach", seconds=2)
-def test_updates_while_detach_fails(stage: Stage) -> None:
+def test_updates_while_detach_fails(stage: AttacherStage) -> None:
     """A detach keeps failing while its objects are updated and resyncs pass."""
     stage.attacher.start(resync=1)
     volume = stage.attached_volume()
@@ -189,37 +206,37 @@ def test_updates_while_detach_fails(stage: Stage) -> None:
     unpublish.wait_reached()
     volume.touch()
     volume.touch(PV)
-    stage.window(1.1)
+    stage.leave_alone(1.1)
     unpublish.clear()
     stage.settle()
 
 
-@checks("no-publish-during-detach", seconds=2)
-def test_restart_and_listing_while_detach_fails(stage: Stage) -> None:
+@checks("no-publish-during-detach", seconds=2, needs=["own-mock"])
+def test_restart_and_listing_while_detach_fails(stage: AttacherStage) -> None:
     """The disk is off but the call fails, so listings disagree; and the attacher restarts."""
     stage.attacher.start(LISTING, reconcile_sync=0.2)
     volume = stage.attached_volume()
     unpublish = stage.driver.fail_unpublish(volume, "INTERNAL", effect="apply")
     volume.delete_attachment()
     unpublish.wait_reached()
-    stage.window()
+    stage.leave_alone()
     stage.attacher.restart()
-    stage.window()
+    stage.leave_alone()
     unpublish.clear()
     stage.settle()
 
 
-@checks("no-publish-during-detach", seconds=2)
-def test_detach_during_listing(stage: Stage) -> None:
+@checks("no-publish-during-detach", seconds=2, needs=["own-mock"])
+def test_detach_during_listing(stage: AttacherStage) -> None:
     """A whole detach happens during one slow listing, which then shows the volume unpublished."""
     stage.attacher.start(LISTING, reconcile_sync=0.2)
     volume = stage.attached_volume()
-    listing = stage.driver.fault("ListVolumes", None, reply="hold", times=1, optional=True)
+    listing = stage.driver.fault("ListVolumes", reply="hold", times=1, optional=True)
     if stage.attacher.offers("reconcile-sync"):  # An attacher need not list at all.
-        stage.wait(lambda: listing.fired, "a listing")
+        stage.wait_for(lambda: listing.fired, "a listing", optional=True)
     volume.delete_attachment()
-    stage.window()
+    stage.leave_alone()
     listing.clear()
     volume.wait_released()
-    stage.window()
+    stage.leave_alone()
     stage.settle()

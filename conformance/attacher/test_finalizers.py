@@ -2,48 +2,54 @@
 
 from functools import partial
 
-from conformance.attacher.life_cycle import learn_writes, live_through
-from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, Volume
-from conformance.attacher.stage.stage import Stage
-from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
-from conformance.history.steps import Action
+from conformance.attacher.stage import (
+    OTHER_DRIVER,
+    OTHER_FINALIZER,
+    PUBLISH,
+    PV,
+    UNPUBLISH,
+    VA,
+    AttacherStage,
+    ClusterVolume,
+    learn_writes,
+    live_through,
+)
 from conformance.run.cases import checks
 
 
 @checks("pv-outlives-attachment")
-def test_pv_deleted_while_attached(stage: Stage) -> None:
+def test_pv_deleted_while_attached(stage: AttacherStage) -> None:
     """A PV is deleted while two nodes have it, and they detach one after the other."""
-    first = stage.volume(accessModes=["ReadWriteMany"])
+    first = stage.volume(access_mode="ReadWriteMany")
     second = first.on(stage.node())
     stage.attach(first, second)
     first.delete_pv()
-    stage.window(0.2)
+    stage.leave_alone(0.2)
     first.delete_attachment()
     first.wait_released()
     unpublish = stage.driver.fail_unpublish(second, "INTERNAL")
     second.delete_attachment()
     unpublish.wait_reached()
     second.touch(PV)
-    stage.window(0.2)
+    stage.leave_alone(0.2)
     unpublish.clear()
     stage.settle()
 
 
-@checks("pv-outlives-attachment")
-def test_restart_while_deleted_pv_is_attached(stage: Stage) -> None:
+@checks("pv-outlives-attachment", needs=["process"])
+def test_restart_while_deleted_pv_is_attached(stage: AttacherStage) -> None:
     """The attacher starts, and may see the deleted PV before the VolumeAttachment that uses it."""
-    stage.attacher.needs_process()
     volume = stage.attached_volume()
     volume.delete_pv()
     stage.attacher.restart()
     stage.catch_up()
-    stage.window(0.2)
+    stage.leave_alone(0.2)
     volume.delete_attachment()
     stage.settle()
 
 
 @checks("pv-outlives-attachment", seconds=2)
-def test_pv_deleted_between_publishes(stage: Stage) -> None:
+def test_pv_deleted_between_publishes(stage: AttacherStage) -> None:
     """A PV is deleted while its publish is being retried."""
     volume = stage.volume()
     publish = stage.driver.fail_publish(volume, "INTERNAL")
@@ -51,13 +57,13 @@ def test_pv_deleted_between_publishes(stage: Stage) -> None:
     publish.wait_reached()
     volume.delete_pv()
     stage.catch_up()
-    stage.window(1)
+    stage.leave_alone(1)
     volume.delete_attachment()
     stage.settle()
 
 
 @checks("pv-outlives-attachment", "finalizer-before-publish")
-def test_pv_deleted_during_publish(stage: Stage) -> None:
+def test_pv_deleted_during_publish(stage: AttacherStage) -> None:
     """A PV with another finalizer is deleted while its volume is only uncertainly attached."""
     volume = stage.volume(pv_finalizers=[OTHER_FINALIZER])
     publish = stage.driver.hold(PUBLISH, volume)
@@ -65,16 +71,16 @@ def test_pv_deleted_during_publish(stage: Stage) -> None:
     publish.wait_reached()
     volume.read()
     volume.delete_pv()
-    stage.window()
+    stage.leave_alone()
     publish.clear()
     volume.delete_attachment()
     stage.settle()
 
 
 @checks("pv-outlives-attachment")
-def test_attach_of_deleted_pv(stage: Stage) -> None:
-    """A second node asks for a PV that is being deleted, and a first for another such PV."""
-    used = stage.volume(accessModes=["ReadWriteMany"])
+def test_attach_of_deleted_pv(stage: AttacherStage) -> None:
+    """Nodes ask for two PVs that are being deleted: one in use elsewhere, and one unused."""
+    used = stage.volume(access_mode="ReadWriteMany")
     late = used.on(stage.node())
     unused = stage.volume(pv_finalizers=[OTHER_FINALIZER])
     stage.attach(used)
@@ -83,14 +89,14 @@ def test_attach_of_deleted_pv(stage: Stage) -> None:
     stage.catch_up()
     late.create_attachment()
     unused.create_attachment()
-    stage.window()
+    stage.leave_alone()
     for volume in (used, late, unused):
         volume.delete_attachment()
     stage.settle()
 
 
 @checks("others-untouched")
-def test_other_drivers_objects(stage: Stage) -> None:
+def test_other_drivers_objects(stage: AttacherStage) -> None:
     """Another driver's volumes are attached and deleted, with that attacher's finalizer on."""
     theirs = [f"external-attacher/{OTHER_DRIVER.replace('.', '-')}"]
     wanted = stage.volume(csi={"driver": OTHER_DRIVER})
@@ -102,133 +108,133 @@ def test_other_drivers_objects(stage: Stage) -> None:
     going.delete_pv()
     unused.delete_pv()
     stage.attached_volume()  # The attacher is awake, and has seen all of the above.
-    stage.window()
+    stage.leave_alone()
     stage.settle()
 
 
 @checks("others-untouched", "pv-outlives-attachment")
-def test_other_finalizers(stage: Stage) -> None:
+def test_other_finalizers(stage: AttacherStage) -> None:
     """Other finalizers come before and after the attacher's, one of them much like it."""
     volume = stage.volume(pv_finalizers=[OTHER_FINALIZER])
     stage.attach(volume, finalizers=[OTHER_FINALIZER])
+    placed = [OTHER_FINALIZER]
     for kind in (VA, PV):
-        state = volume.state(kind)
-        for own in volume.own_finalizers(state) if state else ():
+        for own in volume.own_finalizers(kind):
             domain, _, name = own.rpartition("/")
-            volume.add_finalizer(kind, f"{domain or 'other.example'}/{name[:61]}-2")
+            placed.append(f"{domain or 'other.example'}/{name[:61]}-2")
+            volume.add_finalizer(kind, placed[-1])
     stage.catch_up()
     volume.delete_attachment()
     volume.wait_released()
-    stage.come_to_rest()
-    for finalizer in list(stage.placed_finalizers):
+    stage.settle(final=False)
+    for finalizer in placed:
         volume.remove_finalizer(VA, finalizer)
     volume.delete_pv()
     stage.settle()
 
 
-@checks("va-finalizer-race", seconds=2, change=("added", "removed"))
-def test_va_finalizer_is(stage: Stage, change: str) -> None:
+@checks("va-finalizer-race", seconds=2, change=("added", "removed"), needs=["proxy"])
+def test_va_finalizer_is(stage: AttacherStage, change: str) -> None:
     """Someone changes the VolumeAttachment's finalizers just before each write to them."""
     _race_each_write(stage, VA, change)
 
 
-@checks("pv-finalizer-race", seconds=2, change=("added", "removed"))
-def test_pv_finalizer_is(stage: Stage, change: str) -> None:
+@checks("pv-finalizer-race", seconds=2, change=("added", "removed"), needs=["proxy"])
+def test_pv_finalizer_is(stage: AttacherStage, change: str) -> None:
     """Someone changes the PV's finalizers just before each write to them."""
     _race_each_write(stage, PV, change)
 
 
-def _race_each_write(stage: Stage, kind: str, change: str) -> None:
-    def race(volume: Volume) -> None:
-        stage.step(Action.RACE, "overtake the attacher's write", kind, volume.name(kind))
-        volume.add_finalizer(kind) if change == "added" else volume.remove_finalizer(kind)
+def _race_each_write(stage: AttacherStage, kind: str, change: str) -> None:
+    def race(volume: ClusterVolume) -> None:
+        volume.mark_race(kind)
+        if change == "added":
+            volume.add_finalizer(kind)
+        else:
+            volume.remove_finalizer(kind)
 
     present = [OTHER_FINALIZER] if change == "removed" else []
     volumes = []
     for point in learn_writes(stage):
         if point.kind == kind and not point.subresource:
-            with stage.coming_volume(pv_finalizers=present if kind == PV else ()) as volume:
-                write = stage.api.trap_at(volume, point, hold="before")
-                stage.api.interpose(write, partial(race, volume))
+            volume = stage.volume(defer_pv=True)
+            stage.api.trap_at(volume, point, hold="before").interpose(partial(race, volume))
+            volume.create_pv(present if kind == PV else ())
             volumes.append(volume)
     live_through(stage, volumes, present if kind == VA else ())
     stage.settle()
 
 
-@checks("va-finalizer-race")
-def test_va_finalizers_shift(stage: Stage) -> None:
-    """Just before the release, another finalizer moves into the attacher's place in the list."""
+@checks("va-finalizer-race", needs=["proxy"])
+def test_va_finalizers_shift(stage: AttacherStage) -> None:
+    """Just before the attacher releases a VolumeAttachment, its finalizer moves up the list."""
     _shift_before_release(stage, VA)
 
 
-@checks("pv-finalizer-race")
-def test_pv_finalizers_shift(stage: Stage) -> None:
-    """Just before the release, another finalizer moves into the attacher's place in the list."""
+@checks("pv-finalizer-race", needs=["proxy"])
+def test_pv_finalizers_shift(stage: AttacherStage) -> None:
+    """Just before the attacher releases a PV, its finalizer moves up the list."""
     _shift_before_release(stage, PV)
 
 
-def _shift_before_release(stage: Stage, kind: str) -> None:
+def _shift_before_release(stage: AttacherStage, kind: str) -> None:
     def shift() -> None:
-        stage.step(Action.RACE, "overtake the attacher's write", kind, volume.name(kind))
+        volume.mark_race(kind)
         volume.remove_finalizer(kind)
 
-    stage.api.require()
     volume = stage.volume(pv_finalizers=[OTHER_FINALIZER] if kind == PV else ())
     stage.attach(volume, finalizers=[OTHER_FINALIZER] if kind == VA else ())
     volume.add_finalizer(kind, "other.example/last")
     stage.catch_up()
-    stage.api.interpose(stage.api.trap(volume, kind, "", "unpublish-ok", hold="before"), shift)
+    stage.api.trap(volume, kind, "", "unpublish-ok", hold="before").interpose(shift)
     volume.delete_attachment()
     volume.wait_released()
     volume.delete_pv()
     stage.settle()
 
 
-@checks("va-finalizer-race", "recreated-attaches")
-def test_recreated_before_first_write(stage: Stage) -> None:
+@checks("va-finalizer-race", "recreated-attaches", needs=["proxy"])
+def test_recreated_before_first_write(stage: AttacherStage) -> None:
     """Before the attacher's first write lands, the VA is replaced by one with a finalizer."""
 
     def replace() -> None:
         volume.delete_attachment()
         volume.create_attachment([OTHER_FINALIZER])
-        stage.step(Action.RACE, "overtake the attacher's write", VA, volume.va)
+        volume.mark_race(VA)
 
-    stage.api.require()
     volume = stage.volume()
-    stage.api.interpose(stage.api.trap(volume, VA, "", hold="before"), replace)
+    stage.api.trap(volume, VA, "", hold="before").interpose(replace)
     stage.attach(volume)
     stage.settle()
 
 
-@checks("va-finalizer-race", "recreated-attaches")
-def test_recreated_after_lost_release(stage: Stage) -> None:
+@checks("va-finalizer-race", "recreated-attaches", needs=["proxy"])
+def test_recreated_after_lost_release(stage: AttacherStage) -> None:
     """The release loses its reply, and a stale retry meets a new VA with a finalizer."""
 
     def replace() -> None:
         volume.create_attachment([OTHER_FINALIZER])
-        stage.step(Action.RACE, "overtake the attacher's retry", VA, volume.va)
+        volume.mark_race(VA)
 
-    stage.api.require()
     volume = stage.attached_volume()
     unpublish = stage.driver.hold(UNPUBLISH, volume)
     write = stage.api.trap(volume, VA, "", "unpublish-ok", fault="lost-reply", hold="after")
-    stage.api.interpose(write, lambda: None if volume.state() else replace())
+    write.interpose(lambda: None if volume.state() else replace())
     volume.delete_attachment()
     unpublish.wait_reached()
     stage.api.hold_watches()
     unpublish.clear()
-    stage.window()
+    stage.leave_alone()
     stage.api.release_watches()
     stage.settle()
 
 
-@checks("removal-always-on", seconds=6)
-def test_driver_stops_publishing(stage: Stage) -> None:
+@checks("removal-always-on", seconds=6, needs=["process"])
+def test_driver_stops_publishing(stage: AttacherStage) -> None:
     """An upgrade takes PUBLISH_UNPUBLISH_VOLUME away while a volume is attached."""
-    stage.attacher.needs_process()
     volume = stage.attached_volume()
     with stage.attacher.down():
-        stage.attacher.advertise(["CONTROLLER_SERVICE"])
+        stage.driver.advertise(["CONTROLLER_SERVICE"])
     volume.delete_attachment()
     volume.delete_pv()
     stage.settle()

@@ -1,89 +1,93 @@
 """Drivers that are unusual but legal, and their secrets."""
 
-from typing import Any
+from functools import partial
 
-from conformance.attacher.life_cycle import live_through
-from conformance.attacher.stage.attacher import LISTING
-from conformance.attacher.stage.stage import Stage
-from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.attacher.stage import (
+    LISTING,
+    PUBLISH,
+    UNPUBLISH,
+    AttacherStage,
+    Label,
+    live_through,
+)
 from conformance.run.cases import checks
 
 _ONLY_THE_VOLUME = {"volume": {"volume_id": "vol-1"}}
-_LISTINGS: list[dict[str, Any]] = [
-    {"response": {"entries": [_ONLY_THE_VOLUME]}},
-    {"response": {"entries": [_ONLY_THE_VOLUME | {"status": {}}]}},
-    {
-        "response": {
-            "entries": [{"volume": {"volume_id": "?"}, "status": {"published_node_ids": ["?"]}}]
-        }
-    },
-    {"response": {}},
-    {"reply": "ABORTED"},
-]
+_STRANGER = {"volume": {"volume_id": "?"}, "status": {"published_node_ids": ["?"]}}
+_LISTINGS: tuple[object, ...] = (
+    [_ONLY_THE_VOLUME],
+    [_ONLY_THE_VOLUME | {"status": {}}],
+    [_STRANGER],
+    [],
+)
 
 
-@checks("legal-replies-survived")
-def test_sparse_start_up_replies(stage: Stage) -> None:
+@checks("legal-replies-survived", needs=["own-mock"])
+def test_sparse_start_up_replies(stage: AttacherStage) -> None:
     """Probe says nothing of readiness, and the capabilities include the spec's newest."""
+    answer = partial(stage.driver.fault, label=Label.UNUSUAL)
     services = [
         {"service": {"type": "SNAPSHOT_METADATA_SERVICE"}},
         {"volume_expansion": {"type": "ONLINE"}},
     ]
     services.append({"service": {"type": "CONTROLLER_SERVICE"}})
     rpcs = [{"rpc": {"type": "GET_SNAPSHOT"}}, {"rpc": {"type": "PUBLISH_UNPUBLISH_VOLUME"}}]
-    stage.driver.answer_unusually("Probe", response={}, optional=True)
-    stage.driver.answer_unusually(
-        "GetPluginCapabilities", response={"capabilities": services}, optional=True
-    )
-    stage.driver.answer_unusually("ControllerGetCapabilities", response={"capabilities": rpcs})
+    answer("Probe", response={}, optional=True)
+    answer("GetPluginCapabilities", response={"capabilities": services}, optional=True)
+    answer("ControllerGetCapabilities", response={"capabilities": rpcs})
     live_through(stage, [stage.volume()])
     stage.settle()
 
 
 @checks("legal-replies-survived", "attach-needs-ok")
-def test_unusual_publish_replies(stage: Stage) -> None:
+def test_unusual_publish_replies(stage: AttacherStage) -> None:
     """Contexts are absent, large or odd, and errors have no message or an odd one."""
+    answer = partial(stage.driver.fault, label=Label.UNUSUAL)
     contexts = [{}, {f"key-{n}": "v" * 100 for n in range(30)}, {"päth/ü": "", "a": '%s\n"{}"'}]
     volumes = [stage.volume() for _ in contexts]
     for volume, context in zip(volumes, contexts, strict=True):
-        stage.driver.answer_unusually(PUBLISH, volume, response={"publish_context": context})
+        answer(PUBLISH, volume, response={"publish_context": context})
     for volume, message in zip(volumes, ("", '%s %d ünïcode\n\t"', "{}"), strict=True):
-        stage.driver.answer_unusually(UNPUBLISH, volume, reply="UNKNOWN", message=message, times=1)
+        answer(UNPUBLISH, volume, reply="UNKNOWN", message=message, times=1)
     live_through(stage, volumes)
     stage.settle()
 
 
-@checks("legal-replies-survived", seconds=2)
-def test_sparse_listings(stage: Stage) -> None:
+@checks("legal-replies-survived", seconds=2, needs=["own-mock"])
+def test_sparse_listings(stage: AttacherStage) -> None:
     """Listings lack the status or the nodes, name strangers, are empty, or fail."""
     stage.attacher.start(LISTING, reconcile_sync=0.1)
     volume = stage.attached_volume()
-    stage.driver.answer_unusually(UNPUBLISH, volume, response={})
-    listings = [
-        stage.driver.answer_unusually("ListVolumes", times=1, optional=True, **keys)
-        for keys in _LISTINGS
-    ]
+    stage.driver.fault(UNPUBLISH, volume, response={}, label=Label.UNUSUAL)
+    listing = partial(stage.driver.fault, "ListVolumes", label=Label.UNUSUAL, times=1)
+    for entries in _LISTINGS:
+        listing(response={"entries": entries}, optional=True)
+    last = listing(reply="ABORTED", optional=True)
     # An attacher need not list at all.
     if stage.attacher.offers("reconcile-sync"):
-        stage.wait(lambda: listings[-1].fired, "five listings")
-    stage.window(0.2)
+        stage.wait_for(lambda: last.fired, "five listings", optional=True)
+    stage.leave_alone(0.2)
     volume.delete_attachment()
     stage.settle()
 
 
-@checks("capabilities-respected", seconds=3)
-def test_not_ready_at_first(stage: Stage) -> None:
+@checks("capabilities-respected", seconds=3, needs=["own-mock"])
+def test_not_ready_at_first(stage: AttacherStage) -> None:
     """Work is waiting, but Probe fails, and then says twice that the driver is not ready."""
-    stage.driver.fault("Probe", None, reply="FAILED_PRECONDITION", times=1, optional=True)
-    stage.driver.fault("Probe", None, response={"ready": False}, times=2, optional=True)
-    stage.attacher.launch()
+    stage.driver.fault("Probe", reply="FAILED_PRECONDITION", times=1, optional=True)
+    stage.driver.fault("Probe", response={"ready": False}, times=2, optional=True)
+    stage.attacher.start(wait=False)
     stage.volume().create_attachment()
     stage.attacher.wait_ready()
     stage.settle()
 
 
-@checks("capabilities-respected", lacking=("controller-service", "publishing", "listing"))
-def test_driver_without(stage: Stage, lacking: str) -> None:
+@checks(
+    "capabilities-respected",
+    lacking=("controller-service", "publishing", "listing"),
+    needs=["own-mock"],
+)
+def test_driver_without(stage: AttacherStage, lacking: str) -> None:
     """The driver advertises less than the attacher could use."""
     capabilities = {
         "controller-service": [],
@@ -92,17 +96,17 @@ def test_driver_without(stage: Stage, lacking: str) -> None:
     }
     stage.attacher.start(capabilities[lacking], reconcile_sync=0.1)
     volume = stage.attached_volume()
-    stage.window(0.3)
+    stage.leave_alone(0.3)
     volume.delete_attachment()
     volume.delete_pv()
     stage.settle()
 
 
 @checks("secrets-not-leaked", where=("attachment", "log"))
-def test_secret_in(stage: Stage, where: str) -> None:
+def test_secret_in(stage: AttacherStage, where: str) -> None:
     """Calls that carry a secret fail and then succeed, logged at the level that shows calls."""
     if where == "log":
-        stage.attacher.needs_process()
+        stage.needs("process")
     stage.attacher.start(v=5)
     reference, _ = stage.secret()
     volume = stage.volume(csi=reference)

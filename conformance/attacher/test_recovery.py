@@ -4,36 +4,50 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from conformance.attacher.life_cycle import learn_writes, live_through, make_bumpy
-from conformance.attacher.proxy.writes import Point, WriteFault
-from conformance.attacher.stage.attacher import LISTING
-from conformance.attacher.stage.faults import DriverFault
-from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
-from conformance.attacher.stage.stage import Stage
-from conformance.history.events import PUBLISH, UNPUBLISH, VA
+from conformance.attacher.stage import (
+    LISTING,
+    OTHER_FINALIZER,
+    PUBLISH,
+    UNPUBLISH,
+    VA,
+    AttacherStage,
+    ClusterVolume,
+    Point,
+    WriteFault,
+    fail_first_calls,
+    learn_writes,
+    live_through,
+)
 from conformance.run.cases import checks
-from mockdriver.support.loop import run
 
 _FAULTS: tuple[WriteFault, ...] = ("error", "conflict", "lost-reply")
 When = Literal["before", "after"]
 
 
 @checks(
-    "api-error-converges", "finalizer-before-publish", "attach-needs-ok", seconds=3, fault=_FAULTS
+    "api-error-converges",
+    "finalizer-before-publish",
+    "attach-needs-ok",
+    seconds=3,
+    fault=_FAULTS,
+    needs=["proxy"],
 )
-def test_each_write_meets(stage: Stage, fault: WriteFault) -> None:
+def test_each_write_meets(stage: AttacherStage, fault: WriteFault) -> None:
     """Each of the attacher's writes goes wrong once, each for a volume of its own."""
     volumes = []
-    for point in learn_writes(stage, bumpy=True):
-        with stage.coming_volume() as volume:
-            stage.api.trap_at(volume, point, fault=fault)
-        volumes.append(make_bumpy(stage, volume))
+    for point in learn_writes(stage, with_errors=True):
+        volume = stage.volume(defer_pv=True)
+        stage.api.trap_at(volume, point, fault=fault)
+        volume.create_pv()
+        volumes.append(fail_first_calls(stage, volume))
     live_through(stage, volumes)
     stage.settle()
 
 
-@checks("api-error-converges", "status-settles", "finalizer-before-status", seconds=7)
-def test_held_detach_meets_write_faults(stage: Stage) -> None:
+@checks(
+    "api-error-converges", "status-settles", "finalizer-before-status", seconds=7, needs=["proxy"]
+)
+def test_held_detach_meets_write_faults(stage: AttacherStage) -> None:
     """Another finalizer holds the VA, and each write after the unpublish goes wrong in each way."""
     volumes = []
     for point in _last_writes(stage):
@@ -44,8 +58,8 @@ def test_held_detach_meets_write_faults(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("restart-converges", "status-settles", seconds=8)
-def test_held_detach_is_killed(stage: Stage) -> None:
+@checks("restart-converges", "status-settles", seconds=8, needs=["proxy"])
+def test_held_detach_is_killed(stage: AttacherStage) -> None:
     """Another finalizer holds the VA, and the attacher is killed around each of its last writes."""
     for point in _last_writes(stage):
         for when in ("before", "after"):
@@ -56,23 +70,24 @@ def test_held_detach_is_killed(stage: Stage) -> None:
     stage.settle()
 
 
-def _last_writes(stage: Stage) -> list[Point]:
+def _last_writes(stage: AttacherStage) -> list[Point]:
     points = learn_writes(stage, [OTHER_FINALIZER])
     return [point for point in points if point.kind == VA and point.after == "unpublish-ok"]
 
 
-@checks("restart-converges", seconds=6, when=("before", "after"))
-def test_killed_at_each_write(stage: Stage, when: When) -> None:
+@checks("restart-converges", seconds=6, when=("before", "after"), needs=["proxy"])
+def test_killed_at_each_write(stage: AttacherStage, when: When) -> None:
     """The attacher is killed at each of its writes, each time for a volume of its own."""
-    for point in learn_writes(stage, bumpy=True):
-        with stage.coming_volume() as volume:
-            _kill_at(stage, make_bumpy(stage, volume), point, when)
+    for point in learn_writes(stage, with_errors=True):
+        volume = stage.volume(defer_pv=True)
+        _kill_at(stage, fail_first_calls(stage, volume), point, when)
+        volume.create_pv()
         live_through(stage, [volume])
-        stage.come_to_rest()
+        stage.settle(final=False)
     stage.settle()
 
 
-def _kill_at(stage: Stage, volume: Volume, point: Point, when: When) -> None:
+def _kill_at(stage: AttacherStage, volume: ClusterVolume, point: Point, when: When) -> None:
     write = stage.api.trap_at(volume, point, hold=when)
 
     def kill() -> None:
@@ -80,27 +95,25 @@ def _kill_at(stage: Stage, volume: Volume, point: Point, when: When) -> None:
             stage.api.wait_disconnected()
             write.release()
 
-    stage.api.interpose(write, kill)
+    write.interpose(kill)
 
 
-@checks("restart-converges", seconds=2, effect=("skip", "apply"))
-def test_killed_in_each_call(stage: Stage, effect: str) -> None:
+@checks("restart-converges", seconds=2, effect=("skip", "apply"), needs=["process"])
+def test_killed_in_each_call(stage: AttacherStage, effect: str) -> None:
     """The attacher is killed during a publish and an unpublish, which happen or do not."""
-    stage.attacher.needs_process()
     volume = stage.volume()
     for rpc, act in ((PUBLISH, volume.create_attachment), (UNPUBLISH, volume.delete_attachment)):
-        call: DriverFault = stage.driver.fault(rpc, volume, reply="timeout", effect=effect, times=1)
+        call = stage.driver.fault(rpc, volume, reply="timeout", effect=effect, times=1)
         act()
         call.wait_reached()
         stage.attacher.restart()
-        stage.come_to_rest()
+        stage.settle(final=False)
     stage.settle()
 
 
-@checks("restart-converges", "uncertain-attach-unpublished")
-def test_killed_in_publish_then_deleted(stage: Stage) -> None:
+@checks("restart-converges", "uncertain-attach-unpublished", needs=["process"])
+def test_killed_in_publish_then_deleted(stage: AttacherStage) -> None:
     """The attacher dies in a publish that succeeds, and the VA is deleted before it is back."""
-    stage.attacher.needs_process()
     volume = stage.volume()
     publish = stage.driver.fail_publish(volume, "timeout", effect="apply", times=1)
     volume.create_attachment()
@@ -111,20 +124,18 @@ def test_killed_in_publish_then_deleted(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("restart-converges", seconds=2)
-def test_changes_while_down(stage: Stage) -> None:
+@checks("restart-converges", seconds=2, needs=["process"])
+def test_changes_while_down(stage: AttacherStage) -> None:
     """Objects are created, deleted and removed while the attacher is down."""
-    stage.attacher.needs_process()
     change_everything = _prepare_changes(stage)
     with stage.attacher.down():
         change_everything()
     stage.settle()
 
 
-@checks("watch-loss-converges", seconds=3)
-def test_changes_while_watch_is_lost(stage: Stage) -> None:
+@checks("watch-loss-converges", seconds=3, needs=["proxy"])
+def test_changes_while_watch_is_lost(stage: AttacherStage) -> None:
     """Objects are created, deleted and removed, and then the watch expires without telling."""
-    stage.api.require()
     change_everything = _prepare_changes(stage)
     stage.api.hold_watches()
     change_everything()
@@ -132,10 +143,9 @@ def test_changes_while_watch_is_lost(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("watch-loss-converges", seconds=2)
-def test_changes_after_watch_is_closed(stage: Stage) -> None:
+@checks("watch-loss-converges", seconds=2, needs=["proxy"])
+def test_changes_after_watch_is_closed(stage: AttacherStage) -> None:
     """The API server ends the watches with no error, as it does every few minutes."""
-    stage.api.require()
     attached, wanted = stage.attached_volume(), stage.volume()
     stage.api.close_watches()
     attached.delete_attachment()
@@ -143,7 +153,7 @@ def test_changes_after_watch_is_closed(stage: Stage) -> None:
     stage.settle()
 
 
-def _prepare_changes(stage: Stage) -> Callable[[], None]:
+def _prepare_changes(stage: AttacherStage) -> Callable[[], None]:
     """Bring volumes to where each needs a different reaction to the changes that are returned."""
     deleted, unused, lingering, recreated = (stage.volume() for _ in range(4))
     wanted, never_used = stage.volume(), stage.volume()
@@ -152,7 +162,7 @@ def _prepare_changes(stage: Stage) -> Callable[[], None]:
     for volume in (unused, lingering, recreated):
         volume.delete_attachment()
     lingering.delete_pv()
-    stage.come_to_rest()
+    stage.settle(final=False)
 
     def change_everything() -> None:
         wanted.create_attachment()
@@ -167,23 +177,23 @@ def _prepare_changes(stage: Stage) -> Callable[[], None]:
 
 
 @checks("recreated-attaches", "detach-completes")
-def test_recreated_at_once(stage: Stage) -> None:
+def test_recreated_at_once(stage: AttacherStage) -> None:
     """A pod restarts on the same node, three times, as fast as the detaches allow."""
     volume = stage.attached_volume()
     for _ in range(3):
         volume.delete_attachment()
-        stage.require(lambda: not volume.state(), "the VolumeAttachment to go")
+        stage.wait_for(lambda: not volume.state(), "the VolumeAttachment to go")
         volume.create_attachment()
         volume.wait_attached()
-    stage.window()
+    stage.leave_alone()
     stage.settle()
 
 
-@checks("recreated-attaches", seconds=2, watch=("prompt", "held"))
-def test_recreated_at_each_write_with_watch(stage: Stage, watch: str) -> None:
+@checks("recreated-attaches", seconds=2, watch=("prompt", "held"), needs=["proxy"])
+def test_recreated_at_each_write_with_watch(stage: AttacherStage, watch: str) -> None:
     """The new VolumeAttachment appears around each write that ends the old one's detach."""
 
-    def recreate(volume: Volume) -> None:
+    def recreate(volume: ClusterVolume) -> None:
         if watch == "held":
             stage.api.hold_watches(VA)
         if not volume.state():
@@ -193,39 +203,37 @@ def test_recreated_at_each_write_with_watch(stage: Stage, watch: str) -> None:
     for point in points:
         volume = stage.attached_volume()
         write = stage.api.trap_at(volume, point, hold="before" if point.subresource else "after")
-        stage.api.interpose(write, partial(recreate, volume))
+        write.interpose(partial(recreate, volume))
         volume.delete_attachment()
-        stage.require(partial(getattr, write.trap, "sprung"), "the attacher's write")
-        stage.window(0.2)
+        stage.wait_for(partial(getattr, write, "sprung"), "the attacher's write")
+        stage.leave_alone(0.2)
         stage.api.release_watches()
-        stage.come_to_rest()
+        stage.settle(final=False)
     stage.settle()
 
 
-@checks("list-reconciles", seconds=2)
-def test_detached_behind_its_back(stage: Stage) -> None:
-    """Volumes on the listing's first and last page are detached by hand, one from one of two nodes.
+@checks("list-reconciles", seconds=2, needs=["own-mock"])
+def test_detached_behind_its_back(stage: AttacherStage) -> None:
+    """Volumes are detached by hand, so that only `ListVolumes` shows it.
 
-    The first listing fails.
+    They are on its first and last page, and one stays on a second node. The first listing fails.
     """
-    stage.driver.fault("ListVolumes", None, reply="INTERNAL", times=1, optional=True)
+    stage.driver.fault("ListVolumes", reply="INTERNAL", times=1, optional=True)
     stage.attacher.start(LISTING, reconcile_sync=0.3, max_entries=2)
-    run(stage.runtime.mock.configure(page_size=2))
+    stage.driver.paginate(2)
     volumes = stage.attached_volumes(4)
-    shared = stage.volume(accessModes=["ReadWriteMany"])
+    shared = stage.volume(access_mode="ReadWriteMany")
     stage.attach(shared, shared.on(stage.node()))
     volumes[0].detach_behind_its_back()
     shared.detach_behind_its_back()
     # Without the flag, external-attacher's default of a minute is the best guess.
-    stage.settle(
-        0 if stage.attacher.offers("reconcile-sync") else 90 * stage.runtime.environment.time_scale
-    )
+    stage.settle(patience=0 if stage.attacher.offers("reconcile-sync") else 90)
 
 
-@checks("publish-once", seconds=2)
-def test_nothing_changes(stage: Stage) -> None:
+@checks("publish-once", seconds=2, needs=["own-mock"])
+def test_nothing_changes(stage: AttacherStage) -> None:
     """Listings that agree, resyncs and an update pass while a volume stays attached."""
     stage.attacher.start(LISTING, reconcile_sync=0.2, resync=1)
     stage.attached_volume().touch()
-    stage.window(1.1)
+    stage.leave_alone(1.1)
     stage.settle()

@@ -31,7 +31,7 @@ class Inapplicable(Exception):
         self.fact = fact
 
 
-class Stage:
+class DriverStage:
     """`publish` and `unpublish` leave the answer to the rules. `attach` and `detach` need OK."""
 
     def __init__(self, storage: Storage, claim_given_volume: Callable[[], object]) -> None:

@@ -11,7 +11,7 @@ from conformance.driver.client.caller import CONNECT_SECONDS
 from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.resources.cleanup import clean_up, left_behind
 from conformance.driver.resources.storage import Storage
-from conformance.driver.stage import Inapplicable, Stage
+from conformance.driver.stage import DriverStage, Inapplicable
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import End, Header, History, Recording, Reply, Skip, Subject
 from conformance.report.results import Section
@@ -40,7 +40,7 @@ def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> R
     log = storage.log
     with ExitStack() as claims:
         lock = FileLock(directory / "given-volume.lock")
-        _play(case, Stage(storage, lambda: claims.enter_context(lock)))
+        _play(case, DriverStage(storage, lambda: claims.enter_context(lock)))
         _check_still_there(storage)
         log.add(End(log.now()))
         clean_up(storage)
@@ -55,7 +55,7 @@ def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> R
     return Recording(History(header, tuple(log.events)), "".join(log.notes))
 
 
-def _play(case: Case, stage: Stage) -> None:
+def _play(case: Case, stage: DriverStage) -> None:
     storage, log = stage.storage, stage.storage.log
     try:
         case.run(stage)

@@ -1,7 +1,7 @@
 """Calls that overlap, and calls that the caller gives up on."""
 
 from conformance.driver.resources.storage import Volume
-from conformance.driver.stage import Stage
+from conformance.driver.stage import DriverStage
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.run.cases import checks
 
@@ -10,7 +10,7 @@ _OPPOSITE = {PUBLISH: UNPUBLISH, UNPUBLISH: PUBLISH}
 
 
 @checks("concurrent-calls-converge", seconds=2)
-def test_overlapping_publishes(stage: Stage) -> None:
+def test_overlapping_publishes(stage: DriverStage) -> None:
     """Three equal publishes overlap. They make one attachment, which one unpublish ends."""
     volume, node = stage.volume(), stage.node
     stage.attach_watched(volume, node)
@@ -24,7 +24,7 @@ def test_overlapping_publishes(stage: Stage) -> None:
 
 
 @checks("concurrent-calls-converge", seconds=2)
-def test_overlapping_unpublishes(stage: Stage) -> None:
+def test_overlapping_unpublishes(stage: DriverStage) -> None:
     """Three equal unpublishes overlap."""
     volume, node = stage.volume(), stage.node
     stage.attach_watched(volume, node)
@@ -37,7 +37,7 @@ def test_overlapping_unpublishes(stage: Stage) -> None:
 
 
 @checks("concurrent-calls-converge", seconds=2, then=list(_RPCS))
-def test_overlapping_opposites_then(stage: Stage, then: str) -> None:
+def test_overlapping_opposites_then(stage: DriverStage, then: str) -> None:
     """A publish and an unpublish overlap, so either may win. The next call settles it."""
     volume, node = stage.volume(), stage.node
     stage.attach_watched(volume, node)
@@ -48,7 +48,7 @@ def test_overlapping_opposites_then(stage: Stage, then: str) -> None:
 
 
 @checks("concurrent-calls-converge", seconds=2)
-def test_two_nodes_race(stage: Stage) -> None:
+def test_two_nodes_race(stage: DriverStage) -> None:
     """Two nodes ask for a single-node volume at once. At most one may get it."""
     stage.needs_single_node_mode()
     nodes = [stage.node, stage.second_node()]
@@ -70,7 +70,7 @@ def test_two_nodes_race(stage: Stage) -> None:
 
 
 @checks("abandoned-call-converges", seconds=3, call=list(_RPCS))
-def test_retry_abandoned(stage: Stage, call: str) -> None:
+def test_retry_abandoned(stage: DriverStage, call: str) -> None:
     """The caller times out and retries until OK. Its next wish must not be undone by the first."""
     volume, rpc = stage.volume(), _RPCS[call]
     stage.abandon(rpc, volume, stage.node)
@@ -80,14 +80,14 @@ def test_retry_abandoned(stage: Stage, call: str) -> None:
 
 
 @checks("abandoned-call-converges", seconds=3, call=list(_RPCS))
-def test_reverse_abandoned(stage: Stage, call: str) -> None:
+def test_reverse_abandoned(stage: DriverStage, call: str) -> None:
     """The caller times out, then wants the opposite."""
     volume, rpc = stage.volume(), _RPCS[call]
     stage.abandon(rpc, volume, stage.node)
     _settle(stage, _OPPOSITE[rpc], volume)
 
 
-def _settle(stage: Stage, rpc: str, volume: Volume) -> None:
+def _settle(stage: DriverStage, rpc: str, volume: Volume) -> None:
     stage.send(rpc, volume, stage.node, insist=True)
     stage.let_late_work_land()
     stage.look(volume, stage.node)

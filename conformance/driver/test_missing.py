@@ -1,18 +1,18 @@
 """Unpublishing when the volume or the node is gone."""
 
 from conformance.driver.resources.storage import Volume
-from conformance.driver.stage import Stage
+from conformance.driver.stage import DriverStage
 from conformance.run.cases import checks
 
 
 @checks("unpublish-missing-volume-ok")
-def test_missing_volume(stage: Stage) -> None:
+def test_missing_volume(stage: DriverStage) -> None:
     """A VolumeAttachment is deleted whose volume does not exist, and was never attached."""
     stage.unpublish(stage.missing_volume(), stage.node)
 
 
 @checks("unpublish-missing-volume-ok")
-def test_volume_deleted_after_detach(stage: Stage) -> None:
+def test_volume_deleted_after_detach(stage: DriverStage) -> None:
     """The volume has been detached and deleted when a repeated unpublish arrives."""
     volume = stage.own_volume()
     stage.attach(volume, stage.node)
@@ -22,7 +22,7 @@ def test_volume_deleted_after_detach(stage: Stage) -> None:
 
 
 @checks("unpublish-missing-volume-ok")
-def test_volume_deleted_while_attached(stage: Stage) -> None:
+def test_volume_deleted_while_attached(stage: DriverStage) -> None:
     """An operator deletes an attached volume in the back end."""
     stage.needs_hooks("delete-volume")
     volume = stage.own_volume()
@@ -32,19 +32,19 @@ def test_volume_deleted_while_attached(stage: Stage) -> None:
 
 
 @checks("unpublish-missing-node-ok")
-def test_missing_node(stage: Stage) -> None:
+def test_missing_node(stage: DriverStage) -> None:
     """A VolumeAttachment is deleted whose node never existed."""
     stage.unpublish(stage.volume(), stage.absent_node())
 
 
 @checks("unpublish-missing-node-ok")
-def test_missing_node_and_volume(stage: Stage) -> None:
+def test_missing_node_and_volume(stage: DriverStage) -> None:
     """Neither the node nor the volume exists."""
     stage.unpublish(stage.missing_volume(), stage.absent_node())
 
 
 @checks("unpublish-missing-node-ok", "unpublish-keeps-other-node")
-def test_missing_node_volume_in_use(stage: Stage) -> None:
+def test_missing_node_volume_in_use(stage: DriverStage) -> None:
     """The unpublish for a node that does not exist arrives while another node has the volume."""
     volume = stage.volume()
     stage.attach_watched(volume, stage.node)
@@ -53,7 +53,7 @@ def test_missing_node_volume_in_use(stage: Stage) -> None:
 
 
 @checks("unpublish-missing-node-ok")
-def test_node_deleted_after_detach(stage: Stage) -> None:
+def test_node_deleted_after_detach(stage: DriverStage) -> None:
     """The node has been drained and deleted when a repeated unpublish arrives."""
     node = stage.storage.create_node()
     volume = stage.volume()
@@ -64,7 +64,7 @@ def test_node_deleted_after_detach(stage: Stage) -> None:
 
 
 @checks("unpublish-missing-node-ok", "unpublish-detaches")
-def test_node_deleted_while_attached(stage: Stage) -> None:
+def test_node_deleted_while_attached(stage: DriverStage) -> None:
     """A machine is deleted with the volume attached. OK is right only if the volume is free."""
     stage.needs_hooks("create-node", "delete-node")
     if stage.storage.options.volume_id:
@@ -76,7 +76,7 @@ def test_node_deleted_while_attached(stage: Stage) -> None:
     _unpublish_watched(stage, volume, node)
 
 
-def _unpublish_watched(stage: Stage, volume: Volume, node: str) -> None:
+def _unpublish_watched(stage: DriverStage, volume: Volume, node: str) -> None:
     """An error is judged by the state before the call, and OK by the state after it."""
     stage.look(volume, node)
     for _ in range(2):  # The first call may detach, and fail all the same.

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from conformance.driver.stage import Stage
+from conformance.driver.stage import DriverStage
 from conformance.run.cases import checks
 
 
 # It starts first: a driver that fails it may leave a given volume unfit for the other cases.
 @checks("unpublish-detaches", seconds=10)
-def test_unpublish(stage: Stage) -> None:
+def test_unpublish(stage: DriverStage) -> None:
     """A pod ends, and the volume must be free the moment that the driver says so."""
     volume = stage.volume()
     stage.attach_watched(volume, stage.node)
@@ -17,7 +17,7 @@ def test_unpublish(stage: Stage) -> None:
 
 
 @checks("unpublish-idempotent")
-def test_unpublish_twice(stage: Stage) -> None:
+def test_unpublish_twice(stage: DriverStage) -> None:
     """The attacher did not see the first OK, and unpublishes again."""
     volume = stage.volume()
     stage.attach(volume, stage.node)
@@ -26,7 +26,7 @@ def test_unpublish_twice(stage: Stage) -> None:
 
 
 @checks("unpublish-idempotent")
-def test_unpublish_never_published(stage: Stage) -> None:
+def test_unpublish_never_published(stage: DriverStage) -> None:
     """A pod is deleted before its publish has reached the driver."""
     volume = stage.volume()
     if not stage.unpublish(volume, stage.node).ok:
@@ -36,7 +36,7 @@ def test_unpublish_never_published(stage: Stage) -> None:
 
 
 @checks("unpublish-idempotent")
-def test_unpublish_detached_by_hand(stage: Stage) -> None:
+def test_unpublish_detached_by_hand(stage: DriverStage) -> None:
     """An operator has already detached the volume in the back end."""
     stage.needs_hooks("detach")
     volume = stage.volume()
@@ -46,7 +46,7 @@ def test_unpublish_detached_by_hand(stage: Stage) -> None:
 
 
 @checks("unpublish-keeps-other-node")
-def test_unpublish_wrong_node(stage: Stage) -> None:
+def test_unpublish_wrong_node(stage: DriverStage) -> None:
     """A node whose publish was refused gives up, while another node has the volume."""
     second = stage.second_node()
     volume = stage.volume()
@@ -57,7 +57,7 @@ def test_unpublish_wrong_node(stage: Stage) -> None:
 
 
 @checks("unpublish-keeps-other-node")
-def test_unpublish_old_node_late(stage: Stage) -> None:
+def test_unpublish_old_node_late(stage: DriverStage) -> None:
     """The volume has moved on when a repeated unpublish for its old node arrives."""
     second = stage.second_node()
     volume = stage.volume()
@@ -69,7 +69,7 @@ def test_unpublish_old_node_late(stage: Stage) -> None:
 
 
 @checks("unpublish-keeps-other-node")
-def test_unpublish_one_of_two_nodes(stage: Stage) -> None:
+def test_unpublish_one_of_two_nodes(stage: DriverStage) -> None:
     """One of two nodes is done with a multi-node volume."""
     second = stage.second_node()
     volume = stage.multi_node_volume()
@@ -79,7 +79,7 @@ def test_unpublish_one_of_two_nodes(stage: Stage) -> None:
 
 
 @checks("unpublish-needs-volume-id")
-def test_unpublish_no_volume_id(stage: Stage) -> None:
+def test_unpublish_no_volume_id(stage: DriverStage) -> None:
     """The request has everything but a volume_id."""
     volume = stage.volume()
     stage.unpublish(replace(volume, id=""), stage.node)
@@ -87,7 +87,7 @@ def test_unpublish_no_volume_id(stage: Stage) -> None:
 
 
 @checks("unpublish-all-nodes")
-def test_unpublish_no_node_id(stage: Stage) -> None:
+def test_unpublish_no_node_id(stage: DriverStage) -> None:
     """The request has no node_id, and one node has the volume."""
     volume = stage.volume()
     stage.attach_watched(volume, stage.node)
@@ -98,7 +98,7 @@ def test_unpublish_no_node_id(stage: Stage) -> None:
 
 
 @checks("unpublish-all-nodes")
-def test_unpublish_no_node_id_two_nodes(stage: Stage) -> None:
+def test_unpublish_no_node_id_two_nodes(stage: DriverStage) -> None:
     """The request has no node_id, and two nodes have the volume."""
     second = stage.second_node()
     volume = stage.multi_node_volume()

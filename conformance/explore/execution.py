@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from conformance.attacher.stage.faults import DriverFault
-from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
-from conformance.attacher.stage.stage import Stage
-from conformance.explore.plan import WRITE_FAULTS, Perturbation, Plan, PlanStep
+from conformance.attacher.stage import OTHER_FINALIZER, AttacherStage, ClusterVolume
+from conformance.errors import Stalled
+from conformance.explore.failpoints import FAILPOINTS, Failpoint, Target
+from conformance.explore.plan import Perturbation, Plan, PlanStep
 from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA, Call
-from conformance.history.steps import Action
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
 _WRITES = {
@@ -19,7 +18,6 @@ _WRITES = {
     "pv-write": (PV, ""),
     "pv-status": (PV, "status"),
 }
-_LATE_FINALIZER = "other.example/late"
 _DELETE_IN_PUBLISH = Perturbation(at=PlanStep(step="publish"), do="delete-va")
 
 
@@ -34,7 +32,7 @@ class PlanExecution:
         """The steps that came up, once it has run."""
         self._reached: list[Callable[[], object]] = []
         self._pauses = 0
-        self._planned: dict[PlanStep, list[str]] = defaultdict(list)
+        self._planned: dict[PlanStep, list[Failpoint]] = defaultdict(list)
         # The workload and the perturbations act from different threads, one at a time.
         self._turn = threading.RLock()
 
@@ -43,13 +41,14 @@ class PlanExecution:
         """Whether each perturbation met its step."""
         return all(reached() for reached in self._reached)
 
-    def run(self, stage: Stage) -> None:
+    def run(self, stage: AttacherStage) -> None:
         self.stage, workload = stage, self.plan.workload
-        timeouts = any(p.do.startswith("timeout") for p in self.plan.perturbations)
-        stage.attacher.start(None, **({"timeout": 1} if timeouts else {}))
+        replies = [FAILPOINTS[each.do].reply for each in self.plan.perturbations]
+        timeouts = any(reply and reply[0] == "timeout" for reply in replies)
+        stage.attacher.start(timeout=1 if timeouts else None)
         self._others = [OTHER_FINALIZER] if workload == "other-finalizer" else []
         mode = "ReadWriteMany" if workload == "two-nodes" else "ReadWriteOnce"
-        self.volumes = [stage.volume(accessModes=[mode], pv_finalizers=self._others)]
+        self.volumes = [stage.volume(access_mode=mode, pv_finalizers=self._others)]
         if workload == "two-nodes":
             self.volumes.append(self.volumes[0].on(stage.node()))
         self._arm()
@@ -84,25 +83,27 @@ class PlanExecution:
                 if point.step == "pause" and point.nth == self._pauses:
                     self._act(self.volumes[point.node - 1], planned)
             action()
-        if not self.stage.reach_end_state(rest=rest):
-            raise _Unfinished
+        try:
+            self.stage.settle(final=False, lasting=rest)
+        except Stalled:
+            raise _Unfinished from None
 
-    def _create(self, volume: Volume, finalizers: list[str]) -> None:
+    def _create(self, volume: ClusterVolume, finalizers: list[str]) -> None:
         if not volume.state():
             volume.create_attachment(finalizers)
 
     def _arm(self) -> None:
         built_in = [_DELETE_IN_PUBLISH] if self.plan.workload == "delete-during-attach" else []
         for perturbation in (*built_in, *self.plan.perturbations):
-            self._planned[perturbation.at].append(perturbation.do)
-        calls = [point for point in self._planned if point.is_call]
+            self._planned[perturbation.at].append(FAILPOINTS[perturbation.do])
+        calls = [point for point in self._planned if point.kind == "call"]
         for point in sorted(calls, key=lambda point: point.nth):
             same = [m.nth for m in calls if (m.step, m.node) == (point.step, point.node)]
             self._arm_call(point, point.nth - max([0, *(n for n in same if n < point.nth)]) - 1)
         for point in self._planned:
-            if point.is_write:
+            if point.kind == "write":
                 self._arm_write(point)
-            elif not point.is_call:
+            elif point.kind == "pause":
                 self._reached.append(partial(lambda nth: self._pauses >= nth, point.nth))
 
     def _arm_call(self, point: PlanStep, let_by: int) -> None:
@@ -113,99 +114,57 @@ class PlanExecution:
         )
         if let_by:
             fault(times=let_by)
-        others = [action for action in planned if "/" not in action]
-        trap: DriverFault
-        if replies := [action for action in planned if "/" in action]:
-            reply, _, effect = replies[0].partition("/")
-            trap = fault(times=1, reply=reply, effect=effect, delay=0.1 if others else 0)
+        actions = [failpoint for failpoint in planned if failpoint.action]
+        if replies := [failpoint.reply for failpoint in planned if failpoint.reply]:
+            reply, effect = replies[0]
+            trap = fault(times=1, reply=reply, effect=effect, delay=0.1 if actions else 0)
         else:
             trap = fault(times=1, reply="hold")
         self._reached.append(lambda: trap.fired)
 
         def act() -> None:
-            self._act(volume, others)
+            self._act(volume, actions)
             if not replies:
                 trap.clear()
 
         self.stage.when(lambda: trap.fired, act)
 
     def _arm_write(self, point: PlanStep) -> None:
-        volume, planned, api = self.volumes[point.node - 1], self._planned[point], self.stage.api
+        volume, planned = self.volumes[point.node - 1], self._planned[point]
+        kind, subresource = _WRITES[point.step]
         trap = partial(
-            api.trap, volume, *_WRITES[point.step], point.after, point.nth, optional=True
+            self.stage.api.trap, volume, kind, subresource, point.after, point.nth, optional=True
         )
-        write = trap(fault=next((fault for fault in WRITE_FAULTS if fault in planned), None))
-        self._reached.append(lambda: write.trap.sprung)
-        if before := [action for action in planned if action not in (*WRITE_FAULTS, "kill-after")]:
+        faults = (f.write_fault for f in FAILPOINTS.values() if f.write_fault and f in planned)
+        write = trap(fault=next(faults, None))
+        self._reached.append(lambda: write.sprung)
+        if before := [each for each in planned if each.action and not each.after_write]:
             held = trap(hold="before")
-            kind = _WRITES[point.step][0]
 
             def overtake() -> None:
-                if any(
-                    action.endswith(f"-{'va' if kind == VA else 'pv'}-finalizer")
-                    for action in before
-                ):
-                    self.stage.step(
-                        Action.RACE, "overtake the attacher's write", kind, volume.name(kind)
-                    )
+                if any(failpoint.finalizers_of == kind for failpoint in before):
+                    volume.mark_race(kind)
                 self._act(volume, before, held.release)
 
-            api.interpose(held, overtake)
-        if "kill-after" in planned:
+            held.interpose(overtake)
+        if after := [failpoint for failpoint in planned if failpoint.after_write]:
             done = trap(hold="after")
-            api.interpose(done, partial(self._act, volume, ["kill"], done.release))
+            done.interpose(partial(self._act, volume, after[:1], done.release))
 
     def _act(
-        self, volume: Volume, planned: list[str], release: Callable[[], None] = lambda: None
+        self,
+        volume: ClusterVolume,
+        planned: list[Failpoint],
+        release: Callable[[], None] = lambda: None,
     ) -> None:
-        def kill() -> None:
-            with self.stage.attacher.down():
-                api.wait_disconnected()
-                release()
-
-        def recreate() -> None:
-            volume.delete_attachment()
-            self._create(volume, [_LATE_FINALIZER])
-
-        api = self.stage.api
-        actions: dict[str, Callable[[], None]] = {
-            "kill": kill,
-            "hold-watch": partial(self._stall_watch, api.release_watches),
-            "hold-va-watch": partial(self._stall_watch, api.release_watches, VA),
-            "expire-watch": partial(self._stall_watch, api.expire_watches),
-            "pace-watch": api.pace_watches,
-            "annotate-va": volume.touch,
-            "annotate-pv": partial(volume.touch, PV),
-            "add-va-finalizer": partial(volume.add_finalizer, VA, _LATE_FINALIZER),
-            "add-pv-finalizer": partial(volume.add_finalizer, PV, _LATE_FINALIZER),
-            "remove-va-finalizer": volume.remove_finalizer,
-            "remove-pv-finalizer": partial(volume.remove_finalizer, PV),
-            "delete-va": volume.delete_attachment,
-            "recreate-va": recreate,
-            "delete-pv": volume.delete_pv,
-            "delete-node": volume.node.remove_objects,
-            "remove-node-driver": volume.node.remove_driver,
-            "replace-node": volume.node.replace,
-        }
         with self._turn:
-            for action in planned:
-                actions[action]()
-
-    def _stall_watch(self, end: Callable[[], None], *kinds: str) -> None:
-        """Hold events back while the step goes ahead, and the attacher with it."""
-
-        def finish() -> None:
-            self.stage.window(0.3)
-            end()
-
-        self.stage.api.hold_watches(*kinds)
-        self.stage.meanwhile(finish)
+            for failpoint in planned:
+                assert failpoint.action
+                failpoint.action(Target(self.stage, volume, release))
 
     def _learn(self) -> list[PlanStep]:
         points = [PlanStep(step="pause", nth=nth) for nth in range(1, self._pauses + 1)]
-        calls = [
-            event for event in self.stage.runtime.recorder.log.events if isinstance(event, Call)
-        ]
+        calls = [event for event in self.stage.events if isinstance(event, Call)]
         for node, volume in enumerate(self.volumes, 1):
             for step, rpc in _RPCS.items():
                 count = sum(

@@ -6,8 +6,9 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from conformance.attacher.proxy.writes import After, WriteFault
+from conformance.attacher.proxy.writes import After
 from conformance.errors import UsageError
+from conformance.explore.failpoints import FAILPOINTS, StepKind
 from conformance.report.text import printable
 from mockdriver.protocol.codes import ERROR_CODES
 from mockdriver.support.inputs import InputError, load_yaml
@@ -19,46 +20,6 @@ Workload = Literal[
     "attach-detach", "delete-during-attach", "re-create", "two-nodes", "other-finalizer"
 ]
 WORKLOADS: tuple[Workload, ...] = get_args(Workload)
-
-WRITE_FAULTS: tuple[WriteFault, ...] = get_args(WriteFault)
-REPLIES = (
-    "INTERNAL/skip",
-    "INTERNAL/apply",
-    "NOT_FOUND/skip",
-    "INVALID_ARGUMENT/skip",
-    "timeout/skip",
-    "timeout/apply",
-    "timeout/late",
-    "disconnect/skip",
-    "disconnect/apply",
-)
-"""What the driver answers and what it does: one of each kind that the rules tell apart."""
-OTHER_REPLIES = tuple(
-    reply
-    for code in ERROR_CODES
-    for effect in ("skip", "apply")
-    if (reply := f"{code}/{effect}") not in REPLIES
-)
-ACTIONS = (
-    "kill",
-    "hold-watch",
-    "hold-va-watch",
-    "pace-watch",
-    "expire-watch",
-    "annotate-va",
-    "annotate-pv",
-    "add-va-finalizer",
-    "add-pv-finalizer",
-    "remove-va-finalizer",
-    "remove-pv-finalizer",
-    "delete-va",
-    "recreate-va",
-    "delete-pv",
-    "delete-node",
-    "remove-node-driver",
-    "replace-node",
-)
-"""What can be done at any step. At a write, the write waits for it."""
 
 
 class _PlanModel(BaseModel):
@@ -75,17 +36,10 @@ class PlanStep(_PlanModel):
     node: int = Field(default=1, ge=1, le=2)
 
     @property
-    def is_call(self) -> bool:
-        return self.step in ("publish", "unpublish")
-
-    @property
-    def is_write(self) -> bool:
-        return not self.is_call and self.step != "pause"
-
-    def allows(self, all_codes: bool = True) -> tuple[str, ...]:
-        if self.is_call:
-            return (*REPLIES, *ACTIONS, *(OTHER_REPLIES if all_codes else ()))
-        return (*WRITE_FAULTS, "kill-after", *ACTIONS) if self.is_write else ACTIONS
+    def kind(self) -> StepKind:
+        if self.step == "pause":
+            return "pause"
+        return "call" if self.step in ("publish", "unpublish") else "write"
 
     def __str__(self) -> str:
         after = f" after {self.after}" if self.after else ""
@@ -95,10 +49,11 @@ class PlanStep(_PlanModel):
 class Perturbation(_PlanModel):
     at: PlanStep
     do: str
+    """The name of a failpoint."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.do not in self.at.allows():
+        if self.do not in FAILPOINTS or self.at.kind not in FAILPOINTS[self.do].at:
             raise ValueError(f"{self.do!r} is not something to do at a {self.at.step}")
         return self
 

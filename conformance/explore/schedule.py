@@ -4,9 +4,8 @@ import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from conformance.explore.failpoints import FAILPOINTS
 from conformance.explore.plan import WORKLOADS, Perturbation, Plan, PlanStep, Workload
-
-_NEEDS_OTHER_FINALIZER = ("remove-va-finalizer", "remove-pv-finalizer")
 
 
 class Schedule:
@@ -18,7 +17,7 @@ class Schedule:
         self._bases: dict[int, list[tuple[Plan, Sequence[PlanStep]]]] = {1: [], 2: []}
 
     def learn(self, plan: Plan, steps: Sequence[PlanStep]) -> None:
-        """A perturbation opens steps of its own, such as retries, for the next one to hit."""
+        """Note the steps of a disturbed run, such as retries, as places for a further fault."""
         if len(plan.perturbations) in self._bases:
             self._bases[len(plan.perturbations)].append((plan, steps))
 
@@ -57,5 +56,10 @@ class Schedule:
 
 
 def _choices(workload: Workload, point: PlanStep, all_codes: bool) -> list[str]:
-    held = workload == "other-finalizer"
-    return [do for do in point.allows(all_codes) if held or do not in _NEEDS_OTHER_FINALIZER]
+    return [
+        failpoint.name
+        for failpoint in FAILPOINTS.values()
+        if point.kind in failpoint.at
+        and (all_codes or not failpoint.redundant)
+        and (workload == "other-finalizer" or not failpoint.needs_other_finalizer)
+    ]

@@ -1,4 +1,12 @@
-"""The search: try plans until the budget is spent, and confirm and shrink what they find."""
+"""The search: try plans until the budget is spent, and confirm and shrink what they find.
+
+Each workload first runs undisturbed a few times, and the steps that the attacher takes every time
+become the places to disturb. Workers then take plans from the `Schedule`. A plan that breaks a rule
+shows a symptom, and all plans with one symptom are one finding. A finding is confirmed when a plan
+shows it in `CONFIRMATIONS` further runs in a row. It is then shrunk, by dropping one perturbation
+at a time while it can still be confirmed. One worker at a time examines a finding; the others add
+their plans to its backlog and move on.
+"""
 
 import math
 import threading
@@ -117,7 +125,7 @@ class Search:
         with self._lock:
             finding = self.findings.setdefault(symptom, Finding(trial))
             finding.plans.append(trial.plan)
-            # What shows by chance shows in many plans; one try for each kind of plan is enough.
+            # A flaky symptom turns up in many plans, so try each set of failpoints only once.
             kind = frozenset(perturbation.do for perturbation in trial.plan.perturbations)
             if finding.confirmed or kind in finding.examined:
                 return

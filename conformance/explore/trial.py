@@ -13,7 +13,7 @@ from conformance.rules.core import Rule
 from conformance.rules.judge import Judgement, judge
 
 Symptom = tuple[str, str]
-"""A rule's ID, and its message less the names in it. Findings with the same are duplicates."""
+"""A rule's ID, and its message without names and numbers, so that duplicates compare equal."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,17 @@
 """What a pair scenario is given: the attacher's stage, with volumes that the driver really has."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from conformance.attacher.stage.objects import Volume
-from conformance.attacher.stage.stage import Stage
-from conformance.driver.resources import storage as driver
+from conformance.attacher.stage import AttacherStage, ClusterVolume
+from conformance.driver.resources.storage import Storage
+from conformance.driver.resources.storage import Volume as Disk
 from conformance.errors import Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH, Backend, Call, Event, Reply
 from conformance.history.steps import Action
 from conformance.kube.client import Object
 from conformance.rules.driver.calls import BUSY
-from mockdriver.support.loop import run
+
+__all__ = ["Disk", "PairStage"]
 
 _PV_MODES = {
     "MULTI_NODE_READER_ONLY": "ReadOnlyMany",
@@ -21,38 +20,51 @@ _PV_MODES = {
 }
 
 
-class Pair:
-    def __init__(self, stage: Stage, storage: driver.Storage) -> None:
+class PairStage:
+    def __init__(self, stage: AttacherStage, storage: Storage) -> None:
         self.stage, self._storage = stage, storage
         self.node = storage.plugin.nodes[0]
         self._calls: dict[int, Call] = {}
         self._busy_since: float | None = None
-        stage.runtime.recorder.log.listeners.append(self._see)
-        stage.runtime.waiting.excuses.append(self._driver_is_busy)
+        storage.log.listeners.append(self._see)
+        stage.driver.is_slow_while(self._driver_is_busy)
 
-    @contextmanager
-    def storage(self) -> Iterator[driver.Storage]:
-        """Use the driver directly, after the attacher's calls so far are in the history."""
-        run(self.stage.runtime.recorder.drain())
-        yield self._storage
+    def new_disk(self) -> Disk:
+        """Have the driver create a volume, or take the one that the user gave."""
+        return self._directly().volume()
+
+    def missing_disk(self) -> Disk:
+        """A volume that the driver does not have."""
+        disk = self._directly().missing_volume()
+        self._note_missing(disk.id)
+        return disk
+
+    def absent_node(self) -> str:
+        """The ID of a node that the driver does not have."""
+        node = self._directly().absent_node()
+        self._note_missing(node)
+        return node
+
+    def unpublish_directly(self, disk: Disk) -> None:
+        """Make the call in the attacher's place, so that the history holds the driver's answer."""
+        self._directly().send(UNPUBLISH, disk, self.node)
 
     def start_attacher(self, timeout: float | None = None) -> None:
-        # Real storage has rate limits, so the retries are slower than against the mock.
+        """Call it only to set the deadline. Real storage has rate limits, so retries are slow."""
         seconds = timeout or self._storage.options.call_timeout
         self.stage.attacher.start(timeout=seconds, retry_interval_start=0.25, retry_interval_max=2)
 
-    def time_a_cycle(self, volume: driver.Volume) -> float:
+    def time_a_cycle(self, volume: Disk) -> float:
         """Publish and unpublish directly, and return how long the slower call took."""
         slowest = 0.0
-        with self.storage() as storage:
-            for rpc in (PUBLISH, UNPUBLISH):
-                began = time.monotonic()
-                if not (answer := storage.send(rpc, volume, self.node)).ok:
-                    raise Stalled(f"{rpc} failed with {answer}")
-                slowest = max(slowest, time.monotonic() - began)
+        for rpc in (PUBLISH, UNPUBLISH):
+            began = time.monotonic()
+            if not (answer := self._directly().send(rpc, volume, self.node)).ok:
+                raise Stalled(f"{rpc} failed with {answer}")
+            slowest = max(slowest, time.monotonic() - began)
         return slowest
 
-    def persistent_volume(self, volume: driver.Volume, node: str, exists: bool = True) -> Volume:
+    def persistent_volume(self, volume: Disk, node: str, exists: bool = True) -> ClusterVolume:
         """Give Kubernetes the volume and the node. If both exist, the clean-up unpublishes."""
         options = self._storage.options
         if exists:
@@ -61,23 +73,26 @@ class Pair:
         if not self.stage.attacher.started:
             self.start_attacher()
         source: Object = {"volumeHandle": volume.id, "volumeAttributes": dict(volume.context)}
-        if secrets := attach_secrets(self._storage):
+        if secrets := _attach_secrets(self._storage):
             source |= self.stage.store_secret(secrets)
         return self.stage.volume(
             host,
             csi=source,
-            accessModes=[_PV_MODES.get(volume.access_mode, "ReadWriteOnce")],
-            volumeMode="Block" if options.access_type == "block" else "Filesystem",
+            access_mode=_PV_MODES.get(volume.access_mode, "ReadWriteOnce"),
+            block=options.access_type == "block",
         )
 
-    def look(self, volume: driver.Volume, node: str) -> None:
+    def look(self, volume: Disk, node: str) -> None:
         """Ask the vendor's hook, if there is one, whether the volume is attached."""
-        with self.storage() as storage:
-            if "is-attached" in storage.hooks:
-                storage.is_attached(volume, node)
+        if "is-attached" in self._storage.hooks:
+            self._directly().is_attached(volume, node)
 
-    def note_missing(self, id: str) -> None:
-        self.stage.step(Action.VANISH, f"the back end has no {id}", name=id)
+    def _directly(self) -> Storage:
+        self.stage.driver.record_calls()
+        return self._storage
+
+    def _note_missing(self, id: str) -> None:
+        self._storage.log.step(Action.VANISH, f"the back end has no {id}", name=id)
 
     def _see(self, event: Event) -> None:
         """There is no back end to look into, so the driver's OK stands for what it did."""
@@ -87,14 +102,14 @@ class Pair:
             self._busy_since = (self._busy_since or event.t) if event.code in BUSY else None
             if event.code == "OK" and event.ending == "answered":
                 ids = call.request.get("volume_id", ""), call.request.get("node_id", "")
-                self.stage.runtime.recorder.log.add(Backend(event.t, *ids, call.rpc == PUBLISH))
+                self._storage.log.add(Backend(event.t, *ids, call.rpc == PUBLISH))
 
     def _driver_is_busy(self) -> bool:
         since, limit = self._busy_since, self._storage.options.call_timeout
-        return since is not None and self.stage.runtime.recorder.log.now() < since + limit
+        return since is not None and self._storage.log.now() < since + limit
 
 
-def attach_secrets(storage: driver.Storage) -> dict[str, str]:
+def _attach_secrets(storage: Storage) -> dict[str, str]:
     """Kubernetes sends one Secret with both calls, so the publish's value of a key wins."""
     by_rpc = storage.options.secrets.by_rpc
     return by_rpc.get(UNPUBLISH, {}) | by_rpc.get(PUBLISH, {})

@@ -10,7 +10,7 @@ from filelock import FileLock
 from conformance.attacher import setup
 from conformance.attacher.runner import run_scenario
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.stage.stage import Stage
+from conformance.attacher.stage import AttacherStage
 from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.resources.cleanup import clean_up, left_behind
 from conformance.driver.resources.storage import Storage
@@ -21,7 +21,7 @@ from conformance.history.events import (
 )
 from conformance.pair import test_pair
 from conformance.pair.blame import assign_blame, stuck_section
-from conformance.pair.stage import Pair
+from conformance.pair.stage import PairStage
 from conformance.report.results import Section
 from conformance.run.cases import Case, cases_in
 from conformance.run.settings import Settings
@@ -69,11 +69,13 @@ def _folder(directory: Path, name: str) -> Path:
 
 
 def _record(case: Case, environment: Environment, storage: Storage) -> Recording:
-    def scenario(stage: Stage) -> None:
-        case.run(Pair(stage, storage))
+    def scenario(stage: AttacherStage) -> None:
+        case.run(PairStage(stage, storage))
 
     log = storage.log
-    recording = run_scenario(environment, scenario, case.name, case.rules, case.summary, log)
+    recording = run_scenario(
+        environment, scenario, case.name, case.rules, case.summary, log, case.needs
+    )
     clean_up(storage)
     return Recording(assign_blame(recording.history), recording.log + "".join(log.notes))
 

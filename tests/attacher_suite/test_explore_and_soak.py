@@ -20,6 +20,7 @@ FIRST_WRITE = PlanStep(step="va-write", after="start")
 RACE = Perturbation(at=FIRST_WRITE, do="add-va-finalizer")
 
 
+@pytest.mark.slow
 def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     subject = "--command", attachers.command("HasThreeHiddenBugs"), "--profile=strict"
     # The seed keeps this short: its first plans include one for each bug.
@@ -45,6 +46,7 @@ def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     assert outcomes(tmp_path / "csi-report-replay", "pass")["attach-needs-ok"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_finding_is_shrunk_to_what_causes_it(environment):
     blind = with_variant(environment, "PatchesVasBlindly")
     search = Search(lambda plan: attempt(blind, plan, RULES), 0, lambda text: None)
@@ -99,6 +101,7 @@ def test_a_wrong_plan_is_named(tmp_path, change, message):
         load_plan(tmp_path / "plan.json")
 
 
+@pytest.mark.slow
 def test_a_soak_with_faults_finds_nothing_in_the_reference_attacher(tmp_path):
     result = cli(tmp_path, "soak", "--volumes=40", "--fault-rate=0.3", "--profile=strict")
     assert result.returncode == 0, result.stdout + result.stderr
@@ -121,6 +124,7 @@ def test_a_soak_with_faults_finds_nothing_in_the_reference_attacher(tmp_path):
         ("CrashesInEveryDetach", "stuck_objects", "restart-converges"),
     ],
 )
+@pytest.mark.slow
 def test_a_soak_counts_what_a_broken_attacher_does(tmp_path, variant, count, rule):
     options = "--volumes=12", "--time-scale=0.3", "--command", attachers.command(variant)
     assert cli(tmp_path, "soak", *options).returncode == 1
@@ -128,6 +132,7 @@ def test_a_soak_counts_what_a_broken_attacher_does(tmp_path, variant, count, rul
     assert rule in outcomes(tmp_path / "csi-report", "fail")
 
 
+@pytest.mark.slow
 def test_an_interrupted_soak_writes_its_report(tmp_path):
     argv = [*CLI, "soak", "--volumes=2000"]
     with subprocess.Popen(argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:

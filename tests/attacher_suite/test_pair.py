@@ -6,6 +6,8 @@ from mockdriver import Config, Fault, MockDriver
 from tests import attachers
 from tests.attacher_suite.running import cli, outcomes, report
 
+pytestmark = pytest.mark.slow
+
 
 def pair(directory, config, *options):
     with MockDriver(config) as driver:

@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.attacher.runner import open_stage
+from conformance.attacher.runner import open_stage as open_on
+from conformance.attacher.runtime.subjects import runtime_for
 from conformance.history.events import PV, Write
 from conformance.install.assets import Cache, control_plane_programs
 from conformance.kube.client import MERGE_PATCH, ApiError, Cluster, connect, lines
 from conformance.kube.control_plane import control_plane
+from conformance.recording.log import EventLog
 from mockdriver.support.loop import run
 
 pytestmark = pytest.mark.slow
@@ -22,14 +24,20 @@ LABEL = {"metadata": {"labels": {"a": "b"}}}
 
 @contextmanager
 def client(stage, token=None):
-    config = json.loads(stage.runtime.kubeconfig.read_text())
+    config = json.loads(stage._runtime.kubeconfig.read_text())
     headers = {"Authorization": f"Bearer {token or config['users'][0]['user']['token']}"}
-    tls = ssl.create_default_context(cafile=stage.runtime.environment.credentials.authority)
+    tls = ssl.create_default_context(cafile=stage._runtime.environment.credentials.authority)
     api = run(connect(Cluster(config["clusters"][0]["cluster"]["server"], tls, lambda: headers)))
     try:
         yield api
     finally:
         run(api.aclose())
+
+
+@contextmanager
+def open_stage(environment):
+    with open_on(runtime_for(environment, EventLog())) as (stage, _):
+        yield stage
 
 
 @pytest.fixture
@@ -39,8 +47,8 @@ def stage(environment):
 
 
 def bare_pv(stage):
-    volume = stage.describe_volume(stage.node())
-    run(volume.create(PV))
+    (volume,) = stage.bulk_volumes([stage.node()])
+    volume.create_pv()
     return volume
 
 
@@ -90,7 +98,7 @@ def test_a_write_fault_fires_once_and_is_recorded(environment, stage, fault, sta
         assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == status
         assert ("a" in run(environment.api.find(PV, volume.pv))["metadata"]["labels"]) == stored
         assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == 200
-    writes = [event for event in stage.runtime.recorder.log.events if isinstance(event, Write)]
+    writes = [event for event in stage.events if isinstance(event, Write)]
     assert [(w.status, w.fault, w.changed) for w in writes] == [
         (status, fault, stored),
         (200, "", not stored),
@@ -112,12 +120,12 @@ def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(environment, tmp_
     with control_plane(replace(programs, apiserver=wrapper)) as plane:
         direct = run(connect(plane.cluster()))
         with open_stage(replace(environment, api=direct)) as stage, client(stage) as api:
-            volume, watches = bare_pv(stage), stage.api.proxy.watches
+            volume, watches = bare_pv(stage), stage.api._proxy.watches
             stage.api.hold_watches()
             events = lines(run(api.open("GET", api.path(PV), query)))
             assert [run(next_type(events)) for _ in range(2)] == ["ADDED", "BOOKMARK"]
             volume.touch(PV)
-            stage.window(0.01)
+            stage.leave_alone(0.01)
             assert (watches.open(PV), watches.behind()) == (True, True)
             stage.api.release_watches()
             assert run(next_type(events)) == "MODIFIED"
@@ -134,7 +142,7 @@ def test_pacing_does_not_make_the_attachers_pvs_stale(stage):
 
     with client(stage) as api:
         watch = run(api.open("GET", api.path(PV), query))
-        stage.api.proxy.watches.pace(3600)
+        stage.api._proxy.watches.pace(3600)
         volume.touch(PV)
         assert run(first(watch)) == "MODIFIED"
 

@@ -3,10 +3,12 @@
 import asyncio
 import re
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import aiohttp
 
@@ -14,6 +16,9 @@ from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.attacher.runtime.waiting import Waiting
+from conformance.errors import CannotRun
+from conformance.history.events import Header, History
+from conformance.history.steps import Action
 from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import (
     CASE_LABEL,
@@ -25,84 +30,115 @@ from conformance.kube.client import (
     explain,
     lines,
 )
-from conformance.process.children import child_environment, private_directory, read_log
 from conformance.recording.log import EventLog
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
-from mockdriver import Config
+from mockdriver import Fault
 from mockdriver.control.client import AsyncClient, ControlError
-from mockdriver.server.server import Server
 
 TAG = re.compile(r"-cc([0-9a-f]{6})[0-9a-f]{6}$")
 """Ends the name of everything that a case makes. Its group is the run's ID."""
 
 
-class CaseRuntime:
-    def __init__(self, environment: Environment) -> None:
-        self.environment = environment
+Feature = Literal["process", "proxy", "own-mock", "fast-retries"]
+_WHY_NEEDED: dict[Feature, str] = {
+    "process": "it needs the attacher's process: give it with --command or --image",
+    "proxy": "it needs the API proxy: give the attacher with --command or --image",
+    "own-mock": "it needs a mock of its own, to drop connections or change capabilities: "
+    "give the attacher with --command or --image",
+    "fast-retries": "20 retries take an hour with the usual back-off: give an attacher with "
+    "--command whose --help offers --retry-interval-start and --retry-interval-max, "
+    "and set neither",
+}
+
+
+class CaseRuntime(ABC):
+    """What the stage sees of any subject. `subjects.py` has one subclass for each kind."""
+
+    mock: AsyncClient
+    driver: str
+    """The name that the attacher knows the driver by."""
+    timeout_option = "--time-scale"
+    """What the user should raise if calls time out by themselves."""
+
+    def __init__(self, environment: Environment, log: EventLog) -> None:
+        self.environment, self.log = environment, log
         self.tag = f"cc{environment.run_id}{secrets.token_hex(3)}"
         self.proxy: Proxy | None = None
         self.supervisor: Supervisor | None = None
+        self.retry_cap: float | None = None
+        self.placed_finalizers: set[str] = set()
+        self._selector = f"{CASE_LABEL}={self.tag}"
+        self._numbers: Counter[str] = Counter()
         self._stack = AsyncExitStack()
 
-    async def open(self, log: EventLog) -> None:
-        environment, stack = self.environment, self._stack
-        self._directory = stack.enter_context(private_directory())
-        control = environment.mock_control or await self._serve_mock()
-        self.mock = AsyncClient(control)
-        stack.push_async_callback(self.mock.close)
-        selector = f"{CASE_LABEL}={self.tag}"
-        if environment.mock_control:
-            self.driver = (await self.mock.state()).name
-            stack.push_async_callback(forget_in_mock, self.mock, self.tag)
-        if not environment.api.cluster.private:
-            stack.push_async_callback(self._remove_objects, selector)
+    @abstractmethod
+    def has(self, feature: Feature) -> bool: ...
 
-        only = self.tag if environment.mock_control else ""
-        self.recorder = Recorder(log, self.mock, only)
-        await stack.enter_async_context(aclosing(self.recorder))
-        await self.recorder.start()
-        watch = partial(_watch, environment.api, selector)
-        self.objects = ObjectRecorder(self.recorder, watch, environment.command is not None)
-        await self.objects.start()
-        if environment.command:
-            self.proxy = Proxy(
-                environment.api,
-                self.recorder,
-                self.objects,
-                selector,
-                environment.credentials.proxy_token,
-            )
-            url = await self.proxy.start(environment.tls)
-            stack.push_async_callback(self.proxy.aclose)
-            environment.credentials.write_kubeconfig(
-                self.kubeconfig, url, environment.credentials.proxy_token
-            )
-        self.waiting = Waiting(self.recorder, self.proxy, environment)
+    @abstractmethod
+    async def _connect(self) -> None:
+        """Set `mock` and `driver`, call `_record`, and start the proxy if there is one."""
+
+    @abstractmethod
+    async def start(self, capabilities: Sequence[str] | None, flags: Mapping[str, str]) -> None:
+        """Have the attacher running, beside a driver with these capabilities or its usual ones."""
+
+    @abstractmethod
+    def output(self) -> str:
+        """What the attacher has printed."""
+
+    async def open(self) -> None:
+        await self._connect()
+        tuned, scale = self.has("fast-retries"), self.environment.time_scale
+        self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
 
     async def aclose(self) -> None:
         await self._stack.aclose()
 
-    def launch(self, tuning: Mapping[str, str]) -> None:
-        assert self.environment.command
-        assert self.proxy
-        socket, kubeconfig = str(self._socket), str(self.kubeconfig)
-        self.supervisor = self.waiting.supervisor = Supervisor(
-            self.recorder,
-            self.environment.command.argv(socket, kubeconfig, tuning),
-            # What stays in a buffer is not in the log when that is searched for secrets.
-            child_environment(
-                KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
-            ),
-            self._directory / "attacher.log",
-            self.proxy.forget_attacher,
-        )
-        self._stack.callback(self.supervisor.close)
-        self.supervisor.start()
+    def need(self, feature: Feature) -> None:
+        reason = _WHY_NEEDED[feature]  # A misspelt feature fails in every set-up.
+        if not self.has(feature):
+            raise CannotRun(reason)
 
-    def log(self) -> str:
-        text = read_log(self._directory / "attacher.log")
-        return text.replace(self.environment.credentials.proxy_token, "<redacted>")
+    def offers(self, flag: str) -> bool:
+        return self.environment.command is not None and flag in self.environment.command.flags
+
+    def history(self, case: str = "", rules: tuple[str, ...] = (), summary: str = "") -> History:
+        header = Header(
+            case,
+            self.environment.subject,
+            rules,
+            summary,
+            driver=self.driver,
+            proxied=self.has("proxy"),
+            retry_cap=self.retry_cap,
+            time_scale=self.environment.time_scale,
+        )
+        return History(header, tuple(self.log.events))
+
+    def numbered(self, prefix: str) -> str:
+        self._numbers[prefix] += 1
+        return f"{prefix}-{self._numbers[prefix]}"
+
+    def object_name(self, prefix: str) -> str:
+        return f"{self.numbered(prefix)}-{self.tag}"
+
+    def backend_id(self, name: str) -> str:
+        return name
+
+    async def add_to_backend(self, volumes: Sequence[str] = (), nodes: Sequence[str] = ()) -> None:
+        if volumes:
+            await self.mock.add_volume(*volumes)
+        for node in nodes:
+            await self.mock.add_node(node)
+
+    async def add_fault(self, fault: Fault) -> None:
+        await self.mock.add_fault(fault)
+
+    async def advertise(self, capabilities: Sequence[str]) -> None:
+        self.need("own-mock")
+        await self.mock.configure(capabilities=list(capabilities))
+        await self._note_capabilities()
 
     async def create(self, kind: str, name: str, body: Object, **metadata: Any) -> None:
         labels = {RUN_LABEL: self.environment.run_id, CASE_LABEL: self.tag}
@@ -124,7 +160,7 @@ class CaseRuntime:
         body: object = None,
         media: str = "application/json",
     ) -> None:
-        since = len(self.recorder.log.events)
+        since = len(self.log.events)
         # Cancelled half-way, a creation could land after the clean-up has looked for it.
         request = asyncio.ensure_future(
             self.environment.api.request(method, path, body, media=media)
@@ -138,20 +174,19 @@ class CaseRuntime:
             gone = method == "DELETE" and not item["metadata"].get("finalizers")
             self.objects.credit(await self.objects.stored(kind, item, gone), since, "suite")
 
-    async def _serve_mock(self) -> str:
-        self.driver = self.environment.forwarded_name or f"{self.tag}.csi-conformance.example"
-        self._socket = self._directory / "csi" / "csi.sock"
-        self.kubeconfig = self._directory / "kubeconfig"
-        self._socket.parent.mkdir()
-        server = Server(
-            Config(name=self.driver),
-            f"unix://{self._socket}",
-            f"unix://{self._directory / 'control.sock'}",
-            forward=self.environment.forward,
-        )
-        await server.start()
-        self._stack.push_async_callback(server.stop)
-        return server.control
+    async def _record(self, recorder: Recorder) -> None:
+        if not self.environment.api.cluster.private:
+            self._stack.push_async_callback(self._remove_objects, self._selector)
+        self.recorder = await self._stack.enter_async_context(aclosing(recorder))
+        await recorder.start()
+        watch = partial(_watch, self.environment.api, self._selector)
+        self.objects = ObjectRecorder(recorder, watch, self.has("proxy"))
+        await self.objects.start()
+
+    async def _note_capabilities(self) -> None:
+        names = list((await self.mock.state()).capabilities)
+        text = f"advertise {', '.join(names) or 'no Controller service'}"
+        await self.recorder.step(Action.CAPABILITIES, text, names=names)
 
     async def _remove_objects(self, selector: str) -> None:
         with suppress(ApiError):  # The run's own clean-up tries again, and reports.
@@ -177,7 +212,7 @@ async def _watch(api: Api, selector: str, kind: str, version: int) -> AsyncItera
 
 
 async def forget_in_mock(mock: AsyncClient, tag: str = "", dry_run: bool = False) -> list[str]:
-    """Remove from a shared mock what cases made whose tag starts so, and return its names."""
+    """Remove from a shared mock what the cases whose tags start with `tag` made, and name it."""
 
     def ours(name: str) -> bool:
         return (match := TAG.search(name)) is not None and match[0][1:].startswith(tag)

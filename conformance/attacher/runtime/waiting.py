@@ -1,7 +1,11 @@
 """Waits that a busy machine cannot cut short.
 
-Time counts against the attacher only while it is at rest: not while it waits for a core or for
-the API server, and not while this process is itself held up.
+A wait has no deadline by the clock. It gives up once the attacher has been idle for `patience`
+seconds without progress. The attacher is sampled every few ticks, and is not idle while it runs or
+waits for a core, for the API server or for the mock. One sample counts for a few ticks at most,
+so a stall of this process costs the attacher nothing. Progress resets the count. It consists only
+of events that cannot repeat for ever, so a retry loop still times out; and an attacher that is
+never idle is given up on by the clock, after a multiple of the patience.
 """
 
 import asyncio
@@ -10,7 +14,6 @@ from collections import Counter
 from collections.abc import Callable
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.history.events import Call, Change, Event, Process
 from conformance.history.steps import Action, Label
@@ -19,17 +22,14 @@ from conformance.recording.recorder import Recorder
 _TICK = 0.025
 _EARLY_CALLS = 4
 _SPINNING = 6
-"""An attacher that is never at rest gets this many times the wait, by the clock."""
+"""An attacher that is never idle gets this many times the patience, by the clock."""
 
 
 class Waiting:
-    def __init__(self, recorder: Recorder, proxy: Proxy | None, environment: Environment) -> None:
-        self.tuned = environment.command is not None and {
-            "retry-interval-start",
-            "retry-interval-max",
-        }.issubset(environment.command.flags)
+    def __init__(self, recorder: Recorder, proxy: Proxy | None, tuned: bool, scale: float) -> None:
+        self.tuned = tuned
         """Whether we set the attacher's back-off. If not, it may be external-attacher's default."""
-        self.scale = environment.time_scale
+        self.scale = scale
         self.patience = (5 if self.tuned else 60) * self.scale
         self.supervisor: Supervisor | None = None
         self.planned_calls: Counter[tuple[str, str]] = Counter()
@@ -104,7 +104,7 @@ class Waiting:
         await self._recorder.step(Action.CAUGHT_UP, "let the attacher catch up")
 
     def _awaiting_driver(self) -> bool:
-        """Whether a call is within its deadline, and slow by plan or by a real driver's nature."""
+        """Whether the attacher awaits a call that is to time out, or that has no fault."""
         now = self._recorder.log.now()
         return any(
             call.fault in (Label.TIMEOUT, Label.PLAIN)
@@ -118,7 +118,7 @@ class Waiting:
         return self._calls[key] <= _EARLY_CALLS + self.planned_calls[key]
 
     def _see(self, event: Event) -> None:
-        """Progress is finite: a state that an object has not had, an early call, or a start."""
+        """Count as progress a new state of an object, one of the first calls, or a start."""
         if isinstance(event, Change):
             errors = event.attach_error is None, event.detach_error is None
             state = event.uid, event.gone, event.deleting, event.finalizers, event.attached, errors

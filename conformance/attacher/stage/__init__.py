@@ -1,1 +1,26 @@
-"""The verbs that attacher scenarios are written in."""
+"""Everything that an attacher scenario is written with. Scenarios import from here alone."""
+
+from conformance.attacher.proxy.writes import Point, WriteFault
+from conformance.attacher.runtime.subjects import PUBLISHING
+from conformance.attacher.stage.attacher import LISTING
+from conformance.attacher.stage.life_cycle import (
+    HOLDERS,
+    VOLUME_ERRORS,
+    fail_first_calls,
+    learn_writes,
+    live_through,
+)
+from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, ClusterVolume
+from conformance.attacher.stage.stage import AttacherStage
+from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
+from conformance.history.steps import Label
+from conformance.kube.client import ApiError
+from conformance.rules.attacher.end_state import STOP_CODES
+from conformance.rules.attacher.repeats import PAUSES_TO_FAIL, PAUSES_TO_PASS
+
+__all__ = [
+    "HOLDERS", "LISTING", "OTHER_DRIVER", "OTHER_FINALIZER", "PAUSES_TO_FAIL", "PAUSES_TO_PASS",
+    "PUBLISH", "PUBLISHING", "PV", "STOP_CODES", "UNPUBLISH", "VA", "VOLUME_ERRORS", "ApiError",
+    "AttacherStage", "ClusterVolume", "Label", "Point", "WriteFault", "fail_first_calls",
+    "learn_writes", "live_through",
+]  # fmt: skip

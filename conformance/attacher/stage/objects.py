@@ -1,37 +1,35 @@
 """The nodes and volumes of a case, each both in the API and in the mock's back end."""
 
-from __future__ import annotations
-
+import asyncio
 import secrets
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from conformance.attacher.runtime.case import CaseRuntime
+from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import Stalled
 from conformance.history.events import CSI_NODE, PV, VA, Change
 from conformance.history.steps import CLUSTER_FINALIZERS, Action
 from conformance.kube.client import NODE, ApiError, Object
-from mockdriver.support.loop import run
-
-if TYPE_CHECKING:
-    from conformance.attacher.stage.stage import Stage
 
 _MAX_CONFLICTS = 30
 OTHER_FINALIZER = "other.example/keep"
 OTHER_DRIVER = "other.csi-conformance.example"
 
 
-class Node:
+class ClusterNode:
     """A machine. Its name and its ID differ, as they do in a cloud."""
 
-    def __init__(self, stage: Stage, number: int, id: str | None = None) -> None:
-        self._stage, self._runtime = stage, stage.runtime
-        self.name = f"host-{number}-{stage.runtime.tag}"
-        self.id = id or stage.backend_id(f"node-{number}")
+    def __init__(self, runtime: CaseRuntime, bridge: Bridge, number: int, id: str | None) -> None:
+        self._runtime, self._bridge = runtime, bridge
+        self.name = f"host-{number}-{runtime.tag}"
+        self.id = id or runtime.backend_id(f"node-{number}")
         self._number, self._generation = number, 1
-        run(self._register())
+        self._bridge.run(self._register())
 
     def remove_objects(self) -> None:
-        run(self._remove())
+        """Delete the Node and CSINode. The machine lives on, with its disks attached."""
+        self._bridge.run(self._remove())
 
     def remove_driver(self) -> None:
         """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
@@ -45,18 +43,19 @@ class Node:
                 CSI_NODE, self.name, {"spec": {"drivers": self._entries()[:1]}}
             )
 
-        run(remove())
+        self._bridge.run(remove())
 
     def replace(self) -> None:
         """Let a new machine take the name. The old one lives on, with its disks attached."""
-        run(self._remove())
+        self._bridge.run(self._remove())
         self._generation += 1
-        self.id = self._stage.backend_id(f"node-{self._number}-v{self._generation}")
-        run(self._register())
+        self.id = self._runtime.backend_id(f"node-{self._number}-v{self._generation}")
+        self._bridge.run(self._register())
 
     def vanish(self) -> None:
-        self._stage.step(Action.VANISH, f"delete {self.id} in the back end", NODE, self.id)
-        run(self._runtime.mock.delete_node(self.id))
+        """Delete the machine in the back end, and leave its objects."""
+        self._bridge.step(Action.VANISH, f"delete {self.id} in the back end", NODE, self.id)
+        self._bridge.run(self._runtime.mock.delete_node(self.id))
 
     def _entries(self) -> list[Object]:
         # Another driver comes first, for the attacher that takes the first ID it finds.
@@ -67,8 +66,7 @@ class Node:
 
     async def _register(self) -> None:
         runtime = self._runtime
-        if not runtime.environment.forward:
-            await runtime.mock.add_node(self.id)
+        await runtime.add_to_backend(nodes=[self.id])
         if runtime.environment.api.cluster.private:
             await runtime.create(NODE, self.name, {})
         await runtime.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
@@ -84,21 +82,26 @@ class Node:
                 await runtime.delete(NODE, self.name)
 
 
-class Volume:
+class ClusterVolume:
     """A volume as one node sees it: a PV or an inline spec, and one VolumeAttachment name."""
 
-    def __init__(self, stage: Stage, id: str, node: Node, spec: Object, pv: str | None) -> None:
-        self._stage, self._runtime = stage, stage.runtime
-        self.id, self.node, self.spec, self.pv = id, node, spec, pv
-        self.va = stage.object_name("va")
+    def __init__(
+        self, runtime: CaseRuntime, bridge: Bridge, node: ClusterNode, spec: Object, pv: str | None
+    ) -> None:
+        self._runtime, self._bridge = runtime, bridge
+        self.id: str = spec["csi"]["volumeHandle"]
+        self.node, self.spec, self.pv = node, spec, pv
+        self.va = runtime.object_name("va")
         if proxy := self._runtime.proxy:
-            proxy.writes.volumes[self.va] = id, node.id
-            proxy.writes.volumes[pv or ""] = id, None
+            proxy.writes.volumes[self.va] = self.id, node.id
+            proxy.writes.volumes[pv or ""] = self.id, None
 
-    def on(self, node: Node) -> Volume:
-        return Volume(self._stage, self.id, node, self.spec, self.pv)
+    def on(self, node: ClusterNode) -> "ClusterVolume":
+        """The same volume and PV, for a VolumeAttachment to another node."""
+        return ClusterVolume(self._runtime, self._bridge, node, self.spec, self.pv)
 
     def name(self, kind: str) -> str:
+        """The name of its VolumeAttachment or PV."""
         return self.va if kind == VA else self.pv or ""
 
     def state(self, kind: str = VA) -> Change | None:
@@ -108,12 +111,13 @@ class Volume:
 
     @property
     def attached(self) -> bool:
+        """Whether the VolumeAttachment says so."""
         return (state := self.state()) is not None and state.attached
 
     @property
     def released(self) -> bool:
         """Whether the VolumeAttachment is gone, or only others hold it."""
-        return (state := self.state()) is None or not self.own_finalizers(state)
+        return not self.own_finalizers()
 
     @property
     def answered(self) -> bool:
@@ -123,26 +127,40 @@ class Volume:
             state is not None and not self.released and (state.attached or bool(state.attach_error))
         )
 
-    def own_finalizers(self, state: Change) -> list[str]:
-        placed = self._stage.placed_finalizers
-        return [f for f in state.finalizers if f not in placed and f not in CLUSTER_FINALIZERS]
+    def own_finalizers(self, kind: str = VA) -> list[str]:
+        """The attacher's: those that neither the scenario nor Kubernetes placed."""
+        state, placed = self.state(kind), self._runtime.placed_finalizers
+        present = state.finalizers if state else ()
+        return [f for f in present if f not in placed and f not in CLUSTER_FINALIZERS]
 
     def create_attachment(self, finalizers: Iterable[str] = ()) -> None:
-        run(self.create(VA, finalizers))
+        """Ask for the attach, and do not wait for it. `finalizers` stand for other controllers."""
+        self._bridge.run(self._create(VA, finalizers))
 
     def delete_attachment(self) -> None:
-        run(self.delete(VA))
+        """Ask for the detach, and do not wait for it."""
+        self._bridge.run(self._delete(VA))
+
+    def create_pv(self, finalizers: Iterable[str] = ()) -> None:
+        """Create the PV that `defer_pv` left out."""
+        self._bridge.run(self._create(PV, finalizers))
+        self._bridge.run(self._show_pv())
 
     def delete_pv(self) -> None:
-        run(self.delete(PV))
+        """Ask for the PV to go, and do not wait for it."""
+        self._bridge.run(self._delete(PV))
 
     def wait_attached(self) -> None:
-        self._stage.require(lambda: self.attached, f"{self.id} to be attached")
+        """Wait until `attached`. The case ends here if that never comes."""
+        self._bridge.require(lambda: self.attached, f"{self.id} to be attached")
 
     def wait_released(self) -> None:
-        self._stage.require(lambda: self.released, f"the release of {self.id}")
+        """Wait until `released`. The case ends here if that never comes."""
+        self._bridge.require(lambda: self.released, f"the release of {self.id}")
 
     def wait_error_reported(self) -> None:
+        """Wait for an error in the status, or for success. The case goes on without either."""
+
         def reported() -> bool:
             if (state := self.state()) is None or (
                 self.released if state.deleting else self.attached
@@ -150,7 +168,7 @@ class Volume:
                 return True
             return (state.detach_error if state.deleting else state.attach_error) is not None
 
-        self._stage.wait(reported, f"an error in the status of {self.id}")
+        self._bridge.wait(reported, f"an error in the status of {self.id}")
 
     def touch(self, kind: str = VA) -> None:
         """Update the object in a way that means nothing to an attacher."""
@@ -158,17 +176,25 @@ class Volume:
         self._edit(kind, Action.EDIT, f"annotate the {kind} of {self.id}", patch)
 
     def add_finalizer(self, kind: str = VA, finalizer: str = OTHER_FINALIZER) -> None:
-        self._stage.placed_finalizers.add(finalizer)
+        """Hold the object, as another controller would."""
+        self._runtime.placed_finalizers.add(finalizer)
         self._edit_finalizers(kind, Action.EDIT, f"add {finalizer} to", [finalizer], [])
 
     def remove_finalizer(self, kind: str = VA, finalizer: str = OTHER_FINALIZER) -> None:
+        """Let go of the object, as another controller would."""
         self._edit_finalizers(kind, Action.EDIT, f"remove {finalizer} from", [], [finalizer])
 
+    def mark_race(self, kind: str) -> None:
+        """Tell the rules that finalizers change while the attacher's write is held."""
+        self._bridge.step(Action.RACE, "overtake the attacher's write", kind, self.name(kind))
+
     def strip_own_finalizer(self) -> None:
-        own = self.own_finalizers(state) if (state := self.state()) else []
+        """Remove the attacher's finalizer, as an impatient administrator would."""
+        own = self.own_finalizers()
         self._edit_finalizers(VA, Action.FORGE, "remove the attacher's finalizer from", [], own)
 
     def forge_attached(self) -> None:
+        """Set `attached: true`, which only the attacher should."""
         text = f"set attached: true on the VolumeAttachment of {self.id}"
         self._edit(VA, Action.FORGE, text, {"status": {"attached": True}}, "/status")
 
@@ -185,17 +211,19 @@ class Volume:
 
         if not self._runtime.proxy:  # Behind the proxy the history is never late.
             for kind in (VA, PV) if self.pv else (VA,):
-                run(read(kind))
+                self._bridge.run(read(kind))
 
     def vanish(self) -> None:
-        self._stage.step(Action.VANISH, f"delete {self.id} in the back end", "Volume", self.id)
-        run(self._runtime.mock.delete_volume(self.id))
+        """Delete the disk in the back end, and leave its objects."""
+        self._bridge.step(Action.VANISH, f"delete {self.id} in the back end", "Volume", self.id)
+        self._bridge.run(self._runtime.mock.delete_volume(self.id))
 
     def detach_behind_its_back(self) -> None:
-        self._stage.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
-        run(self._runtime.mock.detach(self.id, self.node.id))
+        """Detach the disk in the back end, so that only a listing shows it."""
+        self._bridge.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
+        self._bridge.run(self._runtime.mock.detach(self.id, self.node.id))
 
-    async def create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
+    async def _create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}
         if kind == VA:
             source = (
@@ -206,14 +234,14 @@ class Volume:
         else:
             # A class that no one has keeps a real cluster's claims from binding to it.
             spec["storageClassName"] = f"none-{self._runtime.tag}"
-        self._stage.placed_finalizers.update(finalizers := list(finalizers))
+        self._runtime.placed_finalizers.update(finalizers := list(finalizers))
         name = self.name(kind)
         await self._runtime.recorder.step(
             Action.CREATE, f"create the {kind} of {self.id}", kind, name
         )
         await self._runtime.create(kind, name, {"spec": spec}, finalizers=finalizers)
 
-    async def delete(self, kind: str) -> None:
+    async def _delete(self, kind: str) -> None:
         if (state := self.state(kind)) and not state.deleting:
             text = f"delete the {kind} of {self.id}"
             await self._runtime.recorder.step(Action.DELETE, text, kind, state.name)
@@ -223,9 +251,17 @@ class Volume:
                 if error.status != 404:
                     raise
 
+    async def _show_pv(self) -> None:
+        """Send the PV before its VolumeAttachment, to spare the attacher a needless failure."""
+        proxy = self._runtime.proxy
+        for _ in range(100):
+            if not proxy or proxy.watches.holding or not proxy.watches.behind():
+                return
+            await asyncio.sleep(0.002)
+
     def _edit(self, kind: str, action: Action, text: str, patch: Object, part: str = "") -> None:
         if self.state(kind):
-            self._stage.step(action, text, kind, self.name(kind))
+            self._bridge.step(action, text, kind, self.name(kind))
             self._patch(kind, patch, part)
 
     def _edit_finalizers(
@@ -240,17 +276,17 @@ class Volume:
             if wanted == list(state.finalizers):
                 return
             if not conflicts:
-                self._stage.step(action, f"{text} the {kind} of {self.id}", kind, state.name)
+                self._bridge.step(action, f"{text} the {kind} of {self.id}", kind, state.name)
             metadata = {"finalizers": wanted, "resourceVersion": str(state.version)}
             if self._patch(kind, {"metadata": metadata}):
                 return
-            run(self._runtime.recorder.notified(0.1))
+            self._bridge.run(self._runtime.recorder.notified(0.1))
         raise Stalled(f"the suite's write to the {kind} kept meeting conflicts")
 
     def _patch(self, kind: str, patch: Object, part: str = "") -> bool:
         """Return False if the object has changed or gone meanwhile."""
         try:
-            run(self._runtime.patch(kind, self.name(kind), patch, part))
+            self._bridge.run(self._runtime.patch(kind, self.name(kind), patch, part))
         except ApiError as error:
             if error.status not in (404, 409):
                 raise

@@ -1,288 +1,236 @@
-"""What a scenario is given."""
+"""What an attacher scenario is given."""
 
-import asyncio
 import secrets
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from conformance.attacher.runtime.case import CaseRuntime
+from conformance.attacher.runtime.case import CaseRuntime, Feature
+from conformance.attacher.stage.api import ApiControl
 from conformance.attacher.stage.attacher import AttacherControl
-from conformance.attacher.stage.faults import ApiServer, DriverControl
-from conformance.attacher.stage.objects import Node, Volume
-from conformance.errors import CannotRun, Stalled
-from conformance.history.events import PV, Header, History
+from conformance.attacher.stage.bridge import Bridge
+from conformance.attacher.stage.bulk import Phase, run_phase
+from conformance.attacher.stage.driver import DriverControl
+from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
+from conformance.errors import Stalled
+from conformance.history.events import Event
 from conformance.history.steps import Action
 from conformance.kube.client import SECRET, Object
 from conformance.rules.attacher.end_state import awaited
+from conformance.rules.attacher.repeats import grows, pauses
 from conformance.rules.attacher.timeline import Timeline
-from mockdriver.support.loop import run
 
-_UNSETTLINGS = 20
+_MAX_RELAPSES = 20
 """How often an attacher may leave the right end state again before it is judged as it stands."""
 
 
-class Stage:
-    def __init__(self, runtime: CaseRuntime) -> None:
-        self.runtime = runtime
-        self.live = runtime.environment.command is None
-        """Whether someone else started the attacher, beside a mock that other cases share."""
-        self.attacher = AttacherControl(self)
-        self.driver = DriverControl(self)
-        self.api = ApiServer(self)
-        self.placed_finalizers: set[str] = set()
-        self.errors: list[BaseException] = []
-        """What went wrong in the actions that `when` ran."""
-        self._numbers: Counter[str] = Counter()
-        self._nodes: list[Node] = []
-        self._acting = 0
-        self._closing = False
-        self._threads: list[threading.Thread] = []
+class AttacherStage:
+    """Makes volumes and nodes, and waits. `attacher`, `driver` and `api` disturb the attacher.
 
-    def node(self, id: str | None = None) -> Node:
-        self._nodes.append(Node(self, len(self._nodes) + 1, id))
+    There are four waits: `wait_for` something to happen, `catch_up` so that the attacher knows of
+    a change, `leave_alone` to show that something does not happen, and `settle` for the end state.
+    """
+
+    def __init__(self, runtime: CaseRuntime, bridge: Bridge) -> None:
+        self.attacher = AttacherControl(runtime, bridge)
+        self.driver = DriverControl(runtime, bridge)
+        self.api = ApiControl(runtime, bridge)
+        self._runtime, self._bridge = runtime, bridge
+        self._nodes: list[ClusterNode] = []
+
+    def has(self, feature: Feature) -> bool:
+        """Whether this set-up has the feature, for a scenario that can do without."""
+        return self._runtime.has(feature)
+
+    def needs(self, feature: Feature) -> None:
+        """Skip the case without the feature. Use it where `@checks(needs=...)` cannot tell."""
+        self._runtime.need(feature)
+
+    def node(self, id: str | None = None) -> ClusterNode:
+        """Register another node. A volume that is given none uses the first, or makes it."""
+        self._nodes.append(ClusterNode(self._runtime, self._bridge, len(self._nodes) + 1, id))
         return self._nodes[-1]
 
-    def volume(self, node: Node | None = None, **keys: Any) -> Volume:
-        """A volume with its PV, not yet attached. The keys are those of `coming_volume`."""
-        with self.coming_volume(node, **keys) as volume:
-            return volume
-
-    @contextmanager
-    def coming_volume(
+    def volume(
         self,
-        node: Node | None = None,
+        node: ClusterNode | None = None,
         *,
+        access_mode: str = "ReadWriteOnce",
+        block: bool = False,
+        mount_options: Sequence[str] = (),
+        csi: Mapping[str, object] | None = None,
         inline: bool = False,
-        pv_finalizers: Iterable[str] = (),
-        csi: Object | None = None,
-        **spec: Any,
-    ) -> Iterator[Volume]:
-        """A volume whose PV is created after the block. `csi` and `spec` add to the PV's spec.
+        pv_finalizers: Sequence[str] = (),
+        defer_pv: bool = False,
+    ) -> ClusterVolume:
+        """A volume with a PV, or an `inline` spec, that is not yet attached. `csi` adds to either.
 
-        Set traps in the block: an attacher may write to a PV as soon as it exists.
+        An attacher may write to a PV as soon as it exists. To trap that write, pass `defer_pv`, set
+        the trap, and call the volume's `create_pv`.
         """
         node = node or (self._nodes[0] if self._nodes else self.node())
         if not self.attacher.started:
             self.attacher.start()
-        volume = self.describe_volume(node, inline=inline, csi=csi, **spec)
-        if not self.runtime.environment.forward:
-            run(self.runtime.mock.add_volume(volume.id))
-        yield volume
-        if volume.pv:
-            run(volume.create(PV, pv_finalizers))
-            run(self._show_pv())
+        spec: Object = {"accessModes": [access_mode], "csi": csi or {}}
+        if block:
+            spec["volumeMode"] = "Block"
+        if mount_options:
+            spec["mountOptions"] = list(mount_options)
+        volume = self._describe_volume(node, spec, inline)
+        self._bridge.run(self._runtime.add_to_backend(volumes=[volume.id]))
+        if not inline and not defer_pv:
+            volume.create_pv(pv_finalizers)
+        return volume
 
-    def describe_volume(
-        self, node: Node, *, inline: bool = False, csi: Object | None = None, **spec: Any
-    ) -> Volume:
-        """Name a volume and its objects, without creating any of them."""
-        self._numbers["vol"] += 1
-        handle = self.backend_id(f"vol-{self._numbers['vol']}")
-        source = {"driver": self.runtime.driver, "volumeHandle": handle} | (csi or {})
-        spec = {"accessModes": ["ReadWriteOnce"], "csi": source} | spec
-        pv = None if inline else self.object_name("pv")
-        return Volume(self, source["volumeHandle"], node, spec, pv)
-
-    def attach(self, *volumes: Volume, finalizers: Iterable[str] = ()) -> None:
-        """Attach them with no fault of its own, and let the attacher come to rest."""
+    def attach(self, *volumes: ClusterVolume, finalizers: Sequence[str] = ()) -> None:
+        """Create their VolumeAttachments, and wait until they are attached and all is quiet."""
         for volume in volumes:
             volume.create_attachment(finalizers)
         for volume in volumes:
             volume.wait_attached()
         self.catch_up()
 
-    def attached_volume(self, node: Node | None = None, finalizers: Iterable[str] = ()) -> Volume:
+    def attached_volume(
+        self, node: ClusterNode | None = None, finalizers: Sequence[str] = ()
+    ) -> ClusterVolume:
+        """Where a scenario about detaching begins. `finalizers` go on the VolumeAttachment."""
         volume = self.volume(node)
         self.attach(volume, finalizers=finalizers)
         return volume
 
-    def attached_volumes(self, count: int, finalizers: Iterable[str] = ()) -> list[Volume]:
+    def attached_volumes(self, count: int, finalizers: Sequence[str] = ()) -> list[ClusterVolume]:
+        """Several volumes on one node, attached side by side."""
         volumes = [self.volume() for _ in range(count)]
         self.attach(*volumes, finalizers=finalizers)
         return volumes
 
+    def bulk_volumes(self, nodes: Iterable[ClusterNode]) -> list[ClusterVolume]:
+        """One volume for each of `nodes`, so far only in the back end, for `in_bulk`."""
+        volumes = [self._describe_volume(n, {"accessModes": ["ReadWriteOnce"]}) for n in nodes]
+        self._bridge.run(self._runtime.add_to_backend(volumes=[volume.id for volume in volumes]))
+        return volumes
+
+    def in_bulk(
+        self,
+        phase: Phase,
+        volumes: Sequence[ClusterVolume],
+        in_flight: int,
+        tell: Callable[[str], None],
+    ) -> None:
+        """Take thousands of volumes through one phase, `in_flight` at a time."""
+        self._bridge.run(run_phase(self._runtime, phase, volumes, in_flight, tell))
+
     def secret(self, compared: bool = False) -> tuple[Object, dict[str, str]]:
-        """Plant a Secret. Return a PV's reference to it, and a fault's `match` for its value.
+        """Plant a Secret. Return a volume's `csi` for it, and a fault's `match` for its value.
 
         The history never holds the value. If it is to be `compared`, the scenario must label the
         calls that match.
         """
         value = secrets.token_hex(16)
-        self.runtime.recorder.log.redactor.planted.append(value)
+        self._runtime.log.redactor.planted.append(value)
         return self.store_secret({"key": value}, compared), {"secrets.key": value}
 
-    def store_secret(self, data: dict[str, str], compared: bool = False) -> Object:
-        name = self.object_name("secret")
-        self.runtime.recorder.log.redactor.sent_to_mock += data.values()
-        self.step(
+    def store_secret(self, data: Mapping[str, str], compared: bool = False) -> Object:
+        """Create a Secret with a real driver's credentials, and return a volume's `csi` for it."""
+        runtime, name = self._runtime, self._runtime.object_name("secret")
+        runtime.log.redactor.sent_to_mock += data.values()
+        self._bridge.step(
             Action.SECRET, "create a Secret", SECRET, name, keys=sorted(data), compared=compared
         )
-        run(self.runtime.create(SECRET, name, {"stringData": data}))
-        reference = {"name": name, "namespace": self.runtime.environment.api.cluster.namespace}
+        self._bridge.run(runtime.create(SECRET, name, {"stringData": dict(data)}))
+        reference = {"name": name, "namespace": runtime.environment.api.cluster.namespace}
         return {"controllerPublishSecretRef": reference}
 
     def search_for_secrets(self, log: bool) -> None:
-        """The recorder searches every VolumeAttachment as it comes. This adds the log."""
-        if log and self.runtime.recorder.log.redactor.finds_planted(self.runtime.log()):
-            self.step(Action.LEAK, "find a secret in the log", where="the attacher's log")
-        self.step(Action.SEARCHED, "search for the secret")
+        """End a case about leaks. VolumeAttachments are always searched; `log` adds the log."""
+        if log and self._runtime.log.redactor.finds_planted(self._runtime.output()):
+            self._bridge.step(Action.LEAK, "find a secret in the log", where="the attacher's log")
+        self._bridge.step(Action.SEARCHED, "search for the secret")
+
+    def wait_for(self, done: Callable[[], object], what: str, *, optional: bool = False) -> None:
+        """Wait for something that the attacher should do. `done` must not block.
+
+        If it never comes, the case ends there, unless it is `optional`.
+        """
+        if optional:
+            self._bridge.wait(done, what)
+        else:
+            self._bridge.require(done, what)
 
     def catch_up(self) -> None:
-        run(self.runtime.waiting.catch_up())
+        """Wait until the attacher has seen every change, so that rules may hold it to them."""
+        self._bridge.run(self._runtime.waiting.catch_up())
 
-    def window(self, seconds: float = 0.4) -> None:
-        run(self.runtime.waiting.window(seconds))
+    def leave_alone(self, seconds: float = 0.4) -> None:
+        """Give the attacher time to do what it should not, a first retry included."""
+        self._bridge.run(self._runtime.waiting.window(seconds))
 
-    def wait(self, done: Callable[[], object], what: str, patience: float = 0) -> bool:
-        """Wait for `done`. If it never comes the history says so, and the story goes on."""
-        return run(self.runtime.waiting.until(done, what, patience))
+    def settle(self, *, final: bool = True, lasting: bool = True, patience: float = 0) -> None:
+        """End a scenario: wait for the state that the objects ask for, and have it judged.
 
-    def require(self, done: Callable[[], object], what: str) -> None:
-        if not self.wait(lambda: not self._acting and done(), what):
-            raise Stalled(f"the suite waited in vain for {what}")
-
-    def settle(self, patience: float = 0) -> None:
-        """Wait for the right end state, and for it to last. From here the end state counts."""
-        if not self.reach_end_state(patience, then=self._mark_final):
-            self.conclude()
-
-    def come_to_rest(self) -> None:
-        """The same in the middle of a story, whose later steps must not hide a wrong state."""
-        if not self.reach_end_state():
+        Pass `final=False` in the middle of one whose later steps could hide a wrong state; the case
+        then ends there if the state stays wrong. Without `lasting`, return the moment it is right.
+        `patience` is the seconds to allow without progress, if the usual are too few.
+        """
+        if self._bridge.run(self._reach_end_state(final, lasting, patience)):
+            return
+        if not final:
             raise Stalled("the attacher did not reach the right state on the way")
+        self.conclude()
 
     def conclude(self) -> None:
-        """Let the end state count as it is."""
-        run(self.runtime.recorder.drain())
-        self.on_loop(self._mark_final)
+        """Have the end state judged as it is, when `settle` has already waited in vain."""
+        self._bridge.step(Action.FINAL, "look at the end state")
 
-    def reach_end_state(
-        self, patience: float = 0, rest: bool = True, then: Callable[[], None] = lambda: None
-    ) -> bool:
-        """Wait for the state that the objects ask for. `then` runs while it is still so."""
-        recorder, waiting = self.runtime.recorder, self.runtime.waiting
+    def when(self, condition: Callable[[], object], action: Callable[[], None]) -> None:
+        """Do something in another thread as soon as the condition holds. The scenario goes on."""
+        self._bridge.when(condition, action)
+
+    def heal(self) -> None:
+        """End every fault, trap and `when`, so that nothing is in the attacher's way."""
+        self._bridge.end_actions()
+        self.driver.heal()
+        self.api.heal()
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        """The history so far, to choose the next step by. Judging it is for the rules."""
+        return tuple(self._runtime.log.events)
+
+    def backs_off(self, volume: ClusterVolume) -> bool:
+        """Whether the volume's retries so far show growing pauses, so that no more are needed."""
+        timeline = Timeline(self._runtime.history())
+        ours = (each for each in timeline.attachments if each.name == volume.va)
+        return any(grows(timeline.header, pauses(timeline, each, each.calls)) for each in ours)
+
+    def _describe_volume(
+        self, node: ClusterNode, spec: Object, inline: bool = False
+    ) -> ClusterVolume:
+        runtime = self._runtime
+        handle = runtime.backend_id(runtime.numbered("vol"))
+        source = {"driver": runtime.driver, "volumeHandle": handle, **spec.get("csi", {})}
+        pv = None if inline else runtime.object_name("pv")
+        return ClusterVolume(runtime, self._bridge, node, spec | {"csi": source}, pv)
+
+    async def _reach_end_state(self, final: bool, lasting: bool, patience: float) -> bool:
+        runtime, waiting = self._runtime, self._runtime.waiting
         judged, right = -1, False
 
         def settled() -> bool:
             nonlocal judged, right
-            if self._acting:
+            if self._bridge.acting:
                 return False
-            if judged != len(recorder.log.events):
-                judged, right = len(recorder.log.events), not awaited(self.timeline())
+            if judged != len(runtime.log.events):
+                judged, right = len(runtime.log.events), not awaited(Timeline(runtime.history()))
             return right
 
-        async def reach() -> bool:
-            for _ in range(_UNSETTLINGS):
-                if not await waiting.until(settled, "the right end state", patience, polling=True):
-                    break
-                if rest:
-                    await waiting.catch_up()
-                await recorder.drain()
-                if settled():
-                    then()
-                    return True
-            return False
-
-        return run(reach())
-
-    def _mark_final(self) -> None:
-        self.runtime.recorder.log.step(Action.FINAL, "look at the end state")
-
-    def meanwhile(self, action: Callable[[], None]) -> None:
-        """Begin something now, and let the story go on beside it."""
-        begun = threading.Event()
-
-        def act() -> None:
-            begun.set()
-            action()
-
-        self.when(lambda: True, act)
-        begun.wait(1)
-
-    def when(self, condition: Callable[[], object], action: Callable[[], None]) -> None:
-        """Do something as soon as the condition holds, beside whatever the story does then."""
-
-        async def arrive() -> bool:
-            while not self._closing and not condition():
-                await self.runtime.recorder.notified()
-            self._acting += not self._closing
-            return not self._closing
-
-        def finish() -> None:
-            self._acting -= 1
-            self.runtime.recorder.notify()
-
-        def act() -> None:
-            if run(arrive()):
-                try:
-                    action()
-                except BaseException as error:
-                    self.errors.append(error)
-                finally:
-                    self.on_loop(finish)
-
-        self._threads.append(threading.Thread(target=act, daemon=True))
-        self._threads[-1].start()
-
-    def end_actions(self, timeout: float | None = None) -> None:
-        """Let the actions that have begun finish, and begin no more."""
-        self._closing = True
-        self.on_loop(self.runtime.recorder.notify)
-        for thread in self._threads:
-            thread.join(timeout)
-
-    def heal(self) -> None:
-        self.end_actions()
-        self.driver.heal()
-        self.api.heal()
-
-    def step(self, action: Action, text: str, kind: str = "", name: str = "", **data: Any) -> None:
-        run(self.runtime.recorder.step(action, text, kind, name, **data))
-
-    def needs_own_mock(self) -> None:
-        if self.live:
-            raise CannotRun(
-                "it needs a mock of its own, to drop connections or change capabilities: "
-                "give the attacher with --command or --image"
-            )
-
-    def header(self, case: str = "", rules: tuple[str, ...] = (), summary: str = "") -> Header:
-        environment = self.runtime.environment
-        proxied, cap = not self.live, self.attacher.retry_cap
-        return Header(
-            case,
-            environment.subject,
-            rules,
-            summary,
-            self.runtime.driver,
-            proxied,
-            cap,
-            environment.time_scale,
-        )
-
-    def timeline(self) -> Timeline:
-        return Timeline(History(self.header(), tuple(self.runtime.recorder.log.events)))
-
-    def backend_id(self, name: str) -> str:
-        return f"{name}-{self.runtime.tag}" if self.live else name
-
-    def object_name(self, prefix: str) -> str:
-        self._numbers[prefix] += 1
-        return f"{prefix}-{self._numbers[prefix]}-{self.runtime.tag}"
-
-    def on_loop(self, function: Callable[[], object]) -> None:
-        async def call() -> None:
-            function()
-
-        run(call())
-
-    async def _show_pv(self) -> None:
-        """Send the PV before its VolumeAttachment, to spare the attacher a needless failure."""
-        proxy = self.runtime.proxy
-        for _ in range(100):
-            if not proxy or proxy.watches.holding or not proxy.watches.behind():
-                return
-            await asyncio.sleep(0.002)
+        patience *= runtime.environment.time_scale
+        for _ in range(_MAX_RELAPSES):
+            if not await waiting.until(settled, "the right end state", patience, polling=True):
+                break
+            if lasting:
+                await waiting.catch_up()
+            await runtime.recorder.drain()
+            if settled():
+                if final:  # With no await in between, so that the state is still right.
+                    runtime.log.step(Action.FINAL, "look at the end state")
+                return True
+        return False

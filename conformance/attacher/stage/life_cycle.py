@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from conformance.attacher.proxy.writes import Point
-from conformance.attacher.stage.objects import OTHER_FINALIZER, Volume
-from conformance.attacher.stage.stage import Stage
+from conformance.attacher.stage.objects import OTHER_FINALIZER, ClusterVolume
+from conformance.attacher.stage.stage import AttacherStage
 from mockdriver.protocol.codes import ERROR_CODES
 
 HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
@@ -13,7 +13,9 @@ VOLUME_ERRORS = tuple(code for code in ERROR_CODES if code != "UNIMPLEMENTED")
 """UNIMPLEMENTED is about the method, so an attacher may then send it for no volume at all."""
 
 
-def live_through(stage: Stage, volumes: Sequence[Volume], finalizers: Sequence[str] = ()) -> None:
+def live_through(
+    stage: AttacherStage, volumes: Sequence[ClusterVolume], finalizers: Sequence[str] = ()
+) -> None:
     """Attach and detach the volumes side by side, and delete their PVs."""
     stage.attach(*volumes, finalizers=finalizers)
     for volume in volumes:
@@ -23,18 +25,21 @@ def live_through(stage: Stage, volumes: Sequence[Volume], finalizers: Sequence[s
         volume.delete_pv()
 
 
-def make_bumpy(stage: Stage, volume: Volume) -> Volume:
+def fail_first_calls(stage: AttacherStage, volume: ClusterVolume) -> ClusterVolume:
     """Fail its first publish and first unpublish, so that errors are written too."""
     stage.driver.fail_publish(volume, "INTERNAL", times=1)
     stage.driver.fail_unpublish(volume, "INTERNAL", times=1)
     return volume
 
 
-def learn_writes(stage: Stage, finalizers: Sequence[str] = (), bumpy: bool = False) -> list[Point]:
+def learn_writes(
+    stage: AttacherStage, finalizers: Sequence[str] = (), with_errors: bool = False
+) -> list[Point]:
     """The writes that this attacher makes in every life cycle, and not only by chance."""
-    stage.api.require()
-    volumes = [make_bumpy(stage, stage.volume()) if bumpy else stage.volume() for _ in range(3)]
+    volumes = [
+        fail_first_calls(stage, stage.volume()) if with_errors else stage.volume() for _ in range(3)
+    ]
     live_through(stage, volumes, finalizers)
-    stage.come_to_rest()
+    stage.settle(final=False)
     first, *others = map(stage.api.writes_of, volumes)
     return [point for point in first if all(point in other for other in others)]

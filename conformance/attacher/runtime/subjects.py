@@ -1,0 +1,119 @@
+"""The three kinds of subject, each a `CaseRuntime`: launched, forwarded and live."""
+
+from collections.abc import Mapping, Sequence
+
+from conformance.attacher.proxy.server import Proxy
+from conformance.attacher.runtime.case import CaseRuntime, Feature, forget_in_mock
+from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.process.children import child_environment, private_directory, read_log
+from conformance.recording.log import EventLog
+from conformance.recording.recorder import Recorder
+from mockdriver import Config, Fault
+from mockdriver.control.client import AsyncClient
+from mockdriver.server.server import Server
+
+PUBLISHING = ("PUBLISH_UNPUBLISH_VOLUME",)
+
+
+def runtime_for(environment: Environment, log: EventLog) -> CaseRuntime:
+    if environment.mock_control:
+        return LiveRuntime(environment, log)
+    return (ForwardedRuntime if environment.forward else LaunchedRuntime)(environment, log)
+
+
+class LaunchedRuntime(CaseRuntime):
+    """The case starts the attacher, between a proxy and a mock of its own."""
+
+    def has(self, feature: Feature) -> bool:
+        if feature == "fast-retries":
+            return self.offers("retry-interval-start") and self.offers("retry-interval-max")
+        return True
+
+    async def _connect(self) -> None:
+        environment, credentials = self.environment, self.environment.credentials
+        self._directory = self._stack.enter_context(private_directory())
+        self.driver = environment.forwarded_name or f"{self.tag}.csi-conformance.example"
+        self._socket = self._directory / "csi" / "csi.sock"
+        self._socket.parent.mkdir()
+        server = Server(
+            Config(name=self.driver),
+            f"unix://{self._socket}",
+            f"unix://{self._directory / 'control.sock'}",
+            forward=environment.forward,
+        )
+        await server.start()
+        self._stack.push_async_callback(server.stop)
+        self.mock = AsyncClient(server.control)
+        self._stack.push_async_callback(self.mock.close)
+        await self._record(Recorder(self.log, self.mock))
+
+        token = credentials.proxy_token
+        self.proxy = Proxy(environment.api, self.recorder, self.objects, self._selector, token)
+        url = await self.proxy.start(environment.tls)
+        self._stack.push_async_callback(self.proxy.aclose)
+        self.kubeconfig = self._directory / "kubeconfig"
+        credentials.write_kubeconfig(self.kubeconfig, url, token)
+
+    async def start(self, capabilities: Sequence[str] | None, flags: Mapping[str, str]) -> None:
+        await self.advertise(PUBLISHING if capabilities is None else capabilities)
+        assert self.environment.command
+        assert self.proxy
+        socket, kubeconfig = str(self._socket), str(self.kubeconfig)
+        self.supervisor = self.waiting.supervisor = Supervisor(
+            self.recorder,
+            self.environment.command.argv(socket, kubeconfig, flags),
+            # What stays in a buffer is not in the log when that is searched for secrets.
+            child_environment(
+                KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
+            ),
+            self._directory / "attacher.log",
+            self.proxy.forget_attacher,
+        )
+        self._stack.callback(self.supervisor.close)
+        self.supervisor.start()
+
+    def output(self) -> str:
+        text = read_log(self._directory / "attacher.log")
+        return text.replace(self.environment.credentials.proxy_token, "<redacted>")
+
+
+class ForwardedRuntime(LaunchedRuntime):
+    """The mock forwards to a real driver, which has its own capabilities, volumes and nodes."""
+
+    timeout_option = "--call-timeout"
+
+    async def advertise(self, capabilities: Sequence[str]) -> None:
+        pass
+
+    async def add_to_backend(self, volumes: Sequence[str] = (), nodes: Sequence[str] = ()) -> None:
+        pass
+
+
+class LiveRuntime(CaseRuntime):
+    """Someone else started the attacher, beside a mock that other cases share."""
+
+    def has(self, feature: Feature) -> bool:
+        return False
+
+    async def _connect(self) -> None:
+        assert self.environment.mock_control
+        self.mock = AsyncClient(self.environment.mock_control)
+        self._stack.push_async_callback(self.mock.close)
+        self.driver = (await self.mock.state()).name
+        self._stack.push_async_callback(forget_in_mock, self.mock, self.tag)
+        await self._record(Recorder(self.log, self.mock, only=self.tag))
+
+    async def start(self, capabilities: Sequence[str] | None, flags: Mapping[str, str]) -> None:
+        if capabilities is not None:
+            self.need("own-mock")
+        await self._note_capabilities()
+
+    def output(self) -> str:
+        return ""
+
+    def backend_id(self, name: str) -> str:
+        return f"{name}-{self.tag}"
+
+    async def add_fault(self, fault: Fault) -> None:
+        await self.mock.add_fault(fault, first=True)  # Ahead of those of the mock's owner.
