@@ -84,7 +84,7 @@ def run_scenario(
 
 
 def doubted_if_unexplained(history: History) -> History:
-    """For a run that names no rules: a wrong end state that none claims must not pass."""
+    """For a run that names no rules: doubt a wrong end state that breaks none of them."""
     timeline = Timeline(history)
     wrong = all_problems(timeline) if timeline.marked(Action.FINAL) else []
     if not wrong or any(j.broken for j in judge(history, rules_of("attacher"))):

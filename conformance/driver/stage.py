@@ -12,7 +12,7 @@ from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 
 _SHARED_MODES = ("MULTI_NODE_MULTI_WRITER", "MULTI_NODE_READER_ONLY")
-# Any other error may pass, so it does not show what the driver offers.
+# Any other error may be transient, so it does not show that a feature is lacking.
 _NOT_OFFERED = frozenset(
     {"INVALID_ARGUMENT", "FAILED_PRECONDITION", "ALREADY_EXISTS", "OUT_OF_RANGE", "UNIMPLEMENTED"}
 )
@@ -70,7 +70,7 @@ class DriverStage:
         return self.storage.volume()
 
     def own_volume(self) -> Volume:
-        """One that may be deleted, or damaged."""
+        """A volume that the suite created, and so may delete or damage."""
         self.storage.require_own_volumes()
         return self.storage.volume()
 
@@ -159,7 +159,7 @@ class DriverStage:
         raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
 
     def abandon(self, rpc: str, volume: Volume, node: str) -> None:
-        """Give up on a call half-way through the time that it takes, with work to do."""
+        """Give up on a call while the driver is still working on it."""
         usual = {PUBLISH: self.attach_watched(volume, node).seconds}
         usual[UNPUBLISH] = self.detach(volume, node).seconds
         caller = self.storage.caller
@@ -170,7 +170,7 @@ class DriverStage:
                 self.detach(volume, node)
             request = self.storage.request(rpc, volume, node)
             if caller.give_up(rpc, request, share * usual[rpc]).abandoned:
-                # A call that overtook this one on the way to its handler would be no one's fault.
+                # Let it reach its handler, or the next call could overtake it by chance.
                 caller.connection.answers(CONNECT_SECONDS)
                 time.sleep(_HANDLER_START_SECONDS * self.storage.options.time_scale)
                 return

@@ -95,7 +95,7 @@ class PairStage:
         self._storage.log.step(Action.VANISH, f"the back end has no {id}", name=id)
 
     def _see(self, event: Event) -> None:
-        """There is no back end to look into, so the driver's OK stands for what it did."""
+        """A real back end cannot be seen, so record each OK as a change in it."""
         if isinstance(event, Call) and event.rpc in (PUBLISH, UNPUBLISH) and not event.fault:
             self._calls[event.id] = event
         elif isinstance(event, Reply) and (call := self._calls.pop(event.id, None)):

@@ -42,7 +42,7 @@ def test_timed_out_detach(pair: PairStage) -> None:
 
 @checks("not-found-keeps-finalizer", "not-found-retried")
 def test_passing_not_found(pair: PairStage) -> None:
-    """The mock answers NOT_FOUND once in the driver's place."""
+    """An unpublish meets NOT_FOUND once, which the mock answers in the driver's place."""
     volume = pair.persistent_volume(pair.new_disk(), pair.node)
     pair.stage.attach(volume)
     pair.stage.driver.fail_unpublish(volume, "NOT_FOUND", times=1)

@@ -37,7 +37,7 @@ class Child:
         env: Mapping[str, str] | None = None,
         stderr: IO[bytes] | None = None,
     ) -> None:
-        _tell_reaper(False, 0)  # It must be running before there is anything to lose.
+        _tell_reaper(False, 0)  # Start the reaper first, so that it misses no child.
         with log.open("ab") if isinstance(log, Path) else contextlib.nullcontext(log) as output:
             self._process = subprocess.Popen(
                 argv,
@@ -84,7 +84,7 @@ class Child:
 
 
 def child_environment(**variables: str) -> dict[str, str]:
-    """Ours, less what would lead a child to a proxy, to another cluster or to other settings."""
+    """This process's environment, without the variables for proxies, clusters and etcd."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -121,7 +121,7 @@ def read_log(log: Path) -> str:
 
 
 def last_output(text: str, lines: int = 12) -> str:
-    """A program's last words, to append to an error message."""
+    """The last lines of a program's output, to append to an error message."""
     tail = [f"  {printable(line[:400])}" for line in text.splitlines() if line.strip()][-lines:]
     return "\n".join([" Its last output:", *tail]) if tail else " It printed nothing."
 

@@ -24,7 +24,7 @@ def interrupt_once() -> None:
 
 @contextmanager
 def uninterrupted(then_stop: bool = False) -> Iterator[None]:
-    """Let clean-up finish in spite of a signal. Someone who insists gets their way.
+    """Let clean-up finish in spite of two signals. A third interrupts it.
 
     Where the run would go on afterwards, `then_stop` keeps the signal from being lost.
     """

@@ -1,4 +1,4 @@
-"""A volume's whole life, and the attacher's own steps through it."""
+"""Takes volumes from attach to deletion, and learns which writes the attacher makes."""
 
 from collections.abc import Sequence
 

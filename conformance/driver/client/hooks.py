@@ -26,7 +26,7 @@ class Result:
 
 
 Hook = Callable[..., Result]
-"""Takes the IDs."""
+"""Its arguments are the IDs of the volume and the node, or a new node's name."""
 
 
 @dataclass(frozen=True)
