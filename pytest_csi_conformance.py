@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from conformance.run.options import Option
-    from conformance.run.settings import Given
+    from conformance.run.options import Given, Option
     from conformance.run.worker import Worker
     from mockdriver import MockDriver
 

@@ -27,6 +27,7 @@ from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import RUN_LABEL, Api, ApiError, Cluster, connect
 from conformance.kube.control_plane import ControlPlane, control_plane
 from conformance.kube.kubeconfig import NamedCluster, load_cluster, require_permissions
+from conformance.process.programs import program_of
 from conformance.run.options import flag
 from conformance.run.settings import Settings, without_passwords
 from conformance.run.suite import Prepared
@@ -117,7 +118,8 @@ def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]
         subject = Subject("attacher", Path(words[0]).name, image=reference, digest=image.digest)
     elif text := settings.command:
         words = split_command(text)
-        subject = Subject("attacher", Path(words[0]).name)
+        program = program_of(words)
+        subject = Subject("attacher", program.name, checksum=program.checksum)
     else:
         # -P keeps a `conformance` folder of the user's from shadowing ours.
         words = [sys.executable, "-P", "-m", "conformance.reference"]

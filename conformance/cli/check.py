@@ -26,6 +26,7 @@ _OPTIONS = (
     "require_complete",
     "require_extended",
     "report_dir",
+    "label",
 )
 
 
@@ -52,6 +53,10 @@ def command(histories: tuple[Path, ...], **options: Any) -> None:
         describe_run(settings, gathered.subject, rules),
         selected=settings.selected(suite.name),
         versions=gathered.versions,
+        date=gathered.date,
+        labels=gathered.labels | settings.labels,
+        not_covered=suite.not_covered,
+        narrow_by="--rule",
         again=settings.again(suite.name, "check", *paths),
         interrupted=gathered.interrupted,
     )

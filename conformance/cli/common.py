@@ -12,8 +12,8 @@ from conformance.history.events import SuiteName
 from conformance.paths import user_path
 from conformance.report.formats.terminal import summary_text, use_color
 from conformance.report.results import Report
-from conformance.run.options import OPTIONS, flag
-from conformance.run.settings import Given
+from conformance.run.config_file import with_config
+from conformance.run.options import OPTIONS, Given, flag
 
 DEFAULT_REPORT_DIR = "csi-report"
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -71,7 +71,7 @@ def default_workers() -> int:
 
 def given_options(options: Mapping[str, Any], report_dir: str = DEFAULT_REPORT_DIR) -> Given:
     given = {key: value for key, value in options.items() if value not in (None, False, ())}
-    return {"report_dir": report_dir} | given
+    return given if "report_dir" in with_config(given) else {"report_dir": report_dir} | given
 
 
 def announce(report: Report, folder: Path) -> None:

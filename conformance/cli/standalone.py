@@ -14,6 +14,7 @@ import click
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.setup import open_environment, prepare
 from conformance.cli.common import announce, given_options, suite_options
+from conformance.errors import UsageError
 from conformance.process.children import private_directory
 from conformance.process.machine import blaming_the_machine, require_room
 from conformance.process.signals import uninterrupted
@@ -21,13 +22,14 @@ from conformance.report.files import claimed
 from conformance.report.results import CaseRecord, Section
 from conformance.rules import RULES, rules_of
 from conformance.rules.core import Rule
+from conformance.run.config_file import report_dir_of
 from conformance.run.finish import describe_run, finish
+from conformance.run.options import flag
 from conformance.run.settings import Settings
 
 # Their best verdict is `partial`, so nothing could meet --require-complete.
-standalone_options = suite_options(
-    "attacher", without=("mock_control", "require_complete", "require_extended")
-)
+_UNUSABLE = ("mock_control", "require_complete", "require_extended", "case")
+standalone_options = suite_options("attacher", without=_UNUSABLE)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Standalone:
             settings={**run.settings, **own_settings},
             selected={rule.id for rule in self.rules},
             scripted=False,
+            narrow_by="--rule",
             versions=self.versions,
             again=again,
             interrupted=interrupted,
@@ -72,8 +75,10 @@ def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
     given = given_options(options)
     stack = ExitStack()
     try:
-        stack.enter_context(claimed(str(given["report_dir"])))
-        settings = Settings.parse(given)
+        stack.enter_context(claimed(report_dir_of(given)))
+        settings = Settings.parse(given, "attacher")
+        if unusable := [flag(key) for key in _UNUSABLE if key in settings.given]:
+            raise UsageError(f"{unusable[0]} in the config file is not an option of this command")
         rules = [RULES[id] for id in settings.selected("attacher")]
         assert settings.report_dir
         directory = stack.enter_context(private_directory())

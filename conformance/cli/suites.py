@@ -18,16 +18,20 @@ from conformance.errors import RunError
 from conformance.history.events import SuiteName
 from conformance.report.files import claimed
 from conformance.report.formats.progress import Progress
+from conformance.run.config_file import report_dir_of
 from conformance.run.coordinator import Coordinator
 from conformance.run.settings import Settings, pytest_arguments
+from conformance.run.suite import chosen_cases
 from conformance.run.worker import OUTCOME_PROPERTY
+from conformance.suites import suite_named
 
 
 def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
-    with claimed(str(given["report_dir"])):  # The pytest session claims it again, for the run.
-        settings = Settings.parse(given)
-    settings.selected(suite)  # Refuse bad options before any worker starts.
+    with claimed(report_dir_of(given)):  # The pytest session claims it again, for the run.
+        settings = Settings.parse(given, suite)
+    # This also refuses bad options before any worker starts.
+    workers = min(workers, len(chosen_cases(settings, [suite_named(suite)])[suite]))
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
     arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]

@@ -28,6 +28,7 @@ class Subject:
     command: str = ""
     image: str = ""
     digest: str = ""
+    checksum: str = ""
 
 
 @dataclass(frozen=True, slots=True)

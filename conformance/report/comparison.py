@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.report.document import SavedReport, SavedRule
 from conformance.report.formats import markdown
 from conformance.report.formats.html import render
 from conformance.report.formats.terminal import painted
-from conformance.report.text import clipped, inert, printable, wrapped
+from conformance.report.text import clipped, inert, listed, printable, wrapped
 from conformance.report.wording import title
+from conformance.rules.judge import Outcome
 
+_LISTED = 40
 _MARK_COLORS = {"mended": "pass", "broken": "fail", "changed": "warn"}
 _LEGEND = "Marks compare with the column to the left. * partly untested; - not in that report."
 
@@ -59,7 +63,42 @@ def compare(reports: Sequence[tuple[Path, SavedReport]], changed_only: bool = Fa
         for mark in _MARK_COLORS
         if (ids := [row.rule for row in rows if row.cells[number].mark == mark])
     ]
-    return Comparison(subjects, [report for _, report in reports], rows, changes)
+    saved = [report for _, report in reports]
+    for subject, (before, now) in zip(subjects[1:], pairwise(saved), strict=True):
+        if cases := sorted(_results(before, "pass") & _results(now, "fail")):
+            changes.append(f"Cases broken at {subject}: {listed(cases, _LISTED)}")
+        if calls := _call_changes(before, now):
+            changes.append(f"Calls changed at {subject}: {listed(calls, _LISTED)}")
+    return Comparison(subjects, saved, rows, changes)
+
+
+def broken(reports: Sequence[SavedReport]) -> list[str]:
+    """The rules and cases that fail in the last report, and passed in an earlier one."""
+
+    def having(report: SavedReport, outcome: Outcome) -> set[str]:
+        rules = {rule.id for rule in report.rules if rule.outcome == outcome}
+        cases = {f"case {case.name}" for case in report.cases if case.outcome == outcome}
+        return rules | cases | _results(report, outcome)
+
+    passed = {name for report in reports[:-1] for name in having(report, "pass")}
+    return sorted(passed & having(reports[-1], "fail"))
+
+
+def _results(report: SavedReport, outcome: Outcome) -> set[str]:
+    results = ((rule.id, result) for rule in report.rules for result in rule.results)
+    return {f"{id}/{result.case}" for id, result in results if result.outcome == outcome}
+
+
+def _call_changes(before: SavedReport, now: SavedReport) -> list[str]:
+    earlier = {case.name: case.calls for case in before.cases}
+    changes = []
+    for case in now.cases:
+        if case.calls is None or (old := earlier.get(case.name)) is None:
+            continue
+        for rpc, noun in ((PUBLISH, "publishes"), (UNPUBLISH, "unpublishes")):
+            if (was := old.get(rpc, 0)) != (count := case.calls.get(rpc, 0)):
+                changes.append(f"{case.name} ({was} to {count} {noun})")
+    return changes
 
 
 def comparison_text(comparison: Comparison, color: bool) -> str:
@@ -132,6 +171,7 @@ def _headings(reports: Sequence[tuple[Path, SavedReport]]) -> list[str]:
     versions = [report.versions.get("kubernetes") for _, report in reports]
     for extras in (
         [f" on {clipped(version, 30)}" if version else "" for version in versions],
+        [f" ({clipped(', '.join(r.labels.values()), 60)})" if r.labels else "" for _, r in reports],
         [f" ({path})" for path, _ in reports],
     ):
         counts = Counter(names)

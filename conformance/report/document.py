@@ -5,14 +5,22 @@ To regenerate the schema: `python -m conformance.report.document > docs/schemas/
 
 import json
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from conformance import __version__
-from conformance.history.events import Doubt, Skip, Subject
-from conformance.report.results import CaseResult, Report, RuleInCase, RuleResult, Verdict
+from conformance.history.events import PUBLISH, UNPUBLISH, Call, Doubt, History, Skip, Subject
+from conformance.report.results import (
+    CSI_VERSION,
+    CaseResult,
+    Report,
+    RuleInCase,
+    RuleResult,
+    Verdict,
+)
 from conformance.report.wording import caveats
 from conformance.rules.core import Broken, Profile
 from conformance.rules.judge import Outcome
@@ -73,6 +81,8 @@ class SavedCase(_Part):
     """The files in its folder."""
     attempts: int = 1
     """How often it ran. More than once means that an attempt lacked evidence."""
+    calls: Mapping[str, int] | None = None
+    """How many publishes and unpublishes the subject made that met no fault, by method."""
     skips: Sequence[str] = ()
     """If it did not run: why it was left out."""
     doubts: Sequence[str] = ()
@@ -97,8 +107,14 @@ class SavedReport(_Part):
     suite: Mapping[str, str]
     """The `name` and `version` of csi-conformance."""
     subject: Subject
-    """`version` may be "unknown", and `self_test` marks a built-in subject. `command` is set if
-    the suite started it, `image` and `digest` with --image."""
+    """`version` may be "unknown", and `self_test` marks a built-in subject. `command` and
+    `checksum` are set if the suite started it, `image` and `digest` with --image."""
+    date: str = ""
+    """When the run ended, in UTC. Empty if `check` does not know."""
+    labels: Mapping[str, str] = {}
+    csi_version: str = ""
+    not_covered: Sequence[str] = ()
+    """What the suite's verdict says nothing about."""
     versions: Mapping[str, str]
     """Of the control plane, where there is one: kubernetes, etcd."""
     settings: Mapping[str, Any]
@@ -135,6 +151,10 @@ def report_json(report: Report) -> str:
         profile=run.profile,
         suite={"name": "csi-conformance", "version": __version__},
         subject=run.subject,
+        date=run.date,
+        labels=_strict(run.labels),
+        csi_version=CSI_VERSION,
+        not_covered=run.not_covered,
         versions=_strict(run.versions),
         settings=_strict(run.settings),
         again=run.again,
@@ -194,8 +214,16 @@ def _case(case: CaseResult) -> SavedCase:
         folder=case.folder,
         files=["history.jsonl", "subject.log", *case.record.files] if case.folder else [],
         attempts=case.attempts,
+        calls=_calls(history) if case.folder else None,
         **optional,
     )
+
+
+def _calls(history: History) -> dict[str, int]:
+    """Calls that meet a fault are left out: how many do so depends on timing."""
+    calls = (event for event in history.events if isinstance(event, Call))
+    own = (call.rpc for call in calls if call.caller != "suite" and not call.fault)
+    return dict(Counter(rpc for rpc in own if rpc in (PUBLISH, UNPUBLISH)))
 
 
 def _unless_empty(**values: Any) -> dict[str, Any]:

@@ -21,6 +21,7 @@ REPORT_FILES = {
     "junit.xml": rb'<testsuites name="csi-conformance"',
     "summary.md": rb"<!-- csi-conformance -->",
     "report.html": rb'<meta name="generator" content="csi-conformance"',
+    "badge.svg": rb'class="csi-conformance"',
 }
 _NAME = r"[^./\0][^/\0]*"
 
@@ -61,7 +62,8 @@ def prepare_directory(path: Path) -> None:
     except OSError as error:
         reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise UsageError(f"cannot use --report-dir {path}: {reason}") from None
-    if foreign:
+    # A badge of the user's own is no reason to refuse the folder. It stays, in place of ours.
+    if foreign := [name for name in foreign if name != "badge.svg"]:
         raise UsageError(
             f"cannot use --report-dir {path}: the report would replace {path / foreign[0]}, "
             "which csi-conformance did not write; move it, or choose another folder"
@@ -69,6 +71,7 @@ def prepare_directory(path: Path) -> None:
 
 
 def write_report(report: Report, path: Path) -> None:
+    from conformance.report.formats.badge import badge_svg
     from conformance.report.formats.html import report_html
     from conformance.report.formats.junit import junit_xml
     from conformance.report.formats.markdown import summary_markdown
@@ -93,9 +96,11 @@ def write_report(report: Report, path: Path) -> None:
         _write(path / "junit.xml", [junit_xml(report)])
         _write(path / "summary.md", [summary_markdown(report)])
         _write(path / "report.html", [report_html(report)])
+        if not os.path.lexists(path / "badge.svg"):
+            _write(path / "badge.svg", [badge_svg(report)])
     except OSError as error:
         with suppress(OSError):  # Half a report must not show a verdict.
-            _remove_report(path, list(REPORT_FILES))
+            _remove_report(path, [name for name in REPORT_FILES if _replaceable(path / name)])
         raise UsageError(f"cannot write the report to {path}: {error.strerror}") from None
 
 

@@ -26,6 +26,8 @@ class Gathered:
     sources: list[Path]
     """The real path of every file that was read."""
     versions: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    date: str = ""
     interrupted: bool = False
     covered: set[str] = field(default_factory=set)
     """The rules that those reports' verdicts could not do without."""
@@ -67,6 +69,8 @@ def gather(paths: Iterable[Path]) -> Gathered:
         whole = all(path.resolve() in histories for path in ran)
         gathered.reported = True
         gathered.covered |= {rule.id for rule in report.rules if not rule.extended}
+        gathered.labels |= report.labels
+        gathered.date = max(gathered.date, report.date)
         gathered.versions |= report.versions
         gathered.interrupted |= report.interrupted and whole
         for case in report.cases:
@@ -112,11 +116,11 @@ def _one_subject(histories: dict[Path, History]) -> Subject:
 
 def _identity(subject: Subject) -> tuple[object, ...]:
     """Not the command, whose flags differ from case to case."""
-    return subject.name, subject.version, subject.digest, subject.self_test
+    return subject.name, subject.version, subject.digest, subject.checksum, subject.self_test
 
 
 def _named(subject: Subject) -> str:
-    digest = f" ({subject.digest[:19]})" if subject.digest else ""
+    digest = f" ({known[:19]})" if (known := subject.digest or subject.checksum) else ""
     return title(subject) + digest + " (self-test)" * subject.self_test
 
 

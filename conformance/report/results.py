@@ -15,6 +15,8 @@ from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import Judgement, Outcome, worst
 
 Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
+CSI_VERSION = "1.12"
+"""The version of the CSI specification that the rules were written against."""
 DESELECTED = "deselected"
 NO_CASE = "deselected, or without a case in this run"
 
@@ -55,7 +57,12 @@ class Run:
     settings: Mapping[str, Any] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     again: str = ""
-    """The command that repeats the run. Reports add ` --rule ID` to it."""
+    """The command that repeats the run."""
+    narrow_by: Literal["--case", "--rule"] = "--case"
+    """What is added to that command, to repeat one failure."""
+    date: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    not_covered: Sequence[str] = ()
     known_failures: Mapping[str, KnownFailure] = field(default_factory=dict)
     require_complete: bool = False
     require_extended: bool = False
@@ -135,6 +142,12 @@ class RuleResult:
         """Whether it failed, and only where the user expected it to."""
         failed = self.having("fail")
         return bool(failed) and all(trial.known_failure is not None for trial in failed)
+
+    @property
+    def deselected(self) -> bool:
+        """Whether the user's choice of rules and cases is all that kept it from being tested."""
+        left_out = {DESELECTED, NO_CASE}.issuperset(self.untested)
+        return self.outcome == "skip" and bool(self.untested) and left_out
 
     def having(self, outcome: Outcome) -> list[RuleInCase]:
         return [trial for trial in self.trials if trial.judgement.outcome == outcome]

@@ -1,14 +1,25 @@
 """What every format says about a report, so that they all say the same."""
 
+import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from conformance import __version__
-from conformance.history.events import Header, Subject
+from conformance.history.events import Subject
 from conformance.report.narration import Line
-from conformance.report.results import CaseResult, Report, RuleInCase, RuleResult
+from conformance.report.results import (
+    CSI_VERSION,
+    DESELECTED,
+    NO_CASE,
+    CaseResult,
+    Report,
+    RuleInCase,
+    RuleResult,
+    Run,
+)
 from conformance.report.text import clipped, counted, listed
-from conformance.rules.core import Rule
+from conformance.rules.core import SOURCE_TITLES, Rule
 
 _MESSAGE_LIMIT = 1000
 LABELS = ("fail", "inconclusive", "known", "warn", "untested", "pass", "n/a")
@@ -51,10 +62,12 @@ def problems_of(report: Report, result: RuleResult) -> list[Problem]:
     return [_told_through(report, trials) for trials in groups if trials]
 
 
-def _again(prefix: str, header: Header, id: str) -> str:
-    """The run's command, narrowed so that it still runs this case and judges this rule."""
-    ids = [id, *header.rules[:1]] if id in header.noticed else [id]
-    return prefix and " --rule ".join([prefix, *ids])
+def _again(run: Run, case: str, rule: str) -> str:
+    """The run's command, narrowed to one failure."""
+    narrowing = [run.narrow_by, case if run.narrow_by == "--case" else rule]
+    hidden = re.search(r"[ =]\.\.\.(['\" ]|$)", run.again)
+    advice = "  # fill in each ..., or keep the options in a --config file" if hidden else ""
+    return run.again and f"{run.again} {shlex.join(narrowing)}{advice}"
 
 
 def _told_through(report: Report, trials: list[RuleInCase]) -> Problem:
@@ -65,7 +78,7 @@ def _told_through(report: Report, trials: list[RuleInCase]) -> Problem:
         rule,
         case.name,
         f"No verdict: {sentence(judgement.reason, capital=False)} {requirement(rule)}",
-        again=case.record.again or _again(report.run.again, case.record.history.header, rule.id),
+        again=case.record.again or _again(report.run, case.name, rule.id),
         other_cases=[trial.case.name for trial in trials if trial is not told],
     )
     if not judgement.broken:
@@ -124,7 +137,8 @@ def detail(result: RuleResult) -> str:
 
 def failures_first(report: Report) -> list[RuleResult]:
     order = ("fail", "inconclusive", "known", "warn", "pass", "untested", "n/a")
-    return sorted(report.rules, key=lambda result: order.index(label(result)))
+    shown = [result for result in report.rules if not result.deselected]
+    return sorted(shown, key=lambda result: order.index(label(result)))
 
 
 def tally(report: Report) -> str:
@@ -137,7 +151,10 @@ def untested(report: Report) -> dict[str, list[str]]:
     reasons: dict[str, list[str]] = {}
     for result in report.rules:
         for reason in result.untested:
-            reasons.setdefault(sentence(reason), []).append(result.rule.id)
+            if reason not in (DESELECTED, NO_CASE):
+                reasons.setdefault(sentence(reason), []).append(result.rule.id)
+    if narrowed := sum(DESELECTED in r.untested or NO_CASE in r.untested for r in report.rules):
+        reasons[f"This run left out {counted(narrowed, 'rule')}, in whole or in part."] = []
     return reasons
 
 
@@ -201,6 +218,10 @@ def facts(report: Report) -> list[tuple[str, str]]:
         ("Command", subject.command),
         ("Image", subject.image),
         ("Digest", subject.digest),
+        ("Checksum", subject.checksum),
+        *run.labels.items(),
+        ("Date", run.date),
+        ("CSI", f"v{CSI_VERSION}"),
         ("Suite", f"{subject.kind}, csi-conformance {__version__}"),
         ("Profile", run.profile),
         *((names.get(name, name), version) for name, version in run.versions.items()),
@@ -214,8 +235,12 @@ def settings(report: Report) -> list[tuple[str, str]]:
     return [
         (name, ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
         for name, value in report.run.settings.items()
-        if value not in (None, "", [], (), {})
+        if value not in (None, "", [], (), {}) and name != "label"
     ]
+
+
+def sources(rule: Rule) -> str:
+    return ", ".join(SOURCE_TITLES[source] for source in rule.source)
 
 
 def title(subject: Subject) -> str:

@@ -10,6 +10,15 @@ Profile = Literal["baseline", "proposed", "strict"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 Side = Literal["attacher", "driver"]
 Source = Literal["spec", "proposal", "order", "practice", "load balancer", "cluster access"]
+"""Users' reports hold these strings. People see the titles."""
+SOURCE_TITLES: dict[Source, str] = {
+    "spec": "CSI spec",
+    "proposal": "Unpublish proposal",
+    "order": "Order of writes",
+    "practice": "Kubernetes practice",
+    "load balancer": "Finalizer protocol",
+    "cluster access": "Safe deletion",
+}
 
 
 @dataclass(frozen=True, slots=True)

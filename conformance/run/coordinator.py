@@ -19,11 +19,12 @@ from conformance.report.files import claimed, prepare_directory
 from conformance.report.formats.terminal import summary_text, use_color
 from conformance.report.results import DESELECTED, CaseRecord, Report
 from conformance.run.cases import Case
+from conformance.run.config_file import report_dir_of
 from conformance.run.finish import describe_run, finish
-from conformance.run.options import OPTIONS, flag
-from conformance.run.settings import Given, Settings
+from conformance.run.options import OPTIONS, Given, flag
+from conformance.run.settings import Settings
 from conformance.run.store import Store
-from conformance.run.suite import Prepared, Suite
+from conformance.run.suite import Prepared, Suite, chosen_cases
 from conformance.run.worker import ERROR_PROPERTY
 
 _UNFINISHED = Doubt(0.0, "the run ended before this case did", spoils=True)
@@ -65,14 +66,16 @@ class Coordinator:
             pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
 
     def _prepare(self) -> None:
-        self._stack.enter_context(claimed(str(self._given.get("report_dir", ""))))
+        self._stack.enter_context(claimed(report_dir_of(self._given)))
         self._settings = Settings.parse(self._given)
         for name in self.selection:
             if report_dir := self._report_dir(name):
                 prepare_directory(report_dir)
         self._rules = self._settings.selected(*self.selection) if self.selection else []
+        if self._suites:
+            chosen_cases(self._settings, self._suites)
         collected = {name for name, cases in self.selection.items() if cases}
-        for key in self._given:
+        for key in self._settings.given:
             if OPTIONS[key].needs_cases and collected.isdisjoint(OPTIONS[key].suites):
                 raise UsageError(
                     f"{flag(key)} is set, but no case of its suite was collected; "
@@ -137,6 +140,7 @@ class Coordinator:
             describe_run(self._settings, prepared.subject, suite.rules),
             selected=self._rules,
             versions=prepared.versions,
+            not_covered=suite.not_covered,
             interrupted=self._interrupted or bool(self.errors) or unfinished,
             seconds=time.monotonic() - self._started,
             sections=suite.sections(histories, self._store.suite_directory(suite.name)),

@@ -1,6 +1,7 @@
 """The one way in which a run ends, whichever command made its histories."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from conformance.history.events import Subject
@@ -18,6 +19,8 @@ def describe_run(settings: Settings, subject: Subject, rules: Sequence[Rule]) ->
         rules=rules,
         settings=settings.shown(subject.kind),
         again=settings.again(subject.kind),
+        labels=settings.labels,
+        date=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         known_failures=settings.known,
         require_complete=settings.require_complete,
         require_extended=settings.require_extended,

@@ -7,15 +7,14 @@ from conformance.errors import UsageError
 from conformance.report.results import KnownFailure
 from conformance.report.text import clipped, printable
 from conformance.rules import RULES
+from conformance.run.config_file import BOOLEANS
+from mockdriver.support.inputs import InputError, load_document
 
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _WHAT = "known-failures file"
 
 
 def load_known_failures(path: Path) -> dict[str, KnownFailure]:
     """Rule IDs come back in lower case. Whether a case exists is known only after a run."""
-    from mockdriver.support.inputs import InputError, load_document
-
     try:
         document = load_document(path, what=_WHAT)
     except InputError as error:
@@ -30,7 +29,7 @@ def load_known_failures(path: Path) -> dict[str, KnownFailure]:
         keys = value if isinstance(value, dict) else {"reason": value}
         keys = {name.lower(): item for name, item in keys.items()}
         reason = keys.pop("reason", None)
-        intermittent = _BOOLEANS.get(str(keys.pop("intermittent", False)).lower())
+        intermittent = BOOLEANS.get(str(keys.pop("intermittent", False)).lower())
         rule, slash, case = (part.strip() for part in key.partition("/"))
         entry = rule.lower() + slash + case
         if rule.lower() not in RULES:

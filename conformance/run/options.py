@@ -4,10 +4,13 @@ The field `time_scale` is `--time-scale` of the command and `--csi-time-scale` o
 module imports nothing of ours, because the pytest plugin loads it in every project.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
+Given = Mapping[str, str | Sequence[str] | bool]
+"""The options that the user set, as typed, by the names of their fields."""
 Kind = Literal["text", "path", "number", "many", "flag"]
 Shown = Literal["as given", "command", "hook", "never"]
 
@@ -112,6 +115,8 @@ class Options:
     rule: tuple[str, ...] = _option(
         "many", "ID", _ALL, "Only this rule and its cases. A glob works.",
         repeated=False, needs_cases=True)
+    case: tuple[str, ...] = _option(
+        "many", "NAME", _ALL, "Only this case. A glob works.", repeated=False, needs_cases=True)
     known_failures: Path | None = _option(
         "path", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason.", repeated=False)
     require_complete: bool = _option(
@@ -121,6 +126,10 @@ class Options:
         repeated=False, needs_cases=True)
     report_dir: Path | None = _option(
         "path", "DIR", _ALL, "Where to write the reports and histories.", repeated=False)
+    label: tuple[str, ...] = _option(
+        "many", "KEY=VALUE", _ALL, "Goes into every report, such as a commit.", repeated=False)
+    config: Path | None = _option(
+        "path", "FILE", _ALL, "YAML with these options' names as keys. Flags win.")
     time_scale: float = _option("number", "FACTOR", _ALL, "Multiplies every wait.", default=1)
 # fmt: on
 

@@ -14,11 +14,9 @@ from conformance.paths import user_path
 from conformance.report.results import KnownFailure
 from conformance.rules import rules_of, select
 from conformance.rules.core import PROFILES
+from conformance.run.config_file import with_config
 from conformance.run.known_failures import load_known_failures
-from conformance.run.options import OPTIONS, Options, flag
-
-Given = Mapping[str, str | Sequence[str] | bool]
-"""The options that the user set, as typed, by the names of their fields."""
+from conformance.run.options import OPTIONS, Given, Options, flag
 
 _CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
 
@@ -26,15 +24,22 @@ _CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
 @dataclass(frozen=True)
 class Settings(Options):
     given: Given = field(default_factory=dict)
+    """From the flags and the config file."""
+    flags: Given = field(default_factory=dict)
     known: Mapping[str, KnownFailure] = field(default_factory=dict)
     """The entries of the known-failures file."""
 
     @classmethod
-    def parse(cls, given: Given) -> Self:
+    def parse(cls, flags: Given, *suites: SuiteName) -> Self:
+        given = with_config(flags, suites)
         values = {key: _read(key, value) for key, value in given.items()}
         if path := values.get("known_failures"):
             values["known"] = load_known_failures(path)
-        return cls(**values, given=given)
+        return cls(**values, given=given, flags=flags)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {key.strip(): value for key, _, value in (t.partition("=") for t in self.label)}
 
     def selected(self, *suites: SuiteName) -> list[str]:
         """The IDs of the rules of these suites that `--rule` leaves."""
@@ -43,25 +48,29 @@ class Settings(Options):
 
     def shown(self, suite: SuiteName) -> Given:
         """The options for a report, less what may hold a password."""
-        shown: dict[str, str | Sequence[str] | bool] = {}
-        for key, value in self.given.items():
-            option = OPTIONS[key]
-            if suite not in option.suites or option.shown == "never":
-                continue
-            if option.shown == "hook":
-                value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in _texts(value)]
-            shown[key] = without_passwords(str(value)) if option.shown == "command" else value
-        return shown
+        return _shown(self.given, suite)
 
     def again(self, suite: SuiteName, *command: str) -> str:
-        """The command that runs the same subject in the same way, without `--rule`."""
+        """The command that runs the same subject in the same way, without `--rule` or `--case`."""
         words = ["csi-conformance", *(command or [suite])]
-        for key, value in self.shown(suite).items():
+        for key, value in _shown(self.flags, suite).items():
             if OPTIONS[key].repeated and value is True:
                 words.append(flag(key))
             elif OPTIONS[key].repeated:
                 words += [word for text in _texts(value) for word in (flag(key), text)]
         return shlex.join(words)
+
+
+def _shown(given: Given, suite: SuiteName) -> Given:
+    shown: dict[str, str | Sequence[str] | bool] = {}
+    for key, value in given.items():
+        option = OPTIONS[key]
+        if suite not in option.suites or option.shown == "never":
+            continue
+        if option.shown == "hook":
+            value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in _texts(value)]
+        shown[key] = without_passwords(str(value)) if option.shown == "command" else value
+    return shown
 
 
 def pytest_arguments(given: Given) -> list[str]:
@@ -96,6 +105,8 @@ def _texts(value: str | Sequence[str] | bool) -> Sequence[str]:
 def _read(key: str, value: Any) -> Any:
     if not all(text.strip() for text in _texts(value)):
         raise UsageError(f"{flag(key)} is empty")
+    if key == "label" and not all(re.match(r"\s*[^=\s][^=]*=", text) for text in value):
+        raise UsageError("--label takes KEY=VALUE")
     if key == "profile":
         if value.lower() not in PROFILES:
             raise UsageError(f"--profile is {value!r}; choose from {', '.join(PROFILES)}")

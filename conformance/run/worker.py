@@ -23,9 +23,10 @@ from conformance.report.formats.terminal import problem_text
 from conformance.report.results import CaseRecord, Report, build_report
 from conformance.run.cases import Case
 from conformance.run.finish import describe_run
-from conformance.run.settings import Given, Settings
+from conformance.run.options import Given
+from conformance.run.settings import Settings
 from conformance.run.store import Store
-from conformance.run.suite import Runner, Suite
+from conformance.run.suite import Runner, Suite, chosen_cases
 
 ERROR_PROPERTY = "csi_error"
 OUTCOME_PROPERTY = "csi_outcome"
@@ -59,13 +60,15 @@ class Worker:
         elif config.option.collectonly:
             config.add_cleanup(lambda: shutil.rmtree(directory))
 
-        self._names = list(dict.fromkeys(suite.name for suite in self._suite_of.values()))
+        used = {suite.name: suite for suite in self._suite_of.values()}
+        self._names = list(used)
         try:
             self._settings = Settings.parse(given)
             self._rules = set(self._settings.selected(*self._names))
+            chosen = chosen_cases(self._settings, list(used.values()))
         except RunError:
-            self._rules = set()  # The coordinator meets the same error, and reports it once.
-        self._arrange(items)
+            chosen = {}  # The coordinator meets the same error, and reports it once.
+        self._arrange(items, chosen)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -96,10 +99,14 @@ class Worker:
         with uninterrupted():
             self._stack.close()
 
-    def _arrange(self, items: list[pytest.Item]) -> None:
-        """Drop the cases that `--rule` leaves out, and put the long ones first."""
+    def _arrange(self, items: list[pytest.Item], chosen: dict[SuiteName, set[str]]) -> None:
+        """Drop the cases that were not chosen, and put the long ones first."""
         ours = {item: case for item in items if (case := _case_of(item))}
-        dropped = [item for item, case in ours.items() if self._rules.isdisjoint(case.rules)]
+        dropped = [
+            item
+            for item, case in ours.items()
+            if case.name not in chosen.get(self._suite_of[item].name, ())
+        ]
         kept = sorted(
             (item for item in ours if item not in dropped), key=lambda item: -ours[item].seconds
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import socket
@@ -159,7 +160,7 @@ def test_an_image_is_judged_offline_by_its_digest(tmp_path):
     assert found == {"not-found-keeps-finalizer": "fail", "detach-completes": "pass"}
     subject = report(tmp_path / "csi-report")["subject"]
     assert (subject["digest"], subject["self_test"]) == (image.digest, False)
-    assert "--rule not-found-keeps-finalizer" in result.stdout
+    assert "--case not-found" in result.stdout
 
 
 def test_a_leaked_secret_is_in_no_file_of_the_report(tmp_path):
@@ -173,7 +174,7 @@ def test_a_leaked_secret_is_in_no_file_of_the_report(tmp_path):
     secrets = {part[:32] for part in raw.split("'key': '")[1:]}
     files = [path for path in (tmp_path / "csi-report").rglob("*") if path.is_file()]
     assert len(secrets) == 2
-    assert len(files) == 8
+    assert len(files) == 9
     everything = result.stdout + result.stderr + "".join(path.read_text() for path in files)
     assert not [secret for secret in secrets if secret in everything]
 
@@ -235,7 +236,9 @@ def test_a_rule_broken_in_another_rules_case_is_reported_with_a_command_that_sho
     pytest_ = sys.executable, "-m", "pytest", "--pyargs", "conformance.attacher", "--color=no"
     result = run(tmp_path, *pytest_, f"--csi-command={subject[1]}", *rules, "-kother-finalizers")
     assert result.returncode == 1
-    assert "--rule finalizer-before-publish --rule others-untouched" in result.stdout
+    again = shlex.split(re.findall("Again: csi-conformance (.*)", result.stdout)[0])
+    assert cli(tmp_path, *again).returncode == 1
+    assert "finalizer-before-publish" in outcomes(tmp_path / "csi-report", "fail")
 
 
 def _with_attacher(process):

@@ -252,3 +252,40 @@ def test_a_rule_that_is_newer_than_a_report_leaves_its_verdict_and_is_named():
         assert (result.exit_code, verdict(folder)) == (0, "conformant")
         assert "not tested: prop" in result.stdout
     assert run("check", "run", "--require-extended").exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "broken"),
+    [
+        ([case("a", base="pass")], [case("a", base="fail")], "base, base/a, case a"),
+        ([case("a", extra="pass")], [case("a", extra="pass"), case("b", extra="fail")], "extra"),
+        (
+            [case("a", base="fail"), case("b", base="pass", prop="fail")],
+            [case("a", base="fail"), case("b", base="fail", prop="fail")],
+            "base/b",
+        ),
+        ([case("a", base="fail")], [case("a", base="fail")], ""),
+        ([case("a", base="fail")], [case("a", base="pass")], ""),
+        ([case("a", base="unproven")], [case("a", base="fail")], ""),
+    ],
+)
+def test_compare_as_a_gate(old, new, broken):
+    reports = saved("old", *old), saved("new", *new)
+    assert run("compare", *reports).exit_code == 0
+    for output in ([], ["-o", "table.md"]):
+        result = run("compare", *reports, "--fail-on-broken", *output)
+        said = f"Passed before, and now fails: {broken}\n" if broken else ""
+        assert (result.exit_code, result.stderr) == (1 if broken else 0, said)
+
+
+def test_a_gate_on_one_report_is_refused():
+    assert run("compare", saved("a", *GOOD), "--fail-on-broken").exit_code == 2
+
+
+def test_compare_shows_where_the_number_of_calls_changed():
+    once = detach("ok", "OK")
+    *events, end = once.history.events
+    twice = replace(once, history=replace(once.history, events=(*events, *events[-3:-1], end)))
+    shown = run("compare", saved("a", once), saved("b", twice)).stdout
+    assert "ok (1 to 2 unpublishes)" in shown
+    assert "Calls changed" not in run("compare", "a", "a").stdout

@@ -65,6 +65,7 @@ def test_the_published_schema_is_current():
 def test_folder(report, tmp_path):
     write_report(report, tmp_path)
     assert names(tmp_path) == [
+        "badge.svg",
         "cases/not-found/history.jsonl",
         "cases/not-found/plan.json",
         "cases/not-found/subject.log",
@@ -226,3 +227,31 @@ def test_heavy_libraries_load_only_when_used():
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jinja2", "rich", "pydantic", "grpc"} & set(loaded)
+
+
+def test_a_report_says_what_was_tested_and_when(tmp_path):
+    subject = Subject("attacher", "ours", checksum="sha256:abc")
+    facts = {"date": "2026-01-02T03:04:05Z", "labels": {"commit": "c0ffee"}}
+    report = report_of(detach(), subject=subject, not_covered=["Mounts."], **facts)
+    write_report(report, tmp_path)
+    for name in TOP:
+        text = (tmp_path / name).read_text()
+        assert all(part in text for part in ("2026-01-02", "c0ffee", "1.12", "abc"))
+        assert "Mounts." in text or name == "junit.xml"
+    page = (tmp_path / "report.html").read_text()
+    assert page.index('id="findings"') < page.index('id="rules"')
+
+
+def test_the_badge_is_a_picture_whatever_the_subject_says(tmp_path):
+    write_report(hostile_report(), tmp_path)
+    picture = ElementTree.parse(tmp_path / "badge.svg").getroot()
+    assert "nonconformant, with caveats" in picture.itertext()
+    assert not [element for element in picture.iter() if element.tag.endswith(("script", "img"))]
+    prepare_directory(tmp_path)
+    assert not (tmp_path / "badge.svg").exists()
+
+
+def test_a_badge_of_the_users_own_stays(report, tmp_path):
+    (tmp_path / "badge.svg").write_text("<svg/>")
+    write_report(report, tmp_path)
+    assert (tmp_path / "badge.svg").read_text() == "<svg/>"

@@ -49,7 +49,7 @@ FAIL keeps-finalizer (required by: proposed)
 
   Fix:   Retry NOT_FOUND like any other error.
   Case:  not-found
-  Again: {AGAIN} --rule keeps-finalizer"""
+  Again: {AGAIN} --case not-found"""
     )
 
 
@@ -75,7 +75,7 @@ def test_summary_tells_each_failure_once():
     text = summary_text(report, color=False)
     assert text.count("FAIL keeps-finalizer") == 1
     assert "Also:  second\n  Again: csi-conformance explore --replay plan.json\n" in text
-    assert "Not tested\n  Deselected.\n    base" in text
+    assert "Not tested\n  This run left out 1 rule, in whole or in part.\n\n" in text
     assert text.index("self-test") < text.index("Verdict: nonconformant")
     assert "\x1b" not in text
     assert "\x1b[1;31mnonconformant" in summary_text(report, color=True)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from conformance.report.formats.markdown import table
+from conformance.report.results import CSI_VERSION
 from conformance.report.text import wrapped
-from conformance.report.wording import requirement, sentence
-from conformance.rules.core import PROFILES, Profile, Rule, Side, Source
+from conformance.report.wording import requirement, sentence, sources
+from conformance.rules.core import PROFILES, SOURCE_TITLES, Profile, Rule, Side, Source
 
 _PROFILES: dict[Profile, str] = {
     "baseline": "What safe attach and detach on Kubernetes depend on today.",
@@ -16,7 +17,7 @@ _PROFILES: dict[Profile, str] = {
     "spec.",
 }
 _SOURCES: dict[Source, str] = {
-    "spec": "The CSI specification, v1.12.",
+    "spec": f"The CSI specification, v{CSI_VERSION}.",
     "proposal": "container-storage-interface/spec issue 382: a plugin MUST answer OK when the "
     "volume or node is gone and the volume can be regarded as unpublished, and the caller retries "
     "NOT_FOUND like any error.",
@@ -24,10 +25,12 @@ _SOURCES: dict[Source, str] = {
     "finalizer first, and then set `attached: false` if the VolumeAttachment still exists.",
     "practice": "The spec leaves it open, but Kubernetes relies on it, and external-attacher "
     "documents or does it.",
-    "load balancer": "Kubernetes' Service load-balancer finalizer: protect before creating, and "
-    "release only after clean-up.",
-    "cluster access": "openmcp's ClusterAccess library: delete dependents first, never re-create "
-    "during deletion, and expect any one removal to fail.",
+    "load balancer": "Kubernetes removes an object as soon as it has no finalizer. So a controller "
+    "adds its finalizer before it makes anything outside the cluster, and removes it only once "
+    "that is gone. The Service controller does the same for load balancers.",
+    "cluster access": "Kubernetes deletes objects in no fixed order, and any write may fail. So a "
+    "controller removes dependents first, makes nothing anew for an object that is being deleted, "
+    "and retries each removal. openmcp's ClusterAccess library is an example.",
 }
 
 
@@ -45,7 +48,7 @@ def rules_listing(rules: Sequence[Rule]) -> str:
 def rule_text(rule: Rule) -> str:
     rows = [
         ("Required by", _profiles(rule)),
-        *(("Source", f"{source}. {_SOURCES[source]}") for source in rule.source),
+        *(("Source", f"{SOURCE_TITLES[source]}. {_SOURCES[source]}") for source in rule.source),
         ("If broken", sentence(rule.consequence)),
         ("Usual fix", sentence(rule.fix)),
     ]
@@ -66,13 +69,16 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
         table(("Profile", "Requires"), [(f"`{name}`", text) for name, text in _PROFILES.items()]),
         "An *extended* rule needs an option of its own. If it is not tested the verdict stays, and "
         "says so; `--require-extended` makes that exit code 3.",
-        table(("Source", "What it is"), list(_SOURCES.items())),
+        table(
+            ("Source", "In `report.json`", "What it is"),
+            [(SOURCE_TITLES[s], f"`{s}`", text) for s, text in _SOURCES.items()],
+        ),
     ]
     for (side, profile), group in _grouped(rules):
         blocks.append(f"## {side.capitalize()}s: {profile}")
         for rule in group:
             facts = (
-                f"- **Source:** {', '.join(rule.source)}",
+                f"- **Source:** {sources(rule)}",
                 f"- **If broken:** {sentence(rule.consequence)}",
                 f"- **Usual fix:** {sentence(rule.fix)}",
             )

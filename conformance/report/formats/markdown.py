@@ -28,12 +28,14 @@ def summary_markdown(report: Report) -> str:
     blocks += [f"### Rules: {wording.tally(report)}", table(("Outcome", "Rule", "Cases"), rows)]
     if reasons := list(wording.untested(report).items()):
         items = [
-            f"- {', '.join(f'`{id}`' for id in rules)}: {escaped(reason)}"
+            f"- {', '.join(f'`{id}`' for id in rules) or 'Others'}: {escaped(reason)}"
             for reason, rules in reasons[:_REASONS_LIMIT]
         ]
         if len(reasons) > _REASONS_LIMIT:
             items.append("- report.json lists the rest.")
         blocks += ["### Not tested", "\n".join(items)]
+    if limits := report.run.not_covered:
+        blocks += ["### What the verdict does not cover", "\n".join(f"- {text}" for text in limits)]
     for section in report.run.sections:
         blocks += [f"### {escaped(section.title)}", _facts(section.rows)]
     blocks += ["### Run", _facts(wording.facts(report) + wording.settings(report))]

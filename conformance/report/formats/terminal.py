@@ -51,7 +51,7 @@ def summary_text(report: Report, color: bool) -> str:
     if reasons := wording.untested(report):
         lines = ["Not tested"]
         for reason, rules in reasons.items():
-            lines += wrapped(reason, "  ") + wrapped(", ".join(rules), "    ")
+            lines += wrapped(reason, "  ") + (wrapped(", ".join(rules), "    ") if rules else [])
         blocks.append("\n".join(lines))
     for section in report.run.sections:
         blocks.append(f"{printable(section.title)}\n{_table(list(section.rows), '  ')}")

@@ -1,0 +1,117 @@
+"""Choosing cases, the config file, labels, and naming the subject."""
+
+import hashlib
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from conformance.attacher.suite import ATTACHER_SUITE
+from conformance.errors import UsageError
+from conformance.process.programs import program_of
+from conformance.run.settings import Settings
+from conformance.run.suite import chosen_cases
+from tests.attacher_suite.running import cli, report
+
+VENDOR = """\
+# Our set-up
+Endpoint: ./csi.sock
+node_id: [no, 0755]
+secrets: secrets.yaml
+require-complete: True
+offline: false
+hook:
+  detach: ./cloud detach --key=./key "a b"
+  is-attached: cloud is-attached
+label: [cloud=test, commit=old]
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("ci").mkdir()
+
+
+def configured(text, encoding="utf-8", **flags):
+    Path("ci/c.yaml").write_text(text, encoding=encoding)
+    return Settings.parse({"config": "ci/c.yaml", **flags}, "pair")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_file_reads_like_flags_with_paths_relative_to_it(tmp_path, encoding):
+    settings = configured(VENDOR.replace("\n", "\r\n"), encoding)
+    assert settings.endpoint == f"{tmp_path}/ci/csi.sock"
+    assert (settings.node_id, settings.secrets) == (("no", "0755"), Path("ci/secrets.yaml"))
+    assert (settings.require_complete, settings.offline) == (True, False)
+    assert settings.hook == (
+        f"detach={tmp_path}/ci/cloud detach --key={tmp_path}/ci/key 'a b'",
+        "is-attached=cloud is-attached",
+    )
+
+
+def test_flags_win_and_are_all_that_the_again_line_needs():
+    settings = configured(VENDOR, node_id=["n"], label=["commit=new"])
+    assert (settings.node_id, settings.labels) == (("n",), {"cloud": "test", "commit": "new"})
+    assert settings.again("driver") == "csi-conformance driver --config ci/c.yaml --node-id n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("offline: yes\nendpiont: x", "line 2: unknown option 'endpiont'.*endpoint"),
+        ("node-id: a\nNode_ID: b", "line 2: node-id is given twice"),
+        ("offline: maybe", "line 1: offline is true or false"),
+        ("endpoint: [a, b]", "line 1: endpoint takes one ADDRESS"),
+        ("endpoint:", "line 1: endpoint takes one ADDRESS"),
+        ("hook: {detach: [hunter2]}", "line 1: hook takes a list of NAME=COMMAND$"),
+        ("command: a 'b", "line 1: No closing quotation"),
+        ("mock-control: x", "line 1: mock-control is an option of the attacher suite"),
+        ("config: other.yaml", "line 1: unknown option"),
+        ("- endpoint", "each line must be"),
+    ],
+)
+def test_a_mistake_in_a_config_file_gets_its_line(text, message):
+    with pytest.raises(UsageError, match=f"config file ci/c.yaml.*{message}"):
+        configured(text)
+
+
+def test_a_run_from_a_config_file(tmp_path):
+    Path("ci/c.yaml").write_text("case: unpublish-tw*\nreport-dir: out\nlabel: {commit: abc}")
+    result = cli(tmp_path, "driver", "--config=ci/c.yaml", "-n8")
+    assert result.returncode == 0, result.stderr
+    saved = report(tmp_path / "ci/out")
+    assert [case["name"] for case in saved["cases"] if case["folder"]] == ["unpublish-twice"]
+    assert (saved["verdict"], saved["labels"]) == ("partial", {"commit": "abc"})
+    assert "publish-idempotent" not in result.stdout.replace("unpublish-idempotent", "")
+
+
+def chosen(**given):
+    return chosen_cases(Settings.parse(given), [ATTACHER_SUITE])["attacher"]
+
+
+def test_choosing_cases():
+    assert chosen(case=["Node-Replaced"]) == {"node-replaced"}
+    assert chosen(case=["not-found-and-*"]) == {"not-found-and-listed", "not-found-and-unlisted"}
+    with pytest.raises(UsageError, match="did you mean node-replaced"):
+        chosen(case=["node-replced"])
+    with pytest.raises(UsageError, match="leave no case"):
+        chosen(case=["node-replaced"], rule=["secrets-not-leaked"])
+
+
+@pytest.mark.parametrize("label", ["commit", "=x", " =x"])
+def test_a_label_has_a_key(label):
+    with pytest.raises(UsageError, match="--label takes KEY=VALUE"):
+        Settings.parse({"label": [label]})
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    ["", "env A=1", "timeout -s KILL 600", "env -i nice -n 5", "sh", f"{sys.executable} -u"],
+)
+def test_a_subject_is_named_for_its_program(launcher):
+    Path("ours").write_text("#!/bin/sh\n")
+    Path("ours").chmod(0o755)
+    checksum = hashlib.sha256(b"#!/bin/sh\n").hexdigest()
+    assert program_of(shlex.split(f"{launcher} ./ours -v 5")) == ("ours", f"sha256:{checksum}")
