@@ -7,7 +7,7 @@ from functools import partial
 
 from conformance.attacher.stage import OTHER_FINALIZER, AttacherStage, ClusterVolume
 from conformance.errors import Stalled
-from conformance.explore.failpoints import FAILPOINTS, Failpoint, Target
+from conformance.explore.failpoints import FAILPOINTS, Failpoint, FailpointTarget
 from conformance.explore.plan import Perturbation, Plan, PlanStep
 from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA, Call
 
@@ -160,7 +160,7 @@ class PlanExecution:
         with self._turn:
             for failpoint in planned:
                 assert failpoint.action
-                failpoint.action(Target(self.stage, volume, release))
+                failpoint.action(FailpointTarget(self.stage, volume, release))
 
     def _learn(self) -> list[PlanStep]:
         points = [PlanStep(step="pause", nth=nth) for nth in range(1, self._pauses + 1)]

@@ -13,7 +13,7 @@ _LATE = "other.example/late"
 
 
 @dataclass(frozen=True)
-class Target:
+class FailpointTarget:
     stage: AttacherStage
     volume: ClusterVolume
     release: Callable[[], None]
@@ -26,7 +26,7 @@ class Failpoint:
 
     name: str
     """What a plan's `do` calls it."""
-    action: Callable[[Target], None] | None = None
+    action: Callable[[FailpointTarget], None] | None = None
     """Runs while the attacher's call or write is held."""
     at: tuple[StepKind, ...] = ("call", "write", "pause")
     reply: tuple[str, str] | None = None
@@ -41,13 +41,13 @@ class Failpoint:
     """Whether the rules treat it like another, so that one workload is enough for it."""
 
 
-def _kill(target: Target) -> None:
+def _kill(target: FailpointTarget) -> None:
     with target.stage.attacher.down():
         target.stage.api.wait_disconnected()
         target.release()
 
 
-def _recreate(target: Target) -> None:
+def _recreate(target: FailpointTarget) -> None:
     target.volume.delete_attachment()
     if not target.volume.state():
         target.volume.create_attachment([_LATE])

@@ -27,7 +27,9 @@ def run_case(environment, name):
     """Return the recording and each rule's judgement, trying again as the suite would."""
 
     def attempt(case):
-        return run_scenario(environment, case.run, case.name, case.rules, case.summary)
+        return run_scenario(
+            environment, case.run, case.name, case.rules, case.summary, needs=case.needs
+        )
 
     recording = ATTACHER_SUITE.run(CASES[name], attempt)
     judgements = evaluate(recording.history).judgements
