@@ -4,6 +4,6 @@ The public interface is the `csi-conformance` command, the pytest options and th
 Every module in this package is private and may change in any release.
 """
 
-__all__ = ["__version__"]
+from conformance.version import __version__
 
-__version__ = "0.1.0"
+__all__ = ["__version__"]

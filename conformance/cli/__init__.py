@@ -12,10 +12,10 @@ from typing import Any
 
 import click
 
-from conformance import __version__
 from conformance.errors import RunError, UsageError
 from conformance.process.machine import os_problem, tolerate_unwritable_stderr
 from conformance.process.signals import interrupt_on_sigterm
+from conformance.version import __version__
 
 _COMMANDS = (
     "attacher",

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
-from conformance import __version__
+from conformance.version import __version__
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 

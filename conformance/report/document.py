@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from conformance import __version__
 from conformance.history.events import PUBLISH, UNPUBLISH, Call, Doubt, History, Skip, Subject
 from conformance.report.results import (
     CSI_VERSION,
@@ -24,6 +23,7 @@ from conformance.report.results import (
 from conformance.report.wording import caveats
 from conformance.rules.core import Broken, Profile
 from conformance.rules.judge import Outcome
+from conformance.version import __version__
 
 REPORT_VERSION = 1
 _FINDINGS_LIMIT = 100

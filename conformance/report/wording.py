@@ -5,7 +5,6 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from conformance import __version__
 from conformance.history.events import Subject
 from conformance.report.narration import Line
 from conformance.report.results import (
@@ -20,6 +19,7 @@ from conformance.report.results import (
 )
 from conformance.report.text import clipped, counted, listed
 from conformance.rules.core import SOURCE_TITLES, Rule
+from conformance.version import __version__
 
 _MESSAGE_LIMIT = 1000
 LABELS = ("fail", "inconclusive", "known", "warn", "untested", "pass", "n/a")
