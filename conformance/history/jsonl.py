@@ -1,10 +1,13 @@
 """A history as JSON Lines: a header, and then one event a line."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from conformance.history import events as kinds
 from conformance.history.events import Event, Header, History, Subject
@@ -25,10 +28,7 @@ _EVENT_TYPES: dict[str, type[Event]] = {
     "end": kinds.End,
 }
 _TYPE_NAMES = {kind: name for name, kind in _EVENT_TYPES.items()}
-
-
-class HistoryError(ValueError):
-    """The text is not a history that this release can read. The message names the line."""
+_adapter = cache(TypeAdapter[Any])
 
 
 def dump_lines(history: History) -> Iterator[str]:
@@ -39,22 +39,27 @@ def dump_lines(history: History) -> Iterator[str]:
         yield json.dumps({"type": _TYPE_NAMES[type(event)], **_plain(event)}) + "\n"
 
 
-def parse_lines(lines: Iterable[str]) -> History:
+def parse_lines(
+    lines: Iterable[str], check_header: Callable[[Header], None] = lambda header: None
+) -> History:
+    """A `ValueError` names the line that this release cannot read, or `check_header` refused."""
     header: Header | None = None
     events: list[Event] = []
     for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
         try:
-            record = _record(line)
+            if len(line) > MAX_LINE_LENGTH:
+                raise ValueError(f"longer than {MAX_LINE_LENGTH} characters")
+            if not line.strip():
+                continue
             if header is None:
-                header = _header(record)
+                header = _header(_record(line))
+                check_header(header)
             else:
-                events.append(_event(record))
-        except HistoryError as error:
-            raise HistoryError(f"line {number}: {error}") from None
+                events.append(_event(_record(line)))
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
     if header is None:
-        raise HistoryError("it is empty")
+        raise ValueError("it is empty")
     return History(header, tuple(events))
 
 
@@ -76,24 +81,24 @@ def _plain(record: Event | Header | Subject) -> dict[str, Any]:
 
 
 def _record(line: str) -> dict[str, Any]:
-    if len(line) > MAX_LINE_LENGTH:
-        raise HistoryError(f"longer than {MAX_LINE_LENGTH} characters")
+    if not line.isascii() and re.search("[\udc80-\udcff]", line):  # escaped bad bytes
+        raise ValueError("not UTF-8 text")
     try:
         record = json.loads(line)
     except RecursionError:
-        raise HistoryError("nested too deeply") from None
+        raise ValueError("nested too deeply") from None
     except ValueError as error:
-        raise HistoryError(f"not JSON ({getattr(error, 'msg', error)})") from None
+        raise ValueError(f"not JSON ({getattr(error, 'msg', error)})") from None
     if not isinstance(record, dict):
-        raise HistoryError("not a JSON object")
+        raise ValueError("not a JSON object")
     return record
 
 
 def _header(record: dict[str, Any]) -> Header:
     if record.pop("type", None) != "header":
-        raise HistoryError('a history starts with a line of type "header"')
+        raise ValueError('a history starts with a line of type "header"')
     if (version := record.pop("version", None)) != FORMAT_VERSION:
-        raise HistoryError(f"format version {version!r}; this release reads {FORMAT_VERSION}")
+        raise ValueError(f"format version {version!r}; this release reads {FORMAT_VERSION}")
     header: Header = _validated(Header, record)
     return header
 
@@ -101,25 +106,16 @@ def _header(record: dict[str, Any]) -> Header:
 def _event(record: dict[str, Any]) -> Event:
     name = record.pop("type", None)
     if not isinstance(name, str) or name not in _EVENT_TYPES:
-        raise HistoryError(f"unknown event type {name!r}")
+        raise ValueError(f"unknown event type {name!r}")
     event: Event = _validated(_EVENT_TYPES[name], record)
     return event
 
 
-@cache
-def _adapter(kind: Any) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
-
-
 def _validated(kind: type, record: dict[str, Any]) -> Any:
-    from pydantic import ValidationError
-
     if unknown := sorted(record.keys() - _defaults(kind).keys()):
-        raise HistoryError(f"unknown key {unknown[0]!r}")
+        raise ValueError(f"unknown key {unknown[0]!r}")
     try:
         return _adapter(kind).validate_python(record)
     except ValidationError as error:
         first = error.errors()[0]
-        raise HistoryError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
