@@ -4,14 +4,13 @@ import re
 import textwrap
 
 _WIDTH = 88
-_NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 
 
 def printable(text: str) -> str:
     """One line, in which control characters, bidi overrides and lone surrogates are spelt out."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else _spelt(char) for char in text)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def printable_lines(text: str) -> str:
@@ -51,7 +50,3 @@ def counted(number: int, noun: str) -> str:
 def listed(names: list[str], limit: int = 8) -> str:
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
-
-
-def _spelt(char: str) -> str:
-    return _NAMED.get(char) or char.encode("unicode_escape").decode()
