@@ -53,14 +53,15 @@ def gather(paths: Iterable[Path]) -> Gathered:
     subject = _one_subject({files[real]: history for real, history in histories.items()})
     cases = []
     for real, history in histories.items():
-        saved = None
+        saved = False
         if real.parent.parent.name == "cases":
             folder = real.parents[2]
             if folder not in reports and (folder / "report.json").is_file():
                 reports[folder] = read_report(folder / "report.json")
             listed = reports[folder].cases if folder in reports else ()
-            saved = next((c for c in listed if c.folder == f"cases/{real.parent.name}"), None)
-        cases.append(_record(history, real.parent, saved))
+            saved = any(case.folder == f"cases/{real.parent.name}" for case in listed)
+        log = real.parent / "subject.log"
+        cases.append(CaseRecord(history, read_text(log) if saved and log.is_file() else ""))
 
     gathered = Gathered(subject, cases, [*files, *(folder / "report.json" for folder in reports)])
     given = {(h.header.case, id) for h in histories.values() for id in h.header.rules}
@@ -122,11 +123,6 @@ def _identity(subject: Subject) -> tuple[object, ...]:
 def _named(subject: Subject) -> str:
     digest = f" ({known[:19]})" if (known := subject.digest or subject.checksum) else ""
     return title(subject) + digest + " (self-test)" * subject.self_test
-
-
-def _record(history: History, folder: Path, saved: SavedCase | None) -> CaseRecord:
-    log = folder / "subject.log"
-    return CaseRecord(history, read_text(log) if saved and log.is_file() else "")
 
 
 def absent(

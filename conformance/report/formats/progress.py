@@ -2,9 +2,12 @@
 
 import os
 from collections import Counter
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from conformance.report.text import inert, listed, printable
+
+if TYPE_CHECKING:
+    import rich.progress
 
 
 class Progress:
@@ -14,7 +17,7 @@ class Progress:
         self._running: list[str] = []
         self._outcomes: Counter[str] = Counter()
         live = stream.isatty() and os.environ.get("TERM") != "dumb"
-        self._live = _LiveLine(total, stream) if live else None
+        self._live = _live_line(total, stream) if live else None
 
     def started(self, case: str) -> None:
         self._running.append(case)
@@ -32,50 +35,41 @@ class Progress:
     def note(self, text: str) -> None:
         text = inert("\n".join(map(printable, text.split("\n"))))
         if self._live:
-            self._live.print_above(text)
+            self._live.console.out(text, highlight=False)
         else:
             print(text, file=self._stream, flush=True)
 
     def close(self) -> None:
         if self._live:
-            self._live.close()
+            self._live.stop()
             self._live = None
 
     def _refresh(self) -> None:
         if self._live:
-            self._live.show(self._outcomes.total(), printable(listed(self._running, 2)))
+            [task], running = self._live.task_ids, printable(listed(self._running, 2))
+            self._live.update(task, completed=self._outcomes.total(), description=running)
 
 
-class _LiveLine:
-    def __init__(self, total: int, stream: TextIO) -> None:
-        from rich import progress
-        from rich.console import Console
-        from rich.table import Column
+def _live_line(total: int, stream: TextIO) -> "rich.progress.Progress":
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
 
-        running = Column(no_wrap=True, overflow="ellipsis", ratio=1)
-        self._display = progress.Progress(
-            progress.BarColumn(bar_width=20),
-            progress.MofNCompleteColumn(),
-            progress.TimeElapsedColumn(),
-            progress.TextColumn("{task.description}", markup=False, table_column=running),
-            console=Console(file=stream, no_color=bool(os.environ.get("NO_COLOR"))),
-            refresh_per_second=4,
-            transient=True,
-            expand=True,
-            # pytest captures these streams, and swaps them as it pleases.
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._task = self._display.add_task("", total=total)
-        self._display.start()
-        # A killed run could not show the cursor again.
-        self._display.console.show_cursor(True)
-
-    def show(self, done: int, running: str) -> None:
-        self._display.update(self._task, completed=done, description=running)
-
-    def print_above(self, text: str) -> None:
-        self._display.console.out(text, highlight=False)
-
-    def close(self) -> None:
-        self._display.stop()
+    running = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    display = progress.Progress(
+        progress.BarColumn(bar_width=20),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False, table_column=running),
+        console=Console(file=stream, no_color=bool(os.environ.get("NO_COLOR"))),
+        refresh_per_second=4,
+        transient=True,
+        expand=True,
+        # pytest captures these streams, and swaps them as it pleases.
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    display.add_task("", total=total)
+    display.start()
+    display.console.show_cursor(True)  # A killed run could not show it again.
+    return display
