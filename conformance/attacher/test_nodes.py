@@ -1,9 +1,6 @@
 """Volumes and nodes that go away, or are replaced, while they are attached."""
 
-from conformance.attacher.stage import (
-    UNPUBLISH,
-    AttacherStage,
-)
+from conformance.attacher.stage import UNPUBLISH, AttacherStage
 from conformance.run.cases import checks
 
 

@@ -15,10 +15,7 @@ from conformance.driver.opening import join_driver, prepare_driver
 from conformance.driver.resources.cleanup import clean_up, left_behind
 from conformance.driver.resources.storage import Storage
 from conformance.errors import UsageError
-from conformance.history.events import (
-    History,
-    Recording,
-)
+from conformance.history.events import History, Recording
 from conformance.pair import test_pair
 from conformance.pair.blame import assign_blame, stuck_section
 from conformance.pair.stage import PairStage
