@@ -12,11 +12,6 @@ _lock = threading.Lock()
 _running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
 
 
-def shared_loop() -> asyncio.AbstractEventLoop:
-    """The loop, started on first use in a thread that does not keep the process alive."""
-    return _start()[0]
-
-
 def run(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run `coroutine` on the shared loop, from any other thread, and wait for its result."""
     loop, thread = _start()

@@ -8,7 +8,7 @@ from mockdriver.control.client import AsyncClient
 from mockdriver.protocol.journal import AttachmentChanged, CallEnded, CallStarted
 from mockdriver.server import journal
 from mockdriver.server.journal import JournalBuffer
-from mockdriver.support.loop import shared_loop
+from mockdriver.support.loop import run
 
 from .caller import PATIENCE, PUBLISH, capability, read_journal
 
@@ -43,11 +43,15 @@ def test_a_call_is_whole_in_the_journal_once_its_reply_is_seen(mock, caller):
 def test_a_detach_behind_the_callers_back_wakes_a_reader(mock, caller, steer):
     caller.publish()
     client = AsyncClient(mock.control)
-    reading = asyncio.run_coroutine_threadsafe(client.read_journal(3, PATIENCE), shared_loop())
+
+    async def start_reading():
+        return asyncio.create_task(client.read_journal(3, PATIENCE))
+
+    reading = run(start_reading())
     mock.detach("vol-1", "node-2")
     steer(mock)
-    (entry,) = reading.result().entries
-    asyncio.run_coroutine_threadsafe(client.close(), shared_loop()).result()
+    (entry,) = run(asyncio.wait_for(reading, None)).entries
+    run(client.close())
     assert (entry.volume, entry.node, entry.published) == ("vol-1", "node-1", False)
 
 
