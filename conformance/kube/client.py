@@ -1,17 +1,14 @@
 """Requests to an API server, as the suite makes them."""
 
 import asyncio
-import ipaddress
 import json
 import re
 import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
-from yarl import URL
 
 from conformance.errors import SetupError
 from conformance.history.events import CSI_NODE, PV, VA
@@ -30,6 +27,8 @@ PLURALS = {
     NODE: "nodes",
     SECRET: "secrets",
 }
+_RETRIES = 10
+_LONGEST_PAUSE = 5  # With _RETRIES, it keeps the pauses within a request's 60 s.
 
 
 def group_of(kind: str) -> str:
@@ -49,6 +48,10 @@ class Cluster:
     proxy_url: str | None = field(default=None, repr=False)
     private: bool = False
     """Whether it is the suite's own, and goes away with the run."""
+    on_rejected: Callable[[], None] | None = None
+    """Called after a 401, if `credentials` may then give others."""
+    cause_of_death: Callable[[], str] | None = None
+    """For the suite's own: which of its programs has died, or "" if all run."""
 
 
 class ApiError(SetupError):
@@ -62,7 +65,6 @@ class Api:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self._proxy = cluster.proxy_url or _proxy_from_environment(URL(cluster.server))
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=cluster.tls, limit=0),
             timeout=aiohttp.ClientTimeout(total=None, connect=20),
@@ -78,6 +80,44 @@ class Api:
         scope = f"/namespaces/{self.cluster.namespace}" if kind == SECRET else ""
         return f"{root}{scope}/{PLURALS[kind]}/{name}".rstrip("/")
 
+    async def send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> aiohttp.ClientResponse:
+        """Return the server's answer as it is, except that a refused token is renewed once."""
+        cluster = self.cluster
+
+        async def attempt() -> aiohttp.ClientResponse:
+            if cluster.on_rejected:  # Renewing may run a program, which must not stall the loop.
+                credentials = await asyncio.to_thread(cluster.credentials)
+            else:
+                credentials = cluster.credentials()
+            return await self._session.request(
+                method,
+                cluster.server.rstrip("/") + path,
+                params=query,
+                data=body,
+                headers={"Accept": "application/json", **(headers or {}), **credentials},
+                proxy=cluster.proxy_url,
+                server_hostname=cluster.server_name,
+                allow_redirects=False,
+            )
+
+        try:
+            response = await attempt()
+            if response.status == 401 and cluster.on_rejected:
+                response.release()
+                cluster.on_rejected()
+                response = await attempt()
+        except (aiohttp.ClientError, OSError):
+            await self._raise_if_dead()
+            raise
+        return response
+
     async def open(
         self,
         method: str,
@@ -86,16 +126,23 @@ class Api:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> aiohttp.ClientResponse:
-        return await self._session.request(
-            method,
-            self.cluster.server.rstrip("/") + path,
-            params=query,
-            data=body,
-            headers={"Accept": "application/json", **(headers or {}), **self.cluster.credentials()},
-            proxy=self._proxy,
-            server_hostname=self.cluster.server_name,
-            allow_redirects=False,
-        )
+        """Like `send`, but wait and try again while the server answers 429 Too Many Requests."""
+        for _ in range(_RETRIES):
+            response = await self.send(method, path, query, body, headers)
+            if response.status != 429:
+                return response
+            response.release()
+            seconds = response.headers.get("Retry-After", "")
+            await asyncio.sleep(min(float(seconds), _LONGEST_PAUSE) if seconds.isdecimal() else 1)
+        return await self.send(method, path, query, body, headers)
+
+    async def _raise_if_dead(self) -> None:
+        """After a failure: a dead etcd or API server is a better explanation than a lost socket."""
+        if self.cluster.cause_of_death:
+            for _ in range(40):  # The process that started them needs a moment to notice.
+                if cause := self.cluster.cause_of_death():
+                    raise ApiError(0, cause)
+                await asyncio.sleep(0.05)
 
     async def request(
         self,
@@ -113,7 +160,10 @@ class Api:
             ):
                 text = await response.read()
         except (aiohttp.ClientError, OSError) as error:
+            await self._raise_if_dead()
             raise self.unreachable(error) from None
+        if response.status >= 500:
+            await self._raise_if_dead()
         try:
             reply = dict(json.loads(text))
         except (TypeError, ValueError):
@@ -158,15 +208,3 @@ async def lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         *whole, rest = (rest + chunk).split(b"\n")
         for line in whole:
             yield line
-
-
-def _proxy_from_environment(server: URL) -> str | None:
-    """As kubectl does: honour the proxy variables, but never for this machine."""
-    host = server.host or ""
-    try:
-        local = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = host == "localhost"
-    if local or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(server.scheme)

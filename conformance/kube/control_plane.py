@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.errors import SetupError
 from conformance.install.assets import Programs
+from conformance.install.packages import version_numbers
 from conformance.kube.certificates import Credentials
 from conformance.kube.client import Api, ApiError, Cluster
 from conformance.process.children import (
@@ -24,6 +26,7 @@ from mockdriver.support.loop import run
 _START_SECONDS = 90
 _NAMESPACE = "kube-public"
 """For Secrets. It is not `default`, which an attacher that ignores namespaces would guess."""
+_CAUSE_OF_DEATH = "cause-of-death"
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,32 @@ class ControlPlane:
     def cluster(self) -> Cluster:
         headers = {"Authorization": f"Bearer {self.credentials.token}"}
         tls = ssl.create_default_context(cafile=self.credentials.authority)
-        return Cluster(self.server, tls, lambda: headers, _NAMESPACE, private=True)
+        return Cluster(
+            self.server,
+            tls,
+            lambda: headers,
+            _NAMESPACE,
+            private=True,
+            cause_of_death=self.cause_of_death,
+        )
+
+    def cause_of_death(self) -> str:
+        """Which program has died, with the end of its log; "" while both run.
+
+        It is kept in a file, so that every process of the run can ask.
+        """
+        return read_log(self.credentials.directory / _CAUSE_OF_DEATH)
 
 
 @contextlib.contextmanager
 def control_plane(
     programs: Programs, time_scale: float = 1, with_controllers: bool = False
 ) -> Iterator[ControlPlane]:
-    """Run one. Pass `with_controllers` if a kube-controller-manager will join it."""
+    """Run one. Pass `with_controllers` if a kube-controller-manager will join it.
+
+    If etcd or the API server dies, requests fail with a SetupError that names it, and so does
+    leaving the block.
+    """
     with private_directory() as directory, contextlib.ExitStack() as stack:
         credentials = Credentials.create(directory / "pki")
         (directory / "tokens.csv").write_text(f"{credentials.token},suite,suite,system:masters\n")
@@ -67,7 +88,42 @@ def control_plane(
                 # Someone else may take the port between our test and the API server's bind.
                 if not attempts_left or "address already in use" not in str(error):
                     raise
-        yield plane
+        with _monitored(plane, children, directory):
+            yield plane
+        if cause := plane.cause_of_death():
+            raise SetupError(cause)
+
+
+@contextlib.contextmanager
+def _monitored(plane: ControlPlane, children: dict[str, Child], directory: Path) -> Iterator[None]:
+    def monitor() -> None:
+        ending = False
+        while not ending:
+            ending = stop.wait(0.1)
+            for name, child in children.items():
+                if (code := child.poll()) is None:
+                    continue
+                how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+                cause = str(_failure(directory, name, f"{how} during the run"))
+                try:
+                    (directory / "draft").write_text(cause, "utf-8")
+                    (directory / "draft").replace(plane.credentials.directory / _CAUSE_OF_DEATH)
+                finally:
+                    # With no etcd, the API server would keep each request waiting for a minute.
+                    children["kube-apiserver"].kill()
+                return
+
+    stop, thread = threading.Event(), threading.Thread(target=monitor, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _failure(directory: Path, name: str, what: str) -> SetupError:
+    return SetupError(f"{name} {what}.{last_output(read_log(directory / f'{name}.log'))}")
 
 
 def _etcd(programs: Programs) -> list[str]:
@@ -111,6 +167,11 @@ def _apiserver(
     ]
     if not with_controllers:  # Nothing would remove the kubernetes.io/pv-protection finalizer.
         argv.append("--disable-admission-plugins=StorageObjectInUseProtection")
+    kubernetes, etcd = map(version_numbers, (programs.kubernetes_version, programs.etcd_version))
+    if (1, 32) <= kubernetes < (1, 36) and (etcd < (3, 4, 31) or (3, 5) <= etcd < (3, 5, 13)):
+        # These serve a watch with no resourceVersion as a streaming list, which times out with
+        # such an etcd. A later release may refuse to start with the gate off.
+        argv.append("--feature-gates=WatchList=false")
     return argv
 
 
@@ -122,20 +183,17 @@ def _free_port() -> int:
 async def _wait_until_ready(
     plane: ControlPlane, children: dict[str, Child], directory: Path, time_scale: float
 ) -> None:
-    def failure(name: str, what: str) -> SetupError:
-        return SetupError(f"{name} {what}.{last_output(read_log(directory / f'{name}.log'))}")
-
-    async with contextlib.aclosing(Api(plane.cluster())) as api:
+    async with contextlib.aclosing(Api(replace(plane.cluster(), cause_of_death=None))) as api:
         try:
             async with asyncio.timeout(_START_SECONDS * time_scale):
                 while True:
                     for name, child in children.items():
                         if (code := child.poll()) is not None:
-                            raise failure(name, f"exited at start with code {code}")
+                            raise _failure(directory, name, f"exited at start with code {code}")
                     with contextlib.suppress(ApiError):
                         await api.request("GET", "/readyz")
                         await api.request("GET", f"/api/v1/namespaces/{_NAMESPACE}")
                         return
                     await asyncio.sleep(0.05)
         except TimeoutError:
-            raise failure("kube-apiserver", "did not become ready") from None
+            raise _failure(directory, "kube-apiserver", "did not become ready") from None

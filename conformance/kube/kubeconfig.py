@@ -10,6 +10,7 @@ from yarl import URL
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import CSI_NODE, PV, VA
 from conformance.kube.client import PLURALS, SECRET, Api, ApiError, Cluster, group_of
+from conformance.kube.http_proxy import choose_proxy
 from conformance.kube.login import ClusterEntry, ContextEntry, Login, UserEntry
 from conformance.report.text import printable
 from mockdriver.support.inputs import InputError, load_yaml
@@ -55,6 +56,7 @@ def _cluster(document: object, name: str, folder: Path, scratch: Path) -> Cluste
     server = URL(entry.server)
     if server.scheme not in ("http", "https") or not server.host:
         raise ValueError("the server is not an https:// address")
+    proxy_url = choose_proxy(server, entry.proxy_url)
     login = Login(entry, UserEntry.model_validate(user), folder, scratch)
     if not login.headers() and user and not login.has_certificate:
         raise ValueError("its user has no token, client certificate or exec plugin")
@@ -62,9 +64,10 @@ def _cluster(document: object, name: str, folder: Path, scratch: Path) -> Cluste
         server=str(server.with_user(None)),
         tls=login.tls,
         credentials=login.headers,
+        on_rejected=login.expire,
         namespace=context.namespace,
         server_name=entry.tls_server_name,
-        proxy_url=entry.proxy_url,
+        proxy_url=proxy_url,
     )
 
 

@@ -12,6 +12,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from urllib.request import Request, urlopen
 from pydantic import AwareDatetime, Base64Bytes, BaseModel, Field, model_validator
 
 from conformance.errors import SetupError
+
+_PLUGIN_SECONDS = 300
 
 
 class _Entry(BaseModel, alias_generator=lambda name: name.replace("_", "-")):
@@ -90,6 +93,7 @@ class Login:
     def __init__(self, cluster: ClusterEntry, user: UserEntry, folder: Path, scratch: Path) -> None:
         self._cluster, self._user, self._folder, self._scratch = cluster, user, folder, scratch
         self._token, self._expiry = user.token, 0.0
+        self._renewing = threading.Lock()
         self._authority = cluster.certificate_authority_data or self._read(
             cluster.certificate_authority
         )
@@ -105,20 +109,32 @@ class Login:
     def headers(self) -> dict[str, str]:
         """For the next request. A token that has expired is renewed first."""
         user = self._user
-        if time.time() >= self._expiry:
-            self._token, self._expiry = self._renew()
+        with self._renewing:
+            if time.time() >= self._expiry:
+                self._token, self._expiry = self._renew()
         if self._token:
             return {"Authorization": f"Bearer {''.join(self._token.split())}"}
         pair = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
         return {"Authorization": f"Basic {pair}"} if user.username else {}
+
+    def expire(self) -> None:
+        """The server refused the token, so get another, whatever its expiry says."""
+        self._expiry = 0.0
 
     def _renew(self) -> tuple[str, float]:
         """A token, and the time at which it expires."""
         user = self._user
         if user.auth_provider and user.auth_provider.name in ("oidc", "gcp"):
             return self._ask_provider(user.auth_provider)
-        if user.token or user.token_file:
-            return user.token or self._read(user.token_file).decode("utf-8-sig"), math.inf
+        if user.token_file:  # It is read for each request, since it may be rotated at any time.
+            try:
+                return self._read(user.token_file).decode("utf-8-sig").strip() or self._token, 0.0
+            except (OSError, ValueError):
+                if not self._token:
+                    raise
+                return self._token, 0.0
+        if user.token:
+            return user.token, math.inf
         return self._ask_plugin(user.exec) if user.exec else ("", math.inf)
 
     def _read(self, name: str) -> bytes:
@@ -167,10 +183,16 @@ class Login:
         quiet = None if sys.stdout.isatty() else subprocess.DEVNULL
         try:
             return subprocess.check_output(
-                argv, stderr=quiet, cwd=self._folder, env=os.environ | variables
+                argv,
+                stderr=quiet,
+                cwd=self._folder,
+                env=os.environ | variables,
+                timeout=_PLUGIN_SECONDS,
             )
         except subprocess.CalledProcessError as error:
             reason = f"exited with code {error.returncode}; run it yourself to see why"
+        except subprocess.TimeoutExpired:
+            reason = f"did not end within {_PLUGIN_SECONDS} s"
         except OSError as error:
             reason = f"cannot start: {error.strerror}"
         raise SetupError(f"the kubeconfig's exec plugin failed: {argv[0]} {reason}")

@@ -58,12 +58,16 @@ class Coordinator:
             with blaming_the_machine(self._store.directory.parent):
                 self._prepare()
         except RunError as error:
-            self.errors.append(str(error))
-            with uninterrupted():
-                self._stack.close()
+            message = str(error)
+            try:
+                with uninterrupted():
+                    self._stack.close()
+            except RunError as later:  # Such as a dead etcd, which may be the cause.
+                message += "" if str(later) in message else f"\n{later}"
+            self.errors.append(message)
             if isinstance(error, UsageError):
-                pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
-            pytest.exit(str(error), pytest.ExitCode.INTERRUPTED)
+                pytest.exit(message, pytest.ExitCode.USAGE_ERROR)
+            pytest.exit(message, pytest.ExitCode.INTERRUPTED)
 
     def _prepare(self) -> None:
         self._stack.enter_context(claimed(report_dir_of(self._given)))

@@ -91,6 +91,7 @@ class CaseRuntime(ABC):
         await self._connect()
         tuned, scale = self.has("fast-retries"), self.environment.time_scale
         self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
+        self.waiting.cause_of_death = self.environment.api.cluster.cause_of_death
 
     async def aclose(self) -> None:
         await self._stack.aclose()

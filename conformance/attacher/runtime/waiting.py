@@ -15,6 +15,7 @@ from collections.abc import Callable
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.errors import SetupError
 from conformance.history.events import Call, Change, Event, Process
 from conformance.history.steps import Action, Label
 from conformance.recording.recorder import Recorder
@@ -36,6 +37,8 @@ class Waiting:
         """For each method and volume, how many calls the case's faults will use up."""
         self.excuses: list[Callable[[], bool]] = [self._awaiting_driver]
         """While one of these holds, the delay is not the attacher's."""
+        self.cause_of_death: Callable[[], str] | None = None
+        """The control plane's. Once it gives one, no wait is worth finishing."""
         self._recorder, self._proxy = recorder, proxy
         self._progress = 0
         self._states: set[object] = set()
@@ -68,6 +71,8 @@ class Waiting:
             if now - ticked >= 2 * _TICK:
                 rested += 0 if self.busy() else min(now - ticked, 4 * _TICK)
                 ticked = now
+                if self.cause_of_death and (cause := self.cause_of_death()):
+                    raise SetupError(cause)
             dead = self.supervisor is not None and self.supervisor.finished
             if dead or rested > patience or now - since > _SPINNING * patience:
                 await self._recorder.step(Action.GAVE_UP, f"give up waiting for {what}")
