@@ -10,15 +10,16 @@ import pytest
 
 from conformance.attacher.runner import open_stage as open_on
 from conformance.attacher.runtime.subjects import runtime_for
-from conformance.history.events import PV, Write
+from conformance.history.events import CSI_NODE, PV, Write
 from conformance.install.assets import Cache, control_plane_programs
-from conformance.kube.client import MERGE_PATCH, ApiError, Cluster, connect, lines
+from conformance.kube.client import MERGE_PATCH, NODE, SECRET, ApiError, Cluster, connect, lines
 from conformance.kube.control_plane import control_plane
 from conformance.recording.log import EventLog
 from mockdriver.support.loop import run
 
 pytestmark = pytest.mark.slow
 
+PROTOBUF = "application/vnd.kubernetes.protobuf"
 LABEL = {"metadata": {"labels": {"a": "b"}}}
 
 
@@ -76,12 +77,9 @@ def test_other_cases_objects_are_hidden_and_cannot_be_changed(environment, stage
         assert [
             pv["metadata"]["name"] for pv in run(api.request("GET", api.path(PV)))["items"]
         ] == [ours.pv]
-        run(api.request("PATCH", api.path(PV, theirs.pv), LABEL, media=MERGE_PATCH))
-        run(
-            api.request(
-                "DELETE", api.path(PV, theirs.pv), {"kind": "DeleteOptions", "apiVersion": "v1"}
-            )
-        )
+        path, options = api.path(PV, theirs.pv), {"kind": "DeleteOptions", "apiVersion": "v1"}
+        assert status_of(api.request("PATCH", path, LABEL, media=MERGE_PATCH)) == 404
+        assert status_of(api.request("DELETE", path, options)) == 404
         run(api.request("DELETE", api.path(PV)))
         assert run(environment.api.find(PV, theirs.pv)) == before
 
@@ -109,9 +107,10 @@ def test_a_streaming_list_passes_a_hold_and_its_watch_does_not(environment, tmp_
     # With conda-forge's etcd, only an API server without its watch cache can stream a list.
     programs = control_plane_programs(Cache(), None)
     wrapper = tmp_path / "kube-apiserver"
-    wrapper.write_text(f'#!/bin/sh\nexec "{programs.apiserver}" --watch-cache=false "$@"\n')
+    flags = "--watch-cache=false --feature-gates=WatchList=true"
+    wrapper.write_text(f'#!/bin/sh\nexec "{programs.apiserver}" "$@" {flags}\n')
     wrapper.chmod(0o755)
-    query = {"watch": "true", "sendInitialEvents": "true", "allowWatchBookmarks": "true"}
+    query = {"watch": "True", "sendInitialEvents": "True", "allowWatchBookmarks": "true"}
     query["resourceVersionMatch"] = "NotOlderThan"
 
     async def next_type(events):
@@ -165,3 +164,76 @@ def test_an_expired_watch_loses_what_was_held_and_cannot_be_resumed(stage):
         stage.api.expire_watches()
         assert run(events(watch)) == [("ERROR", 410)]
         assert run(events(run(api.open("GET", api.path(PV), query)))) == [("ERROR", 410)]
+
+
+def first_event(api, path, query, headers=None):
+    async def read():
+        async with asyncio.timeout(60), await api.open("GET", path, query, None, headers) as watch:
+            return json.loads(await anext(lines(watch)))
+
+    return run(read())
+
+
+def fetch(api, path, accept):
+    async def read():
+        async with await api.open("GET", path, headers={"Accept": accept}) as response:
+            return response.headers["Content-Type"], await response.read()
+
+    return run(read())
+
+
+def test_watch_is_true_unless_it_is_0_or_false_and_needs_no_version(stage):
+    volume = bare_pv(stage)
+    with client(stage) as api:
+        for value in ("True", "1", "yes", ""):
+            event = first_event(api, api.path(PV), {"watch": value})
+            assert (event["type"], event["object"]["metadata"]["name"]) == ("ADDED", volume.pv)
+        for value in ("0", "false", "False"):
+            assert len(run(api.request("GET", api.path(PV), query={"watch": value}))["items"]) == 1
+
+
+@pytest.mark.parametrize("media", ["application/json", PROTOBUF])
+def test_a_client_may_ask_for_metadata_only(stage, media):
+    volume = bare_pv(stage)
+    accept = f"{media};as=PartialObjectMetadata%s;g=meta.k8s.io;v=v1"
+    with client(stage) as api:
+        listing = json.loads(fetch(api, api.path(PV), accept % "List")[1])
+        event = first_event(api, api.path(PV), {"watch": "true"}, {"Accept": accept % ""})
+        single = json.loads(fetch(api, api.path(PV, volume.pv), accept % "")[1])
+    for item in (listing["items"][0], event["object"], single):
+        assert (item["kind"], item["metadata"]["name"]) == ("PartialObjectMetadata", volume.pv)
+
+
+def test_accept_is_relayed_except_where_the_proxy_could_not_read_the_answer(stage):
+    bare_pv(stage)
+    discovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+    with client(stage) as api:
+        media, body = fetch(api, "/apis", discovery)
+        assert (media, json.loads(body)["kind"]) == (discovery, "APIGroupDiscoveryList")
+        assert fetch(api, "/api/v1/namespaces", PROTOBUF)[0] == PROTOBUF
+        for accept in (PROTOBUF, "*/*", "application/json;as=Table;v=v1;g=meta.k8s.io"):
+            assert json.loads(fetch(api, api.path(PV), accept)[1])["kind"] == "PersistentVolumeList"
+
+
+def test_the_attacher_is_told_when_to_retry(stage):
+    # A real server answers this with 504 and Retry-After, once it has waited for 3 s.
+    with client(stage) as api:
+        response = run(api.send("GET", api.path(PV), {"resourceVersion": "99999999"}))
+        assert (response.status, response.headers["Retry-After"]) == (504, "1")
+
+
+def test_by_name_only_the_cases_own_objects_exist(environment, stage):
+    def paths(stage):
+        volume, secret = bare_pv(stage), f"secret-{stage._runtime.tag}"
+        run(stage._runtime.create(SECRET, secret, {}))
+        node, path = volume.node.name, environment.api.path
+        pv = path(PV, volume.pv)
+        return [pv, f"{pv}/status", path(CSI_NODE, node), path(NODE, node), path(SECRET, secret)]
+
+    with open_stage(environment) as other, client(stage) as api:
+        for owner, status in ((stage, 200), (other, 404)):
+            for path in paths(owner):
+                assert status_of(environment.api.request("GET", path)) == 200
+                assert status_of(api.request("GET", path)) == status
+                assert status_of(api.request("GET", path, query={"watch": "true"})) == status
+                assert status_of(api.request("PATCH", path, {}, media=MERGE_PATCH)) == status

@@ -8,49 +8,32 @@ import asyncio
 import hmac
 import json
 import logging
-import re
 import socket
 import ssl
 from collections import Counter
-from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
 
+from conformance.attacher.proxy.messages import (
+    ApiReply,
+    Resource,
+    forwarded_headers,
+    relayed_headers,
+)
 from conformance.attacher.proxy.watches import Watches
 from conformance.attacher.proxy.writes import Trap, WriteFault, Writes
+from conformance.errors import SetupError
 from conformance.history.events import VA, Write
-from conformance.kube.client import PLURALS, SECRET, Api, explain
+from conformance.kube.client import PLURALS, Api, explain
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
 
-_KINDS = {plural: kind for kind, plural in PLURALS.items() if kind != SECRET}
-_PATH = re.compile(
-    r"/(?:api|apis/storage\.k8s\.io)/v1[a-z0-9]*/(watch/)?([a-z]+)(?:/([^/]+))?(?:/([a-z]+))?/?"
-)
-_SECRETS = re.compile(r"/api/v1/(watch/)?(namespaces/[^/]+/)?secrets/?")
 _REFUSALS: dict[WriteFault | None, tuple[int, str, str]] = {
     "error": (500, "InternalError", "Internal error occurred: injected by csi-conformance"),
     "conflict": (409, "Conflict", "the object has been modified; injected by csi-conformance"),
 }
 _QUIET = logging.Logger("csi-conformance proxy", logging.CRITICAL)
-
-
-@dataclass(frozen=True, slots=True)
-class _Answer:
-    status: int
-    body: bytes
-    media: str = "application/json"
-
-    @classmethod
-    def failure(cls, code: int, reason: str, message: str) -> "_Answer":
-        status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code}
-        return cls(code, json.dumps(status | {"reason": reason, "message": message}).encode())
-
-    def response(self) -> web.Response:
-        return web.Response(
-            status=self.status, body=self.body, headers={"Content-Type": self.media}
-        )
 
 
 class Proxy:
@@ -66,7 +49,7 @@ class Proxy:
         self._api, self._recorder = api, recorder
         self._objects, self._selector = objects, selector
         self._authorization = f"Bearer {token}".encode()
-        self._writing: set[asyncio.Task[_Answer | None]] = set()
+        self._writing: set[asyncio.Task[ApiReply | None]] = set()
         recorder.log.listeners.append(self.writes.see)
 
     async def start(self, tls: ssl.SSLContext) -> str:
@@ -108,89 +91,116 @@ class Proxy:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         given = request.headers.get("Authorization", "").encode(errors="replace")
         if not hmac.compare_digest(given, self._authorization):
-            return _Answer.failure(401, "Unauthorized", "Unauthorized").response()
+            return ApiReply.failure(401, "Unauthorized", "Unauthorized").response()
         self.requests += 1
-        match = _PATH.fullmatch(request.path)
-        old_watch, plural, name, subresource = match.groups("") if match else ("", "", "", "")
-        kind = _KINDS.get(plural, "")
-        query = dict(request.query)
-        if (kind and (not name or old_watch)) or _SECRETS.fullmatch(request.path):
+        resource, query = Resource.of(request), dict(request.query)
+        if resource.kind and (resource.watch or not resource.name):
             selectors = [query.get("labelSelector"), self._selector]
             query["labelSelector"] = ",".join(filter(None, selectors))
         try:
             if request.method != "GET":
-                return await self._write(request, query, kind, name, subresource)
-            if old_watch or query.get("watch") in ("true", "1"):
-                return await self._watch(request, query, kind)
-            return (await self._read(request, query, kind, name)).response()
-        except (aiohttp.ClientError, OSError) as error:
+                return await self._write(request, query, resource)
+            if resource.watch:
+                return await self._watch(request, query, resource)
+            return (await self._read(request, query, resource)).response()
+        except (aiohttp.ClientError, OSError, SetupError) as error:
             if request.transport and not request.transport.is_closing():
                 self._recorder.log.doubt(
                     f"the proxy lost the API server: {explain(error)}", spoils=True
                 )
-            return _Answer.failure(502, "InternalError", "the API server is gone").response()
+            return ApiReply.failure(502, "InternalError", "the API server is gone").response()
+
+    async def _send(
+        self,
+        request: web.BaseRequest,
+        query: dict[str, str],
+        resource: Resource,
+        body: bytes | None,
+    ) -> aiohttp.ClientResponse:
+        headers = forwarded_headers(request, resource)
+        upstream = await self._api.send(request.method, request.path, query, body, headers)
+        if upstream.status == 401:
+            self._recorder.log.doubt("the API server refused the suite's credentials", spoils=True)
+        return upstream
 
     async def _forward(
-        self, request: web.BaseRequest, query: dict[str, str], body: bytes | None = None
-    ) -> _Answer:
-        # Leaving out Accept asks for JSON, which every client understands and the proxy can read.
-        headers = {
-            h: request.headers[h] for h in ("Content-Type", "User-Agent") if h in request.headers
-        }
+        self,
+        request: web.BaseRequest,
+        query: dict[str, str],
+        resource: Resource,
+        body: bytes | None = None,
+    ) -> ApiReply:
         self.in_flight += 1
         try:
-            async with await self._api.open(
-                request.method, request.path, query, body, headers
-            ) as upstream:
-                media = upstream.headers.get("Content-Type", "application/json")
-                return _Answer(upstream.status, await upstream.read(), media)
+            async with await self._send(request, query, resource, body) as upstream:
+                answer = await ApiReply.read(upstream)
         finally:
             self.in_flight -= 1
+        if (
+            resource.kind
+            and resource.name
+            and answer.status < 300
+            and not self._ours(resource, answer)
+        ):
+            message = f'{PLURALS[resource.kind]} "{resource.name}" not found'
+            return ApiReply.failure(404, "NotFound", message)
+        return answer
+
+    def _ours(self, resource: Resource, answer: ApiReply) -> bool:
+        """Whether an object is the case's. A request by name can carry no label selector."""
+        if (resource.kind, resource.name) in self._objects.current:
+            return True
+        label, _, value = self._selector.partition("=")
+        try:
+            return bool(json.loads(answer.body)["metadata"]["labels"][label] == value)
+        except (ValueError, LookupError, TypeError):
+            return False
 
     async def _read(
-        self, request: web.BaseRequest, query: dict[str, str], kind: str, name: str
-    ) -> _Answer:
+        self, request: web.BaseRequest, query: dict[str, str], resource: Resource
+    ) -> ApiReply:
+        kind, name = resource.kind, resource.name
         if kind not in RECORDED:
-            return await self._forward(request, query)
+            return await self._forward(request, query, resource)
         version = self._objects.versions[kind]
-        answer = await self._forward(request, query)
+        answer = await self._forward(request, query, resource)
         if answer.status == 200 and not name:
             self.lists[kind] += 1
             self.watches.listed(kind, version)
             for item in json.loads(answer.body)["items"] or ():
                 await self._objects.stored(kind, item)
-        elif answer.status == 200 and (kind, name) in self._objects.current:
+        elif answer.status == 200:
             await self._objects.stored(kind, json.loads(answer.body))
         return answer
 
     async def _watch(
-        self, request: web.BaseRequest, query: dict[str, str], kind: str
+        self, request: web.BaseRequest, query: dict[str, str], resource: Resource
     ) -> web.StreamResponse:
-        async with await self._api.open("GET", request.path, query) as upstream:
+        async with await self._send(request, query, resource, None) as upstream:
             if upstream.status != 200:
-                return _Answer(upstream.status, await upstream.read()).response()
-            if kind in RECORDED:
-                return await self.watches.relay(kind, request, upstream)
-            response = web.StreamResponse(headers={"Content-Type": "application/json"})
+                return (await ApiReply.read(upstream)).response()
+            if resource.kind in RECORDED:
+                return await self.watches.relay(resource.kind, request, upstream)
+            response = web.StreamResponse(headers=relayed_headers(upstream))
             await response.prepare(request)
             async for chunk in upstream.content.iter_any():
                 await response.write(chunk)
             return response
 
     async def _write(
-        self, request: web.BaseRequest, query: dict[str, str], kind: str, name: str, part: str
+        self, request: web.BaseRequest, query: dict[str, str], resource: Resource
     ) -> web.StreamResponse:
         body = await request.read()
-        if (kind, name) not in self._objects.current:
+        if (resource.kind, resource.name) not in self._objects.current:
             # A write to anything but the case's objects is a dry run, except in our own cluster.
             # Even there a stored Lease would keep the next case's attacher from leading.
-            if kind or not self._api.cluster.private or "/leases" in request.path:
+            if resource.kind or not self._api.cluster.private or "/leases" in request.path:
                 query["dryRun"] = "All"
                 if request.method == "DELETE":
                     body = b""  # With options in the body, the API server ignores the query.
-            return (await self._forward(request, query, body)).response()
+            return (await self._forward(request, query, resource, body)).response()
         # A write that has been sent happens, even if the attacher dies while it waits.
-        task = asyncio.create_task(self._store(request, query, body, kind, name, part))
+        task = asyncio.create_task(self._store(request, query, resource, body))
         self._writing.add(task)
         task.add_done_callback(self._writing.discard)
         if answer := await asyncio.shield(task):
@@ -200,16 +210,11 @@ class Proxy:
         return web.Response()
 
     async def _store(
-        self,
-        request: web.BaseRequest,
-        query: dict[str, str],
-        body: bytes,
-        kind: str,
-        name: str,
-        subresource: str,
-    ) -> _Answer | None:
+        self, request: web.BaseRequest, query: dict[str, str], resource: Resource, body: bytes
+    ) -> ApiReply | None:
         """Make one write, as its traps direct. Return None if the attacher gets no reply."""
         recorder = self._recorder
+        kind, name, subresource = resource.kind, resource.name, resource.subresource
         await recorder.drain()
         point = self.writes.point(kind, name, subresource)
         traps = self.writes.spring(name, point)
@@ -220,10 +225,10 @@ class Proxy:
 
         changed = False
         if fault in _REFUSALS:
-            answer = _Answer.failure(*_REFUSALS[fault])
+            answer = ApiReply.failure(*_REFUSALS[fault])
         else:
             since = len(recorder.log.events)
-            answer = await self._forward(request, query, body)
+            answer = await self._forward(request, query, resource, body)
             if answer.status < 300 and "dryRun" not in query:
                 item = json.loads(answer.body)
                 gone = request.method == "DELETE" and not item["metadata"].get("finalizers")

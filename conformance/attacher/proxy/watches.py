@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import aiohttp
 from aiohttp import web
 
+from conformance.attacher.proxy.messages import is_true, relayed_headers
 from conformance.history.events import VA
 from conformance.kube.client import lines
 from conformance.recording.objects import RECORDED, ObjectRecorder
@@ -95,10 +96,10 @@ class Watches:
     async def relay(
         self, kind: str, request: web.BaseRequest, upstream: aiohttp.ClientResponse
     ) -> web.StreamResponse:
-        response = web.StreamResponse(headers={"Content-Type": "application/json"})
+        response = web.StreamResponse(headers=relayed_headers(upstream))
         await response.prepare(request)
         since = request.query.get("resourceVersion", "")
-        listing = request.query.get("sendInitialEvents") == "true"
+        listing = is_true(request, "sendInitialEvents")
         resumes = since.isdigit() and since != "0" and not listing
         if resumes and int(since) < self._too_old.get(kind, 0):
             await response.write(_EXPIRED)
