@@ -6,6 +6,7 @@ and `mockdriver` only once they are used: the project may have its own of either
 
 from __future__ import annotations
 
+import importlib.util
 import runpy
 import secrets
 import tempfile
@@ -16,14 +17,16 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from conformance import AttacherStage, DriverStage
     from conformance.run.options import Given, Option
     from conformance.run.worker import Worker
     from mockdriver import MockDriver
 
-__all__ = ["csi_mock"]
+__all__ = ["csi_attacher", "csi_driver", "csi_mock"]
 
+_PACKAGE = Path(__file__).resolve().parent / "conformance"
 # Loaded by its path, which a project's own `conformance` cannot shadow.
-_TABLE = runpy.run_path(str(Path(__file__).parent / "conformance" / "run" / "options.py"))
+_TABLE = runpy.run_path(str(_PACKAGE / "run" / "options.py"))
 _OPTIONS: dict[str, Option] = _TABLE["OPTIONS"]
 _DIRECTORY = pytest.StashKey[Path]()
 _WORKER: pytest.StashKey[Worker] = pytest.StashKey()
@@ -43,6 +46,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "csi_case: a case of a csi-conformance suite")
+    config.addinivalue_line("markers", "csi_rules(*ids): more rules to judge this test by")
+    if config.option.pyargs and any(word.startswith("conformance.") for word in config.args):
+        _require_our_package()
 
 
 @pytest.fixture
@@ -55,7 +61,21 @@ def csi_mock() -> Iterator[MockDriver]:
 
 
 @pytest.fixture
+def csi_attacher(request: pytest.FixtureRequest, _csi_worker: Worker) -> Iterator[AttacherStage]:
+    """The attacher under test, with a mock driver and an API server to steer."""
+    yield from _csi_worker.lend("attacher", request.node)
+
+
+@pytest.fixture
+def csi_driver(request: pytest.FixtureRequest, _csi_worker: Worker) -> Iterator[DriverStage]:
+    """The driver under test. What the test makes through it is cleaned up."""
+    yield from _csi_worker.lend("driver", request.node)
+
+
+@pytest.fixture
 def _csi_worker(pytestconfig: pytest.Config) -> Worker:
+    if _WORKER not in pytestconfig.stash:
+        pytest.fail("name csi_attacher or csi_driver among the test's arguments", pytrace=False)
     return pytestconfig.stash[_WORKER]
 
 
@@ -64,7 +84,8 @@ def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     yield
-    if any(item.get_closest_marker("csi_case") for item in items):
+    if any("_csi_worker" in getattr(item, "fixturenames", ()) for item in items):
+        _require_our_package()
         from conformance.run.worker import Worker
         from conformance.suites import all_suites
 
@@ -91,12 +112,21 @@ def pytest_xdist_node_collection_finished(node: Any) -> None:
 def _coordinate(config: pytest.Config) -> None:
     used = _given(config) or (_DIRECTORY in config.stash and _directory(config).exists())
     if used and not config.pluginmanager.has_plugin(_COORDINATOR):
+        _require_our_package()
         from conformance.run.coordinator import Coordinator
         from conformance.suites import suite_named
 
         coordinator = Coordinator(config, _given(config), _directory(config), suite_named)
         config.pluginmanager.register(coordinator, _COORDINATOR)
         coordinator.start()
+
+
+def _require_our_package() -> None:
+    found = importlib.util.find_spec("conformance")
+    if found and found.origin and Path(found.origin).resolve().parent != _PACKAGE:
+        raise pytest.UsageError(
+            f"{found.origin} hides csi-conformance's package `conformance`; rename yours"
+        )
 
 
 def _given(config: pytest.Config) -> Given:

@@ -101,7 +101,7 @@ class _Watcher:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self._progress is None:
             assert self.coordinator
-            total = sum(map(len, self.coordinator.selection.values()))
+            total = sum(map(len, self.coordinator.selection.cases.values()))
             self._progress = Progress(total, sys.stderr)
         self._progress.started(_case_name(nodeid))
 

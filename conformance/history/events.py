@@ -48,6 +48,8 @@ class Header:
     """Those of `rules` that the case was not written for, but that were broken in it."""
     retried: tuple[str, ...] = ()
     """For each earlier attempt at the case, why it proved nothing."""
+    own_test: Literal["", "passed", "failed"] = ""
+    """For a test of the user's own: how its assertions came out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -138,6 +138,8 @@ class SavedReport(_Part):
     """Every rule that the verdict covers."""
     cases: Sequence[SavedCase]
     """Every case, whether or not it ran."""
+    own_tests: Sequence[SavedCase] = ()
+    """The user's own tests. They do not change the verdict."""
     sections: Mapping[str, Mapping[str, Any]]
     """Figures of one command, such as a soak's, by key."""
 
@@ -168,6 +170,7 @@ def report_json(report: Report) -> str:
         notes=report.notes,
         rules=[_rule(result) for result in report.rules],
         cases=[_case(case) for case in report.cases],
+        own_tests=[_case(test) for test in report.own_tests],
         sections=_strict({section.key: section.data for section in run.sections}),
     )
     return json.dumps(_strict(document.model_dump(exclude_unset=True)), indent=2) + "\n"

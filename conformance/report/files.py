@@ -80,7 +80,7 @@ def write_report(report: Report, path: Path) -> None:
     try:
         # First, because it lists the cases' files, for the next run to remove.
         _write(path / "report.json", [report_json(report)])
-        for case in report.cases:
+        for case in (*report.cases, *report.own_tests):
             if case.folder is None:
                 continue
             folder = path / case.folder
@@ -126,9 +126,10 @@ def _replaceable(path: Path) -> bool:
 
 def _remove_report(path: Path, names: list[str]) -> None:
     try:
-        cases = read_report(path / "report.json").cases if "report.json" in names else ()
+        saved = read_report(path / "report.json") if "report.json" in names else None
+        cases = [*saved.cases, *saved.own_tests] if saved else []
     except UsageError:
-        cases = ()
+        cases = []
     for name in names:
         (path / name).unlink(missing_ok=True)
     for case in cases:

@@ -100,6 +100,12 @@ class CaseResult:
 
     @property
     def outcome(self) -> Outcome:
+        own_test = self.record.history.header.own_test
+        if own_test == "failed":
+            return "fail"
+        if own_test and not self.judgements:  # It named no rule, and broke none.
+            kinds = {type(event) for event in self.record.history.events}
+            return "skip" if Skip in kinds else "inconclusive" if Doubt in kinds else "pass"
         return worst(self.judgements)
 
     @property
@@ -161,6 +167,7 @@ class Report:
     mended: tuple[str, ...]
     """The known failures that passed."""
     notes: tuple[str, ...]
+    own_tests: tuple[CaseResult, ...] = ()
 
     @property
     def required(self) -> list[RuleResult]:
@@ -216,6 +223,7 @@ def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
     known = {key.casefold(): entry.reason for key, entry in run.known_failures.items()}
     trials: dict[str, list[RuleInCase]] = {rule.id: [] for rule in run.rules}
     results: list[CaseResult] = []
+    own_tests: list[CaseResult] = []
     folders: set[str] = set()
     selected = {id for id in trials if run.selected is None or id in run.selected}
     for record in cases:
@@ -225,6 +233,9 @@ def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
             tuple(judgements),
             _free_folder(record.history.header.case, folders) if _ran(record) else None,
         )
+        if history.header.own_test:
+            own_tests.append(case)
+            continue
         results.append(case)
         for judgement in case.judgements:
             id = judgement.rule.id
@@ -235,7 +246,7 @@ def build_report(run: Run, cases: Iterable[CaseRecord]) -> Report:
         for rule in run.rules
     }
     mended, notes = _review_known_failures(run.known_failures if run.scripted else {}, rules)
-    return Report(run, tuple(rules.values()), tuple(results), mended, notes)
+    return Report(run, tuple(rules.values()), tuple(results), mended, notes, tuple(own_tests))
 
 
 def case_folder(case: str) -> str:

@@ -22,6 +22,7 @@ from conformance.rules.core import SOURCE_TITLES, Rule
 from conformance.version import __version__
 
 _MESSAGE_LIMIT = 1000
+OWN_TESTS = "Your own tests, which do not change the verdict"
 LABELS = ("fail", "inconclusive", "known", "warn", "untested", "pass", "n/a")
 """What people see in place of an outcome, in the order of what needs their attention."""
 
@@ -109,6 +110,8 @@ def label(result: RuleResult) -> str:
 
 def case_label(report: Report, case: CaseResult) -> str:
     failed = [judgement.rule for judgement in case.judgements if judgement.outcome == "fail"]
+    if case.record.history.header.own_test:
+        return case.outcome
     if failed and not any(rule.required_by(report.run.profile) for rule in failed):
         return "warn"
     return case.outcome
@@ -229,6 +232,10 @@ def facts(report: Report) -> list[tuple[str, str]]:
         ("Retried", listed([f"{c.name} ({c.attempts} attempts)" for c in retried])),
     ]
     return [(name, clipped(value, 2000)) for name, value in rows if value]
+
+
+def own_tests(report: Report) -> list[tuple[str, str]]:
+    return [(case_label(report, test), test.name) for test in report.own_tests]
 
 
 def settings(report: Report) -> list[tuple[str, str]]:

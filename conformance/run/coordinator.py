@@ -46,7 +46,8 @@ class Coordinator:
         self._interrupted = False
         self._prepared: dict[SuiteName, Prepared] = {}
         self.selection = self._store.selection()
-        self._suites = [suite_named(name) for name in self.selection]
+        self._names = list(self.selection.cases | self.selection.own_tests)
+        self._suites = [suite_named(name) for name in self._names]
         self.reports: list[Report] = []
         self.errors: list[str] = []
 
@@ -72,15 +73,17 @@ class Coordinator:
     def _prepare(self) -> None:
         self._stack.enter_context(claimed(report_dir_of(self._given)))
         self._settings = Settings.parse(self._given)
-        for name in self.selection:
+        for name in self._names:
             if report_dir := self._report_dir(name):
                 prepare_directory(report_dir)
-        self._rules = self._settings.selected(*self.selection) if self.selection else []
+        self._rules = self._settings.selected(*self._names) if self._names else []
         if self._suites:
             chosen_cases(self._settings, self._suites)
-        collected = {name for name, cases in self.selection.items() if cases}
+        with_cases = {name for name, cases in self.selection.cases.items() if cases}
+        collected = with_cases | self.selection.own_tests.keys()
         for key in self._settings.given:
-            if OPTIONS[key].needs_cases and collected.isdisjoint(OPTIONS[key].suites):
+            needed = {"": None, "tests": collected, "cases": with_cases}[OPTIONS[key].needs]
+            if needed is not None and needed.isdisjoint(OPTIONS[key].suites):
                 raise UsageError(
                     f"{flag(key)} is set, but no case of its suite was collected; "
                     f"run pytest with --pyargs conformance.{OPTIONS[key].suites[0]}"
@@ -119,17 +122,21 @@ class Coordinator:
                 except RunError as error:
                     self.errors.append(str(error))
         if session.exitstatus == pytest.ExitCode.OK and (
-            self.errors or any(report.exit_code for report in self.reports)
+            self.errors or any(report.exit_code for report in self._verdicts())
         ):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        for report in self.reports:
+        for report in self._verdicts():
             terminalreporter.section("CSI conformance")
             terminalreporter.write_line(summary_text(report, use_color(sys.stdout)))
         if self.reports:
             for error in self.errors:
                 terminalreporter.write_line(f"error: {error}")
+
+    def _verdicts(self) -> list[Report]:
+        """A run of the user's own tests alone has a report, but no verdict to speak of."""
+        return [r for r in self.reports if self.selection.cases.get(r.run.subject.kind)]
 
     def _write_reports(self) -> None:
         if self._store.directory.exists():
@@ -149,6 +156,9 @@ class Coordinator:
             seconds=time.monotonic() - self._started,
             sections=suite.sections(histories, self._store.suite_directory(suite.name)),
         )
+        for name in self.selection.own_tests.get(suite.name, ()):
+            if recording := self._store.recording(suite.name, name):
+                records.append(CaseRecord(recording.history, recording.log))
         return finish(run, records, self._report_dir(suite.name))
 
     def _record(self, suite: Suite, case: Case) -> CaseRecord | None:
@@ -157,10 +167,14 @@ class Coordinator:
         rules = tuple(rule for rule in case.rules if rule in self._rules)
         if not rules:
             return None
-        event = _UNFINISHED if case.name in self.selection[suite.name] else Skip(0.0, DESELECTED)
+        event = (
+            _UNFINISHED
+            if case.name in self.selection.cases.get(suite.name, ())
+            else Skip(0.0, DESELECTED)
+        )
         header = Header(case.name, self._prepared[suite.name].subject, rules, case.summary)
         return CaseRecord(History(header, (event,)))
 
     def _report_dir(self, suite: SuiteName) -> Path | None:
         directory = self._settings.report_dir
-        return directory / suite if directory and len(self.selection) > 1 else directory
+        return directory / suite if directory and len(self._names) > 1 else directory

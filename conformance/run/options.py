@@ -12,6 +12,7 @@ from typing import Any, Literal
 Given = Mapping[str, str | Sequence[str] | bool]
 """The options that the user set, as typed, by the names of their fields."""
 Kind = Literal["text", "path", "number", "many", "flag"]
+Needs = Literal["", "tests", "cases"]
 Shown = Literal["as given", "command", "hook", "never"]
 
 _ATTACHER = ("attacher", "pair")
@@ -29,8 +30,8 @@ class Option:
     """How a report shows the value, which may hold a password."""
     repeated: bool
     """Whether the command that runs a failure again needs it."""
-    needs_cases: bool
-    """Whether a pytest run that collects no case of its suites would be green by mistake."""
+    needs: Needs
+    """What pytest must collect, lest it be green by mistake: built-in cases, or any tests."""
 
 
 def _option(
@@ -42,7 +43,7 @@ def _option(
     default: object = None,
     shown: Shown = "as given",
     repeated: bool = True,
-    needs_cases: bool = False,
+    needs: Needs = "",
 ) -> Any:
     if kind == "many":
         help, default = f"{help} Repeatable.", ()
@@ -50,7 +51,7 @@ def _option(
         default = False
     elif default is not None:
         help = f"{help} Default: {default}."
-    option = Option(kind, metavar, suites, help, shown, repeated, needs_cases)
+    option = Option(kind, metavar, suites, help, shown, repeated, needs)
     return field(default=default, metadata={"option": option})
 
 
@@ -59,18 +60,18 @@ def _option(
 class Options:
     command: str | None = _option(
         "text", "COMMAND", _ATTACHER, "The attacher to start. No shell runs it.",
-        shown="command", needs_cases=True)
+        shown="command", needs="tests")
     image: str | None = _option(
         "text", "REF", _ATTACHER, "The attacher's image: a reference, an archive or a folder.",
-        needs_cases=True)
+        needs="tests")
     kubeconfig: Path | None = _option(
         "path", "FILE", ("attacher",), "Use this cluster, and start no control plane.",
-        needs_cases=True)
+        needs="tests")
     context: str | None = _option(
         "text", "NAME", ("attacher",), "The kubeconfig's context, if not its current one.")
     mock_control: str | None = _option(
         "text", "ADDRESS", ("attacher",),
-        "The control API of the mock that a running attacher serves.", needs_cases=True)
+        "The control API of the mock that a running attacher serves.", needs="tests")
     kubernetes: str | None = _option(
         "text", "VERSION", _ATTACHER, "The control plane's version. Default: 1.34.")
     cache_dir: Path | None = _option(
@@ -81,7 +82,7 @@ class Options:
 
     endpoint: str | None = _option(
         "text", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
-        needs_cases=True)
+        needs="tests")
     node_endpoint: str | None = _option(
         "text", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere.")
     node_id: tuple[str, ...] = _option("many", "ID", _DRIVER, "A node to publish to.")
@@ -114,16 +115,16 @@ class Options:
         default="proposed")
     rule: tuple[str, ...] = _option(
         "many", "ID", _ALL, "Only this rule and its cases. A glob works.",
-        repeated=False, needs_cases=True)
+        repeated=False, needs="cases")
     case: tuple[str, ...] = _option(
-        "many", "NAME", _ALL, "Only this case. A glob works.", repeated=False, needs_cases=True)
+        "many", "NAME", _ALL, "Only this case. A glob works.", repeated=False, needs="cases")
     known_failures: Path | None = _option(
         "path", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason.", repeated=False)
     require_complete: bool = _option(
-        "flag", "", _ALL, "Do not accept a `partial` verdict.", repeated=False, needs_cases=True)
+        "flag", "", _ALL, "Do not accept a `partial` verdict.", repeated=False, needs="cases")
     require_extended: bool = _option(
         "flag", "", _ALL, "Do not accept an untested extended rule.",
-        repeated=False, needs_cases=True)
+        repeated=False, needs="cases")
     report_dir: Path | None = _option(
         "path", "DIR", _ALL, "Where to write the reports and histories.", repeated=False)
     label: tuple[str, ...] = _option(

@@ -3,13 +3,22 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from conformance.history.events import Recording, Subject, SuiteName
 from conformance.history.jsonl import dump_lines, parse_lines
+from conformance.report.results import case_folder
 from conformance.run.suite import Prepared
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The names of what is to run, for each suite that was collected."""
+
+    cases: dict[SuiteName, list[str]] = field(default_factory=dict)
+    own_tests: dict[SuiteName, list[str]] = field(default_factory=dict)
 
 
 class Store:
@@ -22,13 +31,12 @@ class Store:
         path.mkdir(exist_ok=True)
         return path
 
-    def save_selection(self, names: dict[SuiteName, list[str]]) -> None:
-        self._write(self.directory / "selection.json", json.dumps(names))
+    def save_selection(self, selection: Selection) -> None:
+        self._write(self.directory / "selection.json", json.dumps(asdict(selection)))
 
-    def selection(self) -> dict[SuiteName, list[str]]:
-        """The names of the cases to run, for each suite that was collected."""
+    def selection(self) -> Selection:
         path = self.directory / "selection.json"
-        return json.loads(path.read_text()) if path.exists() else {}
+        return Selection(**json.loads(path.read_text())) if path.exists() else Selection()
 
     def save_prepared(self, suite: SuiteName, prepared: Prepared) -> None:
         self._write(self.suite_directory(suite) / "prepared.json", json.dumps(asdict(prepared)))
@@ -55,7 +63,7 @@ class Store:
         return (self.directory / "stop").exists()
 
     def _case_file(self, suite: SuiteName, case: str) -> Path:
-        return self.suite_directory(suite) / f"case-{case}.json"
+        return self.suite_directory(suite) / f"{Path(case_folder(case)).name}.case"
 
     @staticmethod
     def _write(path: Path, text: str) -> None:

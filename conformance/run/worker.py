@@ -6,30 +6,33 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-from conformance.errors import RunError
+from conformance.errors import RunError, Stalled
 from conformance.history.events import Recording, SuiteName
 from conformance.process.machine import blaming_the_machine, tolerate_unwritable_stderr
 from conformance.process.signals import interrupt_once, uninterrupted
 from conformance.report import wording
 from conformance.report.formats.terminal import problem_text
-from conformance.report.results import CaseRecord, Report, build_report
+from conformance.report.results import CaseRecord, Report, Run, build_report
 from conformance.run.cases import Case
 from conformance.run.finish import describe_run
 from conformance.run.options import Given
+from conformance.run.own_tests import Loan, suites_of, verdict_on
 from conformance.run.settings import Settings
-from conformance.run.store import Store
+from conformance.run.store import Selection, Store
 from conformance.run.suite import Runner, Suite, chosen_cases
 
 ERROR_PROPERTY = "csi_error"
 OUTCOME_PROPERTY = "csi_outcome"
+_LOANS = pytest.StashKey[list[Loan]]()
 
 
 class RuleWarning(UserWarning):
@@ -60,12 +63,13 @@ class Worker:
         elif config.option.collectonly:
             config.add_cleanup(lambda: shutil.rmtree(directory))
 
-        used = {suite.name: suite for suite in self._suite_of.values()}
-        self._names = list(used)
+        self._suites = {suite.name: suite for suite in self._suite_of.values()}
+        for name in {name for item in items for name in suites_of(item)}:
+            self._suites[name] = next(suite for suite in suites() if suite.name == name)
         try:
             self._settings = Settings.parse(given)
-            self._rules = set(self._settings.selected(*self._names))
-            chosen = chosen_cases(self._settings, list(used.values()))
+            self._rules = set(self._settings.selected(*self._suites))
+            chosen = chosen_cases(self._settings, list(self._suites.values()))
         except RunError:
             chosen = {}  # The coordinator meets the same error, and reports it once.
         self._arrange(items, chosen)
@@ -73,26 +77,46 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Only now is it final: --lf, for one, drops cases after we have seen them.
-        selection: dict[SuiteName, list[str]] = {name: [] for name in self._names}
+        selection = Selection({suite.name: [] for suite in self._suite_of.values()})
         for item in session.items:
             if case := _case_of(item):
-                selection[self._suite_of[item].name].append(case.name)
+                selection.cases[self._suite_of[item].name].append(case.name)
+            for name in suites_of(item):
+                selection.own_tests.setdefault(name, []).append(item.nodeid)
         self._store.save_selection(selection)
 
     def run(self, case: Case, item: pytest.Item) -> None:
         __tracebackhide__ = True
         suite = self._suite_of[item]
-        try:
-            with blaming_the_machine(self._store.directory.parent):
-                recording = suite.run(case, partial(self._attempt, suite), self._rules)
-                self._store.save_recording(suite.name, case.name, recording)
-        except RunError as error:
-            item.user_properties.append((ERROR_PROPERTY, str(error)))
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
-        run = describe_run(self._settings, recording.history.header.subject, suite.rules)
-        report = build_report(replace(run, selected=self._rules), [CaseRecord(recording.history)])
+        with self._ending_the_run_on_error(item):
+            recording = suite.run(case, partial(self._attempt, suite), self._rules)
+            self._store.save_recording(suite.name, case.name, recording)
+        report = build_report(self._run_of(suite, recording), [CaseRecord(recording.history)])
         item.user_properties.append((OUTCOME_PROPERTY, report.cases[0].outcome))
         _conclude(report)
+
+    def lend(self, name: SuiteName, item: pytest.Item) -> Iterator[Any]:
+        """The body of a fixture that gives a user's own test a stage."""
+        with self._ending_the_run_on_error(item):
+            loan = Loan(item, name, partial(self._attempt, self._suites[name]))
+        item.stash.setdefault(_LOANS, []).append(loan)
+        yield loan.stage
+        loan.abandon()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Judge a user's own test with its body, so that a broken rule is a failure."""
+        __tracebackhide__ = True
+        try:
+            yield
+        except (Exception, pytest.fail.Exception) as error:
+            failures = self._end_loans(item, error)
+            if not failures or not isinstance(error, Stalled):
+                raise
+        else:
+            failures = self._end_loans(item, None)
+        if failures:
+            raise pytest.fail.Exception("\n\n".join(failures), pytrace=False) from None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
@@ -117,6 +141,29 @@ class Worker:
         items[:] = [item for item in items if item not in ours] + kept
         if dropped:
             self._config.hook.pytest_deselected(items=dropped)
+
+    def _end_loans(self, item: pytest.Item, error: BaseException | None) -> list[str]:
+        failures = []
+        for loan in item.stash.get(_LOANS, []):
+            with self._ending_the_run_on_error(item):
+                recording = loan.end(error)
+                self._store.save_recording(loan.suite, item.nodeid, recording)
+            run = replace(self._run_of(self._suites[loan.suite], recording), selected=None)
+            failures += verdict_on(item, recording, run)
+        return failures
+
+    def _run_of(self, suite: Suite, recording: Recording) -> Run:
+        run = describe_run(self._settings, recording.history.header.subject, suite.rules)
+        return replace(run, selected=self._rules)
+
+    @contextmanager
+    def _ending_the_run_on_error(self, item: pytest.Item) -> Iterator[None]:
+        try:
+            with blaming_the_machine(self._store.directory.parent):
+                yield
+        except RunError as error:
+            item.user_properties.append((ERROR_PROPERTY, str(error)))
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
 
     def _attempt(self, suite: Suite, case: Case) -> Recording:
         if suite.name not in self._runners:

@@ -26,6 +26,7 @@ def report_html(report: Report) -> str:
         told={problem.rule.id for problem in problems},
         opened={problem.case for problem in problems if problem.label == "fail"},
         cases=ran[:_MAX_DIAGRAMS],
+        own_tests=[test for test in report.own_tests if test.folder][:_MAX_DIAGRAMS],
         more_cases=len(ran[_MAX_DIAGRAMS:]),
         anchors=anchors,
         diagram=diagram,

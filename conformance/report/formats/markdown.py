@@ -34,6 +34,8 @@ def summary_markdown(report: Report) -> str:
         if len(reasons) > _REASONS_LIMIT:
             items.append("- report.json lists the rest.")
         blocks += ["### Not tested", "\n".join(items)]
+    if report.own_tests:
+        blocks += [f"### {wording.OWN_TESTS}", _facts(wording.own_tests(report))]
     if limits := report.run.not_covered:
         blocks += ["### What the verdict does not cover", "\n".join(f"- {text}" for text in limits)]
     for section in report.run.sections:

@@ -1,9 +1,11 @@
 """Failures and the summary, as text for a terminal or a CI log."""
 
 import os
+from collections.abc import Sequence
 from typing import TextIO
 
 from conformance.report import wording
+from conformance.report.narration import Line
 from conformance.report.results import Report
 from conformance.report.text import counted, inert, listed, printable, wrapped
 
@@ -27,10 +29,8 @@ def painted(text: str, label: str, color: bool) -> str:
 
 def problem_text(problem: wording.Problem, color: bool = False) -> str:
     lines = [painted(problem.headline, problem.label, color), *wrapped(problem.text, "  "), ""]
-    width = max((len(f"{line.t:.3f}") for line in problem.proof), default=0)
-    for line in problem.proof:
-        text = f"  {'>' if line.culprit else ' '} {line.t:{width}.3f}s  {line.actor:8}  {line.text}"
-        lines.append(painted(text, "fail", color and line.culprit))
+    if problem.proof:
+        lines.append(lines_text(problem.proof, color))
     if problem.left_out:
         lines.append(f"    ({counted(problem.left_out, 'more event')} in the history)")
     if problem.proof:
@@ -45,6 +45,15 @@ def problem_text(problem: wording.Problem, color: bool = False) -> str:
     return inert("\n".join(lines))
 
 
+def lines_text(lines: Sequence[Line], color: bool = False) -> str:
+    width = max((len(f"{line.t:.3f}") for line in lines), default=0)
+    rows = []
+    for line in lines:
+        text = f"  {'>' if line.culprit else ' '} {line.t:{width}.3f}s  {line.actor:8}  {line.text}"
+        rows.append(painted(text, "fail", color and line.culprit))
+    return inert("\n".join(rows))
+
+
 def summary_text(report: Report, color: bool) -> str:
     blocks = [problem_text(problem, color) for problem in _worth_telling(report)]
     blocks.append(_by_rule(report, color))
@@ -53,6 +62,8 @@ def summary_text(report: Report, color: bool) -> str:
         for reason, rules in reasons.items():
             lines += wrapped(reason, "  ") + (wrapped(", ".join(rules), "    ") if rules else [])
         blocks.append("\n".join(lines))
+    if report.own_tests:
+        blocks.append(f"{wording.OWN_TESTS}\n{_table(wording.own_tests(report), '  ')}")
     for section in report.run.sections:
         blocks.append(f"{printable(section.title)}\n{_table(list(section.rows), '  ')}")
     blocks.append(_table(wording.facts(report), ""))
