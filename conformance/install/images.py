@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import os
 import platform
 import posixpath
@@ -29,6 +30,7 @@ from conformance.report.text import clipped, printable
 
 _DIGEST = r"sha256:[0-9a-f]{64}"
 _REFERENCE = re.compile(rf"(?P<name>[\w\[][\w.:/\[\]-]{{0,400}})(@(?P<digest>{_DIGEST}))?", re.A)
+_TRANSPORT = re.compile(r"^(docker-archive|oci-archive|oci):")  # as podman and skopeo write them
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _LAUNCHERS = {"sh", "ash", "bash", "dash", "busybox", "env", "tini", "dumb-init", "go-runner"}
 _CRANE_SECONDS = {"digest": 180, "pull": 1800}
@@ -47,11 +49,11 @@ class _CannotRunError(Exception):
 
 
 def extract_image(ref: str, cache: Cache) -> Image:
-    """`ref` is a registry reference, or the path of a `docker save` archive."""
+    """`ref` is a registry reference, or the path of an archive or of an OCI folder."""
     ref = ref.strip()
     try:
         if _names_a_file(ref):
-            image = _from_archive(user_path(ref.removeprefix("docker-archive:")), cache)
+            image = _from_archive(user_path(_TRANSPORT.sub("", ref)), cache)
         else:
             image = _from_registry(ref, cache)
         # Also for a cached image: the cache may have been filled on another machine.
@@ -97,12 +99,12 @@ def _try_to_start(image: Image) -> None:
 
 
 def _names_a_file(ref: str) -> bool:
-    if ref.startswith(("docker-archive:", "/", "./", "../", "~/")):
+    if _TRANSPORT.match(ref) or ref.startswith(("/", "./", "../", "~/")):
         return True
     if re.search(r"@(?!sha\d+:)|://", ref):
         return False
     return ref.lower().endswith((".tar", ".tar.gz", ".tgz")) or (
-        len(ref) < 256 and Path(ref).is_file()
+        len(ref) < 256 and (Path(ref).is_file() or Path(ref, "index.json").is_file())
     )
 
 
@@ -227,8 +229,7 @@ def _keep(archive: Archive, contents: Contents, digest: str, cache: Cache, stagi
     command, *arguments = argv
     tree = archive.file_tree(contents, staging)
     name = posixpath.basename(command)
-    started = [word for word in arguments if word.startswith("/") and _locate(tree, launch, word)]
-    if name in _LAUNCHERS or started:
+    if name in _LAUNCHERS or _names_another_program(tree, launch, argv):
         raise _CannotRunError(f"its entry point {command} only starts another of its programs")
     if (file := _locate(tree, launch, command)) is None:
         raise _CannotRunError(f"its entry point {command} is not an executable file in it")
@@ -241,6 +242,16 @@ def _keep(archive: Archive, contents: Contents, digest: str, cache: Cache, stagi
     entry = _entry(cache, digest)
     publish_entry(staging / "entry", entry, {"program": name, "arguments": arguments})
     return Image([str(entry / "bin" / name), *arguments], digest)
+
+
+def _names_another_program(tree: FileTree, launch: Launch, argv: list[str]) -> bool:
+    """As in `/init -- /attacher`. A flag's value, as in `--hook /hook.sh`, does not count."""
+    for before, word in itertools.pairwise(argv):
+        if word.startswith("/") and not re.fullmatch("--?[^-=][^=]*", before):
+            file = _locate(tree, launch, word)
+            if file and file.is_program:
+                return True
+    return False
 
 
 def _locate(tree: FileTree, launch: Launch, command: str) -> File | None:

@@ -1,4 +1,4 @@
-"""Reads an image archive as `docker save` writes it, and finds files in its layers.
+"""Reads an image from `docker save` or in the OCI layout, and finds files in its layers.
 
 Nothing is unpacked. The file tree is kept in memory and only the bytes of a chosen file are copied
 out, so no name or link in a layer ever reaches this machine's file system.
@@ -25,6 +25,11 @@ MAX_ENTRIES = 500_000
 _MAX_JSON_BYTES = 4 * 2**20
 _MAX_PATH_LENGTH = 4096
 _MAX_LINKS = 40
+_MAX_MANIFESTS = 1000
+_IMAGE_CONFIGS = (
+    "application/vnd.oci.image.config.v1+json",
+    "application/vnd.docker.container.image.v1+json",
+)
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 Parsed = TypeVar("Parsed")
@@ -53,9 +58,26 @@ class ImageConfig(BaseModel):
     rootfs: _RootFs
 
 
-class _Manifest(BaseModel):
+class _DockerManifest(BaseModel):
     config: str = Field(alias="Config")
     layers: Strings = Field(alias="Layers")
+
+
+class _Descriptor(BaseModel):
+    media_type: str = Field("", alias="mediaType")
+    digest: str = Field(pattern="^[a-z0-9]+:[0-9a-f]{1,128}$")
+
+    @property
+    def blob(self) -> str:
+        return "blobs/" + self.digest.replace(":", "/")
+
+
+class _OciDocument(BaseModel):
+    """An index, which has `manifests`, or a manifest, which has the rest."""
+
+    manifests: list[_Descriptor] | None = None
+    config: _Descriptor | None = None
+    layers: list[_Descriptor] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,17 +91,23 @@ class Contents:
 
 @dataclass(frozen=True)
 class File:
-    layer: tarfile.TarFile
+    tar: tarfile.TarFile
     member: tarfile.TarInfo
 
     @property
     def executable(self) -> bool:
         return bool(self.member.mode & 0o111)
 
+    @property
+    def is_program(self) -> bool:
+        """An x bit alone says little: every file that is copied in from Windows has one."""
+        with _member(self.tar, self.member) as content:
+            return content.read(4).startswith((b"\x7fELF", b"#!"))
+
     def copy_to(self, path: Path) -> None:
         if self.member.size > MAX_UNPACKED_BYTES:  # a sparse file is larger than its layer
             raise ArchiveError(f"{self.member.name} is over {MAX_UNPACKED_BYTES // 2**30} GiB")
-        with _member(self.layer, self.member) as source, path.open("xb") as target:
+        with _member(self.tar, self.member) as source, path.open("xb") as target:
             shutil.copyfileobj(source, target)
 
 
@@ -151,20 +179,38 @@ class FileTree:
 
 
 class Archive:
-    def __init__(self, tar: tarfile.TarFile, stack: ExitStack) -> None:
-        self._tar = tar
+    def __init__(self, source: tarfile.TarFile | Path, stack: ExitStack) -> None:
+        self._source = source
         self._stack = stack
         self._unpacked = 0
 
     def images(self) -> list[Contents]:
         images = []
-        for manifest in _parsed(list[_Manifest], self._read("manifest.json"), "manifest.json"):
-            raw = self._read(manifest.config)
+        for config, layers in self._manifests():
+            raw = self._read(config)
             id = f"sha256:{hashlib.sha256(raw).hexdigest()}"
-            images.append(
-                Contents(id, _parsed(ImageConfig, raw, "its configuration"), manifest.layers)
-            )
-        return images
+            images.append(Contents(id, _parsed(ImageConfig, raw, "its configuration"), layers))
+        return [image for image in images if image.config.os != "unknown"]  # buildx's attestations
+
+    def _manifests(self) -> Iterator[tuple[str, list[str]]]:
+        """For each image, the names of its configuration and of its layers."""
+        if self._find("manifest.json"):
+            for entry in _parsed(
+                list[_DockerManifest], self._read("manifest.json"), "manifest.json"
+            ):
+                yield entry.config, entry.layers
+            return
+        if not self._find("index.json"):
+            raise ArchiveError("it has no manifest.json from `docker save`, nor an OCI index.json")
+        names = ["index.json"]
+        for name in names:
+            document = _parsed(_OciDocument, self._read(name), name)
+            if len(names) + len(document.manifests or ()) > _MAX_MANIFESTS:
+                raise ArchiveError(f"it lists more than {_MAX_MANIFESTS:,} manifests")
+            # An index may list platforms that were not exported with it.
+            names += [child.blob for child in document.manifests or () if self._find(child.blob)]
+            if document.config and document.config.media_type in _IMAGE_CONFIGS:
+                yield document.config.blob, [layer.blob for layer in document.layers or ()]
 
     def file_tree(self, image: Contents, scratch: Path) -> FileTree:
         """Stack the layers. Each is checked, so that the image's ID vouches for what is run."""
@@ -206,19 +252,26 @@ class Archive:
         return data
 
     def _open(self, name: str) -> IO[bytes]:
-        for member in self._tar:
-            if posixpath.normpath(member.name) == posixpath.normpath(name):
-                return _member(self._tar, member)
-        raise ArchiveError(f"it has no {name}, as an archive from `docker save` would")
+        found = self._find(name)
+        if found is None:
+            raise ArchiveError(f"it has no {name}")
+        return _member(found.tar, found.member) if isinstance(found, File) else found.open("rb")
+
+    def _find(self, name: str) -> File | Path | None:
+        name = posixpath.normpath(f"/{name}").lstrip("/")  # `..` must not lead out of a folder.
+        if isinstance(self._source, Path):
+            return path if (path := self._source / name).is_file() else None
+        members = (m for m in self._source if posixpath.normpath(m.name).lstrip("/") == name)
+        return next((File(self._source, member) for member in members), None)
 
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[Archive]:
     try:
         with ExitStack() as stack:
-            yield Archive(stack.enter_context(tarfile.open(path)), stack)
+            yield Archive(path if path.is_dir() else stack.enter_context(tarfile.open(path)), stack)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
-        raise ArchiveError("it is not a whole tar archive, as `docker save` writes") from None
+        raise ArchiveError("it is not a whole tar archive") from None
 
 
 def _member(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:

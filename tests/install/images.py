@@ -82,20 +82,31 @@ class Pushed:
         return f"{self.ref.rpartition(':')[0]}@{self.digest}"
 
 
-class Registry(ThreadingHTTPServer):
-    """The part of the distribution API that a pull needs."""
+class Blobs:
+    """Images as a registry and an OCI layout both keep them: by digest."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
         self.content = {}
-        self.requests = []
 
-    def push(self, *images, tag="v1"):
+    def add(self, *images):
         """Several images become one index, with a variant for each platform."""
         manifests = [self._manifest(image) | {"platform": image.platform} for image in images]
-        top = manifests[0] if len(images) == 1 else self._document("index", manifests=manifests)
-        self.content[tag] = self.content[top["digest"]]
-        return Pushed(f"127.0.0.1:{self.server_port}/csi-attacher:{tag}", top["digest"])
+        return manifests[0] if len(images) == 1 else self._document("index", manifests=manifests)
+
+    def add_artifact(self):
+        return self._document(
+            "manifest", config=self._store("application/vnd.oci.empty.v1+json", b"{}")
+        )
+
+    def write_layout(self, folder, *descriptors):
+        (folder / "blobs/sha256").mkdir(parents=True)
+        for digest, (_, data) in self.content.items():
+            (folder / "blobs" / digest.replace(":", "/")).write_bytes(data)
+        (folder / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
+        (folder / "index.json").write_text(
+            json.dumps({"schemaVersion": 2, "manifests": descriptors})
+        )
+        return folder
 
     def _manifest(self, image):
         layers = [
@@ -113,6 +124,20 @@ class Registry(ThreadingHTTPServer):
     def _store(self, media_type, data):
         self.content[digest_of(data)] = media_type, data
         return {"mediaType": media_type, "digest": digest_of(data), "size": len(data)}
+
+
+class Registry(ThreadingHTTPServer, Blobs):
+    """The part of the distribution API that a pull needs."""
+
+    def __init__(self):
+        ThreadingHTTPServer.__init__(self, ("127.0.0.1", 0), _Handler)
+        Blobs.__init__(self)
+        self.requests = []
+
+    def push(self, *images, tag="v1"):
+        top = self.add(*images)
+        self.content[tag] = self.content[top["digest"]]
+        return Pushed(f"127.0.0.1:{self.server_port}/csi-attacher:{tag}", top["digest"])
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -14,6 +14,7 @@ from conformance.install import layers
 from conformance.install.assets import Cache
 from conformance.install.images import extract_image, this_platform
 from tests.install.images import (
+    Blobs,
     BuiltImage,
     Registry,
     digest_of,
@@ -113,6 +114,48 @@ def test_archive_plain_or_compressed(tmp_path, cache):
     for number, archive in enumerate((path, packed)):
         image = extract_image(str(archive), Cache(tmp_path / f"cache{number}"))
         assert (image.digest, output(image)) == (digest_of(built.config), "saved")
+
+
+@pytest.mark.parametrize("ref", ["layout", "oci:layout", "layout.tar", "oci-archive:layout.tar"])
+def test_oci_layout_as_a_folder_or_an_archive(ref, tmp_path, cache, monkeypatch):
+    blobs, built = Blobs(), saying("native")
+    attestation = saying("attestation", platform="unknown/unknown")
+    index = blobs.add(saying("foreign", platform="linux/mips64"), built, attestation)
+    not_exported = {"digest": digest_of(b"absent")}
+    folder = blobs.write_layout(tmp_path / "layout", index, not_exported, blobs.add_artifact())
+    shutil.make_archive(str(folder), "tar", folder)
+    monkeypatch.chdir(tmp_path)
+    image = extract_image(ref, Cache(cache.directory, offline=True))
+    assert (image.digest, output(image)) == (digest_of(built.config), "native")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("with_crane")
+def test_oci_layout_that_crane_wrote(tmp_path, cache):
+    with serving(Registry()) as registry:
+        ref = registry.push(saying("foreign", platform="linux/mips64"), saying("native")).ref
+        subprocess.run(["crane", "pull", "--format=oci", ref, tmp_path / "layout"], check=True)
+    assert output(extract_image(str(tmp_path / "layout"), cache)) == "native"
+
+
+@pytest.mark.parametrize(
+    ("digest", "message"),
+    [("sha256:../../index.json", "manifests.0.digest"), ("sha256:00", "more than 1,000 manifests")],
+)
+def test_oci_index_that_leads_out_or_in_a_circle(digest, message, tmp_path, cache):
+    folder = Blobs().write_layout(tmp_path / "layout", {"digest": digest})
+    shutil.copy(folder / "index.json", folder / "blobs/sha256/00")
+    with pytest.raises(UsageError, match=message):
+        extract_image(str(folder), cache)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["/config.yaml"], ["--config", "/config.yaml"], ["-hook", "/hook.sh"]]
+)
+def test_an_argument_with_an_x_bit_does_not_make_a_launcher(arguments, extract):
+    files = file("app", RIGHT), file("config.yaml", b"a: b", mode=0o777), file("hook.sh", WRONG)
+    image = extract(BuiltImage(layer(*files), Entrypoint=["/app", *arguments]))
+    assert output(image).split() == ["right", *arguments]
 
 
 def test_real_program_that_needs_this_machines_loader(extract):
@@ -231,6 +274,7 @@ def native_machine():
         (lambda: b"MZ", {}, "is not a program for linux/"),
         (lambda: RIGHT, {"Entrypoint": ["/bin/sh", "-c", "/app"]}, "only starts another"),
         (lambda: RIGHT, {"Entrypoint": ["/app", "--", "/app"]}, "only starts another"),
+        (lambda: RIGHT, {"Entrypoint": ["/app", "--log=x", "/app"]}, "only starts another"),
         (lambda: RIGHT, {"Entrypoint": []}, "no entry point"),
         (lambda: RIGHT, {"platform": "linux/mips64"}, "it is for linux/mips64"),
     ],
