@@ -13,6 +13,10 @@ __all__ = ["DEFAULT_KUBERNETES", "Cache", "Programs", "control_plane_programs", 
 
 DEFAULT_KUBERNETES = "1.34"
 _OLDEST_KUBERNETES = (1, 21)
+_BRING_YOUR_OWN = (
+    "The control plane can be downloaded only for Linux on x86-64. Here, set KUBEBUILDER_ASSETS "
+    "to a folder with kube-apiserver and etcd, such as `setup-envtest use -p path` prints."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +29,10 @@ class Programs:
 
 
 # --unsafe-no-fsync came with etcd 3.4.10.
-_ETCD = Package("etcd", ("etcd",), series=(3,), oldest=(3, 4, 10))
-_CRANE = Package("crane", ("crane",), version_argument="version")
+_ETCD = Package("etcd", ("etcd",), _BRING_YOUR_OWN, series=(3,), oldest=(3, 4, 10))
+_CRANE = Package(
+    "crane", ("crane",), "Put crane on PATH, or pass an archive.", version_argument="version"
+)
 
 
 def control_plane_programs(cache: Cache, kubernetes: str | None) -> Programs:
@@ -34,6 +40,7 @@ def control_plane_programs(cache: Cache, kubernetes: str | None) -> Programs:
     server = Package(
         "kubernetes-server",
         ("kube-apiserver", "kube-controller-manager"),
+        _BRING_YOUR_OWN,
         _series(DEFAULT_KUBERNETES if kubernetes is None else kubernetes),
         _OLDEST_KUBERNETES,
     )

@@ -112,10 +112,12 @@ class _Installer:
         newest = {v[:2]: v for v in sorted(offered) if v and v >= package.oldest}
         near = [v for v in sorted(offered) if v and v[:2] == package.series[:2]]
         listed = ", ".join(".".join(map(str, version)) for version in near or newest.values())
-        raise SetupError(
-            f"{self._shown} has no {package} for {Subdir.current()}"
-            + (f"; it has {listed}" if listed else "")
-        )
+        message = f"{self._shown} has no {package} for {Subdir.current()}"
+        if listed:
+            message += f"; it has {listed}"
+        if str(Subdir.current()) != "linux-64":
+            message += f". {package.elsewhere}"
+        raise SetupError(message)
 
     async def _download(self, client: Client, package: Package, record: RepoDataRecord) -> Path:
         # The index's own file name is not used: it could lead out of the folder.

@@ -17,6 +17,8 @@ class Package:
     name: str
     programs: tuple[str, ...]
     """The first must be there, and must print its version when given `version_argument`."""
+    elsewhere: str
+    """What to do on a platform for which the channel lacks it."""
     series: tuple[int, ...] = ()
     """What its version must start with."""
     oldest: tuple[int, ...] = ()

@@ -306,3 +306,12 @@ def test_setup_fills_the_cache_for_offline_use(cache, tmp_path):
     checked = CliRunner().invoke(setup.command, [*options, "--offline"])
     assert (filled.exit_code, checked.exit_code, checked.stdout) == (0, 0, filled.stdout)
     assert all(word in filled.stdout for word in ("1.21.2", "1.34.10", "sha256:"))
+
+
+@pytest.mark.parametrize(("subdir", "advised"), [("linux-64", False), ("osx-arm64", True)])
+def test_another_platform_is_told_to_bring_its_own(subdir, advised, cache, mirror, monkeypatch):
+    monkeypatch.setattr(Subdir, "current", lambda: Subdir(subdir))
+    mirror.files["repodata.json"] = b'{"packages": {}}'
+    with pytest.raises(SetupError, match=f"has no kubernetes-server 1.34 for {subdir}") as error:
+        control_plane_programs(cache, None)
+    assert ("only for Linux on x86-64. Here, set KUBEBUILDER_ASSETS" in str(error.value)) == advised
