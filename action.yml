@@ -9,7 +9,7 @@ inputs:
     description: The attacher's command line.
     default: ""
   image:
-    description: The attacher's image, or a `docker save` archive. Its entry point runs unconfined.
+    description: The attacher's image, archive or OCI folder. Its entry point runs unconfined.
     default: ""
   endpoint:
     description: The driver's endpoint, for the driver and pair suites.
@@ -45,23 +45,27 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
 
-    - name: Install csi-conformance
+    - id: install
+      name: Install csi-conformance
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # Where the tool cache is not in /opt/hostedtoolcache, Python finds libpython only this way.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        echo "library-path=$LD_LIBRARY_PATH" >> "$GITHUB_OUTPUT"
         "$PYTHON" -m venv "$RUNNER_TEMP/csi-conformance"
         "$RUNNER_TEMP/csi-conformance/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
 
     # Restored and saved apart, because actions/cache saves nothing from a job that fails.
     - id: cache
       if: inputs.suite != 'driver' && inputs.kubernetes != ''
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/csi-conformance-cache/programs
         key: csi-conformance-1-${{ runner.os }}-${{ runner.arch }}-${{ inputs.kubernetes }}
@@ -71,12 +75,13 @@ runs:
       shell: bash
       env:
         CSI_CONFORMANCE_CACHE_DIR: ${{ runner.temp }}/csi-conformance-cache
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.library-path }}
         KUBERNETES: ${{ inputs.kubernetes }}
       run: |
         "$RUNNER_TEMP/csi-conformance/bin/csi-conformance" setup "--kubernetes=$KUBERNETES"
 
     - if: inputs.suite != 'driver' && inputs.kubernetes != '' && steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/csi-conformance-cache/programs
         key: ${{ steps.cache.outputs.cache-primary-key }}
@@ -86,6 +91,7 @@ runs:
       shell: bash
       env:
         CSI_CONFORMANCE_CACHE_DIR: ${{ runner.temp }}/csi-conformance-cache
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.library-path }}
         IN_SUITE: ${{ inputs.suite }}
         IN_COMMAND: ${{ inputs.command }}
         IN_IMAGE: ${{ inputs.image }}

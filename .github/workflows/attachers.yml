@@ -21,7 +21,7 @@ jobs:
           - { tag: v4.8.1, expected: conformant }
           - { tag: v4.12.0, expected: conformant }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - id: suite
@@ -29,7 +29,7 @@ jobs:
         continue-on-error: ${{ matrix.expected == 'nonconformant' }}
         with:
           image: registry.k8s.io/sig-storage/csi-attacher:${{ matrix.tag }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report-${{ matrix.tag }}
@@ -48,14 +48,14 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install .
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: report-*
           path: reports
@@ -64,7 +64,7 @@ jobs:
           mapfile -t reports < <(find reports -name report.json | sort --version-sort)
           csi-conformance compare "${reports[@]}" --format markdown >> "$GITHUB_STEP_SUMMARY"
           csi-conformance compare "${reports[@]}" --output comparison.html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: comparison
           path: comparison.html

@@ -12,7 +12,8 @@ import yaml
 
 from conformance.cli import main
 
-ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
 RECORDER = """#!/bin/sh
 printf '%s\\0' "$@" > arguments
@@ -73,3 +74,39 @@ def test_inputs_arrive_as_typed_and_a_failure_is_summarised(tmp_path):
 def test_missing_subject_or_bad_input_is_never_green(inputs, tmp_path):
     assert run_action(tmp_path, **inputs) == 2
     assert not (tmp_path / "arguments").exists()
+
+
+@pytest.mark.parametrize(("before", "after"), [("", ""), ("/mine", ":/mine")])
+def test_every_step_lets_python_find_its_library(before, after, tmp_path):
+    install, *later = [step for step in STEPS if "run" in step]
+    for program in ("tool/bin/python", "csi-conformance/bin/pip"):
+        (path := tmp_path / program).parent.mkdir(parents=True)
+        path.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
+        path.chmod(0o755)
+    environment = {
+        "PATH": os.environ["PATH"],
+        "PYTHON": f"{tmp_path}/tool/bin/python",
+        "LD_LIBRARY_PATH": before,
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_OUTPUT": str(tmp_path / "output"),
+    }
+    seen = subprocess.check_output(["bash", "-ec", install["run"]], env=environment, text=True)
+    expected = f"{tmp_path}/tool/lib{after}"
+    assert seen.splitlines() == [expected] * 2
+    assert (tmp_path / "output").read_text() == f"library-path={expected}\n"
+    handed_on = f"${{{{ steps.{install['id']}.outputs.library-path }}}}"
+    assert {step["env"].get("LD_LIBRARY_PATH") for step in later} == {handed_on}
+
+
+def test_no_action_is_of_a_major_that_runs_on_node_20():
+    first_on_node_24 = {
+        "cache": 5,
+        "checkout": 5,
+        "download-artifact": 7,
+        "setup-python": 6,
+        "upload-artifact": 6,
+    }
+    files = [ROOT / "action.yml", ROOT / "docs/ci.md", *ROOT.glob(".github/workflows/*")]
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", "".join(map(Path.read_text, files)))
+    assert used
+    assert [(name, major) for name, major in used if int(major) < first_on_node_24[name]] == []
