@@ -15,15 +15,25 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
-from pydantic import AwareDatetime, Base64Bytes, BaseModel, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, Field, model_validator
 
 from conformance.errors import SetupError
 
 _PLUGIN_SECONDS = 300
+
+
+def _not_blank(data: bytes, problem: str) -> bytes:
+    """A blank certificate authority would pass for none, and the system's would be trusted."""
+    if not data.strip():
+        raise ValueError(problem)
+    return data
+
+
+_Data = Annotated[Base64Bytes, AfterValidator(lambda data: _not_blank(data, "it is not base64"))]
 
 
 class _Entry(BaseModel, alias_generator=lambda name: name.replace("_", "-")):
@@ -42,7 +52,7 @@ class ContextEntry(_Entry):
 class ClusterEntry(_Entry):
     server: str
     certificate_authority: str = ""
-    certificate_authority_data: Base64Bytes = b""
+    certificate_authority_data: _Data = b""
     insecure_skip_tls_verify: bool = False
     tls_server_name: str | None = None
     proxy_url: str | None = None
@@ -78,9 +88,9 @@ class UserEntry(_Entry):
     token: str = ""
     token_file: str = Field("", alias="tokenFile")
     client_certificate: str = ""
-    client_certificate_data: Base64Bytes = b""
+    client_certificate_data: _Data = b""
     client_key: str = ""
-    client_key_data: Base64Bytes = b""
+    client_key_data: _Data = b""
     username: str = ""
     password: str = ""
     exec: _ExecPlugin | None = None
@@ -128,7 +138,7 @@ class Login:
             return self._ask_provider(user.auth_provider)
         if user.token_file:  # It is read for each request, since it may be rotated at any time.
             try:
-                return self._read(user.token_file).decode("utf-8-sig").strip() or self._token, 0.0
+                return self._read(user.token_file).decode("utf-8-sig"), 0.0
             except (OSError, ValueError):
                 if not self._token:
                     raise
@@ -138,7 +148,7 @@ class Login:
         return self._ask_plugin(user.exec) if user.exec else ("", math.inf)
 
     def _read(self, name: str) -> bytes:
-        return (self._folder / name).read_bytes() if name else b""
+        return _not_blank((self._folder / name).read_bytes(), f"{name} is empty") if name else b""
 
     def _present(self, certificate: bytes, key: bytes) -> None:
         if not certificate:

@@ -127,6 +127,8 @@ def running(*argv):
         (provider("oidc", {"id-token": "hunter2"}), {}, "auth-provider oidc gave no token"),
         ({}, {"server": "127.0.0.1:1"}, "not an https:// address"),
         ({}, {"certificate-authority-data": "AAAA"}, "holds no PEM certificate"),
+        ({}, {"certificate-authority-data": "\N{SNOWMAN}"}, "authority-data: .*not base64"),
+        ({}, {"certificate-authority-data": "", "certificate-authority": "/dev/null"}, "is empty"),
         ({}, {"insecure-skip-tls-verify": "maybe"}, "insecure-skip-tls-verify: "),
     ],
 )
