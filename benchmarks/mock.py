@@ -1,9 +1,9 @@
-"""The mock's speed beside an empty grpcio handler, its memory, and its answer under held calls.
+"""The mock's speed beside an empty grpcio handler, the cost of its state file, and its memory.
 
-    python benchmarks/mock.py [--rounds 15] [--calls 500000] [--held 2000]
+    python benchmarks/mock.py [--rounds 20] [--calls 25000] [--held 2000]
 
-Each server is a process of its own. Rounds alternate between the two, so that other load on the
-machine falls on both. Exits with 1 if a target is missed.
+Each server is a process of its own. Rounds alternate between the two that are compared, so that
+other load on the machine falls on both. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -21,14 +21,16 @@ from typing import Any, NamedTuple
 import grpc
 import psutil
 
-from mockdriver import Fault
+from mockdriver import Config, Fault
 from mockdriver.control.client import AsyncClient
 from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
 from mockdriver.protocol.methods import METHODS
 
 CALLERS = 10
-CALLS_PER_ROUND = 2000
-LEAST_RATIO = 0.70
+CALLS_PER_ROUND = 500
+LEAST_RATE = 0.75
+FEW_VOLUMES, MANY_VOLUMES = 1_000, 100_000
+MOST_COST = 2.0
 MOST_GROWTH = 0.05
 
 PUBLISH = METHODS["ControllerPublishVolume"]
@@ -38,6 +40,12 @@ UNPUBLISH = METHODS["ControllerUnpublishVolume"]
 class Subject(NamedTuple):
     process: psutil.Process
     channel: Any
+
+
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float
+    """The server's."""
 
 
 async def serve_empty(endpoint: str) -> None:
@@ -71,8 +79,23 @@ async def started(endpoint: Path, *arguments: str) -> AsyncIterator[Subject]:
             process.terminate()
 
 
-async def load(subject: Subject, calls: int) -> tuple[float, float]:
-    """Attach and detach. Returns calls a second, and calls a second of the server's CPU time."""
+@asynccontextmanager
+async def started_mock(
+    endpoint: Path, volumes: int, *options: str
+) -> AsyncIterator[tuple[Subject, AsyncClient]]:
+    address = f"{endpoint}.control"
+    serve = ["serve", "--quiet", f"--endpoint={endpoint}", f"--control={address}", *options]
+    async with started(endpoint, "-m", "mockdriver", *serve) as mock:
+        control = AsyncClient(address)
+        try:
+            await control.add_volume(*(f"vol-{number}" for number in range(volumes)))
+            yield mock, control
+        finally:
+            await control.close()
+
+
+async def load(subject: Subject, calls: int) -> Seconds:
+    """Attach and detach, so that every call changes the state."""
     publish = subject.channel.unary_unary(PUBLISH.path)
     unpublish = subject.channel.unary_unary(UNPUBLISH.path)
 
@@ -87,31 +110,55 @@ async def load(subject: Subject, calls: int) -> tuple[float, float]:
 
     wall, cpu = time.perf_counter(), sum(subject.process.cpu_times()[:2])
     await asyncio.gather(*(caller(f"vol-{number}") for number in range(CALLERS)))
-    wall, cpu = time.perf_counter() - wall, sum(subject.process.cpu_times()[:2]) - cpu
-    return calls / wall, calls / cpu
+    return Seconds(time.perf_counter() - wall, sum(subject.process.cpu_times()[:2]) - cpu)
 
 
-async def compare_rates(mock: Subject, empty: Subject, rounds: int) -> bool:
+async def compare(subjects: dict[str, Subject], rounds: int) -> tuple[float, float]:
+    """The first subject's rate as a share of the second's, by the clock and by CPU time."""
+    first, second = subjects.values()
     results = [
-        (await load(mock, CALLS_PER_ROUND), await load(empty, CALLS_PER_ROUND))
+        (await load(first, CALLS_PER_ROUND), await load(second, CALLS_PER_ROUND))
         for _ in range(rounds + 1)
     ][1:]
-    ratios = []
-    for index, unit in enumerate(("a second", "a second of server CPU")):
-        ratios.append(statistics.median(ours[index] / bare[index] for ours, bare in results))
-        mock_rate = statistics.median(ours[index] for ours, _ in results)
-        empty_rate = statistics.median(bare[index] for _, bare in results)
-        print(f"calls {unit}: mock {mock_rate:,.0f}, empty {empty_rate:,.0f}, {ratios[-1]:.0%}")
-    return ratios[0] >= LEAST_RATIO
+    # The system counts CPU time in steps of 10 ms, so one round's is too coarse for a median.
+    cpu = [statistics.mean(pair[side].cpu for pair in results) for side in (0, 1)]
+    for side, name in enumerate(subjects):
+        rate = CALLS_PER_ROUND / statistics.median(pair[side].wall for pair in results)
+        microseconds = cpu[side] / CALLS_PER_ROUND * 1e6
+        print(f"{name}: {rate:,.0f} calls a second, {microseconds:.0f} us of its CPU time a call")
+    return statistics.median(b.wall / a.wall for a, b in results), cpu[1] / cpu[0]
 
 
-async def watch_memory(mock: Subject, calls: int) -> bool:
-    sizes = []
-    for step in range(1, 11):
-        await load(mock, calls // 10)
-        sizes.append(mock.process.memory_info().rss / 2**20)
-        print(f"resident after {step * calls // 10:,} calls: {sizes[-1]:.1f} MiB", flush=True)
-    return max(sizes) <= sizes[0] * (1 + MOST_GROWTH)
+async def compare_with_empty(mock: Subject, folder: Path, rounds: int) -> bool:
+    async with started(folder / "empty", __file__, f"--serve-empty={folder}/empty") as empty:
+        wall, cpu = await compare({"mock": mock, "empty handler": empty}, rounds)
+    print(f"share of the empty handler's rate: {wall:.0%} by the clock, {cpu:.0%} by CPU time")
+    return wall >= LEAST_RATE
+
+
+async def compare_state_files(folder: Path, rounds: int) -> bool:
+    async with (
+        started_mock(folder / "few", FEW_VOLUMES, f"--state-file={folder}/few.state") as (few, _),
+        started_mock(folder / "many", MANY_VOLUMES, f"--state-file={folder}/many.state") as (
+            many,
+            _,
+        ),
+    ):
+        names = (f"state file with {count:,} volumes" for count in (FEW_VOLUMES, MANY_VOLUMES))
+        wall, cpu = await compare(dict(zip(names, (few, many), strict=True)), rounds)
+    print(f"cost with more volumes: {wall:.2f} times by the clock, {cpu:.2f} by CPU time")
+    return max(wall, cpu) <= MOST_COST
+
+
+async def watch_memory(mock: Subject, control: AsyncClient, calls: int) -> bool:
+    """Once the journal is full, memory must stop growing."""
+    while (await control.read_journal(None)).cursor < Config().journal_size:
+        await load(mock, CALLS_PER_ROUND)
+    before = mock.process.memory_info().rss / 2**20
+    await load(mock, calls)
+    after = mock.process.memory_info().rss / 2**20
+    print(f"resident with a full journal: {before:.1f} MiB; {calls:,} calls later: {after:.1f} MiB")
+    return after <= before * (1 + MOST_GROWTH)
 
 
 async def probe_while_holding(mock: Subject, control: AsyncClient, held: int) -> bool:
@@ -133,26 +180,19 @@ async def probe_while_holding(mock: Subject, control: AsyncClient, held: int) ->
 
 
 async def measure(options: argparse.Namespace, folder: Path) -> bool:
-    ours, bare, address = folder / "mock", folder / "empty", str(folder / "control")
-    serve = ["-m", "mockdriver", "serve", "--quiet", f"--endpoint={ours}", f"--control={address}"]
-    volumes = [f"--volume=vol-{number}" for number in range(CALLERS)]
-    async with (
-        started(ours, *serve, *volumes) as mock,
-        started(bare, __file__, f"--serve-empty={bare}") as empty,
-    ):
-        control = AsyncClient(address)
-        met = [await compare_rates(mock, empty, options.rounds)]
+    async with started_mock(folder / "mock", CALLERS) as (mock, control):
+        met = [await compare_with_empty(mock, folder, options.rounds)]
         if options.calls:
-            met.append(await watch_memory(mock, options.calls))
+            met.append(await watch_memory(mock, control, options.calls))
         met.append(await probe_while_holding(mock, control, options.held))
-        await control.close()
+    met.append(await compare_state_files(folder, max(options.rounds // 2, 1)))
     return all(met)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--calls", type=int, default=500_000, help="for memory; 0 skips that")
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--calls", type=int, default=25_000, help="for memory; 0 skips that")
     parser.add_argument("--held", type=int, default=2000)
     parser.add_argument("--serve-empty", help=argparse.SUPPRESS)
     options = parser.parse_args()

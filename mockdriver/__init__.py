@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from mockdriver.api import Client, MockDriver, ScopedFault
     from mockdriver.config.schema import Config, Fault
-    from mockdriver.control.client import FaultStatus, State, VolumeState
+    from mockdriver.control.client import FaultStatus, SnapshotState, State, VolumeState
     from mockdriver.control.recorded import RecordedCall
-    from mockdriver.support.errors import ControlError, InputError
+    from mockdriver.support.errors import ControlError, InputError, MockError
 
 __all__ = [
     "Client",
@@ -26,8 +26,10 @@ __all__ = [
     "FaultStatus",
     "InputError",
     "MockDriver",
+    "MockError",
     "RecordedCall",
     "ScopedFault",
+    "SnapshotState",
     "State",
     "VolumeState",
 ]

@@ -63,6 +63,13 @@ class Client:
         """Detach from one node or all, without a CSI call."""
         run(self._client.detach(volume, node))
 
+    def delete_snapshot(self, id: str) -> None:
+        run(self._client.delete_snapshot(id))
+
+    def finish_snapshot(self, id: str) -> None:
+        """Make the snapshot ready to use now, whatever `snapshot_ready_after` says."""
+        run(self._client.finish_snapshot(id))
+
     def add_fault(self, fault: Fault, first: bool = False) -> str:
         """Add the fault to the end of the list, or its start, and return its name."""
         return run(self._client.add_fault(fault, first))

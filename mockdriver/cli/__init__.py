@@ -1,33 +1,31 @@
 """The `csi-mockdriver` command. Each subcommand imports what it needs, so that hooks start fast."""
 
+import os
+import signal
 import sys
-import traceback
+from typing import TYPE_CHECKING
 
-import click
-
-from mockdriver.cli import config, serve, steer  # noqa: F401 (they add their subcommands)
-from mockdriver.cli.group import commands
-from mockdriver.support.errors import ControlError, InputError
+if TYPE_CHECKING:
+    from mockdriver.cli.running import commands
 
 __all__ = ["commands", "main"]
 
 
 def main() -> None:
-    """Every failure exits with 2, because `is-attached` gives 1 a meaning."""
-    try:
-        status = commands.main(prog_name="csi-mockdriver", standalone_mode=False)
-    except click.ClickException as error:
-        error.show()
-        status = 2
-    except (InputError, ControlError) as error:
-        from mockdriver.protocol.redact import printable
+    # First of all, since Ctrl-C inside an import ends in a traceback. Only `serve` has anything
+    # to clean up, and it sets its own handler before it makes any of that.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    from mockdriver.cli.running import run_command
 
-        for line in str(error).split("\n"):
-            click.echo(f"Error: {printable(line)}", err=True)
-        status = 2
-    except click.Abort:
-        status = 130
-    except Exception:
-        traceback.print_exc()
-        status = 2
-    sys.exit(status)
+    sys.exit(run_command())
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name != "commands":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from mockdriver.cli.running import commands
+
+        return commands

@@ -24,6 +24,13 @@ from mockdriver.cli.group import CONTROL_VARIABLE, commands, control_address
 )
 @click.option("--config", "file", metavar="FILE", help="YAML or JSON. Options override its keys.")
 @click.option("--name", help="The plugin's name.")
+@click.option(
+    "--capability",
+    "capabilities",
+    metavar="NAME|all",
+    multiple=True,
+    help="Advertise this too, such as CREATE_DELETE_SNAPSHOT or EXPAND_VOLUME. Repeatable.",
+)
 @click.option("--node", "nodes", metavar="ID", multiple=True, help="A node. Repeatable.")
 @click.option(
     "--node-endpoint",

@@ -6,9 +6,12 @@ import json
 import logging
 import os
 import signal
+import sys
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
+from mockdriver.cli.log import BackgroundLog
 from mockdriver.config.loading import changed, load_config, parse_fault
 from mockdriver.config.schema import Config
 from mockdriver.control.client import TOKEN_VARIABLE
@@ -25,6 +28,9 @@ def _build_config(file: str | None, faults: Sequence[str], forwarding: bool, **k
     if faults:
         parsed = [parse_fault(text, f"--fault number {n}") for n, text in enumerate(faults, 1)]
         given["faults"] = [*parsed, *config.faults]
+    if "capabilities" in given:
+        added = changed(config, {"capabilities": given["capabilities"]}, "command line")
+        given["capabilities"] = config.capabilities + added.capabilities
     config = changed(config, given, "command line")
     if forwarding and (idle := sorted(config.model_fields_set - FORWARDING_KEYS)):
         raise InputError(f"with --forward the real driver answers, so remove: {', '.join(idle)}")
@@ -67,10 +73,11 @@ def serve(
         make_paths=not no_paths,
     )
     quieten_grpc()
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    log = BackgroundLog() if sys.stderr else logging.NullHandler()
+    logging.basicConfig(format="%(asctime)s %(message)s", handlers=[log])
     logging.getLogger("mockdriver").setLevel(logging.WARNING if quiet else logging.INFO)
-    gc.freeze()  # so that collections, which stall every call, skip the imported modules
-    asyncio.run(_serve(server))
+    with closing(log):
+        asyncio.run(_serve(server))
 
 
 async def _serve(server: Server) -> None:
@@ -79,6 +86,9 @@ async def _serve(server: Server) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     await server.start()
+    # Collections stall every call. Make them rarer, and let them skip all that was loaded.
+    gc.set_threshold(10_000)
+    gc.freeze()
     try:
         ready: dict[str, object] = {"endpoint": server.endpoint, "control": server.control}
         if server.node_endpoints:

@@ -45,7 +45,7 @@ def _steers(action: Callable[..., Coroutine[Any, Any, int | None]]) -> click.Com
 
 @_steers
 async def state(client: "AsyncClient") -> None:
-    """Print the volumes, nodes, attachments and held calls, as JSON."""
+    """Print the volumes, snapshots, nodes, attachments and held calls, as JSON."""
     click.echo(json.dumps(asdict(await client.state()), indent=2))
 
 
@@ -94,6 +94,20 @@ async def delete_node(client: "AsyncClient", node: str) -> None:
 async def detach(client: "AsyncClient", volume: str, node: str | None) -> None:
     """Detach a volume from one node or all, behind the caller's back."""
     await client.detach(volume, node)
+
+
+@_steers
+@click.argument("snapshot")
+async def delete_snapshot(client: "AsyncClient", snapshot: str) -> None:
+    """Delete a snapshot."""
+    await client.delete_snapshot(snapshot)
+
+
+@_steers
+@click.argument("snapshot")
+async def finish_snapshot(client: "AsyncClient", snapshot: str) -> None:
+    """Make a snapshot ready to use now."""
+    await client.finish_snapshot(snapshot)
 
 
 @_steers

@@ -1,7 +1,14 @@
-"""What the mock can advertise, and which methods depend on it."""
+"""What the mock can advertise. plugin/handlers.py says which method needs what."""
 
 from collections.abc import Iterable
 
+_OFF_BY_DEFAULT = (
+    "CREATE_DELETE_SNAPSHOT",
+    "LIST_SNAPSHOTS",
+    "GET_SNAPSHOT",
+    "EXPAND_VOLUME",
+    "MODIFY_VOLUME",
+)
 PLUGIN = ("CONTROLLER_SERVICE", "VOLUME_ACCESSIBILITY_CONSTRAINTS")
 CONTROLLER = (
     "CREATE_DELETE_VOLUME",
@@ -14,26 +21,22 @@ CONTROLLER = (
     "VOLUME_CONDITION",
     "GET_VOLUME",
     "SINGLE_NODE_MULTI_WRITER",
+    *_OFF_BY_DEFAULT,
 )
-NODE = ("STAGE_UNSTAGE_VOLUME", "GET_VOLUME_STATS", "VOLUME_CONDITION", "SINGLE_NODE_MULTI_WRITER")
+NODE = (
+    "STAGE_UNSTAGE_VOLUME",
+    "GET_VOLUME_STATS",
+    "VOLUME_CONDITION",
+    "SINGLE_NODE_MULTI_WRITER",
+    "EXPAND_VOLUME",
+)
 
-ALL = tuple(dict.fromkeys(PLUGIN + CONTROLLER + NODE))
-DEFAULT = tuple(name for name in ALL if name != "VOLUME_ACCESSIBILITY_CONSTRAINTS")
-
-NEEDED_BY = {
-    "CreateVolume": "CREATE_DELETE_VOLUME",
-    "DeleteVolume": "CREATE_DELETE_VOLUME",
-    "ControllerPublishVolume": "PUBLISH_UNPUBLISH_VOLUME",
-    "ControllerUnpublishVolume": "PUBLISH_UNPUBLISH_VOLUME",
-    "ValidateVolumeCapabilities": "CONTROLLER_SERVICE",
-    "ListVolumes": "LIST_VOLUMES",
-    "GetCapacity": "GET_CAPACITY",
-    "ControllerGetCapabilities": "CONTROLLER_SERVICE",
-    "ControllerGetVolume": "GET_VOLUME",
-    "NodeStageVolume": "STAGE_UNSTAGE_VOLUME",
-    "NodeUnstageVolume": "STAGE_UNSTAGE_VOLUME",
-    "NodeGetVolumeStats": "GET_VOLUME_STATS",
-}
+KNOWN = tuple(dict.fromkeys(PLUGIN + CONTROLLER + NODE))
+ALL = tuple(name for name in KNOWN if name != "GET_SNAPSHOT")
+"""What `all` stands for. csi-sanity v5.4.0 fails any plugin that advertises GET_SNAPSHOT."""
+DEFAULT = tuple(
+    name for name in ALL if name not in ("VOLUME_ACCESSIBILITY_CONSTRAINTS", *_OFF_BY_DEFAULT)
+)
 
 
 def effective(listed: Iterable[str]) -> tuple[str, ...]:
@@ -41,4 +44,8 @@ def effective(listed: Iterable[str]) -> tuple[str, ...]:
     names = set(listed)
     if names.intersection(CONTROLLER):
         names.add("CONTROLLER_SERVICE")
-    return tuple(name for name in ALL if name in names)
+    return tuple(name for name in KNOWN if name in names)
+
+
+def expand_all(listed: tuple[str, ...]) -> tuple[str, ...]:
+    return effective((*ALL, *listed)) if "all" in listed else listed

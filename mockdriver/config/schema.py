@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     ValidationInfo,
     WithJsonSchema,
     field_validator,
@@ -27,6 +28,7 @@ from mockdriver.protocol.methods import METHODS, OPAQUE_METHODS
 from mockdriver.protocol.redact import REDACTED, scrub
 from mockdriver.support import spelling
 from mockdriver.support.durations import MAX_SECONDS, parse_duration
+from mockdriver.support.errors import MockError
 from mockdriver.support.spelling import show_key
 
 REPLIES = ("OK", *ERROR_CODES, "timeout", "hold", "disconnect")
@@ -44,6 +46,7 @@ QUIRKS = (
 )
 Effect = Literal["apply", "skip", "late"]
 Missing = Literal["ok", "not_found"]
+Expansion = Literal["online", "offline"]
 
 _RPCS = (*METHODS, *OPAQUE_METHODS)
 _RPCS_WITH_SECRETS = [
@@ -79,6 +82,10 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
+def _is_all(value: Any) -> bool:
+    return isinstance(value, str) and spelling.fold(value) == "all"
+
+
 def _plugin_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,61}[A-Za-z0-9])?", name):
         raise ValueError(
@@ -102,8 +109,14 @@ _Duration = Annotated[
 _Reply = Annotated[str, _spelt(REPLIES, "reply"), _enum(REPLIES)]
 _Quirk = Annotated[str, _spelt(QUIRKS, "quirk"), _enum(QUIRKS)]
 _Missing = Annotated[Missing, _spelt(get_args(Missing), "answer")]
-_Capability = Annotated[
-    str, _spelt(known_capabilities.ALL, "capability"), _enum(known_capabilities.ALL)
+_CAPABILITIES = (*known_capabilities.KNOWN, "all")
+_Capabilities = Annotated[
+    tuple[Annotated[str, _spelt(_CAPABILITIES, "capability")], ...],
+    BeforeValidator(lambda value: [value] if _is_all(value) else value),
+    AfterValidator(known_capabilities.expand_all),
+    WithJsonSchema(
+        {"anyOf": [{"const": "all"}, {"type": "array", "items": {"enum": list(_CAPABILITIES)}}]}
+    ),
 ]
 _SecretRpc = Annotated[str, _spelt(_RPCS_WITH_SECRETS, "method"), _enum(_RPCS_WITH_SECRETS)]
 
@@ -113,10 +126,27 @@ def _about_key(key: str, reason: str) -> PydanticCustomError:
     return PydanticCustomError("key", "{reason}", {"key": key, "reason": reason})
 
 
+class InvalidKeys(ValidationError, MockError):
+    """What `Config(...)` and `Fault(...)` raise: pydantic's error, which is also ours."""
+
+
 class _Model(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True
     )
+
+    def __init__(self, /, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            details: list[Any] = [
+                {**each, "type": _about_key(**each["ctx"])} if each["type"] == "key" else each
+                for each in error.errors()
+            ]
+            raise InvalidKeys.from_exception_data(error.title, details, hide_input=True) from None
+
+    # Without this mark, pydantic would call the method above for nested models too.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="before")
     @classmethod
@@ -258,8 +288,8 @@ class Config(_Model):
 
     name: Annotated[str, AfterValidator(_plugin_name)] = "mock.csi.example.org"
     """The plugin's name."""
-    capabilities: tuple[_Capability, ...] = known_capabilities.DEFAULT
-    """What the plugin advertises and serves. Replaces the default."""
+    capabilities: _Capabilities = known_capabilities.DEFAULT
+    """What the plugin advertises and serves: a list that replaces the default, or all."""
     nodes: tuple[_Id, ...] = ("node-1", "node-2")
     """The nodes that exist at the start. The Node service speaks as the first."""
     volumes: tuple[_Id, ...] = ()
@@ -271,7 +301,13 @@ class Config(_Model):
     max_volumes_per_node: _Count = 0
     """How many volumes a node can have attached. 0 sets no limit."""
     page_size: _Count = 0
-    """The most entries in a page of ListVolumes, whatever the caller asks for. 0 sets no limit."""
+    """The most entries in a page of a listing, whatever the caller asks for. 0 sets no limit."""
+    snapshot_ready_after: _Duration = 0.0
+    """How long a new snapshot is not ready to use: a duration such as 2s, or seconds."""
+    expansion: Annotated[Expansion, _spelt(get_args(Expansion), "expansion")] = "online"
+    """With offline, a volume that is published to a node cannot be expanded."""
+    mutable_parameters: tuple[_Id, ...] = ("iops", "throughput")
+    """The keys that CreateVolume and ControllerModifyVolume accept as mutable parameters."""
     required_secrets: dict[_SecretRpc, dict[str, _Scalar]] = Field({}, repr=False)
     """By method, the secrets without which a call gets UNAUTHENTICATED."""
     quirks: tuple[_Quirk, ...] = ()
@@ -296,6 +332,9 @@ class Config(_Model):
             missing_node: str = ...,
             max_volumes_per_node: int | None = ...,
             page_size: int | None = ...,
+            snapshot_ready_after: float | str = ...,
+            expansion: str = ...,
+            mutable_parameters: Iterable[str] = ...,
             required_secrets: Mapping[str, Mapping[str, str]] = ...,
             quirks: Iterable[str] = ...,
             faults: Iterable[Fault | Mapping[str, Any]] = ...,

@@ -7,7 +7,7 @@ hook such as `csi-mockdriver is-attached`.
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import grpc
@@ -35,6 +35,15 @@ class VolumeState:
     """The name given to CreateVolume; empty for a volume that was added another way."""
     capacity_bytes: int
     published_to: tuple[str, ...]
+    mutable_parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotState:
+    name: str
+    source_volume_id: str
+    size_bytes: int
+    ready_to_use: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +56,7 @@ class State:
     """The calls that wait to be released."""
     forward: str
     """The real driver's endpoint, if calls are forwarded. Then only `held` is known."""
+    snapshots: Mapping[str, SnapshotState] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +90,14 @@ class AsyncClient:
     async def state(self) -> State:
         state = await self._call("GetState", control.GetStateRequest())
         volumes = {
-            volume.id: VolumeState(volume.name, volume.capacity_bytes, tuple(volume.published_to))
-            for volume in state.volumes
+            v.id: VolumeState(
+                v.name, v.capacity_bytes, tuple(v.published_to), dict(v.mutable_parameters)
+            )
+            for v in state.volumes
+        }
+        snapshots = {
+            s.id: SnapshotState(s.name, s.source_volume_id, s.size_bytes, s.ready_to_use)
+            for s in state.snapshots
         }
         return State(
             name=state.name,
@@ -90,6 +106,7 @@ class AsyncClient:
             volumes=volumes,
             held=tuple(state.held),
             forward=state.forward,
+            snapshots=snapshots,
         )
 
     async def configure(self, **config_keys: Any) -> None:
@@ -120,6 +137,12 @@ class AsyncClient:
 
     async def detach(self, volume: str, node: str | None = None) -> None:
         await self._call("Detach", control.DetachRequest(volume=volume, node=node))
+
+    async def delete_snapshot(self, id: str) -> None:
+        await self._call("DeleteSnapshot", control.DeleteSnapshotRequest(id=id))
+
+    async def finish_snapshot(self, id: str) -> None:
+        await self._call("FinishSnapshot", control.FinishSnapshotRequest(id=id))
 
     async def add_fault(self, fault: "Fault", first: bool = False) -> str:
         request = control.AddFaultRequest(fault=encode_fault(fault), first=first)

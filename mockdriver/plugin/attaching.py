@@ -32,7 +32,7 @@ class Attaching(Service):
 
         rivals = []
         if node not in volume.attachments:
-            rivals = self._rivals(volume, access)
+            rivals = self._rivals(volume, access) if volume.attachments else []
             if 0 < self.config.max_volumes_per_node <= len(self.backend.nodes[node]):
                 raise Refusal("RESOURCE_EXHAUSTED", f"node {brief(node)} can take no more volumes")
         elif volume.attachments[node] != access:
@@ -50,9 +50,9 @@ class Attaching(Service):
             for stale in self._stale_detaches.pop(volume.id, ()):
                 self.backend.detach(volume.id, stale)
 
-        device = hashlib.sha256(f"{volume.id}\0{node}".encode()).hexdigest()[:16]
-        context = {"devicePath": f"/dev/disk/by-id/mock-{device}"}
-        return Proposal(csi.ControllerPublishVolumeResponse(publish_context=context), publish)
+        response = csi.ControllerPublishVolumeResponse()
+        response.publish_context["devicePath"] = _device_path(volume.id, node)
+        return Proposal(response, publish)
 
     def ControllerUnpublishVolume(self, request: csi.ControllerUnpublishVolumeRequest) -> Proposal:
         require(request, "volume_id")
@@ -135,6 +135,11 @@ class Attaching(Service):
                     self.backend.detach(volume_id, node)
 
             self._schedule(OK_BEFORE_DETACH_SECONDS, finish)
+
+
+def _device_path(volume_id: str, node: str) -> str:
+    digest = hashlib.sha256(f"{volume_id}\0{node}".encode()).hexdigest()
+    return f"/dev/disk/by-id/mock-{digest[:16]}"
 
 
 def _clash(held: Access, wanted: Access) -> bool:

@@ -1,6 +1,7 @@
-"""The storage system that the mock pretends to drive: volumes, nodes and attachments. No I/O."""
+"""The storage system that the mock pretends to drive: volumes, snapshots and nodes. No I/O."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 GIB = 1024**3
@@ -50,17 +51,57 @@ class StoredVolume:
     capacity_bytes: int = GIB
     source: str = ""
     """The volume that this one is a clone of."""
+    snapshot: str = ""
+    """The snapshot that it was restored from."""
     fingerprint: str = ""
     """A hash of the CreateVolume request, to tell a retry from another use of the name."""
+    mutable_parameters: dict[str, str] = field(default_factory=dict)
     attachments: dict[str, Access] = field(default_factory=dict)
     mounts: dict[str, Mounts] = field(default_factory=dict)
     """By the node that owns the Node service. The main endpoint's service has the empty name."""
 
 
+@dataclass(slots=True)
+class StoredSnapshot:
+    id: str
+    serial: int
+    name: str
+    source: str
+    size_bytes: int
+    fingerprint: str
+    created_at: float
+    """Seconds since the epoch, like `ready_at`."""
+    ready_at: float
+
+    @property
+    def ready(self) -> bool:
+        return self.ready_at <= time.time()
+
+
+@dataclass(slots=True)
+class Unsaved:
+    """What was added, changed or deleted since the last save."""
+
+    volumes: set[str] = field(default_factory=set)
+    snapshots: set[str] = field(default_factory=set)
+    nodes: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.volumes or self.snapshots or self.nodes)
+
+    def clear(self) -> None:
+        self.volumes, self.snapshots, self.nodes = set(), set(), False
+
+
 class MockBackend:
+    """Every change goes through a method of this class, which notes it in `unsaved`."""
+
     def __init__(self, on_attachment: OnAttachment) -> None:
         self.volumes: dict[str, StoredVolume] = {}
         self.named: dict[str, StoredVolume] = {}
+        self.snapshots: dict[str, StoredSnapshot] = {}
+        self.named_snapshots: dict[str, StoredSnapshot] = {}
+        self.unsaved = Unsaved()
         self.nodes: dict[str, set[str]] = {}
         """The volumes attached to each node."""
         self.last_serial = 0
@@ -69,11 +110,13 @@ class MockBackend:
 
     def add_node(self, node: str) -> None:
         self.nodes.setdefault(node, set())
+        self.unsaved.nodes = True
 
     def delete_node(self, node: str) -> None:
         for volume_id in sorted(self.nodes.get(node, ())):
             self.detach(volume_id, node)
         self.nodes.pop(node, None)
+        self.unsaved.nodes = True
 
     def add_volume(self, volume_id: str) -> None:
         if volume_id not in self.volumes:
@@ -99,24 +142,55 @@ class MockBackend:
             self.nodes[node].add(volume.id)
         self.last_serial = max(self.last_serial, volume.serial)
         self.free_bytes -= volume.capacity_bytes
+        self.unsaved.volumes.add(volume.id)
 
     def delete_volume(self, volume_id: str) -> None:
         self.detach(volume_id)
         if volume := self.volumes.pop(volume_id, None):
             self.named.pop(volume.name, None)
             self.free_bytes += volume.capacity_bytes
+            self.unsaved.volumes.add(volume_id)
+
+    def resize(self, volume: StoredVolume, capacity_bytes: int) -> None:
+        self.free_bytes -= capacity_bytes - volume.capacity_bytes
+        volume.capacity_bytes = capacity_bytes
+        self.unsaved.volumes.add(volume.id)
+
+    def modify(self, volume: StoredVolume, parameters: Mapping[str, str]) -> None:
+        volume.mutable_parameters.update(parameters)
+        self.unsaved.volumes.add(volume.id)
+
+    def set_mounts(self, volume: StoredVolume, node: str, mounts: Mounts) -> None:
+        if mounts.staged or mounts.targets:
+            volume.mounts[node] = mounts
+        else:
+            volume.mounts.pop(node, None)
+        self.unsaved.volumes.add(volume.id)
+
+    def put_snapshot(self, snapshot: StoredSnapshot) -> None:
+        self.snapshots[snapshot.id] = self.named_snapshots[snapshot.name] = snapshot
+        self.last_serial = max(self.last_serial, snapshot.serial)
+        self.unsaved.snapshots.add(snapshot.id)
+
+    def delete_snapshot(self, snapshot_id: str) -> None:
+        if snapshot := self.snapshots.pop(snapshot_id, None):
+            self.named_snapshots.pop(snapshot.name, None)
+            self.unsaved.snapshots.add(snapshot_id)
 
     def attach(self, volume_id: str, node: str, access: Access) -> None:
         attachments = self.volumes[volume_id].attachments
         if node not in attachments:
             attachments[node] = access
             self.nodes[node].add(volume_id)
+            self.unsaved.volumes.add(volume_id)
             self._on_attachment(volume_id, node, True)
 
     def detach(self, volume_id: str, node: str | None = None) -> None:
         """Detach from `node`, or from every node."""
         if volume := self.volumes.get(volume_id):
-            for attached in [each for each in volume.attachments if node in (None, each)]:
-                del volume.attachments[attached]
+            for attached in list(volume.attachments) if node is None else [node]:
+                if volume.attachments.pop(attached, None) is None:
+                    continue
                 self.nodes[attached].discard(volume_id)
+                self.unsaved.volumes.add(volume_id)
                 self._on_attachment(volume_id, attached, False)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from google.protobuf.message import Message
 
@@ -28,10 +28,8 @@ class IncomingCall:
     started: CallStarted
     gate: asyncio.Event | None = None
     """Set when a held call is released."""
-
-    @property
-    def volume(self) -> str:
-        return getattr(self.request, "volume_id", "")
+    late_work: "asyncio.Task[RpcResult] | None" = None
+    """The work of a late effect, once it has begun."""
 
     def time_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()
@@ -40,7 +38,8 @@ class IncomingCall:
         return self.deadline is not None and self.deadline - slack <= time.monotonic()
 
 
-class RpcResult(NamedTuple):
+@dataclass(slots=True)
+class RpcResult:
     code: str = "OK"
     message: str = ""
     response: Message | None = None

@@ -1,17 +1,22 @@
-"""The Controller service: creating, deleting and listing volumes, on top of attaching them."""
+"""The Controller service: creating, changing, listing and deleting volumes."""
 
 import hashlib
-import re
+from collections.abc import Collection
 from typing import Any
 
 from mockdriver.config import capabilities
 from mockdriver.plugin.attaching import Attaching
-from mockdriver.plugin.backend import CAPACITY, GIB, StoredVolume
-from mockdriver.plugin.service import Proposal, Refusal, access_of, brief, require
+from mockdriver.plugin.backend import GIB, StoredVolume
+from mockdriver.plugin.service import (
+    Proposal,
+    Refusal,
+    access_of,
+    bounds,
+    brief,
+    check_name,
+    require,
+)
 from mockdriver.protocol import csi
-
-MAX_NAME_BYTES = 128
-_BANNED_IN_NAMES = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 class ControllerService(Attaching):
@@ -22,14 +27,10 @@ class ControllerService(Attaching):
 
     def CreateVolume(self, request: csi.CreateVolumeRequest) -> Proposal:
         require(request, "name", "volume_capabilities")
-        if len(request.name.encode()) > MAX_NAME_BYTES or _BANNED_IN_NAMES.search(request.name):
-            raise Refusal(
-                "INVALID_ARGUMENT",
-                f"name must have at most {MAX_NAME_BYTES} bytes and no control characters",
-            )
-        if request.mutable_parameters:
-            raise Refusal("INVALID_ARGUMENT", "mutable_parameters need MODIFY_VOLUME")
-        least, most = _bounds(request.capacity_range)
+        check_name(request.name)
+        if problem := self._unsupported(request.mutable_parameters):
+            raise Refusal("INVALID_ARGUMENT", problem)
+        least, most = bounds(request.capacity_range)
         fingerprint = _fingerprint(request)
 
         if existing := self.backend.named.get(request.name):
@@ -37,9 +38,7 @@ class ControllerService(Attaching):
                 raise Refusal("ALREADY_EXISTS", f"a different volume is named {request.name}")
             return Proposal(csi.CreateVolumeResponse(volume=self._describe(existing)))
 
-        source = self._source(request)
-        if source:
-            least = max(least, source.capacity_bytes)
+        least = max(least, self._source_size(request))
         size = least or min(GIB, most)
         if size > most:
             raise Refusal("OUT_OF_RANGE", f"the volume needs {size} bytes, and may have {most}")
@@ -51,11 +50,15 @@ class ControllerService(Attaching):
             if self.topology() not in requisite:
                 raise Refusal("RESOURCE_EXHAUSTED", "no requisite topology is the mock's zone")
 
-        serial = self.backend.last_serial + 1
-        # An ID is never used twice, so that a deleted volume stays missing.
-        volume_id = "vol-" + hashlib.sha256(f"{serial} {request.name}".encode()).hexdigest()[:16]
-        source_id = source.id if source else ""
-        volume = StoredVolume(volume_id, serial, request.name, size, source_id, fingerprint)
+        volume = StoredVolume(
+            *self.new_id("vol", request.name),
+            name=request.name,
+            capacity_bytes=size,
+            source=request.volume_content_source.volume.volume_id,
+            snapshot=request.volume_content_source.snapshot.snapshot_id,
+            fingerprint=fingerprint,
+            mutable_parameters=dict(request.mutable_parameters),
+        )
         response = csi.CreateVolumeResponse(volume=self._describe(volume))
         return Proposal(response, lambda: self.backend.insert(volume))
 
@@ -64,11 +67,7 @@ class ControllerService(Attaching):
         volume = self.backend.volumes.get(request.volume_id)
         if volume is None:
             return Proposal(csi.DeleteVolumeResponse())
-        if users := self.users(volume):
-            raise Refusal(
-                "FAILED_PRECONDITION",
-                f"volume {brief(volume.id)} is published to node {brief(users[0])}",
-            )
+        self._require_unpublished(volume)
         return Proposal(csi.DeleteVolumeResponse(), lambda: self.backend.delete_volume(volume.id))
 
     def ValidateVolumeCapabilities(
@@ -79,31 +78,19 @@ class ControllerService(Attaching):
         for capability in request.volume_capabilities:
             access_of(capability)
         response = csi.ValidateVolumeCapabilitiesResponse()
-        if request.mutable_parameters:
-            response.message = "mutable_parameters need MODIFY_VOLUME"
+        if problem := self._unsupported(request.mutable_parameters):
+            response.message = problem
         else:
             response.confirmed.volume_capabilities.extend(request.volume_capabilities)
             response.confirmed.volume_context.update(request.volume_context)
             response.confirmed.parameters.update(request.parameters)
+            response.confirmed.mutable_parameters.update(request.mutable_parameters)
         return Proposal(response)
 
     def ListVolumes(self, request: csi.ListVolumesRequest) -> Proposal:
-        if request.max_entries < 0:
-            raise Refusal("INVALID_ARGUMENT", "max_entries must not be negative")
-        start = 0
-        if request.starting_token:
-            token = re.fullmatch(r"from-([0-9]{1,18})", request.starting_token)
-            if token is None or (start := int(token[1])) > self.backend.last_serial:
-                raise Refusal("ABORTED", "starting_token is not valid; list from the start")
-        limit = min(filter(None, (request.max_entries, self.config.page_size)), default=None)
-
-        response = csi.ListVolumesResponse()
-        for volume in self.backend.volumes.values():
-            if volume.serial < start:
-                continue
-            if len(response.entries) == limit:
-                response.next_token = f"from-{volume.serial}"
-                break
+        volumes, next_token = self.page(request, self.backend.volumes.values())
+        response = csi.ListVolumesResponse(next_token=next_token)
+        for volume in volumes:
             status = self._status(volume)
             if status and "unlisted-attachment" in self.config.quirks:
                 status["published_node_ids"] = status["published_node_ids"][:-1]
@@ -126,19 +113,71 @@ class ControllerService(Attaching):
         free = 0 if elsewhere else max(self.backend.free_bytes, 0)
         return Proposal(csi.GetCapacityResponse(available_capacity=free))
 
-    def _source(self, request: csi.CreateVolumeRequest) -> StoredVolume | None:
+    def ControllerExpandVolume(self, request: csi.ControllerExpandVolumeRequest) -> Proposal:
+        require(request, "volume_id", "capacity_range")
+        least, most = bounds(request.capacity_range)
+        if not least and not request.capacity_range.limit_bytes:
+            raise Refusal("INVALID_ARGUMENT", "capacity_range sets no size")
+        block = request.HasField("volume_capability") and access_of(request.volume_capability).block
+        volume = self.volume(request.volume_id)
+        response = csi.ControllerExpandVolumeResponse(
+            capacity_bytes=max(least, volume.capacity_bytes), node_expansion_required=not block
+        )
+        if least <= volume.capacity_bytes:
+            return Proposal(response)
+        if least > most:
+            raise Refusal("OUT_OF_RANGE", f"a volume can have at most {most} bytes")
+        if least - volume.capacity_bytes > self.backend.free_bytes:
+            raise Refusal("RESOURCE_EXHAUSTED", "there is not enough capacity left")
+        if self.config.expansion == "offline":
+            self._require_unpublished(volume)
+        return Proposal(response, lambda: self.backend.resize(volume, least))
+
+    def ControllerModifyVolume(self, request: csi.ControllerModifyVolumeRequest) -> Proposal:
+        require(request, "volume_id")
+        volume, parameters = self.volume(request.volume_id), request.mutable_parameters
+        if problem := self._unsupported(parameters):
+            raise Refusal("INVALID_ARGUMENT", problem)
+        response = csi.ControllerModifyVolumeResponse()
+        return Proposal(response, lambda: self.backend.modify(volume, parameters))
+
+    def _require_unpublished(self, volume: StoredVolume) -> None:
+        if users := self.users(volume):
+            raise Refusal(
+                "FAILED_PRECONDITION",
+                f"volume {brief(volume.id)} is published to node {brief(users[0])}",
+            )
+
+    def _unsupported(self, mutable_parameters: Collection[str]) -> str | None:
+        """Why the mock cannot take these keys, if it cannot."""
+        if mutable_parameters and "MODIFY_VOLUME" not in self.advertised:
+            return "mutable_parameters need MODIFY_VOLUME"
+        if unknown := set(mutable_parameters).difference(self.config.mutable_parameters):
+            return f"{brief(min(unknown))} is not among the mock's mutable_parameters"
+        return None
+
+    def _source_size(self, request: csi.CreateVolumeRequest) -> int:
+        """The size of the volume or snapshot that the new volume is to copy, or 0."""
         if not request.HasField("volume_content_source"):
-            return None
+            return 0
         source = request.volume_content_source
-        if not source.HasField("volume") or "CLONE_VOLUME" not in self.advertised:
+        if source.HasField("volume") and "CLONE_VOLUME" in self.advertised:
+            require(source.volume, "volume_id")
+            return self.volume(source.volume.volume_id).capacity_bytes
+        if not source.HasField("snapshot") or "CREATE_DELETE_SNAPSHOT" not in self.advertised:
             raise Refusal("INVALID_ARGUMENT", "this kind of content source is not supported")
-        require(source.volume, "volume_id")
-        return self.volume(source.volume.volume_id)
+        require(source.snapshot, "snapshot_id")
+        snapshot = self.snapshot(source.snapshot.snapshot_id)
+        if not snapshot.ready:
+            raise Refusal("UNAVAILABLE", f"snapshot {snapshot.id} is not ready to use yet")
+        return snapshot.size_bytes
 
     def _describe(self, volume: StoredVolume) -> csi.Volume:
         described = csi.Volume(volume_id=volume.id, capacity_bytes=volume.capacity_bytes)
         if volume.source:
             described.content_source.volume.volume_id = volume.source
+        if volume.snapshot:
+            described.content_source.snapshot.snapshot_id = volume.snapshot
         if topology := self.topology():
             described.accessible_topology.append(topology)
         return described
@@ -152,16 +191,12 @@ class ControllerService(Attaching):
         return {"published_node_ids": nodes, "volume_condition": condition}
 
 
-def _bounds(wanted: csi.CapacityRange) -> tuple[int, int]:
-    least, most = wanted.required_bytes, wanted.limit_bytes
-    if least < 0 or most < 0 or 0 < most < least:
-        raise Refusal("INVALID_ARGUMENT", "capacity_range is negative, or its limit is too low")
-    return least, min(most or CAPACITY, CAPACITY)
-
-
 def _fingerprint(request: csi.CreateVolumeRequest) -> str:
     # Capabilities are checked but left out: every volume of the mock has them all.
     for capability in request.volume_capabilities:
         access_of(capability)
-    source = request.volume_content_source.volume.volume_id
-    return hashlib.sha256(repr((sorted(request.parameters.items()), source)).encode()).hexdigest()
+    source = request.volume_content_source
+    parts = (sorted(request.parameters.items()), source.volume.volume_id)
+    more = (sorted(request.mutable_parameters.items()), source.snapshot.snapshot_id)
+    # State files of version 1 hold hashes of the first two parts alone.
+    return hashlib.sha256(repr(parts + more if any(more) else parts).encode()).hexdigest()

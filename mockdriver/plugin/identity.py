@@ -23,6 +23,8 @@ class IdentityService(Service):
     def GetPluginCapabilities(self, request: csi.GetPluginCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.PLUGIN if name in self.advertised]
         listed = [{"service": {"type": name}} for name in names]
+        if "EXPAND_VOLUME" in self.advertised:
+            listed.append({"volume_expansion": {"type": self.config.expansion.upper()}})
         return Proposal(csi.GetPluginCapabilitiesResponse(capabilities=listed))
 
     def Probe(self, request: csi.ProbeRequest) -> Proposal:

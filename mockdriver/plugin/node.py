@@ -3,11 +3,12 @@
 import errno
 import shutil
 from pathlib import Path
+from typing import Any
 
 from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
 from mockdriver.plugin.backend import MockBackend, Mounts, StoredVolume, Target
-from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, brief, require
+from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, bounds, brief, require
 from mockdriver.protocol import csi
 
 _SHARED_ON_A_NODE = ("SINGLE_NODE_MULTI_WRITER", "MULTI_NODE")
@@ -47,19 +48,20 @@ class NodeService(Service):
 
         def stage() -> None:
             mounts.staged[path] = access
-            volume.mounts[self._node] = mounts
+            self.backend.set_mounts(volume, self._node, mounts)
 
         return Proposal(csi.NodeStageVolumeResponse(), stage)
 
     def NodeUnstageVolume(self, request: csi.NodeUnstageVolumeRequest) -> Proposal:
         require(request, "volume_id", "staging_target_path")
-        _, mounts = self._find(request.volume_id)
+        volume, mounts = self._find(request.volume_id)
         path = _absolute(request.staging_target_path)
         if path not in mounts.staged:
             return Proposal(csi.NodeUnstageVolumeResponse())
         if mounts.targets:
             raise Refusal("FAILED_PRECONDITION", "the volume is still published on this node")
-        return Proposal(csi.NodeUnstageVolumeResponse(), mounts.staged.clear)
+        response = csi.NodeUnstageVolumeResponse()
+        return Proposal(response, lambda: self.backend.set_mounts(volume, self._node, Mounts()))
 
     def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path", "volume_capability")
@@ -82,13 +84,13 @@ class NodeService(Service):
         def publish() -> None:
             made = self._make_paths and _make(Path(path), access.block)
             mounts.targets[path] = Target(access, made)
-            volume.mounts[self._node] = mounts
+            self.backend.set_mounts(volume, self._node, mounts)
 
         return Proposal(csi.NodePublishVolumeResponse(), publish)
 
     def NodeUnpublishVolume(self, request: csi.NodeUnpublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path")
-        _, mounts = self._find(request.volume_id)
+        volume, mounts = self._find(request.volume_id)
         path = _absolute(request.target_path)
         if path not in mounts.targets:
             return Proposal(csi.NodeUnpublishVolumeResponse())
@@ -97,20 +99,35 @@ class NodeService(Service):
             if self._make_paths:
                 _remove(Path(path), mounts.targets[path].made)
             del mounts.targets[path]
+            self.backend.set_mounts(volume, self._node, mounts)
 
         return Proposal(csi.NodeUnpublishVolumeResponse(), unpublish)
 
     def NodeGetVolumeStats(self, request: csi.NodeGetVolumeStatsRequest) -> Proposal:
+        size = self._mounted(request).capacity_bytes
+        usage = csi.VolumeUsage(total=size, available=size, unit="BYTES")
+        return Proposal(
+            csi.NodeGetVolumeStatsResponse(usage=[usage], volume_condition=self.condition())
+        )
+
+    def NodeExpandVolume(self, request: csi.NodeExpandVolumeRequest) -> Proposal:
+        size = self._mounted(request).capacity_bytes
+        if request.HasField("volume_capability"):
+            access_of(request.volume_capability)
+        if bounds(request.capacity_range)[0] > size:
+            raise Refusal(
+                "OUT_OF_RANGE", f"the volume has {size} bytes; expand it on the controller"
+            )
+        return Proposal(csi.NodeExpandVolumeResponse(capacity_bytes=size))
+
+    def _mounted(self, request: Any) -> StoredVolume:
+        """The request's volume, which must be staged or published at its `volume_path`."""
         require(request, "volume_id", "volume_path")
         volume, mounts = self._find(request.volume_id)
         path = str(Path(request.volume_path))
         if path not in mounts.targets and path not in mounts.staged:
             raise Refusal("NOT_FOUND", f"volume {brief(volume.id)} is not at {brief(path)}")
-        size = volume.capacity_bytes
-        usage = csi.VolumeUsage(total=size, available=size, unit="BYTES")
-        return Proposal(
-            csi.NodeGetVolumeStatsResponse(usage=[usage], volume_condition=self.condition())
-        )
+        return volume
 
     def _find(self, volume_id: str) -> tuple[StoredVolume, Mounts]:
         volume = self.volume(volume_id)

@@ -1,23 +1,27 @@
 """The mock's own driver: the three services over one back end."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
-from mockdriver.plugin import state_file
 from mockdriver.plugin.attaching import LATE_DETACH_SECONDS
 from mockdriver.plugin.backend import MockBackend, OnAttachment
 from mockdriver.plugin.call import IncomingCall, RpcResult
 from mockdriver.plugin.controller import ControllerService
+from mockdriver.plugin.handlers import HANDLERS
 from mockdriver.plugin.identity import IdentityService
 from mockdriver.plugin.node import NodeService
 from mockdriver.plugin.service import Proposal, Refusal, Service, brief
+from mockdriver.plugin.snapshots import SnapshotService
+from mockdriver.plugin.state_file import StateFile
 from mockdriver.protocol.methods import Method
 from mockdriver.protocol.redact import scrub, to_dict
 from mockdriver.support.errors import InputError
+
+_logger = logging.getLogger("mockdriver")
 
 
 class MockPlugin:
@@ -32,36 +36,48 @@ class MockPlugin:
     ) -> None:
         self.backend = MockBackend(self._attachment_changed)
         self._on_attachment = on_attachment
-        self._state_path = state_path
+        self._state_file = state_path and StateFile(state_path, self.backend)
         self._timers: set[asyncio.TimerHandle] = set()
         self._controller = ControllerService(config, self.backend, self._schedule)
-        self._identity = IdentityService(config, self.backend)
+        self._services: dict[type[Service], Service] = {
+            IdentityService: IdentityService(config, self.backend),
+            ControllerService: self._controller,
+            SnapshotService: SnapshotService(config, self.backend),
+        }
         self._nodes = {
             node: NodeService(config, self.backend, node, make_paths)
             for node in ("", *node_services)
         }
-        if not (state_path and state_file.restore(state_path, self.backend)):
-            self._populate(config)
+
+    def load(self) -> None:
+        """Fill the back end from the state file, or else from the configuration."""
+        if not (self._state_file and self._state_file.load()):
+            self._populate(self._controller.config)
+        self.backend.unsaved.nodes = True  # so that the first save writes, even if there are none
 
     @property
     def advertised(self) -> tuple[str, ...]:
         return self._controller.advertised
 
     def configure(self, config: Config) -> None:
-        for service in (self._identity, self._controller, *self._nodes.values()):
+        for service in (*self._services.values(), *self._nodes.values()):
             service.configure(config)
 
     def reset(self, config: Config) -> None:
         self.configure(config)
         self._controller.reset()
+        for snapshot_id in list(self.backend.snapshots):
+            self.backend.delete_snapshot(snapshot_id)
         self.backend.set_volumes(())
         self.backend.set_nodes(())
         self._populate(config)
         self.save()
 
     def save(self) -> None:
-        if self._state_path:
-            state_file.save(self._state_path, self.backend)
+        if not self._state_file:
+            self.backend.unsaved.clear()
+        elif self.backend.unsaved:
+            self._state_file.save()
 
     async def answer(self, call: IncomingCall) -> RpcResult:
         controller = self._controller
@@ -91,15 +107,15 @@ class MockPlugin:
         self, method: Method | None, request: Any, node: str = "", apply: bool = True
     ) -> RpcResult:
         try:
-            response, effect = self._plan(method, request, node)
-            if apply and effect:
-                effect()
+            proposal = self._plan(method, request, node)
+            if apply and proposal.effect:
+                proposal.effect()
                 self.save()
         except Refusal as refusal:
             return RpcResult(refusal.code, refusal.message)
         except InputError as error:
             return RpcResult("INTERNAL", str(error))
-        return RpcResult.ok(response)
+        return RpcResult.ok(proposal.response)
 
     def redact_request(self, request: Any) -> dict[str, Any]:
         return to_dict(request)
@@ -113,24 +129,29 @@ class MockPlugin:
     async def close(self) -> None:
         for timer in self._timers:
             timer.cancel()
+        if self._state_file:
+            self._state_file.close()
 
     def _plan(self, method: Method | None, request: Any, node: str) -> Proposal:
         if method is None:
             raise Refusal("UNIMPLEMENTED", "the mock does not implement this method")
-        needed = capabilities.NEEDED_BY.get(method.name)
-        if needed and needed not in self.advertised:
+        service, needed, uses_backend = HANDLERS[method.name]
+        if needed and needed not in self._controller.advertised:
             raise Refusal("UNIMPLEMENTED", f"{method.name} needs {needed}, which is not advertised")
         if request is None:
             raise Refusal("INVALID_ARGUMENT", f"the request is not a {method.request.__name__}")
         for key, value in self._controller.config.required_secrets.get(method.name, {}).items():
             if request.secrets.get(key) != value:
                 raise Refusal("UNAUTHENTICATED", f"the secret {brief(key)} is missing or wrong")
-        plan: Proposal = getattr(self._service(method.service, node), method.name)(request)
+        if uses_backend and self._state_file:
+            # After a failed save, no answer may rest on a change that a kill would lose.
+            self.save()
+        plan: Proposal = getattr(self._service(service, node), method.name)(request)
         return plan
 
-    def _service(self, name: str, node: str) -> Service:
-        if name != "Node":
-            return self._controller if name == "Controller" else self._identity
+    def _service(self, kind: type[Service], node: str) -> Service:
+        if kind is not NodeService:
+            return self._services[kind]
         # If the first node has its own service, the main endpoint shares it.
         first = next(iter(self._controller.config.nodes), "")
         return self._nodes.get(node or first, self._nodes[""])
@@ -148,7 +169,10 @@ class MockPlugin:
         def fire() -> None:
             self._timers.discard(timer)
             effect()
-            self.save()
+            try:
+                self.save()
+            except InputError as error:
+                _logger.error("%s", error)  # the next call tries again
 
         timer = asyncio.get_running_loop().call_later(delay, fire)
         self._timers.add(timer)

@@ -4,20 +4,31 @@ A handler changes nothing by itself. It raises `Refusal`, or returns its respons
 function that makes the change. That lets a fault send the one and skip or delay the other.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
 from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import Access, MockBackend, StoredVolume
+from mockdriver.plugin.backend import CAPACITY, Access, MockBackend, StoredSnapshot, StoredVolume
 from mockdriver.protocol import csi
 
+MAX_NAME_BYTES = 128
+_BANNED_IN_NAMES = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _MODES = {number: name for name, number in csi.VolumeCapability.AccessMode.Mode.items() if number}
 
+_shared_access = lru_cache(maxsize=256)(Access)
+"""Most attachments have one of a few uses, and a frozen dataclass is slow to make."""
+_Stored = TypeVar("_Stored", StoredVolume, StoredSnapshot)
 
-class Proposal(NamedTuple):
+
+@dataclass(slots=True)
+class Proposal:
     """A successful response, and the change to the back end that it reports."""
 
     response: Message
@@ -47,6 +58,34 @@ class Service:
             raise Refusal("NOT_FOUND", f"volume {brief(volume_id)} does not exist")
         return self.backend.volumes[volume_id]
 
+    def snapshot(self, snapshot_id: str) -> StoredSnapshot:
+        if snapshot_id not in self.backend.snapshots:
+            raise Refusal("NOT_FOUND", f"snapshot {brief(snapshot_id)} does not exist")
+        return self.backend.snapshots[snapshot_id]
+
+    def new_id(self, kind: str, name: str) -> tuple[str, int]:
+        """An ID and its serial. No ID is used twice, so that what was deleted stays missing."""
+        serial = self.backend.last_serial + 1
+        return f"{kind}-{hashlib.sha256(f'{serial} {name}'.encode()).hexdigest()[:16]}", serial
+
+    def page(self, request: Any, items: Iterable[_Stored]) -> tuple[list[_Stored], str]:
+        """The items that a listing's request asks for, and the token of the next page."""
+        if request.max_entries < 0:
+            raise Refusal("INVALID_ARGUMENT", "max_entries must not be negative")
+        start = 0
+        if request.starting_token:
+            token = re.fullmatch(r"from-([0-9]{1,18})", request.starting_token)
+            if token is None or (start := int(token[1])) > self.backend.last_serial:
+                raise Refusal("ABORTED", "starting_token is not valid; list from the start")
+        limit = min(filter(None, (request.max_entries, self.config.page_size)), default=None)
+        page: list[_Stored] = []
+        for item in items:
+            if item.serial >= start:
+                if len(page) == limit:
+                    return page, f"from-{item.serial}"
+                page.append(item)
+        return page, ""
+
     def topology(self) -> csi.Topology | None:
         """The one zone that holds every node and volume."""
         if "VOLUME_ACCESSIBILITY_CONSTRAINTS" not in self.advertised:
@@ -66,6 +105,21 @@ def require(request: Any, *names: str) -> None:
             raise Refusal("INVALID_ARGUMENT", f"{name} is required")
 
 
+def check_name(name: str) -> None:
+    if len(name.encode()) > MAX_NAME_BYTES or _BANNED_IN_NAMES.search(name):
+        raise Refusal(
+            "INVALID_ARGUMENT",
+            f"name must have at most {MAX_NAME_BYTES} bytes and no control characters",
+        )
+
+
+def bounds(wanted: csi.CapacityRange) -> tuple[int, int]:
+    least, most = wanted.required_bytes, wanted.limit_bytes
+    if least < 0 or most < 0 or 0 < most < least:
+        raise Refusal("INVALID_ARGUMENT", "capacity_range is negative, or its limit is too low")
+    return least, min(most or CAPACITY, CAPACITY)
+
+
 def access_of(capability: csi.VolumeCapability, readonly: bool = False) -> Access:
     kind = capability.WhichOneof("access_type")
     if kind is None:
@@ -73,7 +127,7 @@ def access_of(capability: csi.VolumeCapability, readonly: bool = False) -> Acces
     mode = _MODES.get(capability.access_mode.mode)
     if mode is None:
         raise Refusal("INVALID_ARGUMENT", "a volume capability needs a known access mode")
-    return Access(mode, kind == "block", capability.mount.fs_type, readonly)
+    return _shared_access(mode, kind == "block", capability.mount.fs_type, readonly)
 
 
 def brief(text: str) -> str:

@@ -13,31 +13,55 @@ class GetStateRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStateResponse(_message.Message):
-    __slots__ = ("name", "capabilities", "nodes", "volumes", "held", "forward")
+    __slots__ = ("name", "capabilities", "nodes", "volumes", "held", "forward", "snapshots")
     class Volume(_message.Message):
-        __slots__ = ("id", "name", "capacity_bytes", "published_to")
+        __slots__ = ("id", "name", "capacity_bytes", "published_to", "mutable_parameters")
+        class MutableParametersEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: str
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
         ID_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         CAPACITY_BYTES_FIELD_NUMBER: _ClassVar[int]
         PUBLISHED_TO_FIELD_NUMBER: _ClassVar[int]
+        MUTABLE_PARAMETERS_FIELD_NUMBER: _ClassVar[int]
         id: str
         name: str
         capacity_bytes: int
         published_to: _containers.RepeatedScalarFieldContainer[str]
-        def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., capacity_bytes: _Optional[int] = ..., published_to: _Optional[_Iterable[str]] = ...) -> None: ...
+        mutable_parameters: _containers.ScalarMap[str, str]
+        def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., capacity_bytes: _Optional[int] = ..., published_to: _Optional[_Iterable[str]] = ..., mutable_parameters: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    class Snapshot(_message.Message):
+        __slots__ = ("id", "name", "source_volume_id", "size_bytes", "ready_to_use")
+        ID_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        SOURCE_VOLUME_ID_FIELD_NUMBER: _ClassVar[int]
+        SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+        READY_TO_USE_FIELD_NUMBER: _ClassVar[int]
+        id: str
+        name: str
+        source_volume_id: str
+        size_bytes: int
+        ready_to_use: bool
+        def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., source_volume_id: _Optional[str] = ..., size_bytes: _Optional[int] = ..., ready_to_use: _Optional[bool] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     VOLUMES_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     FORWARD_FIELD_NUMBER: _ClassVar[int]
+    SNAPSHOTS_FIELD_NUMBER: _ClassVar[int]
     name: str
     capabilities: _containers.RepeatedScalarFieldContainer[str]
     nodes: _containers.RepeatedScalarFieldContainer[str]
     volumes: _containers.RepeatedCompositeFieldContainer[GetStateResponse.Volume]
     held: _containers.RepeatedScalarFieldContainer[int]
     forward: str
-    def __init__(self, name: _Optional[str] = ..., capabilities: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[str]] = ..., volumes: _Optional[_Iterable[_Union[GetStateResponse.Volume, _Mapping]]] = ..., held: _Optional[_Iterable[int]] = ..., forward: _Optional[str] = ...) -> None: ...
+    snapshots: _containers.RepeatedCompositeFieldContainer[GetStateResponse.Snapshot]
+    def __init__(self, name: _Optional[str] = ..., capabilities: _Optional[_Iterable[str]] = ..., nodes: _Optional[_Iterable[str]] = ..., volumes: _Optional[_Iterable[_Union[GetStateResponse.Volume, _Mapping]]] = ..., held: _Optional[_Iterable[int]] = ..., forward: _Optional[str] = ..., snapshots: _Optional[_Iterable[_Union[GetStateResponse.Snapshot, _Mapping]]] = ...) -> None: ...
 
 class ConfigureRequest(_message.Message):
     __slots__ = ("changes",)
@@ -106,6 +130,26 @@ class DetachRequest(_message.Message):
     def __init__(self, volume: _Optional[str] = ..., node: _Optional[str] = ...) -> None: ...
 
 class DetachResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DeleteSnapshotRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class DeleteSnapshotResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class FinishSnapshotRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class FinishSnapshotResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -8,11 +8,18 @@ to one release of protobuf.
 import pkgutil
 from typing import Any
 
-from google.protobuf import descriptor_pool, message_factory, struct_pb2, wrappers_pb2
+from google.protobuf import (
+    descriptor_pool,
+    message_factory,
+    struct_pb2,
+    timestamp_pb2,
+    wrappers_pb2,
+)
 from google.protobuf.descriptor import Descriptor
 
 POOL = descriptor_pool.DescriptorPool()
 POOL.AddSerializedFile(wrappers_pb2.DESCRIPTOR.serialized_pb)
+POOL.AddSerializedFile(timestamp_pb2.DESCRIPTOR.serialized_pb)
 POOL.AddSerializedFile(struct_pb2.DESCRIPTOR.serialized_pb)
 
 

@@ -1,4 +1,7 @@
-"""The entries of the mock's journal. A class's name is the `type` of its JSON line."""
+"""The entries of the mock's journal. A class's name is the `type` of its JSON line.
+
+They are not frozen, because each call makes several, and a frozen dataclass is slow to make.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -6,7 +9,7 @@ from typing import Any, Literal
 Ending = Literal["answered", "abandoned", "disconnected"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CallStarted:
     seq: int
     time: float
@@ -21,7 +24,7 @@ class CallStarted:
     """The node whose own socket the call reached. Empty for the main endpoint."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CallEnded:
     seq: int
     time: float
@@ -32,7 +35,7 @@ class CallEnded:
     ending: Ending
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class AttachmentChanged:
     seq: int
     time: float

@@ -28,13 +28,6 @@ METHODS: dict[str, Method] = {
 STREAMING_METHODS = ("GetMetadataAllocated", "GetMetadataDelta")
 
 OPAQUE_METHODS = (
-    "CreateSnapshot",
-    "DeleteSnapshot",
-    "ListSnapshots",
-    "GetSnapshot",
-    "ControllerExpandVolume",
-    "ControllerModifyVolume",
-    "NodeExpandVolume",
     "GroupControllerGetCapabilities",
     "CreateVolumeGroupSnapshot",
     "DeleteVolumeGroupSnapshot",

@@ -27,10 +27,19 @@ def to_dict(message: Message) -> dict[str, Any]:
     unknown. Unlike in proto JSON, 64-bit integers stay integers. This runs twice in every call,
     and json_format would take several times as long.
     """
-    return {field.name: _converter(field)(value) for field, value in message.ListFields()}
+    plain = {}
+    for field, value in message.ListFields():
+        name, convert = _conversion(field)
+        plain[name] = convert(value) if convert else value
+    return plain
 
 
 @cache
+def _conversion(field: Any) -> tuple[str, Callable[[Any], Any] | None]:
+    is_plain = field.message_type is None and field.enum_type is None and not is_repeated(field)
+    return field.name, None if is_plain else _converter(field)
+
+
 def _converter(field: Any) -> Callable[[Any], Any]:
     if field.name == "secrets":
         return lambda secrets: dict.fromkeys(sorted(secrets), REDACTED)

@@ -8,6 +8,7 @@ from mockdriver.protocol.redact import printable
 logger = logging.getLogger("mockdriver.calls")
 
 _MAX_TEXT = 300
+_IDS = ("name", "volume_id", "source_volume_id", "snapshot_id", "node_id")
 
 
 def held(started: CallStarted) -> None:
@@ -26,9 +27,7 @@ def ended(started: CallStarted, end: CallEnded) -> None:
 
 
 def _describe(started: CallStarted) -> str:
-    ids = [
-        started.request[key] for key in ("name", "volume_id", "node_id") if key in started.request
-    ]
+    ids = [started.request[key] for key in _IDS if key in started.request]
     node = f" on {_shown(started.node)}" if started.node else ""
     return f"#{started.call} {_shown(started.rpc)}({', '.join(map(_shown, ids))}){node}"
 

@@ -5,6 +5,7 @@ import hmac
 import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from mockdriver.config.schema import Config, Fault
 from mockdriver.control.codec import SERVICE, decode_fault, encode_fault, encode_page
 from mockdriver.plugin.backend import MockBackend
 from mockdriver.plugin.plugin import MockPlugin
-from mockdriver.plugin.service import Refusal
+from mockdriver.plugin.service import Refusal, brief
 from mockdriver.protocol import control
 from mockdriver.server.dispatch import Dispatcher
 from mockdriver.server.faults import FaultList
@@ -25,6 +26,15 @@ from mockdriver.support.errors import InputError
 
 FORWARDING_KEYS = frozenset({"faults", "seed", "journal_size"})
 """The configuration that still means something when a real driver answers."""
+
+# These could change or delete the ID that a late CreateVolume or CreateSnapshot has answered with.
+_AFTER_LATE_CREATIONS = (
+    "Configure",
+    "AddVolumes",
+    "DeleteVolume",
+    "DeleteSnapshot",
+    "FinishSnapshot",
+)
 
 
 class ControlService:
@@ -60,6 +70,8 @@ class ControlService:
         try:
             if token:
                 _authenticate(token, context.invocation_metadata())
+            if name in _AFTER_LATE_CREATIONS:
+                await self._dispatcher.late.land_creations()
             response = getattr(self, name)(request)
             if inspect.isawaitable(response):
                 response = await response
@@ -82,6 +94,15 @@ class ControlService:
                     name=volume.name,
                     capacity_bytes=volume.capacity_bytes,
                     published_to=list(volume.attachments),
+                    mutable_parameters=volume.mutable_parameters,
+                )
+            for snapshot in self._plugin.backend.snapshots.values():
+                state.snapshots.add(
+                    id=snapshot.id,
+                    name=snapshot.name,
+                    source_volume_id=snapshot.source,
+                    size_bytes=snapshot.size_bytes,
+                    ready_to_use=snapshot.ready,
                 )
         return state
 
@@ -130,6 +151,16 @@ class ControlService:
         node = request.node if request.HasField("node") else None
         with self._changing(request.volume, node) as backend:
             backend.detach(request.volume, node)
+
+    def DeleteSnapshot(self, request: control.DeleteSnapshotRequest) -> None:
+        with self._changing(request.id) as backend:
+            backend.delete_snapshot(request.id)
+
+    def FinishSnapshot(self, request: control.FinishSnapshotRequest) -> None:
+        with self._changing(request.id) as backend:
+            if request.id not in backend.snapshots:
+                raise Refusal("NOT_FOUND", f"snapshot {brief(request.id)} does not exist")
+            backend.put_snapshot(replace(backend.snapshots[request.id], ready_at=0.0))
 
     def AddFault(self, request: control.AddFaultRequest) -> control.AddFaultResponse:
         fault = loading.validate(Fault, decode_fault(request.fault), "fault")

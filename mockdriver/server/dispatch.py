@@ -38,7 +38,7 @@ class Dispatcher:
         self._faults = faults
         self._journal = journal
         self._disconnect = disconnect
-        self._late = LateEffects(driver)
+        self.late = LateEffects(driver)
         self._open: dict[int, IncomingCall] = {}
         self._last_call = 0
         self._last_before_reset = 0
@@ -59,7 +59,7 @@ class Dispatcher:
     def reset(self) -> None:
         """Abort the delayed and held calls, and drop the late effects that are pending."""
         self._last_before_reset = self._last_call
-        self._late.drop()
+        self.late.drop()
         self.release()
 
     def hang_up(self) -> None:
@@ -74,8 +74,8 @@ class Dispatcher:
             if not self.connected:
                 self.hang_up()
                 await _until_cancelled()
-            if self._late:
-                await self._late.land_before(call)
+            if self.late.pending:
+                await self.late.land_before(call)
             answer = await (self._inject(call, fault) if fault else self._driver.answer(call))
         except asyncio.CancelledError:
             code = "DEADLINE_EXCEEDED" if call.overdue(_DEADLINE_SLACK) else "CANCELLED"
@@ -131,23 +131,26 @@ class Dispatcher:
             CallEnded, size, call.id, answer.code, message, response, ending
         )
         calllog.ended(call.started, ended)
-        self._late.call_ended(call)
+        if self.late.pending:
+            self.late.call_ended(call)
 
     async def _inject(self, call: IncomingCall, fault: Fault) -> RpcResult:
         effect = fault.resolved_effect
         if effect == "late":
-            self._late.add(call)
+            self.late.add(call)
         if fault.delay or call.gate:
             await asyncio.sleep(fault.delay)
             if call.gate:
                 await call.gate.wait()
-            await self._late.land_before(call)
+            await self.late.land_before(call)
             if call.id <= self._last_before_reset:
                 return RpcResult("ABORTED", "the mock was reset")
             if call.overdue() or call.id not in self._open:
                 await _until_cancelled()
 
-        if effect != "apply":
+        if effect == "late":
+            answer = await self.late.answer(call)
+        elif effect == "skip":
             answer = self._driver.preview(call)
         elif fault.reply in (None, "hold"):
             answer = await self._driver.answer(call)

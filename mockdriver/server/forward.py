@@ -19,7 +19,9 @@ REMEMBERED_SECRETS = 256
 
 _PER_HOP = ("user-agent", "content-type", "te", "grpc-accept-encoding", "grpc-encoding")
 # Never scrubbed: a secret such as "1" would otherwise be cut out of every ID that has a 1.
-_KEPT = {"name", "volume_id", "node_id", "published_node_ids", "type", "mode", "unit", "secrets"}
+_IDS = ("name", "volume_id", "source_volume_id", "snapshot_id", "node_id", "published_node_ids")
+_KEPT = {*_IDS, "type", "mode", "unit", "secrets"}
+_MAPS = ("volume_context", "publish_context", "parameters", "mutable_parameters", "manifest")
 
 
 class Forwarder:
@@ -106,7 +108,7 @@ def _scrub_all(value: Any, secrets: list[str]) -> Any:
         return scrub(value, secrets) if isinstance(value, str) else value
     scrubbed = {}
     for key, item in value.items():
-        if key in ("volume_context", "publish_context", "parameters", "manifest"):
+        if key in _MAPS:
             scrubbed[key] = {name: scrub(text, secrets) for name, text in item.items()}
         else:
             scrubbed[key] = item if key in _KEPT else _scrub_all(item, secrets)

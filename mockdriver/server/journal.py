@@ -30,7 +30,8 @@ class JournalBuffer:
         self._entries: deque[tuple[Entry, int]] = deque()
         """Each with its size."""
         self._bytes = 0
-        self._grown = asyncio.Event()
+        self._grown: asyncio.Event | None = None
+        """Exists only while a reader waits."""
 
     def record(self, kind: Callable[..., E], size: int, *fields: Any) -> E:
         """Add an entry, given the fields that follow `seq` and `time`."""
@@ -40,7 +41,9 @@ class JournalBuffer:
         self._bytes += size
         while len(self._entries) > (self.capacity if self._bytes <= MAX_BYTES else 1):
             self._bytes -= self._entries.popleft()[1]
-        self._grown.set()
+        if self._grown:
+            self._grown.set()
+            self._grown = None
         return entry
 
     def record_attachment(self, volume: str, node: str, published: bool) -> None:
@@ -62,5 +65,5 @@ class JournalBuffer:
     async def wait(self, after: int) -> None:
         """Return once there is an entry past `after`."""
         while self.last <= after:
-            self._grown.clear()
+            self._grown = self._grown or asyncio.Event()
             await self._grown.wait()

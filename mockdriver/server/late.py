@@ -1,52 +1,91 @@
-"""A fault's `effect: late`: the work is done after the call has ended."""
+"""A fault's `effect: late`: the work is done after the call has ended.
+
+It is done shortly after the end, or before the next call that depends on it if that is sooner. So
+a late effect never undoes a later OK, which only a broken driver would do.
+"""
 
 import asyncio
+from collections.abc import Callable
+from typing import Any
 
+from mockdriver.config import fields
 from mockdriver.plugin.call import IncomingCall, Responder, RpcResult
 
 LATE_SECONDS = 0.05
 
+_CREATING = ("CreateVolume", "CreateSnapshot")
+_DELETING = ("DeleteVolume", "DeleteSnapshot")
+_ID_FIELDS = (
+    "volume_id",
+    "source_volume_id",
+    "snapshot_id",
+    "volume_content_source.volume.volume_id",
+    "volume_content_source.snapshot.snapshot_id",
+)
+
 
 class LateEffects:
-    """Each lands shortly after its call ends, or before its volume's next call if that is sooner.
-
-    So a late effect never undoes a later OK, which only a broken driver would do.
-    """
-
     def __init__(self, driver: Responder) -> None:
         self._driver = driver
-        self._pending: dict[IncomingCall, asyncio.Task[RpcResult] | None] = {}
+        self.pending: dict[IncomingCall, set[str]] = {}
+        """The calls whose work is not finished, each with the IDs that it names."""
         self._timers: dict[IncomingCall, asyncio.TimerHandle] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._pending)
-
     def add(self, call: IncomingCall) -> None:
-        self._pending[call] = None
+        self.pending[call] = _ids(call.request)
 
     def call_ended(self, call: IncomingCall) -> None:
-        if call in self._pending and self._pending[call] is None:
+        if call in self.pending and call.late_work is None:
             loop = asyncio.get_running_loop()
             self._timers[call] = loop.call_later(LATE_SECONDS, self._land, call)
 
+    async def answer(self, call: IncomingCall) -> RpcResult:
+        """The true answer to a call whose effect is late."""
+        if call.late_work and call.started.rpc in _CREATING:
+            # Done while the call was held. If it was deleted since, a preview would invent an ID.
+            return await asyncio.shield(call.late_work)
+        return self._driver.preview(call)
+
     async def land_before(self, call: IncomingCall) -> None:
-        """Finish the effects of the other calls on this call's volume."""
-        for other in [other for other in self._pending if other.volume == call.volume]:
-            if call.volume and other is not call and other in self._pending:
-                await asyncio.wait([self._land(other)])
+        """Finish the effects that this call depends on."""
+        ids, creates = _ids(call.request), call.started.rpc in _CREATING
+
+        def depends_on(other: IncomingCall) -> bool:
+            # A request to create has a name and no ID, so any ID or name may be the same object.
+            if other.started.rpc in _CREATING:
+                return creates or bool(ids)
+            return (creates and other.started.rpc in _DELETING) or bool(ids & self.pending[other])
+
+        await self._land_all(lambda other: other is not call and depends_on(other))
+
+    async def land_creations(self) -> None:
+        await self._land_all(lambda call: call.started.rpc in _CREATING)
+
+    async def land_everything(self) -> None:
+        await self._land_all(lambda _: True)
 
     def drop(self) -> None:
-        for waiting in (*self._timers.values(), *self._pending.values()):
+        for waiting in (*self._timers.values(), *(call.late_work for call in self.pending)):
             if waiting:
                 waiting.cancel()
         self._timers.clear()
-        self._pending.clear()
+        self.pending.clear()
+
+    async def _land_all(self, wanted: Callable[[IncomingCall], bool]) -> None:
+        while call := next(filter(wanted, self.pending), None):  # more can come during the wait
+            await asyncio.wait([self._land(call)])
 
     def _land(self, call: IncomingCall) -> asyncio.Task[RpcResult]:
         if timer := self._timers.pop(call, None):
             timer.cancel()
-        task = self._pending[call]
-        if task is None:
-            task = self._pending[call] = asyncio.create_task(self._driver.apply(call))
-            task.add_done_callback(lambda _: self._pending.pop(call, None))
-        return task
+        if call.late_work is None:
+            call.late_work = asyncio.create_task(self._driver.apply(call))
+            call.late_work.add_done_callback(lambda _: self.pending.pop(call, None))
+        return call.late_work
+
+
+def _ids(request: Any) -> set[str]:
+    """The volumes and snapshots that a request names."""
+    if request is None:
+        return set()
+    return {id for path in _ID_FIELDS for id in fields.values(request, path) if id}

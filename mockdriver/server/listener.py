@@ -19,6 +19,9 @@ from mockdriver.support.errors import InputError
 _OPTIONS = (
     # With it, two servers share a port and each gets some of the calls.
     ("grpc.so_reuseport", 0),
+    # Statistics that nobody reads, and pings that tune long-distance links, cost time in each call.
+    ("grpc.enable_channelz", 0),
+    ("grpc.http2.bdp_probe", 0),
     # By default grpc cancels some calls of a burst of more than 1,000.
     ("grpc.server.max_pending_requests", 100_000),
     ("grpc.server.max_pending_requests_hard_limit", 100_000),
@@ -70,8 +73,11 @@ class Listener:
 
 def private_socket(stack: AsyncExitStack, name: str) -> UnixEndpoint:
     """An address in a new folder that only this user can enter. `stack` removes the folder."""
-    short_enough = len(os.fsencode(tempfile.gettempdir())) < MAX_SOCKET_PATH - 32
-    folder = tempfile.mkdtemp(prefix="csi-mock-", dir=None if short_enough else "/tmp")
+    try:
+        short_enough = len(os.fsencode(tempfile.gettempdir())) < MAX_SOCKET_PATH - 32
+        folder = tempfile.mkdtemp(prefix="csi-mock-", dir=None if short_enough else "/tmp")
+    except OSError as error:
+        raise InputError(f"cannot make a temporary folder for {name}: {error.strerror}") from None
     stack.callback(shutil.rmtree, folder, ignore_errors=True)
     return UnixEndpoint(Path(folder, name))
 

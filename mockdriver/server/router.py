@@ -1,7 +1,6 @@
 """Hands each CSI call on one socket to the dispatcher, as bytes."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -34,10 +33,13 @@ class Router(grpc.GenericRpcHandler):
 
     def _handler(self, path: str, method: Method | None) -> Any:
         route = Route(path, path.rpartition("/")[2], method, self._node)
-        if route.rpc not in STREAMING_METHODS:
-            return grpc.unary_unary_rpc_method_handler(partial(self._serve, route))
+
+        async def unary(body: bytes, context: Any) -> bytes:
+            return await self._serve(route, body, context)
 
         async def stream(body: bytes, context: Any) -> None:
             await self._serve(route, body, context)
 
-        return grpc.unary_stream_rpc_method_handler(stream)
+        if route.rpc in STREAMING_METHODS:
+            return grpc.unary_stream_rpc_method_handler(stream)
+        return grpc.unary_unary_rpc_method_handler(unary)

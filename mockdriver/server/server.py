@@ -78,6 +78,8 @@ class Server:
                     make_paths=self._make_paths,
                 )
             stack.push_async_callback(driver.close)
+            if plugin:
+                plugin.load()
             self._dispatcher = Dispatcher(driver, faults, journal, self._disconnect)
             service = ControlService(
                 self._config, self._dispatcher, faults, journal, plugin, str(self._forward or "")
@@ -150,6 +152,8 @@ class Server:
         while self._reconnecting and not self._reconnecting.done():
             await self._reconnecting
         self._dispatcher.hang_up()
+        if self._state_file:
+            await self._dispatcher.late.land_everything()
         self._dispatcher.reset()
         for listener in self._csi.values():
             await listener.stop()

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
+from pydantic import ValidationError
 
 import mockdriver
-from mockdriver import ControlError, Fault, InputError, MockDriver
+from mockdriver import Config, ControlError, Fault, InputError, MockDriver, MockError
 
 from .caller import PUBLISH, UNPUBLISH, python
 
@@ -94,3 +95,23 @@ def detach(endpoint, volume, node):
     (folder / "test_mine.py").write_text(code_under_test + example)
     result = python("-m", "pytest", "-q", cwd=folder)
     assert "1 passed" in result.stdout, result.stdout + result.stderr
+
+
+def test_a_bad_fault_has_one_base_class_and_keeps_its_own(mock):
+    bad = {"rpc": "Prob", "match": {"x": "y"}, "times": 0}
+    for attempt, kind in [
+        (lambda: Fault(**bad), ValidationError),
+        (lambda: Fault(rcp="Probe"), ValidationError),
+        (lambda: Config(faults=[bad]), ValidationError),
+        (lambda: mock.fault(**bad).__enter__(), InputError),
+        (lambda: mock.configure(faults=[bad]), ControlError),
+    ]:
+        with pytest.raises(MockError, match=r"unknown (method|key)") as raised:
+            attempt()
+        assert isinstance(raised.value, kind)
+
+
+def test_the_error_of_a_bad_config_shows_no_secret():
+    with pytest.raises(MockError) as raised:
+        Config(required_secrets={"CreateVolume": "hunter2"})
+    assert "hunter2" not in f"{raised.value} {raised.value!r}"

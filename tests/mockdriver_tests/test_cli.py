@@ -11,7 +11,8 @@ from .caller import UNPUBLISH, attached, environment, serving
 
 
 @pytest.fixture
-def command(monkeypatch, capsys):
+def command(monkeypatch, capsys, cleanup):
+    cleanup.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
     for variable in ("CSI_ENDPOINT", "CSI_MOCK_CONTROL", "CSI_MOCK_TOKEN"):
         monkeypatch.delenv(variable, raising=False)
 
@@ -153,3 +154,18 @@ def test_check_config_prints_no_secret(command, folder):
     status, out, _ = command("check-config", folder / "c")
     assert status == 0
     assert json.loads(out)["required_secrets"] == {"DeleteVolume": {"pw": "<redacted>"}}
+
+
+def test_steering_snapshots(steer, mock, caller):
+    mock.configure(capabilities="all", snapshot_ready_after="1h")
+    id = caller.call("CreateSnapshot", name="s", source_volume_id="vol-1").snapshot.snapshot_id
+    steer("finish-snapshot", id)
+    assert json.loads(steer("state"))["snapshots"][id]["ready_to_use"]
+    steer("delete-snapshot", id)
+    assert json.loads(steer("state"))["snapshots"] == {}
+
+
+def test_a_misspelt_subcommand_gets_a_suggestion(command):
+    status, _, err = command("is-atached")
+    assert status == 2
+    assert "Did you mean 'is-attached'?" in err

@@ -56,7 +56,9 @@ def test_calls_and_errors_pass_and_are_journalled(mock, front, through):
         assert theirs.timeout < PATIENCE * 1.1
 
 
-@pytest.mark.parametrize("path", [METHODS["Probe"].path, "/csi.v1.Controller/CreateSnapshot"])
+@pytest.mark.parametrize(
+    "path", [METHODS["Probe"].path, "/csi.v1.GroupController/GetVolumeGroupSnapshot"]
+)
 def test_unknown_fields_methods_and_metadata_arrive_intact(in_front_of, path):
     def echo(body, context):
         context.set_trailing_metadata([("seen", dict(context.invocation_metadata())["trace"])])
@@ -102,7 +104,9 @@ def test_a_short_secret_does_not_garble_ids(front, through):
 
 def test_the_error_text_of_an_undecoded_call_is_withheld(front, through):
     with pytest.raises(grpc.RpcError):
-        through.channel.unary_unary("/csi.v1.Controller/CreateSnapshot")(b"", timeout=PATIENCE)
+        through.channel.unary_unary("/csi.v1.GroupController/GetVolumeGroupSnapshot")(
+            b"", timeout=PATIENCE
+        )
     assert [(c.code, c.message) for c in front.calls()] == [("UNIMPLEMENTED", "<redacted>")]
 
 

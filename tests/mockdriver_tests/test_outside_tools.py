@@ -1,12 +1,12 @@
 """The mock as Go programs meet it. Each test is skipped unless its program is on PATH."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from mockdriver import Config, MockDriver
-from mockdriver.config import capabilities
 
 
 def run(program, *arguments):
@@ -18,9 +18,10 @@ def run(program, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("advertised", "access_type"), [(capabilities.DEFAULT, "mount"), (capabilities.ALL, "block")]
+    ("advertised", "access_type", "least"),
+    [(None, "mount", 53), ("all", "mount", 80), ("all", "block", 80)],
 )
-def test_csi_sanity(folder, advertised, access_type):
+def test_csi_sanity(folder, advertised, access_type, least):
     with MockDriver(Config(capabilities=advertised, max_volumes_per_node=5)) as mock:
         output = run(
             "csi-sanity",
@@ -32,8 +33,8 @@ def test_csi_sanity(folder, advertised, access_type):
             "-ginkgo.no-color",
         )
         assert mock.calls("NodePublishVolume")
-        assert mock.state().volumes == {}
-    assert "| 0 Failed |" in output
+        assert mock.state().volumes == mock.state().snapshots == {}
+    assert int(re.search(r"(\d+) Passed \| 0 Failed ", output)[1]) >= least
 
 
 def test_grpcurl(mock):

@@ -1,4 +1,4 @@
-"""Sockets, the token and the state file."""
+"""Sockets and the token."""
 
 import socket
 import stat
@@ -11,8 +11,6 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from mockdriver import Client, Config, ControlError, InputError, MockDriver
 from mockdriver.protocol.endpoints import grpc_target
-
-from .caller import attached, capability
 
 
 @pytest.mark.parametrize(
@@ -132,36 +130,3 @@ def test_stopping_ends_a_held_call(connect):
         call = connect(mock.endpoint).start("Probe")
         mock.wait_for_call()
     assert call.code() is grpc.StatusCode.UNAVAILABLE
-
-
-def test_the_state_file_wins_over_the_config_and_holds_no_secret(folder, connect):
-    config, state = Config(volumes=["vol-1", "vol-2"]), folder / "state.json"
-    use = capability() | {"mount": {"mount_flags": ["hunter2"]}}
-    with MockDriver(config, state_file=state) as mock:
-        caller = connect(mock.endpoint)
-        created = caller.create("n", secrets={"pw": "hunter2"}, parameters={"pw": "hunter2"})
-        caller.publish(secrets={"pw": "hunter2"}, volume_capability=use)
-        mock.delete_volume("vol-2")
-        mock.add_node("node-3")
-        before = mock.state()
-    assert "hunter2" not in state.read_text()
-    with MockDriver(config, state_file=state) as mock:
-        caller = connect(mock.endpoint)
-        assert mock.state() == before
-        assert caller.create("n", parameters={"pw": "hunter2"}) == created
-        assert caller.publish(node="node-2") == "FAILED_PRECONDITION"
-        mock.delete_node("node-1")
-        assert attached(mock) == []
-
-
-@pytest.mark.parametrize("content", ["my notes", '{"version": 2}', "[" * 100_000], ids=len)
-def test_a_foreign_state_file_is_not_overwritten(folder, content):
-    (folder / "state").write_text(content)
-    with pytest.raises(InputError, match=f"state file {folder}/state is damaged"):
-        MockDriver(state_file=folder / "state").start()
-    assert (folder / "state").read_text() == content
-
-
-def test_a_state_file_that_cannot_be_written_stops_the_start(folder):
-    with pytest.raises(InputError, match="cannot write state file"):
-        MockDriver(state_file=folder / "no" / "state").start()

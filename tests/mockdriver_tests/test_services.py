@@ -23,13 +23,20 @@ REQUIRED = {
     "NodePublishVolume": {"volume_id": "v", "target_path": "/t", **USE},
     "NodeUnpublishVolume": {"volume_id": "v", "target_path": "/t"},
     "NodeGetVolumeStats": {"volume_id": "v", "volume_path": "/t"},
+    "NodeExpandVolume": {"volume_id": "v", "volume_path": "/t"},
+    "ControllerExpandVolume": {"volume_id": "v", "capacity_range": {"required_bytes": GIB}},
+    "ControllerModifyVolume": {"volume_id": "v"},
+    "CreateSnapshot": {"name": "n", "source_volume_id": "v"},
+    "DeleteSnapshot": {"snapshot_id": "s"},
+    "GetSnapshot": {"snapshot_id": "s"},
 }
 
 
 @pytest.mark.parametrize("rpc", METHODS)
-def test_required_fields(caller, rpc):
+def test_required_fields(mock, caller, rpc):
+    mock.configure(capabilities=["all", "GET_SNAPSHOT"])
     fields = REQUIRED.get(rpc, {})
-    succeeds = not fields or rpc in ("CreateVolume", "DeleteVolume", UNPUBLISH)
+    succeeds = not fields or rpc in ("CreateVolume", "DeleteVolume", "DeleteSnapshot", UNPUBLISH)
     assert caller.code(rpc, **fields) == ("OK" if succeeds else "NOT_FOUND")
     for name in fields:
         call = caller.start(rpc, **{key: fields[key] for key in fields if key != name})
@@ -66,7 +73,7 @@ def test_a_controller_capability_brings_the_service(mock, caller):
 
 
 @pytest.mark.parametrize(
-    ("rpc", "code"), [("CreateSnapshot", "UNIMPLEMENTED"), (PUBLISH, "INVALID_ARGUMENT")]
+    ("rpc", "code"), [("SomethingNew", "UNIMPLEMENTED"), (PUBLISH, "INVALID_ARGUMENT")]
 )
 def test_what_cannot_be_decoded_is_refused_and_journalled(mock, caller, rpc, code):
     with pytest.raises(grpc.RpcError) as refused:

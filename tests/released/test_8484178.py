@@ -76,7 +76,8 @@ def test_known_failures_still_excuse(tmp_path):
 
 def test_mock_config_means_the_same():
     understood = python("-m", "mockdriver", "check-config", RELEASE / "mock.yaml").stdout
-    assert json.loads(understood) == json.loads((RELEASE / "mock-understood.json").read_text())
+    released = json.loads((RELEASE / "mock-understood.json").read_text())
+    assert {key: json.loads(understood)[key] for key in released} == released
 
 
 def test_mock_state_opens_whole(tmp_path):
@@ -93,3 +94,11 @@ def test_mock_state_opens_whole(tmp_path):
             assert again.volume.volume_id == made
             writable = {"node_id": "node-2", "volume_capability": capability()}
             assert caller.code(PUBLISH, volume_id="vol-1", **writable) == "ALREADY_EXISTS"
+            source = {"volume": {"volume_id": made}}
+            clone = caller.create("clone", volume_content_source=source).volume
+            assert (clone.volume_id, clone.content_source.volume.volume_id) == (
+                saved[2]["id"],
+                made,
+            )
+            for path in (*saved[1]["staged"], *saved[1]["targets"]):
+                assert caller.code("NodeGetVolumeStats", volume_id=made, volume_path=path) == "OK"
