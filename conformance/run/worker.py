@@ -106,7 +106,6 @@ class Worker:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """Judge a user's own test with its body, so that a broken rule is a failure."""
-        __tracebackhide__ = True
         try:
             yield
         except (Exception, pytest.fail.Exception) as error:
