@@ -1,5 +1,6 @@
 """The `--config` file: YAML with the options' names as keys."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -37,10 +38,11 @@ def _load(path: Path, suites: tuple[str, ...]) -> dict[str, Any]:
         document = load_document(path, what="config file")
     except InputError as error:
         raise UsageError(printable(str(error))) from None
-    if not isinstance(document.value, dict | None):
-        raise UsageError(printable(f"config file {path}: each line must be `option: value`"))
+    # An empty file names no subject, and would turn the run into a green self-test.
+    if not isinstance(document.value, dict) or not document.value:
+        raise UsageError(printable(f"config file {path} must hold lines of `option: value`"))
     values: dict[str, Any] = {}
-    for name, value in (document.value or {}).items():
+    for name, value in document.value.items():
         try:
             name_as_flag = choose(name, _KEYS, "option")
             key = name_as_flag.replace("-", "_")
@@ -84,7 +86,7 @@ def _relative_to(folder: Path, option: Option, text: str) -> str:
     if option.kind == "path":
         return str(folder / user_path(text))
     if option.metavar in ("REF", "ADDRESS"):
-        is_path = text.startswith(("./", "../")) or (folder / text).exists()
+        is_path = text.startswith(("./", "../")) or _exists(folder / text)
         return str(folder.absolute() / text) if is_path else text
     if not option.metavar.endswith("COMMAND"):
         return text
@@ -94,7 +96,12 @@ def _relative_to(folder: Path, option: Option, text: str) -> str:
         flag = word[: word.find("=") + 1]  # as in --key=./file
         path = word.removeprefix(flag)
         is_program = position == 0 and "/" in path and not path.startswith("~")
-        if is_program or path.startswith(("./", "../")):
+        is_file = position > 0 and "." in path and _exists(folder / path)
+        if is_program or is_file or path.startswith(("./", "../")):
             word = flag + str(folder.absolute() / path)
         words.append(word)
     return name + shlex.join(words)
+
+
+def _exists(path: Path) -> bool:
+    return os.access(path, os.F_OK)  # Path.exists raises on a word that is too long for a name.

@@ -23,7 +23,7 @@ require-complete: True
 offline: false
 hook:
   detach: ./cloud detach --key=./key "a b"
-  is-attached: cloud is-attached
+  is-attached: python cloud.py is-attached
 label: [cloud=test, commit=old]
 """
 
@@ -32,6 +32,7 @@ label: [cloud=test, commit=old]
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("ci").mkdir()
+    Path("ci/cloud.py").touch()
 
 
 def configured(text, encoding="utf-8", **flags):
@@ -47,7 +48,7 @@ def test_a_config_file_reads_like_flags_with_paths_relative_to_it(tmp_path, enco
     assert (settings.require_complete, settings.offline) == (True, False)
     assert settings.hook == (
         f"detach={tmp_path}/ci/cloud detach --key={tmp_path}/ci/key 'a b'",
-        "is-attached=cloud is-attached",
+        f"is-attached=python {tmp_path}/ci/cloud.py is-attached",
     )
 
 
@@ -69,7 +70,8 @@ def test_flags_win_and_are_all_that_the_again_line_needs():
         ("command: a 'b", "line 1: No closing quotation"),
         ("mock-control: x", "line 1: mock-control is an option of the attacher suite"),
         ("config: other.yaml", "line 1: unknown option"),
-        ("- endpoint", "each line must be"),
+        ("- endpoint", "must hold lines"),
+        ("# nothing", "must hold lines"),
     ],
 )
 def test_a_mistake_in_a_config_file_gets_its_line(text, message):
