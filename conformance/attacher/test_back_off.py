@@ -85,7 +85,9 @@ def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: f
     More volumes at once would measure an attacher's API rate limit, not its back-off.
     """
     stage.attacher.start(retry_interval_max=1.6, timeout=1 if code == "timeout" else None)
-    for times in (PAUSES_TO_PASS, PAUSES_TO_FAIL + 2):
+    # Where it is cheap, one more pause makes the growth stand out from a busy machine's delays.
+    few = PAUSES_TO_PASS + 1 if stage.has("fast-retries") else PAUSES_TO_PASS
+    for times in (few, PAUSES_TO_FAIL + 2):
         volumes = {
             rpc: stage.attached_volume() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs
         }

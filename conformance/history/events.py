@@ -78,6 +78,8 @@ class Call:
     timeout: float | None = None
     fault: str = ""
     caller: Literal["attacher", "suite"] = "attacher"
+    rested: float | None = None
+    """For how long the attacher was seen idle since the volume's last call failed, if it was."""
 
 
 @dataclass(frozen=True, slots=True)

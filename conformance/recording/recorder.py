@@ -17,7 +17,7 @@ import contextlib
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from conformance.history.events import Backend, Call, Reply
@@ -37,6 +37,8 @@ class Recorder:
         self.labels: dict[str, str] = {}
         """What the history calls each of the case's faults."""
         self.fired: Counter[str] = Counter()
+        self.rested: Callable[[str], float | None] = lambda volume: None
+        """Gives `Call.rested` for the volume's next call."""
         self._mock, self._only = mock, only
         self._notification = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -127,8 +129,9 @@ class Recorder:
             self.fired[entry.fault] += 1
             fault = self.labels.get(entry.fault, entry.fault)
             timeout = None if entry.timeout is None else round(entry.timeout, 3)
+            rested = self.rested(entry.request.get("volume_id", ""))
             self.open_calls[entry.call] = Call(
-                t, entry.call, entry.rpc, entry.request, timeout, fault
+                t, entry.call, entry.rpc, entry.request, timeout, fault, rested=rested
             )
             self.log.add(self.open_calls[entry.call])
 

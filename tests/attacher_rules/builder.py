@@ -182,12 +182,13 @@ def release(kind=VA, name="v"):
 
 
 @part
-def send(draft, rpc, volume="v", node="n", fault="", timeout=60.0, **request):
+def send(draft, rpc, volume="v", node="n", fault="", timeout=60.0, rested=None, **request):
     if rpc in (PUBLISH, UNPUBLISH):
         request |= {"volume_id": volume, "node_id": node}
     if rpc == PUBLISH:
         request.setdefault("volume_capability", MOUNT)
-    draft.awaited.append(Call(draft.now, len(draft.events), rpc, request, timeout, fault))
+    sent = Call(draft.now, len(draft.events), rpc, request, timeout, fault, rested=rested)
+    draft.awaited.append(sent)
     draft.events.append(draft.awaited[-1])
 
 

@@ -42,6 +42,14 @@ HELD_CALL = send(PUBLISH, fault=Label.HOLD)
 LONG = unpublish("INTERNAL", message="x" * 1025)
 REFUSED = failed_write(422, fault="")
 
+
+def under_load(rests, delays):
+    """Failing unpublishes, each after a rest that was seen and a delay that was not its own."""
+    waits = zip(rests, delays, strict=True)
+    calls = [[wait(rest + delay), unpublish("INTERNAL", rested=rest)] for rest, delay in waits]
+    return [header(retry_cap=1.6), DELETED, ERROR, calls]
+
+
 TABLES = {
     "error-keeps-finalizer": [
         keeps("kept and reported", DELETED, ERROR, DETACH_ERROR, GAVE_UP),
@@ -189,6 +197,14 @@ TABLES = {
             DETACH,
             says="past the cap",
         ),
+        keeps("on a busy machine", under_load([*DOUBLING, *[1.6] * 5], [0.4] * 10)),
+        keeps("one stall is not past the cap", under_load([*DOUBLING, 1.6], [0] * 5 + [9])),
+        breaks("a hot loop, slowed", under_load([0] * 10, [0] * 3 + [0.6] * 7), says="not grow"),
+        breaks("a fixed pause, slowed", under_load([0.2] * 10, [0] * 3 + [0.5] * 7), says="not"),
+        never("two stalls in a short hot loop", under_load([0] * 5, [0, 0, 0, 0.5, 0.9])),
+        never("a slow API server at first", under_load([*DOUBLING, *[1.6] * 5], [2] * 3 + [0] * 7)),
+        never("too busy to see any rest", under_load([0] * 10, [*DOUBLING, *[1.6] * 5])),
+        never("a fixed pause, at first unseen", under_load([0] * 3 + [1] * 7, [1] * 3 + [0] * 7)),
         never("too few pauses to pass", DELETED, retries(ERROR, *DOUBLING[:4]), DETACH),
         never("too few pauses to fail", DELETED, retries(ERROR, *[0] * 9), DETACH),
         never(

@@ -14,6 +14,7 @@ import aiohttp
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.rest import RestMeter
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.errors import CannotRun
@@ -92,6 +93,8 @@ class CaseRuntime(ABC):
         tuned, scale = self.has("fast-retries"), self.environment.time_scale
         self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
         self.waiting.cause_of_death = self.environment.api.cluster.cause_of_death
+        if self.proxy:
+            RestMeter(self.recorder, self.proxy, self.waiting)
 
     async def aclose(self) -> None:
         await self._stack.aclose()

@@ -15,8 +15,8 @@ from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
+from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
 from conformance.rules.attacher.end_state import STOP_CODES
-from conformance.rules.attacher.repeats import PAUSES_TO_FAIL, PAUSES_TO_PASS
 
 __all__ = [
     "HOLDERS", "LISTING", "OTHER_DRIVER", "OTHER_FINALIZER", "PAUSES_TO_FAIL", "PAUSES_TO_PASS",

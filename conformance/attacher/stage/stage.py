@@ -14,8 +14,8 @@ from conformance.errors import Stalled
 from conformance.history.events import Event
 from conformance.history.steps import Action
 from conformance.kube.client import SECRET, Object
+from conformance.rules.attacher.back_off import grows, pauses
 from conformance.rules.attacher.end_state import awaited
-from conformance.rules.attacher.repeats import grows, pauses
 from conformance.rules.attacher.timeline import Timeline
 
 _MAX_RELAPSES = 20

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action, Label
+from conformance.rules.attacher.back_off import back_off, pauses
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
-from conformance.rules.attacher.repeats import back_off, excused, pauses
+from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
