@@ -110,14 +110,19 @@ def private_directory() -> contextlib.AbstractContextManager[Path]:
 
 
 def read_log(log: Path) -> str:
-    """The end of a log, from the start of a line."""
+    """The end of a log, from the start of a line. A cut is marked."""
     if not log.exists():
         return ""
     with log.open("rb") as file:
         if (size := log.stat().st_size) > MAX_LOG_BYTES:
             file.seek(size - MAX_LOG_BYTES)
             file.readline()
+            return cut_mark(file.tell()) + file.read().decode(errors="replace")
         return file.read().decode(errors="replace")
+
+
+def cut_mark(size: int) -> str:
+    return f"[csi-conformance left out {size:,} bytes of this log here]\n"
 
 
 def last_output(text: str, lines: int = 12) -> str:

@@ -8,7 +8,7 @@ import pytest
 from conformance.history.jsonl import dump_lines
 from conformance.rules import rules_of
 from tests.attacher_suite.running import CASES, run_case, with_variant
-from tests.attachers import broken_calls, broken_rarely, broken_writes, registry  # noqa: F401
+from tests.attachers import broken_calls, broken_process, broken_rarely, broken_writes, registry  # noqa: F401
 
 
 @pytest.fixture(scope="module")

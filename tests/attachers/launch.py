@@ -6,8 +6,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from conformance.reference.program import main
-from tests.attachers import broken_calls, broken_rarely, broken_writes, correct
+from tests.attachers import broken_calls, broken_process, broken_rarely, broken_writes, correct
 
 if __name__ == "__main__":
     variants = vars(correct) | vars(broken_calls) | vars(broken_writes) | vars(broken_rarely)
+    variants |= vars(broken_process)
     main(variants[sys.argv.pop(1)])

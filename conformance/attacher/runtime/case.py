@@ -15,6 +15,7 @@ import aiohttp
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.rest import RestMeter
+from conformance.attacher.runtime.stalls import StallMeter
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.errors import CannotRun
@@ -24,6 +25,7 @@ from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import (
     CASE_LABEL,
     MERGE_PATCH,
+    NODE,
     RUN_LABEL,
     Api,
     ApiError,
@@ -37,8 +39,11 @@ from conformance.recording.recorder import Recorder
 from mockdriver import Fault
 from mockdriver.control.client import AsyncClient, ControlError
 
-TAG = re.compile(r"-cc([0-9a-f]{6})[0-9a-f]{6}$")
-"""Ends the name of everything that a case makes. Its group is the run's ID."""
+TAG = re.compile(r"-cc([0-9a-f]{6})(?:[0-9a-f]{6}){1,2}$")
+"""Ends the name of everything that a case makes. Its group is the run's ID.
+
+The first release made the shorter form, which `clean` must still find.
+"""
 
 
 Feature = Literal["process", "proxy", "own-mock", "fast-retries"]
@@ -64,7 +69,7 @@ class CaseRuntime(ABC):
 
     def __init__(self, environment: Environment, log: EventLog) -> None:
         self.environment, self.log = environment, log
-        self.tag = f"cc{environment.run_id}{secrets.token_hex(3)}"
+        self.tag = f"cc{environment.run_id}{secrets.token_hex(6)}"
         self.proxy: Proxy | None = None
         self.supervisor: Supervisor | None = None
         self.retry_cap: float | None = None
@@ -86,12 +91,18 @@ class CaseRuntime(ABC):
 
     @abstractmethod
     def output(self) -> str:
-        """What the attacher has printed."""
+        """What the attacher has printed, or the start and the end of it."""
+
+    def printed_a_secret(self) -> bool:
+        """Whether a planted secret is anywhere in what the attacher has printed."""
+        return False
 
     async def open(self) -> None:
         await self._connect()
         tuned, scale = self.has("fast-retries"), self.environment.time_scale
         self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
+        self.waiting.stalls = StallMeter(self.environment.api)
+        self.recorder.spawn(self.waiting.stalls.run())
         self.waiting.cause_of_death = self.environment.api.cluster.cause_of_death
         if self.proxy:
             RestMeter(self.recorder, self.proxy, self.waiting)
@@ -179,7 +190,7 @@ class CaseRuntime(ABC):
             self.objects.credit(await self.objects.stored(kind, item, gone), since, "suite")
 
     async def _record(self, recorder: Recorder) -> None:
-        if not self.environment.api.cluster.private:
+        if self.environment.tidy or not self.environment.api.cluster.private:
             self._stack.push_async_callback(self._remove_objects, self._selector)
         self.recorder = await self._stack.enter_async_context(aclosing(recorder))
         await recorder.start()
@@ -193,8 +204,11 @@ class CaseRuntime(ABC):
         await self.recorder.step(Action.CAPABILITIES, text, names=names)
 
     async def _remove_objects(self, selector: str) -> None:
+        api = self.environment.api
         with suppress(ApiError):  # The run's own clean-up tries again, and reports.
-            await remove_labelled(self.environment.api, selector)
+            await remove_labelled(api, selector)
+            if api.cluster.private:
+                await api.request("DELETE", api.path(NODE), query={"labelSelector": selector})
 
 
 async def _watch(api: Api, selector: str, kind: str, version: int) -> AsyncIterator[bytes]:

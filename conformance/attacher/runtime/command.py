@@ -5,11 +5,13 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.errors import SetupError, UsageError
-from conformance.process.children import Child, child_environment, private_directory, read_log
+from conformance.process.children import Child, child_environment, private_directory
+from conformance.process.output import CapturedOutput
 
 SOCKET, KUBECONFIG, FLAGS = "{csi_socket}", "{kubeconfig}", "{attacher_flags}"
 _ADDRESSES = ("csi-address", "kubeconfig")
@@ -106,18 +108,16 @@ def _fill(words: Sequence[str], socket: str, kubeconfig: str, flags: list[str]) 
 
 
 def _ask(words: Sequence[str], flag: str, time_scale: float) -> str:
-    with private_directory() as directory:
+    with private_directory() as directory, closing(CapturedOutput()) as output:
         # A program that ignores the flag and runs must find no driver and no cluster.
         socket, kubeconfig = str(directory / "csi.sock"), str(directory / "kubeconfig")
         environment = child_environment(KUBECONFIG=kubeconfig)
         try:
-            child = Child(
-                _fill(words, socket, kubeconfig, [flag]), directory / "log", env=environment
-            )
+            child = Child(_fill(words, socket, kubeconfig, [flag]), output.sink, env=environment)
         except OSError as error:
             raise SetupError(f"--command: cannot run {words[0]}: {error.strerror}") from None
         try:
             child.wait(_ASKING_SECONDS * time_scale)
         finally:
             child.kill()
-        return read_log(directory / "log")
+        return output.text()

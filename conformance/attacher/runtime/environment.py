@@ -26,3 +26,5 @@ class Environment:
     forward: str | None = None
     """A real driver for the mock to forward to, in place of its own back end."""
     forwarded_name: str = ""
+    tidy: bool = False
+    """Whether cases remove their objects from the suite's own cluster too, as a long run needs."""

@@ -6,7 +6,8 @@ from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.case import CaseRuntime, Feature, forget_in_mock
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.supervisor import Supervisor
-from conformance.process.children import child_environment, private_directory, read_log
+from conformance.process.children import child_environment, private_directory
+from conformance.process.output import CapturedOutput
 from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
 from mockdriver import Config, Fault
@@ -33,6 +34,8 @@ class LaunchedRuntime(CaseRuntime):
     async def _connect(self) -> None:
         environment, credentials = self.environment, self.environment.credentials
         self._directory = self._stack.enter_context(private_directory())
+        self._output = CapturedOutput(self.log.redactor.finds_planted)
+        self._stack.callback(self._output.close)
         self.driver = environment.forwarded_name or f"{self.tag}.csi-conformance.example"
         self._socket = self._directory / "csi" / "csi.sock"
         self._socket.parent.mkdir()
@@ -67,15 +70,17 @@ class LaunchedRuntime(CaseRuntime):
             child_environment(
                 KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
             ),
-            self._directory / "attacher.log",
+            self._output.sink,
             self.proxy.forget_attacher,
         )
         self._stack.callback(self.supervisor.close)
         self.supervisor.start()
 
     def output(self) -> str:
-        text = read_log(self._directory / "attacher.log")
-        return text.replace(self.environment.credentials.proxy_token, "<redacted>")
+        return self._output.text().replace(self.environment.credentials.proxy_token, "<redacted>")
+
+    def printed_a_secret(self) -> bool:
+        return self._output.found()
 
 
 class ForwardedRuntime(LaunchedRuntime):

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from typing import IO
 
 from conformance.errors import SetupError
 from conformance.history.events import Process
@@ -19,7 +19,7 @@ class Supervisor:
         recorder: Recorder,
         argv: list[str],
         environment: Mapping[str, str],
-        log: Path,
+        log: IO[bytes],
         on_start: Callable[[], None],
     ) -> None:
         self.exits: list[int] = []

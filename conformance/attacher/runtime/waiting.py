@@ -5,7 +5,8 @@ seconds without progress. The attacher is sampled every few ticks, and is not id
 waits for a core, for the API server or for the mock. One sample counts for a few ticks at most,
 so a stall of this process costs the attacher nothing. Progress resets the count. It consists only
 of events that cannot repeat for ever, so a retry loop still times out; and an attacher that is
-never idle is given up on by the clock, after a multiple of the patience.
+never idle is given up on by the clock, after a multiple of the patience. A wait that runs out
+after the suite's own side has stood still is no evidence, and spoils the case.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from conformance.attacher.proxy.server import Proxy
+from conformance.attacher.runtime.stalls import StallMeter
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.errors import SetupError
 from conformance.history.events import Call, Change, Event, Process
@@ -22,6 +24,7 @@ from conformance.recording.recorder import Recorder
 
 _TICK = 0.025
 _EARLY_CALLS = 4
+_WINDOW_ATTEMPTS = 3
 _SPINNING = 6
 """An attacher that is never idle gets this many times the patience, by the clock."""
 
@@ -33,6 +36,8 @@ class Waiting:
         self.scale = scale
         self.patience = (5 if self.tuned else 60) * self.scale
         self.supervisor: Supervisor | None = None
+        self.replicas: list[Supervisor] = []
+        self.stalls: StallMeter | None = None
         self.planned_calls: Counter[tuple[str, str]] = Counter()
         """For each method and volume, how many calls the case's faults will use up."""
         self.excuses: list[Callable[[], bool]] = [self._awaiting_driver]
@@ -52,6 +57,7 @@ class Waiting:
             (self._proxy is not None and self._proxy.in_flight > 0)
             or any(not call.fault for call in self._recorder.open_calls.values())
             or (self.supervisor is not None and self.supervisor.wants_cpu())
+            or any(replica.wants_cpu() for replica in self.replicas)
         )
 
     async def until(
@@ -75,6 +81,9 @@ class Waiting:
                     raise SetupError(cause)
             dead = self.supervisor is not None and self.supervisor.finished
             if dead or rested > patience or now - since > _SPINNING * patience:
+                # A process that has exited for good may have met the stall in an earlier life.
+                if (lost := await self._stalled_since(0 if dead else since)) > patience / 2:
+                    self._doubt_after_stall(lost)
                 await self._recorder.step(Action.GAVE_UP, f"give up waiting for {what}")
                 return False
             await (asyncio.sleep(_TICK) if polling else self._recorder.notified(2 * _TICK))
@@ -83,10 +92,15 @@ class Waiting:
     async def window(self, seconds: float = 0.4) -> None:
         """Leave the attacher time to do what it should not, a first retry included."""
         seconds = (seconds if self.tuned else max(seconds, 3)) * self.scale
-        rested, limit = 0.0, time.monotonic() + 4 * _SPINNING * seconds
-        while rested < seconds and time.monotonic() < limit:
-            await asyncio.sleep(2 * _TICK)
-            rested += 0 if self.busy() else 2 * _TICK
+        for _ in range(_WINDOW_ATTEMPTS):
+            rested, began = 0.0, time.monotonic()
+            while rested < seconds and time.monotonic() < began + 4 * _SPINNING * seconds:
+                await asyncio.sleep(2 * _TICK)
+                rested += 0 if self.busy() else 2 * _TICK
+            if (lost := await self._stalled_since(began)) <= seconds / 2:
+                break
+        else:
+            self._doubt_after_stall(lost)
         await self._recorder.step(Action.WINDOW, f"leave the attacher alone for {seconds:g} s")
 
     async def catch_up(self) -> None:
@@ -107,6 +121,13 @@ class Waiting:
             else:
                 rested += _TICK
         await self._recorder.step(Action.CAUGHT_UP, "let the attacher catch up")
+
+    async def _stalled_since(self, moment: float) -> float:
+        return await self.stalls.stalled_since(moment) if self.stalls else 0
+
+    def _doubt_after_stall(self, seconds: float) -> None:
+        reason = f"etcd, the API server or the suite itself stood still for {seconds:.1f} s"
+        self._recorder.log.doubt(reason, spoils=True)
 
     def _awaiting_driver(self) -> bool:
         """Whether the attacher awaits a call that is to time out, or that has no fault."""

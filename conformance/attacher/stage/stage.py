@@ -141,7 +141,7 @@ class AttacherStage:
 
     def search_for_secrets(self, log: bool) -> None:
         """End a case about leaks. VolumeAttachments are always searched; `log` adds the log."""
-        if log and self._runtime.log.redactor.finds_planted(self._runtime.output()):
+        if log and self._runtime.printed_a_secret():
             self._bridge.step(Action.LEAK, "find a secret in the log", where="the attacher's log")
         self._bridge.step(Action.SEARCHED, "search for the secret")
 
