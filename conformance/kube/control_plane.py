@@ -105,12 +105,11 @@ def _monitored(plane: ControlPlane, children: dict[str, Child], directory: Path)
                     continue
                 how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
                 cause = str(_failure(directory, name, f"{how} during the run"))
-                try:
+                with contextlib.suppress(OSError):  # A full disk is reported by itself.
                     (directory / "draft").write_text(cause, "utf-8")
                     (directory / "draft").replace(plane.credentials.directory / _CAUSE_OF_DEATH)
-                finally:
-                    # With no etcd, the API server would keep each request waiting for a minute.
-                    children["kube-apiserver"].kill()
+                # With no etcd, the API server would keep each request waiting for a minute.
+                children["kube-apiserver"].kill()
                 return
 
     stop, thread = threading.Event(), threading.Thread(target=monitor, daemon=True)

@@ -1,6 +1,8 @@
 """Makes Ctrl-C and SIGTERM end a run in the same orderly way."""
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -18,6 +20,15 @@ def interrupt_once() -> None:
         signal.signal(signal.SIGINT, lambda number, frame: None)
         raise KeyboardInterrupt
 
+    def try_again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised in a finalizer, such as `__del__`."""
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            signal.signal(signal.SIGINT, stop)
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+        else:
+            usual(lost)
+
+    usual, sys.unraisablehook = sys.unraisablehook, try_again
     signal.signal(signal.SIGINT, stop)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 

@@ -131,3 +131,21 @@ def test_junit_has_only_the_attributes_that_jenkins_knows(tmp_path):
     root = ElementTree.parse(tmp_path / "csi-report-check/junit.xml").getroot()
     assert root.attrib.keys() <= {"name", "time", "tests", "failures", "errors"}
     assert int(root.find("testsuite").get("skipped")) > 0
+
+
+def test_a_worker_stops_once_even_if_python_drops_the_first_interrupt(tmp_path):
+    program = """
+import signal, time
+from conformance.process.signals import interrupt_once
+class Dying:
+    def __del__(self): signal.raise_signal(signal.SIGINT)
+interrupt_once()
+try:
+    Dying()
+    time.sleep(60)
+except KeyboardInterrupt:
+    signal.raise_signal(signal.SIGINT)
+    print("stopped")
+"""
+    result = run(tmp_path, sys.executable, "-c", program)
+    assert (result.stdout, result.stderr) == ("stopped\n", "")
