@@ -82,8 +82,12 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
-def _is_all(value: Any) -> bool:
-    return isinstance(value, str) and spelling.fold(value) == "all"
+def _all_as_list(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if spelling.fold(value) != "all":
+        raise ValueError("must be all, or a list such as [a, b]")
+    return [value]
 
 
 def _plugin_name(name: str) -> str:
@@ -112,7 +116,7 @@ _Missing = Annotated[Missing, _spelt(get_args(Missing), "answer")]
 _CAPABILITIES = (*known_capabilities.KNOWN, "all")
 _Capabilities = Annotated[
     tuple[Annotated[str, _spelt(_CAPABILITIES, "capability")], ...],
-    BeforeValidator(lambda value: [value] if _is_all(value) else value),
+    BeforeValidator(_all_as_list),
     AfterValidator(known_capabilities.expand_all),
     WithJsonSchema(
         {"anyOf": [{"const": "all"}, {"type": "array", "items": {"enum": list(_CAPABILITIES)}}]}

@@ -61,6 +61,7 @@ def test_spelling_is_free_and_ids_stay_as_typed(load):
         ("name: a_b", "name: must be at most 63 letters"),
         ("page_size: many", "page_size: must be a whole number"),
         ("quirks: [late-detatch]", "did you mean 'late-detach'?"),
+        ("capabilities: all.", "capabilities: must be all, or a list"),
         ("capabilities: [EXPAND_VOLUMES]", "did you mean 'EXPAND_VOLUME'"),
         ("- a", "must be a mapping"),
         ("", "is empty"),

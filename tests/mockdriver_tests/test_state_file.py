@@ -1,10 +1,12 @@
 """What the mock has acknowledged is there after a kill, a full disk or a second mock."""
 
+import json
 import random
 import resource
 import stat
 import threading
 from itertools import count
+from pathlib import Path
 
 import grpc
 import pytest
@@ -276,6 +278,12 @@ def test_a_state_of_over_64_mib_opens_again(state):
     file.save()
     file.close()
     assert stored(state)[0] == backend.volumes
+
+
+def test_a_version_1_file_with_a_bom_and_indents_opens(state):
+    released = json.loads((Path(__file__).parents[1] / "released/8484178/state.json").read_text())
+    state.write_text(json.dumps(released, indent=2), encoding="utf-8-sig", newline="\r\n")
+    assert list(stored(state)[0]) == [volume["id"] for volume in released["volumes"]]
 
 
 def test_a_late_effect_is_saved_when_the_mock_stops(state, connect, monkeypatch):
