@@ -3,7 +3,7 @@ description: Check that a CSI attacher or driver detaches volumes safely. Needs 
 
 inputs:
   suite:
-    description: attacher, driver or pair.
+    description: attacher, driver, pair or orchestrator.
     default: attacher
   command:
     description: The attacher's command line.
@@ -105,14 +105,16 @@ runs:
       run: |
         refuse() { echo "::error::$1"; exit 2; }
         case "$IN_SUITE" in
-          attacher | driver | pair) ;;
-          *) refuse "suite must be attacher, driver or pair" ;;
+          attacher | driver | pair | orchestrator) ;;
+          *) refuse "suite must be attacher, driver, pair or orchestrator" ;;
         esac
         # An unset variable arrives as an empty input. It must not turn into a green self-test.
-        if [[ "$IN_SUITE" != driver && -z "$IN_COMMAND$IN_IMAGE" ]]; then
+        hooked=false
+        [[ "$IN_SUITE" != orchestrator || "$IN_ARGS" != *--hook* ]] || hooked=true
+        if [[ "$IN_SUITE" != driver && "$hooked" == false && -z "$IN_COMMAND$IN_IMAGE" ]]; then
           refuse "the $IN_SUITE suite needs the input command or image"
         fi
-        if [[ "$IN_SUITE" != attacher && -z "$IN_ENDPOINT" ]]; then
+        if [[ "$IN_SUITE" != attacher && "$IN_SUITE" != orchestrator && -z "$IN_ENDPOINT" ]]; then
           refuse "the $IN_SUITE suite needs the input endpoint"
         fi
 
@@ -122,7 +124,7 @@ runs:
           false | False | FALSE) ;;
           *) refuse "require-complete must be true or false" ;;
         esac
-        [[ "$IN_SUITE" == driver || -z "$IN_KUBERNETES" ]] || arguments+=("--kubernetes=$IN_KUBERNETES")
+        [[ "$IN_SUITE" == driver || "$hooked" == true || -z "$IN_KUBERNETES" ]] || arguments+=("--kubernetes=$IN_KUBERNETES")
         [[ -z "$IN_COMMAND" ]] || arguments+=("--command=$IN_COMMAND")
         [[ -z "$IN_IMAGE" ]] || arguments+=("--image=$IN_IMAGE")
         [[ -z "$IN_ENDPOINT" ]] || arguments+=("--endpoint=$IN_ENDPOINT")

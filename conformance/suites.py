@@ -17,6 +17,9 @@ def all_suites() -> Iterator[Suite]:
     from conformance.pair.suite import PAIR_SUITE
 
     yield PAIR_SUITE
+    from conformance.orchestrator.suite import ORCHESTRATOR_SUITE
+
+    yield ORCHESTRATOR_SUITE
 
 
 def suite_named(name: SuiteName) -> Suite:

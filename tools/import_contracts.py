@@ -6,6 +6,7 @@ from grimp import ImportGraph
 from importlinter import Contract, ContractCheck, output
 
 _OURS = ("conformance", "mockdriver")
+_SEALED = ("conformance.attacher", "conformance.orchestrator")
 
 
 class _Listed(Contract):
@@ -33,7 +34,7 @@ class Scenarios(_Listed):
         broken = []
         for name in sorted(graph.modules):
             suite, _, module = name.rpartition(".")
-            if module.startswith("test_") and suite == "conformance.attacher":
+            if module.startswith("test_") and suite in _SEALED:
                 imported = graph.find_modules_directly_imported_by(name)
                 others = imported - {f"{suite}.stage", "conformance.run.cases"}
                 broken += [f"{name} -> {other}" for other in others if other.startswith(_OURS)]

@@ -21,6 +21,7 @@ _COMMANDS = (
     "attacher",
     "driver",
     "pair",
+    "orchestrator",
     "explore",
     "soak",
     "check",
@@ -102,7 +103,7 @@ def _never_exit_1() -> Iterator[None]:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="csi-conformance")
 def main() -> None:
-    """Check that CSI attachers and drivers detach volumes safely.
+    """Check that CSI attachers, drivers and orchestrators detach volumes safely.
 
     Exit codes: 0 conformant or partial, 1 nonconformant, 2 could not run, 3 inconclusive.
     """

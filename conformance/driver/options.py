@@ -67,7 +67,7 @@ class DriverOptions:
     def parse(cls, settings: Settings) -> "DriverOptions":
         """Raises `UsageError`."""
         _check_combination(settings)
-        timeout = _timeout(settings.call_timeout)
+        timeout = parse_call_timeout(settings.call_timeout)
         secrets, parameters = settings.secrets, settings.parameters
         return cls(
             endpoint=_endpoint("endpoint", settings.endpoint),
@@ -117,7 +117,7 @@ def _choice(key: str, text: str, known: Collection[str]) -> str:
         raise UsageError(f"{flag(key)}: {error}") from None
 
 
-def _timeout(text: str) -> float:
+def parse_call_timeout(text: str) -> float:
     try:
         seconds = parse_duration(text)
     except InputError as error:

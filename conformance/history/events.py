@@ -14,7 +14,7 @@ VA = "VolumeAttachment"
 PV = "PersistentVolume"
 CSI_NODE = "CSINode"
 
-SuiteName = Literal["attacher", "driver", "pair"]
+SuiteName = Literal["attacher", "driver", "pair", "orchestrator"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +80,8 @@ class Call:
     caller: Literal["attacher", "suite"] = "attacher"
     rested: float | None = None
     """For how long the attacher was seen idle since the volume's last call failed, if it was."""
+    node: str = ""
+    """The node whose own Node service was called, if the mock gave each node one."""
 
 
 @dataclass(frozen=True, slots=True)

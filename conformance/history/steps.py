@@ -70,6 +70,27 @@ class Action(StrEnum):
     STUCK = "stuck"
     """A pair's VolumeAttachment is stuck. `fault` says whose fault that is."""
 
+    # Around an orchestrator. `volume` and `node` are IDs, as the driver knows them.
+    ORCHESTRATOR = "orchestrator"
+    """Whether it is the built-in `kubernetes`, and whether the history shows its `mounts`."""
+    USE = "use"
+    """A workload on `node` is to have `volume`."""
+    RELEASE = "release"
+    """That workload is to stop."""
+    REMOVE_NODE = "remove-node"
+    """`node` is declared dead."""
+    RESTART = "restart"
+    """The orchestrator's controller is killed."""
+    MOUNTED = "mounted"
+    """The stand-in for the kubelet gave `volume` to the `pod` on `node`."""
+    UNMOUNTED = "unmounted"
+    NODE_STATUS = "node-status"
+    """The `volumesAttached` of `node` now lists these `volumes`."""
+    RECREATED = "recreated"
+    """The PV of `volume` was deleted, and made again under another name."""
+    NOT_APPLICABLE = "not-applicable"
+    """The case's situation cannot arise for this orchestrator. The text says why."""
+
 
 class Label(StrEnum):
     """Values of `Call.fault`, beside the names of status codes."""

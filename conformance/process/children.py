@@ -74,6 +74,11 @@ class Child:
                 processes += _peek(f"/proc/{pid}/task/{pid}/children").split()
         return False
 
+    def disown(self) -> None:
+        """After it has exited, leave running whatever it started. `kill` then does nothing."""
+        self._killed = True
+        _tell_reaper(False, self.pid)
+
     def kill(self) -> None:
         """Kill the whole session, so that a wrapper script leaves nothing behind."""
         if not self._killed:

@@ -131,7 +131,14 @@ class Recorder:
             timeout = None if entry.timeout is None else round(entry.timeout, 3)
             rested = self.rested(entry.request.get("volume_id", ""))
             self.open_calls[entry.call] = Call(
-                t, entry.call, entry.rpc, entry.request, timeout, fault, rested=rested
+                t,
+                entry.call,
+                entry.rpc,
+                entry.request,
+                timeout,
+                fault,
+                rested=rested,
+                node=entry.node,
             )
             self.log.add(self.open_calls[entry.call])
 

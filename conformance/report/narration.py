@@ -12,6 +12,7 @@ from conformance.history.events import (
     Change,
     Doubt,
     End,
+    Header,
     History,
     Process,
     Reply,
@@ -22,7 +23,7 @@ from conformance.history.events import (
 from conformance.report.text import clipped, printable
 from conformance.rules.core import Broken
 
-Party = Literal["suite", "cluster", "attacher", "driver"]
+Party = Literal["suite", "cluster", "attacher", "orchestrator", "driver"]
 _MESSAGE_LIMIT = 160
 _PROOF_LIMIT = 14
 _LEAD_UP = 3
@@ -45,7 +46,7 @@ class Narrator:
 
     def __init__(self, history: History) -> None:
         self._events = history.events
-        self._no_attacher = history.header.subject.kind == "driver"
+        self.parties = _parties(history.header)
         self._partner: dict[int, int] = {}
         self._previous: dict[int, Change] = {}
         self._names: dict[str, set[str]] = {}
@@ -147,8 +148,8 @@ class Narrator:
 
     def _caller(self, position: int | None) -> Party:
         call = None if position is None else self._events[position]
-        if self._no_attacher:
-            return "suite"
+        if "attacher" not in self.parties:
+            return self.parties[-2]
         return call.caller if isinstance(call, Call) else "attacher"
 
     def _call(self, position: int) -> str:
@@ -160,6 +161,7 @@ class Narrator:
         if call.rpc.startswith("Node"):
             always = ()
         values = [call.request.get(key, "") for key in keys if key in call.request or key in always]
+        values += filter(None, [call.node])
         arguments = ", ".join(_short(str(value)) or '""' for value in values)
         return f"{_short(call.rpc)}({arguments})"
 
@@ -227,6 +229,15 @@ class Narrator:
         text = f"{_short(write.method)} {self._object(write.kind, write.name)}{part}"
         text += f" -> {write.status or 'no reply'}"
         return text + (f" (injected: {_short(write.fault)})" if write.fault else "")
+
+
+def _parties(header: Header) -> list[Party]:
+    """Who takes part, from the suite to the driver. The last but one calls the driver."""
+    if header.subject.kind == "driver":
+        return ["suite", "driver"]
+    if header.subject.kind == "orchestrator" and not header.proxied:
+        return ["suite", "orchestrator", "driver"]
+    return ["suite", "cluster", "attacher", "driver"]
 
 
 def _short(name: str) -> str:

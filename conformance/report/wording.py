@@ -191,6 +191,9 @@ def grounds(report: Report) -> str:
 def caveats(report: Report) -> str:
     """What stands on the verdict's own line, each part after a semicolon."""
     parts = [section.caveat for section in report.run.sections if section.caveat]
+    failures = (trial.judgement for result in report.failed for trial in result.trials)
+    if blamed := sorted({b.blame for judgement in failures for b in judgement.broken if b.blame}):
+        parts.append(f"to blame: the {' and the '.join(blamed)}")
     if untested := report.extended_untested:
         parts.append(f"extended rules not tested: {', '.join(untested)}")
     return "".join(f"; {part}" for part in parts)

@@ -6,19 +6,20 @@ from fnmatch import fnmatchcase
 
 from conformance.errors import UsageError
 from conformance.history.events import History, SuiteName
-from conformance.rules import attacher, driver
+from conformance.rules import attacher, driver, orchestrator
 from conformance.rules.core import PROFILES, Rule
 from conformance.rules.judge import Judgement, judge
 
 RULES: dict[str, Rule] = {
     rule.id: rule
-    for registry in (attacher.REGISTRY, driver.REGISTRY)
+    for registry in (attacher.REGISTRY, driver.REGISTRY, orchestrator.REGISTRY)
     for rule in sorted(registry.rules, key=lambda rule: PROFILES.index(rule.profile))
 }
 
 
 def rules_of(suite: SuiteName) -> list[Rule]:
-    return [rule for rule in RULES.values() if suite in (rule.side, "pair")]
+    sides = ("attacher", "driver") if suite == "pair" else (suite,)
+    return [rule for rule in RULES.values() if rule.side in sides]
 
 
 def select(patterns: Iterable[str], among: Iterable[Rule]) -> list[Rule]:

@@ -8,7 +8,7 @@ from conformance.history.events import History
 
 Profile = Literal["baseline", "proposed", "strict"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
-Side = Literal["attacher", "driver"]
+Side = Literal["attacher", "driver", "orchestrator"]
 Source = Literal["spec", "proposal", "order", "practice", "load balancer", "cluster access"]
 """Users' reports hold these strings. People see the titles."""
 SOURCE_TITLES: dict[Source, str] = {
@@ -33,6 +33,8 @@ class Broken:
     message: str
     culprit: int
     evidence: tuple[int, ...] = ()
+    blame: str = ""
+    """Which program is at fault, where the subject consists of several."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +72,7 @@ class Rule:
     """The most lenient profile that requires it."""
     source: tuple[Source, ...]
     statement: str
-    """Completes "The attacher must ..." or "The driver must ..."."""
+    """Completes "The attacher must ...", or the same for another side."""
     consequence: str
     fix: str
     view: Callable[[History], Any]

@@ -43,7 +43,9 @@ def evaluate(
     header = history.header
     optional = tuple(also)
     # Without the proxy a change may be recorded late, and an act then looks unsafe when it is not.
-    safety = _SAFETY if header.subject.kind == "attacher" and header.proxied else ()
+    safety: Iterable[str] = _SAFETY if header.subject.kind == "attacher" and header.proxied else ()
+    if header.subject.kind == "orchestrator":
+        safety = ("unpublish-names-node",)
     candidates = dict.fromkeys((*header.rules, *optional, *safety))
     judgements, added, noticed = [], [], []
     for judgement in judge(history, [RULES[id] for id in candidates if id in selected]):

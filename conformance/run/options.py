@@ -17,7 +17,9 @@ Shown = Literal["as given", "command", "hook", "never"]
 
 _ATTACHER = ("attacher", "pair")
 _DRIVER = ("driver", "pair")
-_ALL = ("attacher", "driver", "pair")
+_CLUSTER = (*_ATTACHER, "orchestrator")
+_HOOKED = (*_DRIVER, "orchestrator")
+_ALL = ("attacher", "driver", "pair", "orchestrator")
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ def _option(
 @dataclass(frozen=True)
 class Options:
     command: str | None = _option(
-        "text", "COMMAND", _ATTACHER, "The attacher to start. No shell runs it.",
+        "text", "COMMAND", _CLUSTER, "The attacher to start. No shell runs it.",
         shown="command", needs="tests")
     image: str | None = _option(
-        "text", "REF", _ATTACHER, "The attacher's image: a reference, an archive or a folder.",
+        "text", "REF", _CLUSTER, "The attacher's image: a reference, an archive or a folder.",
         needs="tests")
     kubeconfig: Path | None = _option(
         "path", "FILE", ("attacher",), "Use this cluster, and start no control plane.",
@@ -73,12 +75,12 @@ class Options:
         "text", "ADDRESS", ("attacher",),
         "The control API of the mock that a running attacher serves.", needs="tests")
     kubernetes: str | None = _option(
-        "text", "VERSION", _ATTACHER, "The control plane's version. Default: 1.34.")
+        "text", "VERSION", _CLUSTER, "The control plane's version. Default: 1.34.")
     cache_dir: Path | None = _option(
-        "path", "DIR", _ATTACHER, "Where downloaded programs are kept.")
+        "path", "DIR", _CLUSTER, "Where downloaded programs are kept.")
     channel: str | None = _option(
-        "text", "URL", _ATTACHER, "A mirror of conda-forge.", shown="never")
-    offline: bool = _option("flag", "", _ATTACHER, "Use only what the cache holds.")
+        "text", "URL", _CLUSTER, "A mirror of conda-forge.", shown="never")
+    offline: bool = _option("flag", "", _CLUSTER, "Use only what the cache holds.")
 
     endpoint: str | None = _option(
         "text", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
@@ -104,11 +106,12 @@ class Options:
     absent_volume_id: str | None = _option(
         "text", "ID", _DRIVER, "A well-formed ID of a volume that does not exist.")
     hook: tuple[str, ...] = _option(
-        "many", "NAME=COMMAND", _DRIVER,
-        "A command for is-attached, detach, delete-volume, create-node or delete-node.",
+        "many", "NAME=COMMAND", _HOOKED,
+        "A driver's command for is-attached, detach, delete-volume, create-node or delete-node; "
+        "an orchestrator's for setup, use, release, restart, remove-node or teardown.",
         shown="hook")
     call_timeout: str = _option(
-        "text", "DURATION", _DRIVER, "How long one call may take.", default="2m")
+        "text", "DURATION", _HOOKED, "How long one call or hook may take.", default="2m")
 
     profile: Literal["baseline", "proposed", "strict"] = _option(
         "text", "baseline|proposed|strict", _ALL, "Which rules are required; the others warn.",

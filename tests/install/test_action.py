@@ -61,11 +61,17 @@ def test_inputs_arrive_as_typed_and_a_failure_is_summarised(tmp_path):
     assert (tmp_path / "output").read_text() == "verdict=nonconformant\n"
 
 
+def test_an_orchestrator_with_hooks_needs_no_attacher(tmp_path):
+    assert run_action(tmp_path, suite="orchestrator", args="--hook=use=./use") == 1
+    assert "--kubernetes" not in (tmp_path / "arguments").read_text()
+
+
 @pytest.mark.parametrize(
     "inputs",
     [
         {},
         {"suite": "driver"},
+        {"suite": "orchestrator"},
         {"suite": "pair", "image": "a"},
         {"suite": "rules", "command": "a", "endpoint": "b"},
         {"command": "a", "require_complete": "yes"},

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -34,15 +34,20 @@ class HookCommand:
     name: str
     argv: tuple[str, ...]
     timeout: float
+    environment: Mapping[str, str] | None = None
+    may_daemonize: bool = False
+    """Whether what it starts may outlive it, once it has succeeded."""
 
     def __call__(self, *ids: str) -> Result:
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             try:
-                child = Child([*self.argv, *ids], stdout, stderr=stderr)
+                child = Child([*self.argv, *ids], stdout, env=self.environment, stderr=stderr)
             except (OSError, ValueError) as error:
                 return Result(127, stderr=f"it could not start: {error}")
             try:
                 status = self._wait(child)
+                if status == 0 and self.may_daemonize:
+                    child.disown()
             finally:
                 child.kill()
             return Result(status, _read(stdout), _read(stderr))
@@ -55,15 +60,17 @@ class HookCommand:
         raise Stalled(f"the {self.name} hook outlasted --call-timeout, and was killed")
 
 
-def parse_hooks(specs: Iterable[str], timeout: float) -> dict[str, Hook]:
-    hooks: dict[str, Hook] = {}
+def parse_hooks(
+    specs: Iterable[str], timeout: float, names: Sequence[str] = NAMES
+) -> dict[str, HookCommand]:
+    hooks: dict[str, HookCommand] = {}
     for spec in specs:
         name, equals, command = spec.partition("=")
         name = name.strip().lower().replace("_", "-")
-        if not equals or name not in NAMES:
+        if not equals or name not in names:
             # The rest of it is a command line, which may hold a password.
             start = clipped("".join(name.split()[:1]), 40)
-            raise UsageError(f"--hook {start}: write NAME=COMMAND with one of {', '.join(NAMES)}")
+            raise UsageError(f"--hook {start}: write NAME=COMMAND with one of {', '.join(names)}")
         if name in hooks:
             raise UsageError(f"--hook {name} is given twice")
         try:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from conformance.report.narration import Party
 from conformance.report.results import CaseResult
 
 MAX_ROWS = 400
 _MAX_FINDINGS = 10
-_TITLES = {"suite": "suite", "cluster": "API server", "attacher": "attacher", "driver": "driver"}
+_TITLES = {"cluster": "API server"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +26,7 @@ class Diagram:
 
 def diagram(case: CaseResult) -> Diagram:
     history, narrator = case.record.history, case.narrator
-    parties: list[Party] = ["suite", "cluster", "attacher", "driver"]
-    if history.header.subject.kind == "driver":
-        parties = ["suite", "driver"]
+    parties = narrator.parties
     lane = {party: number for number, party in enumerate(parties)}
 
     breaks: dict[int, list[str]] = {}
@@ -60,7 +57,7 @@ def diagram(case: CaseResult) -> Diagram:
         classes += " culprit" if position in breaks else " evidence" if position in evidence else ""
         rules = ", ".join(dict.fromkeys(breaks.get(position, ())))
         rows.append(DiagramRow(classes, f"{line.t:.3f}s", line.text, rules))
-    return Diagram([_TITLES[party] for party in parties], rows)
+    return Diagram([_TITLES.get(party, party) for party in parties], rows)
 
 
 def _window(count: int, culprits: set[int], evidence: set[int]) -> list[int]:

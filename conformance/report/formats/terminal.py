@@ -47,9 +47,11 @@ def problem_text(problem: wording.Problem, color: bool = False) -> str:
 
 def lines_text(lines: Sequence[Line], color: bool = False) -> str:
     width = max((len(f"{line.t:.3f}") for line in lines), default=0)
+    actors = max([8, *(len(line.actor) for line in lines)])
     rows = []
     for line in lines:
-        text = f"  {'>' if line.culprit else ' '} {line.t:{width}.3f}s  {line.actor:8}  {line.text}"
+        mark = ">" if line.culprit else " "
+        text = f"  {mark} {line.t:{width}.3f}s  {line.actor:{actors}}  {line.text}"
         rows.append(painted(text, "fail", color and line.culprit))
     return inert("\n".join(rows))
 

@@ -56,7 +56,8 @@ def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="refuse a second node for a single-node volume, and keep the first",
-    otherwise="Two nodes write to one disk, or a running pod loses its disk.",
+    otherwise="Two nodes write to one disk, or a running pod loses its disk. While a detach "
+    "fails, Kubernetes 1.34 publishes to the next node, and only this refusal protects the data.",
     fix="If another node holds a single-node volume, change nothing and answer "
     "FAILED_PRECONDITION.",
 )

@@ -1,0 +1,1 @@
+"""The orchestrator suite: `pytest --pyargs conformance.orchestrator`."""

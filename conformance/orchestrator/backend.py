@@ -1,0 +1,67 @@
+"""What the stage needs of an orchestrator. `kubernetes.py` and `hooks.py` each provide it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal
+
+from conformance.orchestrator.waiting import OrchestratorWaiting
+from conformance.recording.recorder import Recorder
+from mockdriver.control.client import AsyncClient
+
+FIRST, SECOND = NODES = ("node-1", "node-2")
+Feature = Literal["kubernetes", "mounts", "restart", "remove-node", "remove-busy-node"]
+
+
+class Inapplicable(Exception):
+    """The case's situation cannot arise for this orchestrator. The message says why."""
+
+
+class Orchestrator(ABC):
+    """One case's hold on it. A method states a wish and returns; the stage does the waiting."""
+
+    mock: AsyncClient
+    recorder: Recorder
+    waiting: OrchestratorWaiting
+    driver: str
+    time_scale: float
+    kubernetes: bool
+    shows_mounts: bool
+    """Whether a history tells when a workload gets a volume, and when it gives it up."""
+
+    @abstractmethod
+    def need(self, feature: Feature) -> None:
+        """Raise `CannotRun` if an option would provide it, and `Inapplicable` if none would."""
+
+    @abstractmethod
+    def start(self, nodes: Sequence[str], call_timeout: float | None) -> None:
+        """Have at least these nodes. If possible, have calls to the driver time out that soon."""
+
+    @abstractmethod
+    def add_volume(self, name: str) -> str:
+        """Make a volume that workloads can use, and return its ID."""
+
+    @abstractmethod
+    def use(self, volume: str, node: str) -> None: ...
+
+    @abstractmethod
+    def release(self, volume: str, node: str) -> None: ...
+
+    @abstractmethod
+    def remove_node(self, node: str) -> None: ...
+
+    @abstractmethod
+    def restarting(self) -> AbstractContextManager[None]:
+        """Kill the controller and start it again, giving it no time to act on the block."""
+
+    @abstractmethod
+    def hold_unmounts(self, volume: str) -> Callable[[], bool]:
+        """Until `heal`, let no node unmount the volume. The result tells whether one has tried."""
+
+    @abstractmethod
+    def heal(self) -> None:
+        """End every disturbance that is not a fault of the stage's."""
+
+    @abstractmethod
+    def output(self) -> str:
+        """What the orchestrator's programs or hooks have printed."""

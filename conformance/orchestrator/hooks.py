@@ -1,0 +1,218 @@
+"""Any orchestrator that the user runs, told what to do by the user's commands.
+
+The run has one mock, which the orchestrator is connected to by the `setup` hook. Cases take turns,
+since a restart or a dead node would disturb any other.
+"""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from conformance.driver.client.hooks import HookCommand, Hooks, parse_hooks
+from conformance.driver.options import parse_call_timeout
+from conformance.errors import SetupError, Stalled, UsageError
+from conformance.history.events import Subject
+from conformance.history.steps import Action, Label
+from conformance.orchestrator.backend import FIRST, NODES, Feature, Inapplicable, Orchestrator
+from conformance.orchestrator.stage import Stage
+from conformance.orchestrator.waiting import OrchestratorWaiting
+from conformance.process.signals import uninterrupted
+from conformance.recording.log import EventLog
+from conformance.recording.recorder import Recorder
+from conformance.run.options import OPTIONS, flag
+from conformance.run.settings import Settings
+from conformance.run.suite import Prepared
+from mockdriver import Config, Fault, MockDriver
+from mockdriver.control.client import AsyncClient, ControlError
+from mockdriver.support.loop import run
+
+NAMES = ("setup", "use", "release", "restart", "remove-node", "teardown")
+_MOUNT_SECONDS = 5
+"""How long the trial waits for a first call to a Node service, after a publish."""
+
+
+def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
+    for key in settings.given:
+        if "attacher" in OPTIONS[key].suites and "driver" not in OPTIONS[key].suites:
+            raise UsageError(
+                f"{flag(key)} is for the built-in Kubernetes, and --hook for any other"
+            )
+    if lacking := [name for name in ("use", "release") if name not in _commands(settings, {})]:
+        raise UsageError(
+            f"--hook {lacking[0]}=COMMAND is missing; `use` and `release` are required"
+        )
+
+    config = Config(nodes=NODES)
+    mock = stack.enter_context(
+        MockDriver(config, node_endpoints=dict.fromkeys(NODES), make_paths=False)
+    )
+    variables = {"CSI_CONTROLLER_ENDPOINT": mock.endpoint, "CSI_DRIVER_NAME": config.name}
+    for number, node in enumerate(NODES, 1):
+        variables[f"CSI_NODE_ENDPOINT_{number}"] = mock.node_endpoints[node]
+    shared = {"control": mock.control, "variables": variables, "mounts": False}
+    prepared = Prepared(Subject("orchestrator", "the orchestrator behind the hooks"), shared)
+
+    hooks = Hooks(_commands(settings, variables), EventLog())
+    try:
+        _run_hook(hooks, "setup")
+        with open_case(settings, prepared, directory) as orchestrator:
+            shared["mounts"] = _try_out(orchestrator, prepared.subject, mock)
+    except BaseException:
+        with uninterrupted(), suppress(SetupError):  # The first error is the one to report.
+            _run_hook(hooks, "teardown")
+        raise
+    stack.callback(_run_hook, hooks, "teardown")
+    return prepared
+
+
+@contextmanager
+def open_case(settings: Settings, prepared: Prepared, directory: Path) -> Iterator[Orchestrator]:
+    with FileLock(directory / "turn.lock"):
+        orchestrator = HookedOrchestrator(settings, prepared.shared, directory)
+        try:
+            run(orchestrator.recorder.start())
+            yield orchestrator
+            orchestrator.release_all()
+        except BaseException:
+            with suppress(SetupError):
+                orchestrator.release_all()
+            raise
+        finally:
+            with uninterrupted(then_stop=True):
+                run(orchestrator.aclose())
+
+
+class HookedOrchestrator(Orchestrator):
+    kubernetes = False
+
+    def __init__(self, settings: Settings, shared: Mapping[str, Any], directory: Path) -> None:
+        self.driver = shared["variables"]["CSI_DRIVER_NAME"]
+        self.shows_mounts = shared["mounts"]
+        self.time_scale = settings.time_scale
+        self._tag = secrets.token_hex(4)
+        self.mock = AsyncClient(shared["control"])
+        self.recorder = Recorder(EventLog(), self.mock, only=self._tag)
+        self.waiting = OrchestratorWaiting(self.recorder, None, tuned=False, scale=self.time_scale)
+        self._hooks = Hooks(_commands(settings, shared["variables"]), self.recorder.log)
+        self._removed = {node: directory / f"{node}-removed" for node in NODES}
+        """Files, since the case that removed a node may have run in another process."""
+        self._in_use: set[tuple[str, str]] = set()
+        self._unmount_fault = f"unmount-{self._tag}"
+
+    def need(self, feature: Feature) -> None:
+        if feature == "kubernetes":
+            raise Inapplicable("only for the built-in Kubernetes")
+        if feature == "mounts" and not self.shows_mounts:
+            raise Inapplicable("the orchestrator does not call the Node service")
+        if feature != "mounts":
+            self._hooks.require("restart" if feature == "restart" else "remove-node")
+
+    def start(self, nodes: Sequence[str], call_timeout: float | None) -> None:
+        # The cases that remove nodes come last, so this is for a retry or another order.
+        if any(self._removed[node].exists() for node in nodes):
+            _run_hook(self._hooks, "teardown")
+            _run_hook(self._hooks, "setup")
+            for marker in self._removed.values():
+                marker.unlink(missing_ok=True)
+
+    def add_volume(self, name: str) -> str:
+        id = f"{name}-{self._tag}"
+        run(self.mock.add_volume(id))
+        return id
+
+    def use(self, volume: str, node: str) -> None:
+        self._in_use.add((volume, node))
+        _run_hook(self._hooks, "use", volume, node)
+
+    def release(self, volume: str, node: str) -> None:
+        self._in_use.discard((volume, node))
+        _run_hook(self._hooks, "release", volume, node)
+
+    def remove_node(self, node: str) -> None:
+        self._removed[node].touch()
+        self._in_use = {wish for wish in self._in_use if wish[1] != node}
+        _run_hook(self._hooks, "remove-node", node)
+
+    @contextmanager
+    def restarting(self) -> Iterator[None]:
+        yield  # Its own controller may be what takes a wish, so none can be made while it is down.
+        run(self.recorder.step(Action.RESTART, "kill the controller, and start it again"))
+        _run_hook(self._hooks, "restart")
+
+    def hold_unmounts(self, volume: str) -> Callable[[], bool]:
+        name, match = self._unmount_fault, {"volume_id": volume}
+        self.recorder.labels[name] = Label.HOLD
+        run(
+            self.mock.add_fault(
+                Fault(name=name, rpc="NodeUnpublishVolume", match=match, reply="hold")
+            )
+        )
+        return lambda: self.recorder.fired[name] > 0
+
+    def heal(self) -> None:
+        run(self.mock.clear_faults(self._unmount_fault))
+
+    def output(self) -> str:
+        return "".join(self.recorder.log.notes)
+
+    def release_all(self) -> None:
+        """Stop the case's workloads, so that they do not pile up."""
+        with suppress(ControlError):
+            run(self.mock.clear_faults())
+        for volume, node in sorted(self._in_use):
+            self.release(volume, node)
+
+    async def aclose(self) -> None:
+        await self.recorder.aclose()
+        await self.mock.close()
+
+
+def _commands(settings: Settings, variables: Mapping[str, str]) -> dict[str, HookCommand]:
+    commands = parse_hooks(settings.hook, parse_call_timeout(settings.call_timeout), NAMES)
+    # A restarted controller is the user's process, and must not die with its hook.
+    return {
+        name: replace(command, environment={**os.environ, **variables}, may_daemonize=True)
+        for name, command in commands.items()
+    }
+
+
+def _run_hook(hooks: Hooks, name: str, *ids: str) -> None:
+    """Run it if the user gave it. Its failure ends the run, since the wishes are then unknown."""
+    if name in hooks:
+        try:
+            hooks.run(name, *ids)
+        except Stalled as error:
+            raise SetupError(str(error)) from None
+
+
+def _try_out(orchestrator: Orchestrator, subject: Subject, mock: MockDriver) -> bool:
+    """See one volume published, and return whether the orchestrator goes on to mount it."""
+    stage = Stage(orchestrator, subject)
+    volume = stage.volume()
+    volume.use(FIRST)
+    try:
+        volume.wait_in_use(FIRST)
+    except Stalled:
+        if calls := mock.calls():
+            last = calls[-1]
+            seen = f"Its last call to the mock was {last.rpc}, answered {last.code or 'not yet'}."
+        else:
+            seen = "It never called the mock: `setup` must connect it to CSI_CONTROLLER_ENDPOINT."
+        raise SetupError(
+            f"after the hook `use {volume.id} {FIRST}`, the orchestrator did not publish that "
+            f"volume to that node. {seen} If it is only slow, raise --time-scale."
+        ) from None
+
+    def began() -> bool:
+        return any(x.call.node for x in stage.view().exchanges)
+
+    if run(orchestrator.waiting.watch(_MOUNT_SECONDS * max(orchestrator.time_scale, 1), began)):
+        with suppress(Stalled):
+            stage.wait(lambda: volume.on(FIRST).mounted(), "the volume to be mounted")
+    return bool(volume.on(FIRST).mounted())

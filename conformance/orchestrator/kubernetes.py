@@ -1,0 +1,297 @@
+"""Kubernetes: a real controller manager and an attacher, with stand-ins for two kubelets.
+
+The control plane is the run's. Everything else is the case's own, as in the attacher suite.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from conformance.attacher import setup
+from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.subjects import LaunchedRuntime
+from conformance.attacher.stage.attacher import START_SECONDS, flag_values
+from conformance.errors import CannotRun, SetupError, Stalled, UsageError
+from conformance.history.events import PV, VA
+from conformance.history.steps import Action
+from conformance.install.assets import Cache, control_plane_programs
+from conformance.install.packages import version_numbers
+from conformance.kube.client import CASE_LABEL, MERGE_PATCH, RUN_LABEL
+from conformance.orchestrator.backend import NODES, Feature, Orchestrator
+from conformance.orchestrator.deletions import DeletionPacer
+from conformance.orchestrator.kubelet import Kubelet
+from conformance.orchestrator.manager import ControllerManager, ManagerWrite, WriteTrap
+from conformance.orchestrator.waiting import OrchestratorWaiting
+from conformance.process.children import last_output, private_directory
+from conformance.process.signals import uninterrupted
+from conformance.recording.log import EventLog
+from conformance.run.settings import Settings
+from conformance.run.suite import Prepared
+from mockdriver.support.loop import run
+
+_PATIENCE = 8
+"""The controller manager's back-off starts at 0.5 s, and no flag shortens it."""
+_WRITES: dict[ManagerWrite, str] = {
+    "list": "add the volume to volumesAttached",
+    "unlist": "take the volume out of volumesAttached",
+    "detach": "delete the VolumeAttachment",
+}
+
+
+def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
+    if "kubeconfig" in settings.given:
+        raise UsageError(
+            "the orchestrator suite cannot use --kubeconfig: it kills the controller manager, "
+            "so it runs on a control plane of its own"
+        )
+    cache = Cache(settings.cache_dir, settings.channel, settings.offline)
+    programs = control_plane_programs(cache, settings.kubernetes)
+    if programs.controller_manager is None:
+        raise SetupError(
+            f"there is no kube-controller-manager beside {programs.apiserver}; "
+            "name one with TEST_ASSET_KUBE_CONTROLLER_MANAGER"
+        )
+    prepared = setup.prepare(settings, directory, stack)
+    name = f"kube-controller-manager {programs.kubernetes_version} with {prepared.subject.name}"
+    prepared = replace(
+        prepared,
+        subject=replace(prepared.subject, kind="orchestrator", name=name),
+        shared=prepared.shared | {"manager": str(programs.controller_manager)},
+    )
+    with ExitStack() as once:
+        api = setup.open_environment(settings, prepared, directory, once).api
+        path = f"/api/v1/namespaces/{api.cluster.namespace}/serviceaccounts"
+        run(api.request("POST", path, {"metadata": {"name": "default"}}))  # Pods need it.
+    return prepared
+
+
+@contextmanager
+def open_case(environment: Environment, prepared: Prepared) -> Iterator[Orchestrator]:
+    with private_directory() as directory:
+        orchestrator = Kubernetes(environment, prepared, directory)
+        try:
+            run(orchestrator.open())
+            yield orchestrator
+        finally:
+            with uninterrupted(then_stop=True):
+                run(orchestrator.aclose())
+
+
+class Kubernetes(Orchestrator):
+    kubernetes = shows_mounts = True
+
+    def __init__(self, environment: Environment, prepared: Prepared, directory: Path) -> None:
+        self.time_scale = max(environment.time_scale, 1)
+        self._environment = replace(environment, time_scale=self.time_scale)
+        self._runtime = LaunchedRuntime(self._environment, EventLog())
+        self._program, self._directory = Path(prepared.shared["manager"]), directory
+        self._release = version_numbers(prepared.versions["kubernetes"])[:2]
+        self._labels = {RUN_LABEL: environment.run_id, CASE_LABEL: self._runtime.tag}
+        namespace = environment.api.cluster.namespace
+        self._claims_path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"
+        self._claims: dict[str, str] = {}
+        """For each volume, the name of both its PV and its PVC."""
+        self._kubelets: dict[str, Kubelet] = {}
+        self._opened: ControllerManager | None = None
+
+    async def open(self) -> None:
+        runtime = self._runtime
+        await runtime.open()
+        self.mock, self.recorder, self.driver = runtime.mock, runtime.recorder, runtime.driver
+        tuned = runtime.has("fast-retries")
+        self.waiting = OrchestratorWaiting(self.recorder, runtime.proxy, tuned, self.time_scale)
+        self.waiting.patience = max(self.waiting.patience, _PATIENCE * self.time_scale)
+        pacer = DeletionPacer(
+            self.waiting, lambda name: any(k.waits_for(name) for k in self._kubelets.values())
+        )
+        names = {id: runtime.object_name("host") for id in NODES}
+        self._manager = manager = ControllerManager(
+            self._program,
+            # Until it was removed, this port was open on every address by default.
+            ["--port=0"] if self._release <= (1, 21) else [],
+            self._environment,
+            self.recorder,
+            pacer,
+            self._labels,
+            {name: id for id, name in names.items()},
+            self._directory,
+        )
+        await manager.open()
+        self._opened = manager
+        manager.on_attach_failed = self._prompt_heartbeats
+        self.recorder.spawn(self._notice_exit())
+        self._kubelets = {
+            id: Kubelet(runtime, id, name, self._labels, partial(manager.listed.__getitem__, id))
+            for id, name in names.items()
+        }
+        self.waiting.also_busy = manager.busy
+        self.waiting.stalls = runtime.waiting.stalls
+        self.waiting.excuses.append(pacer.excuses_delay)
+
+    async def aclose(self) -> None:
+        try:
+            if self._opened:
+                await self._opened.aclose()
+        finally:
+            await self._runtime.aclose()
+
+    def need(self, feature: Feature) -> None:
+        if feature == "remove-busy-node" and self._release < (1, 26):
+            raise CannotRun(
+                "it needs the out-of-service taint, which is on from Kubernetes 1.26: before that, "
+                "a volume leaves a dead node only after six minutes"
+            )
+
+    def start(self, nodes: Sequence[str], call_timeout: float | None) -> None:
+        async def start() -> None:
+            await asyncio.gather(*(kubelet.register() for kubelet in self._kubelets.values()))
+            self._manager.start()
+            await self._runtime.start(None, flag_values(self.time_scale, timeout=call_timeout))
+            self.waiting.supervisor = self._runtime.supervisor
+
+        run(start())
+        self._wait_for_manager()
+        self._wait_for_attacher()
+
+    def add_volume(self, name: str) -> str:
+        run(self.mock.add_volume(name))
+        self._bind(name)
+        return name
+
+    def use(self, volume: str, node: str) -> None:
+        run(self._kubelets[node].create_pod(volume, self._claims[volume]))
+
+    def release(self, volume: str, node: str) -> None:
+        run(self._kubelets[node].delete_pods(volume))
+
+    def remove_node(self, node: str) -> None:
+        run(self._kubelets[node].die())
+
+    @contextmanager
+    def restarting(self) -> Iterator[None]:
+        async def start() -> None:
+            self.recorder.log.step(Action.NOTE, "start the controller manager again")
+            self._manager.trap = None
+            self._manager.start()
+
+        run(self._manager.kill())
+        run(self.recorder.step(Action.RESTART, "kill the controller manager"))
+        try:
+            yield
+            self._wait(self._pods_removed, "the deleted pods to go")
+        finally:
+            run(start())
+        self._wait_for_manager()
+
+    def hold_unmounts(self, volume: str) -> Callable[[], bool]:
+        for kubelet in self._kubelets.values():
+            kubelet.unmounts_held.add(volume)
+        return lambda: any(volume in kubelet.unmounts_tried for kubelet in self._kubelets.values())
+
+    def heal(self) -> None:
+        async def heal() -> None:
+            for kubelet in self._kubelets.values():
+                kubelet.unmounts_held.clear()
+            if self._manager.trap:
+                self._manager.trap.lifted.set()
+
+        run(heal())
+
+    def output(self) -> str:
+        return (
+            f"== kube-controller-manager\n{self._manager.output()}"
+            f"== attacher\n{self._runtime.output()}"
+        )
+
+    def hold_write(self, write: ManagerWrite, refuse: bool = False) -> Callable[[], None]:
+        """Hold that write of the controller manager's until `heal`. The result waits for it."""
+        text = f"{'refuse' if refuse else 'hold'} the write that is to {_WRITES[write]}"
+        run(self.recorder.step(Action.NOTE, text))
+        trap = self._manager.trap = WriteTrap(write, refuse)
+        return lambda: self._wait(lambda: trap.sprung, f"the write that is to {_WRITES[write]}")
+
+    @contextmanager
+    def attacher_down(self) -> Iterator[None]:
+        async def start() -> None:
+            assert supervisor
+            supervisor.start()
+
+        supervisor = self._runtime.supervisor
+        assert supervisor
+        run(supervisor.kill())
+        try:
+            yield
+        finally:
+            run(start())
+        self._wait_for_attacher()
+
+    def wait_attach_queued(self) -> None:
+        objects = self._runtime.objects.current
+        self._wait(lambda: any(kind == VA for kind, _ in objects), "a VolumeAttachment")
+
+    def recreate(self, volume: str) -> None:
+        """Delete the volume's PVC and PV, and make them again under another name."""
+        name, runtime = self._claims[volume], self._runtime
+        self._wait(self._pods_removed, "the deleted pods to go")
+        text = f"delete the PV of {volume}, and make it again under another name"
+        run(self.recorder.step(Action.RECREATED, text, volume=volume))
+        run(self._environment.api.request("DELETE", f"{self._claims_path}/{name}"))
+        run(self._environment.api.request("DELETE", self._environment.api.path(PV, name)))
+        self._wait(lambda: runtime.objects.current[PV, name].gone, "the PV to go")
+        self._bind(volume)
+
+    def _bind(self, volume: str) -> None:
+        """Make a PV and a PVC, bound by hand: the real binder takes longer than most cases."""
+        api, name = self._environment.api, self._runtime.object_name("pv")
+        self._claims[volume] = name
+        shared = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+        size = {"storage": "1Gi"}
+        source = {"driver": self.driver, "volumeHandle": volume}
+        claim = {
+            "metadata": {"name": name, "labels": self._labels},
+            "spec": shared | {"resources": {"requests": size}, "volumeName": name},
+        }
+        uid = run(api.request("POST", self._claims_path, claim))["metadata"]["uid"]
+        owner = {"namespace": api.cluster.namespace, "name": name, "uid": uid}
+        pv = {"spec": shared | {"capacity": size, "csi": source, "claimRef": owner}}
+        run(self._runtime.create(PV, name, pv))
+        bound = {"status": {"phase": "Bound"}}
+        run(api.request("PATCH", f"{self._claims_path}/{name}/status", bound, media=MERGE_PATCH))
+
+    def _prompt_heartbeats(self) -> None:
+        """Otherwise chance decides whether the next attach or the next status comes first."""
+        for kubelet in self._kubelets.values():
+            kubelet.heartbeat_due.set()
+
+    async def _notice_exit(self) -> None:
+        """It may have run out of memory, which says nothing about its rules."""
+        while (code := self._manager.exit_code()) is None:
+            await self.recorder.notified(1)
+        self.recorder.log.doubt(f"kube-controller-manager exited with code {code}", spoils=True)
+
+    def _pods_removed(self) -> bool:
+        pods = [pod for kubelet in self._kubelets.values() for pod in kubelet.pods]
+        return not any(pod.deleted.is_set() for pod in pods)
+
+    def _wait_for_manager(self) -> None:
+        manager = self._manager
+        self._wait(
+            lambda: manager.watching or manager.exit_code() is not None,
+            "the controller manager to start",
+            START_SECONDS,
+        )
+        if (code := manager.exit_code()) is not None:
+            problem = f"kube-controller-manager exited at start with code {code}."
+            raise SetupError(problem + last_output(manager.output()))
+
+    def _wait_for_attacher(self) -> None:
+        proxy = self._runtime.proxy
+        assert proxy
+        self._wait(lambda: proxy.synced, "the attacher to start", START_SECONDS)
+
+    def _wait(self, done: Callable[[], object], what: str, seconds: float = 0) -> None:
+        if not run(self.waiting.until(done, what, seconds * self.time_scale)):
+            raise Stalled(f"the suite waited in vain for {what}")

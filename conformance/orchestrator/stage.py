@@ -1,0 +1,230 @@
+"""The words that orchestrator scenarios are written in: workloads, nodes and faults."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from conformance.errors import Stalled
+from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subject
+from conformance.history.steps import Action, Label
+from conformance.orchestrator.backend import FIRST, NODES, SECOND, Orchestrator
+from conformance.orchestrator.kubernetes import Kubernetes
+from conformance.rules.orchestrator.placements import Placement, Placements
+from mockdriver import Fault
+from mockdriver.support.loop import run
+
+__all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "Stage", "Volume"]
+
+_SHORT_TIMEOUT = 1.0
+_SHORTEST_LOOK = 0.3
+"""No time scale makes a look shorter, so that a call's late effect lands within it."""
+
+
+class Stage:
+    def __init__(self, orchestrator: Orchestrator, subject: Subject) -> None:
+        self._orchestrator, self._subject = orchestrator, subject
+        self._recorder, self._waiting = orchestrator.recorder, orchestrator.waiting
+        self._scale = orchestrator.time_scale
+        self._started = False
+        self._numbers = itertools.count(1)
+        self._faults: list[str] = []
+        self._first_fault: float | None = None
+        self._view = Placements(self.history())
+
+    @property
+    def kubernetes(self) -> Kubernetes:
+        """What only Kubernetes can be made to do, for a case that needs "kubernetes"."""
+        assert isinstance(self._orchestrator, Kubernetes)
+        return self._orchestrator
+
+    def start(self, nodes: Sequence[str] = NODES, short_timeout: bool = False) -> None:
+        """The first volume does this, unless the case needs fewer nodes or calls that time out."""
+        orchestrator, self._started = self._orchestrator, True
+        traits = {"kubernetes": orchestrator.kubernetes, "mounts": orchestrator.shows_mounts}
+        self._step(Action.ORCHESTRATOR, f"start with {' and '.join(nodes)}", **traits)
+        orchestrator.start(nodes, _SHORT_TIMEOUT if short_timeout else None)
+
+    def volume(self) -> "Volume":
+        if not self._started:
+            self.start()
+        return Volume(self, self._orchestrator.add_volume(f"vol-{next(self._numbers)}"))
+
+    def volume_in_use(self, node: str = FIRST) -> "Volume":
+        volume = self.volume()
+        volume.use(node)
+        volume.wait_in_use(node)
+        return volume
+
+    def remove_node(self, node: str) -> None:
+        self._step(Action.REMOVE_NODE, f"declare {node} dead", node=node)
+        self._orchestrator.remove_node(node)
+
+    @contextmanager
+    def restart(self) -> Iterator[None]:
+        """Kill the controller and start it again. It has no time to act on the block's wishes."""
+        with self._orchestrator.restarting():
+            yield
+
+    def hold(self, rpc: str, volume: "Volume") -> Callable[[], None]:
+        """Answer no such call until `heal`. It takes effect even if its caller is killed.
+
+        Like each fault, it applies to publishes to the first node and to every unpublish. Call the
+        result to wait until a call is held.
+        """
+        name = self._add_fault(rpc, volume, Label.HOLD, reply="hold", effect="late")
+        return lambda: self.wait(lambda: self._recorder.fired[name], f"{rpc} to arrive")
+
+    def fail(
+        self, rpc: str, volume: "Volume", code: str, times: int | None = None, applied: bool = False
+    ) -> Callable[[], None]:
+        """Answer with an error, though the call is `applied`. The result waits for `times`."""
+        effect = "apply" if applied else "skip"
+        name = self._add_fault(rpc, volume, code, reply=code, effect=effect, times=times)
+        return lambda: self._wait_ended(name, code, rpc, times or 1)
+
+    def time_out(
+        self, rpc: str, volume: "Volume", times: int | None = None, applied: bool = False
+    ) -> Callable[[], None]:
+        """Outlast a short time-out. A caller with a longer one is told DEADLINE_EXCEEDED."""
+        fault = {"delay": 1.5 * _SHORT_TIMEOUT * self._scale, "reply": "DEADLINE_EXCEEDED"}
+        effect = "late" if applied else "skip"
+        name = self._add_fault(rpc, volume, Label.TIMEOUT, effect=effect, times=times, **fault)
+        return lambda: self._wait_ended(name, Label.TIMEOUT, rpc, times or 1)
+
+    def disturb(self, rpc: str, volume: "Volume", how: str) -> Callable[[], None]:
+        """A lasting fault, by the name that it has in the names of cases."""
+        if how == "held":
+            return self.hold(rpc, volume)
+        if how == "times-out":
+            return self.time_out(rpc, volume, applied=True)
+        return self.fail(rpc, volume, "INTERNAL", applied={"fails": False, "in-doubt": True}[how])
+
+    def hold_unmount(self, volume: "Volume") -> Callable[[], None]:
+        """Keep the node from unmounting until `heal`. The result waits until it has tried."""
+        self._step(Action.NOTE, f"make the unmount of {volume.id} hang")
+        tried = self._orchestrator.hold_unmounts(volume.id)
+        return lambda: self.wait(tried, "the unmount to begin")
+
+    def wait(self, done: Callable[[], object], what: str) -> None:
+        if not run(self._waiting.until(done, what, self._patience())):
+            raise Stalled(f"the suite waited in vain for {what}")
+
+    def leave_alone(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
+        """Give the orchestrator time to do what it should not."""
+        seconds = max(seconds * self._scale, _SHORTEST_LOOK)
+        if not run(self._waiting.watch(seconds, until)):
+            self._step(Action.WINDOW, f"leave the orchestrator alone for {seconds:g} s")
+
+    def heal(self) -> None:
+        self._orchestrator.heal()
+        if self._faults:
+            self._step(Action.NOTE, "end the driver's faults")
+            run(self._orchestrator.mock.clear_faults(*self._faults))
+            self._faults.clear()
+
+    def settle(self) -> None:
+        """End the faults, and wait until the state is right and stays so, or patience runs out."""
+        self.heal()
+        run(self._settle())
+
+    def wish(self, volume: str, node: str, wanted: bool) -> None:
+        if wanted:
+            self._step(
+                Action.USE, f"start a workload with {volume} on {node}", volume=volume, node=node
+            )
+            self._orchestrator.use(volume, node)
+        else:
+            self._step(
+                Action.RELEASE,
+                f"stop the workload with {volume} on {node}",
+                volume=volume,
+                node=node,
+            )
+            self._orchestrator.release(volume, node)
+
+    def history(self, case: str = "", rules: tuple[str, ...] = (), summary: str = "") -> History:
+        header = Header(
+            case,
+            self._subject,
+            rules,
+            summary,
+            driver=self._orchestrator.driver,
+            proxied=self._orchestrator.kubernetes,
+            time_scale=self._scale,
+        )
+        return History(header, tuple(self._recorder.log.events))
+
+    def view(self) -> Placements:
+        if len(self._view.events) != len(self._recorder.log.events):
+            self._view = Placements(self.history())
+        return self._view
+
+    async def _settle(self) -> None:
+        def settled() -> bool:
+            return self.view().settled()
+
+        # A right state may be a passing one. The bound is for an orchestrator that flaps for ever.
+        for _ in range(10):
+            if not await self._waiting.until(settled, "the right state", self._patience()):
+                break
+            await self._waiting.watch(_SHORTEST_LOOK * max(self._scale, 1), lambda: not settled())
+            await self._recorder.drain()
+            if settled():
+                break
+        self._recorder.log.step(Action.FINAL, "look at the end state")
+
+    def _patience(self) -> float:
+        """A back-off that doubles has grown to about as long as the faults have lasted."""
+        lasted = time.monotonic() - self._first_fault if self._first_fault else 0
+        return self._waiting.patience + lasted
+
+    def _step(self, action: Action, text: str, **data: Any) -> None:
+        run(self._recorder.step(action, text, **data))
+
+    def _add_fault(self, rpc: str, volume: "Volume", label: str, **fault: Any) -> str:
+        name = f"fault-{next(self._numbers)}-{volume.id}"
+        match = {"volume_id": volume.id} | ({"node_id": FIRST} if rpc == PUBLISH else {})
+        self._recorder.labels[name] = label
+        self._waiting.planned_calls[rpc, volume.id] += fault.get("times") or 0
+        self._faults.append(name)
+        self._first_fault = self._first_fault or time.monotonic()
+        run(self._orchestrator.mock.add_fault(Fault(name=name, rpc=rpc, match=match, **fault)))
+        return name
+
+    def _wait_ended(self, name: str, label: str, rpc: str, times: int) -> None:
+        def ended() -> bool:
+            still_open = sum(call.fault == label for call in self._recorder.open_calls.values())
+            return self._recorder.fired[name] - still_open >= times
+
+        self.wait(ended, f"{rpc} to meet {label}" + f" {times} times" * (times > 1))
+
+
+class Volume:
+    """A single-node volume, which one workload on each node may ask for."""
+
+    def __init__(self, stage: Stage, id: str) -> None:
+        self._stage, self.id = stage, id
+
+    def use(self, node: str) -> None:
+        self._stage.wish(self.id, node, wanted=True)
+
+    def release(self, node: str) -> None:
+        self._stage.wish(self.id, node, wanted=False)
+
+    def move(self, old: str, new: str) -> None:
+        self.release(old)
+        self.use(new)
+
+    def on(self, node: str) -> Placement:
+        """What has happened to it there so far."""
+        return self._stage.view().of(self.id, node)
+
+    def wait_in_use(self, node: str) -> None:
+        def in_use() -> bool:
+            return bool(self.on(node).confirmed()) and not self._stage.view().misplaced(
+                self.on(node)
+            )
+
+        self._stage.wait(in_use, f"the workload on {node} to get {self.id}")

@@ -1,0 +1,152 @@
+"""Rules about the state that an orchestrator ends in, and about what it says of that state."""
+
+from collections.abc import Iterable, Iterator
+
+from conformance.history.calls import NEVER
+from conformance.history.steps import Action
+from conformance.rules.core import Finding, Kept
+from conformance.rules.orchestrator import blame
+from conformance.rules.orchestrator.blame import broken
+from conformance.rules.orchestrator.placements import Placement, Placements
+from conformance.rules.orchestrator.registry import REGISTRY, applies
+
+
+@REGISTRY.rule(
+    "release-unpublishes",
+    "baseline",
+    "spec",
+    must="unpublish a volume that no workload on the node uses any more, also if its publish "
+    "failed or timed out",
+    otherwise="The volume stays attached, takes one of the node's slots, and cannot move.",
+    fix="Record the attachment before the publish is sent, and not when it succeeds.",
+)
+@applies(at_end=True)
+def release_unpublishes(view: Placements) -> Iterator[Finding]:
+    released = (p for p in view if p.publishes and p.wish.changes and not p.wish.at(view.final))
+    return _end_state(view, (p for p in released if not _left_to_stricter_rule(view, p)))
+
+
+@REGISTRY.rule(
+    "move-converges",
+    "baseline",
+    "spec",
+    must="end with the volume on the new node alone, however slowly or badly the detach from the "
+    "old one goes; the new node may be the old one",
+    otherwise="The workload never starts in its new place.",
+    fix="Keep retrying both calls, and publish again after any unpublish, even one that failed.",
+)
+@applies(at_end=True)
+def move_converges(view: Placements) -> Iterator[Finding]:
+    for placement in view:
+        nodes = [placement, *view.elsewhere(placement)]
+        moved = sum(len(p.wish.set_to(True)) for p in nodes) > 1
+        if moved and any(p.wanted(view.final) for p in nodes) and not _excused(view, placement):
+            yield from _end_state(view, [placement])
+
+
+@REGISTRY.rule(
+    "controller-restart-converges",
+    "baseline",
+    "spec",
+    must="reach the right state when its controller is killed at any step, also while a call is "
+    "held",
+    otherwise="After a restart, a volume stays attached for ever, or a workload never starts.",
+    fix="Store each intent before acting on it, and take an unfinished one up again at start.",
+)
+@applies(at_end=True)
+def controller_restart_converges(view: Placements) -> Iterator[Finding]:
+    if restarts := view.marked(Action.RESTART):
+        yield from _end_state(view, (p for p in view if not _excused(view, p)), *restarts)
+
+
+@REGISTRY.rule(
+    "node-status-true",
+    "baseline",
+    "practice",
+    must="on Kubernetes, not list a volume in `volumesAttached` while its detach has failed or is "
+    "in doubt and a new pod wants it; and list one that is attached for a pod",
+    otherwise="The kubelet is told to mount a disk that may be gone, or never to mount one that is "
+    "there.",
+    fix="After a failed detach, mark the volume uncertain and attach it again before listing it. "
+    "After a detach that never began, list it again.",
+)
+@applies(kubernetes_only=True)
+def node_status_true(view: Placements) -> Iterator[Finding]:
+    for placement in view:
+        volume, node, listed = placement.volume, placement.node, placement.listed
+        doubts = [x.start for x in placement.unpublishes]
+        for at in sorted([*listed.set_to(True), *placement.wish.set_to(True), *doubts]):
+            after = at + 1
+            if listed.at(after) and placement.wanted(after) and not placement.confirmed(after):
+                last = [start for start in doubts if start <= at][-1:]
+                why = "its detach had failed or was in doubt" if last else "no publish was OK"
+                message = f"{node} listed {volume} in `volumesAttached` for a pod while {why}"
+                story = *last, listed.since(after), placement.wish.since(after)
+                yield broken(view, message, blame.for_listing(view, placement, after), at, *story)
+                break
+        end = view.final
+        if placement.publishes:
+            yield Kept()
+        if (
+            end < NEVER
+            and placement.wanted(end)
+            and placement.confirmed(end)
+            and not listed.at(end)
+        ):
+            message = f"{volume} is attached to {node} for a pod, but not in its `volumesAttached`"
+            culprit = blame.for_end_state(view, placement)
+            yield broken(view, message, culprit, end, listed.since(), *placement.story())
+
+
+@REGISTRY.rule(
+    "dead-node-unpublished",
+    "strict",
+    "practice",
+    must="unpublish from a node that was declared dead",
+    otherwise="The volume stays on the dead node until someone detaches it by hand.",
+    fix="When a node is removed, skip the unmount, and unpublish with the ID that it had.",
+)
+@applies(at_end=True)
+def dead_node_unpublished(view: Placements) -> Iterator[Finding]:
+    return _end_state(view, (p for p in view if p.died < view.final and p.attached.at(p.died)))
+
+
+@REGISTRY.rule(
+    "recreated-volume-attaches",
+    "strict",
+    "practice",
+    must="on Kubernetes, attach a volume whose PV was deleted, during a queued attach, and made "
+    "again under another name",
+    otherwise="The pod never starts, until someone deletes the old VolumeAttachment.",
+    fix="Replace a VolumeAttachment that names another PV than the one that is wanted.",
+)
+@applies(kubernetes_only=True, at_end=True)
+def recreated_volume_attaches(view: Placements) -> Iterator[Finding]:
+    for index, step in view.steps(Action.RECREATED):
+        wanted = (p for p in view if p.volume == step.data.get("volume") and p.wanted(view.final))
+        yield from _end_state(view, wanted, index)
+
+
+def _end_state(
+    view: Placements, placements: Iterable[Placement], *causes: int
+) -> Iterator[Finding]:
+    for placement in placements:
+        if problem := view.misplaced(placement, view.final):
+            culprit = blame.for_end_state(view, placement)
+            yield broken(view, problem, culprit, view.final, *causes, *placement.story())
+        else:
+            yield Kept()
+
+
+def _left_to_stricter_rule(view: Placements, placement: Placement) -> bool:
+    """Whether it is still attached in a situation that the baseline does not cover."""
+    last = placement.unfinished_unpublish(view.final)
+    beyond = placement.died < view.final or (last is not None and last.code == "NOT_FOUND")
+    return beyond and placement.attached.at(view.final)
+
+
+def _excused(view: Placements, placement: Placement) -> bool:
+    """Whether a stricter rule speaks for the volume, whichever node it is stuck on."""
+    nodes = [placement, *view.elsewhere(placement)]
+    recreated = any(view.steps(Action.RECREATED, volume=placement.volume))
+    return recreated or any(_left_to_stricter_rule(view, p) for p in nodes)

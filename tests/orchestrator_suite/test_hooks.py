@@ -1,0 +1,61 @@
+"""The suite through hooks: a correct orchestrator, missing hooks, and hooks that go wrong."""
+
+import sys
+
+import pytest
+
+from tests.attacher_suite.running import cli, outcomes, report, run
+from tests.orchestrator_suite.running import hook_options, run_toy
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_correct_orchestrator_passes_everything(tmp_path):
+    result = run_toy(tmp_path, "Correct", "--profile=strict", "--require-complete")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert report(tmp_path / "csi-report")["verdict"] == "conformant"
+    skipped = outcomes(tmp_path / "csi-report", "skip")
+    assert skipped.keys() == {"node-status-true", "recreated-volume-attaches"}
+    assert not (tmp_path / "toy/pid").exists(), "teardown did not run"
+    again = cli(tmp_path, "check", "csi-report", "--profile=strict", "--require-complete")
+    assert again.returncode == 0, again.stdout + again.stderr
+
+
+def test_a_missing_hook_is_named_and_mounting_is_optional(tmp_path):
+    cases = ["--case=restart-in-use-then-stay", "--case=node-dies-in-use", "--case=release-[ow]*"]
+    result = run_toy(tmp_path, "NeverMounts", *cases, without=("restart", "remove-node"))
+    assert result.returncode == 0, result.stdout + result.stderr
+    rules = {rule["id"]: rule for rule in report(tmp_path / "csi-report")["rules"]}
+    assert "needs --hook restart=COMMAND" in rules["controller-restart-converges"]["untested"]
+    assert "needs --hook remove-node=COMMAND" in rules["dead-node-unpublished"]["untested"]
+    assert rules["unpublish-names-node"]["outcome"] == "pass"
+
+
+def test_pytest_workers_take_turns_and_get_removed_nodes_back(tmp_path):
+    options = hook_options(tmp_path, "Correct", prefix="csi-")
+    options += ["--csi-case=node-*", "--csi-time-scale=0.2"]
+    pytest_run = [sys.executable, "-m", "pytest", "-n2", "--pyargs", "conformance.orchestrator"]
+    result = run(tmp_path, *pytest_run, *options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "2 passed" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("variant", "hooks", "options", "says"),
+    [
+        ("Correct", {"use": "sh -c 'echo no room; exit 7'"}, [], "exited with 7: no room"),
+        ("Correct", {"restart": "false"}, [], "the hook `restart` exited with 1"),
+        ("Correct", {"setup": "sleep 600"}, ["--call-timeout=1s"], "setup hook outlasted"),
+        ("Deaf", {}, [], "It never called the mock"),
+        ("Correct", {"without": ["release"]}, [], "--hook release=COMMAND is missing"),
+        ("Correct", {}, ["--hook=detach=true"], "with one of setup, use, release"),
+        ("Correct", {}, ["--kubernetes=1.34"], "--kubernetes is for the built-in Kubernetes"),
+    ],
+)
+def test_what_cannot_run_gets_one_message(tmp_path, variant, hooks, options, says):
+    result = run_toy(tmp_path, variant, "--case=restart-in-use-*", *options, **hooks)
+    errors = [line for line in result.stderr.splitlines() if line.startswith("error:")]
+    assert (result.returncode, len(errors)) == (2, 1), result.stdout + result.stderr
+    assert says in errors[0]
+    assert "Traceback" not in result.stderr
+    assert not (tmp_path / "toy/pid").exists(), "teardown did not run"
