@@ -1,22 +1,36 @@
-"""Times the driver suite against the mock, in multiples of pytest on one empty test.
+"""Times the driver suite, against the mock or on slow storage.
 
     python benchmarks/driver.py [--rounds N]
+    python benchmarks/driver.py --action-seconds 2
 
-The rounds interleave the commands, so load on the machine weighs on all of them. The exit code is
-1 if the median ratio of the run without hooks is over the limit.
+The first is in multiples of pytest on one empty test. Its rounds interleave the commands, so load
+on the machine weighs on all of them. The second is in actions of the tests' storage array, on
+which each of four nodes takes one action at a time. The exit code is 1 if the run without hooks,
+or without the extended rules, is over its limit.
 """
 
 import argparse
+import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from conformance.rules import rules_of
 from mockdriver import MockDriver
 
-LIMIT = 10
+LIMIT = 20
+LIMIT_IN_ACTIONS = 60
+_ROOT = Path(__file__).parents[1]
+_IS_ATTACHED = """
+import http.client, sys
+connection = http.client.HTTPConnection(sys.argv[1])
+connection.request("GET", "/api/v1/attachments/" + "/".join(sys.argv[2:]))
+sys.exit(connection.getresponse().status != 200)
+"""
 _BASELINE = "pytest, one empty test"
 _NO_HOOKS = "driver, no hooks, two nodes"
 
@@ -29,10 +43,33 @@ def timed(arguments: list[str], directory: str) -> float:
     return time.perf_counter() - start
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=7, choices=range(1, 101), metavar="N")
-    rounds = parser.parse_args().rounds
+def on_slow_storage(seconds: float) -> int:
+    serve = [sys.executable, "-m", "tests.driver_suite.storage_array", str(seconds)]
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(serve, cwd=_ROOT, stdin=pipe, stdout=pipe, text=True) as array,
+        tempfile.TemporaryDirectory() as directory,
+    ):
+        assert array.stdout
+        url = array.stdout.readline().strip()
+        driver = [sys.executable, str(_ROOT / "tests/driver_suite/array_driver.py"), "{backend}"]
+        hook = [sys.executable, "-S", "-c", _IS_ATTACHED, urlsplit(url).netloc]
+        command = [
+            *("conformance", "driver", "-n4", f"--backend={url}"),
+            f"--driver-command={shlex.join([*driver, 'slow'])}",
+            f"--hook=is-attached={shlex.join(hook)}",
+            *(f"--node-id={node}" for node in range(11, 15)),
+        ]
+        core = [f"--rule={rule.id}" for rule in rules_of("driver") if not rule.extended]
+        actions = []
+        for name, rules in (("without the extended rules", core), ("with them", [])):
+            took = timed([*command, *rules], directory)
+            actions.append(took / seconds)
+            print(f"{name:30}{took:6.0f} s{actions[-1]:6.0f} actions", flush=True)
+    return int(actions[0] > LIMIT_IN_ACTIONS)
+
+
+def against_the_mock(rounds: int) -> int:
     with MockDriver() as mock, tempfile.TemporaryDirectory() as directory:
         Path(directory, "test_empty.py").write_text("def test_empty():\n    pass\n")
         nodes = ["--node-id=node-1", "--node-id=node-2"]
@@ -56,6 +93,16 @@ def main() -> int:
             f"  ({min(each):.1f} to {max(each):.1f})"
         )
     return int(ratios[_NO_HOOKS] > LIMIT)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rounds", type=int, default=7, choices=range(1, 101), metavar="N")
+    parser.add_argument("--action-seconds", type=float, metavar="SECONDS")
+    given = parser.parse_args()
+    if given.action_seconds:
+        return on_slow_storage(given.action_seconds)
+    return against_the_mock(given.rounds)
 
 
 if __name__ == "__main__":

@@ -12,5 +12,5 @@ from conformance.cli.suites import run_suite
 @suite_options("driver")
 @workers_option("1")
 def command(workers: int | None, **options: Any) -> None:
-    """Check a CSI driver. With no --endpoint, test the mock."""
+    """Check a CSI driver. With no --endpoint or --driver-command, test the mock."""
     run_suite("driver", options, workers or 0)

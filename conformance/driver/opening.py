@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from conformance.driver.client.caller import Connection
+from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import Plugin, probe
+from conformance.driver.client.turns import Turns
+from conformance.driver.launch.remote import serve
+from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.options import DriverOptions
 from conformance.driver.resources.cleanup import sweep
-from conformance.driver.resources.guards import check_given_ids
+from conformance.driver.resources.guards import check_creating, check_given_ids
 from conformance.driver.resources.storage import Storage
 from conformance.run.settings import Settings
 
@@ -21,20 +23,29 @@ def prepare_driver(
 ) -> tuple[DriverOptions, Plugin, dict[str, Any]]:
     """Open the user's driver, or else a mock. The last result is for `join_driver`."""
     options, mock = DriverOptions.parse(settings), None
-    if not options.endpoint:
+    if options.driver_command:
+        options = launch(options, stack)
+    elif not options.endpoint:
         from conformance.driver import selftest  # A vendor's run need not load the mock.
 
         mock = selftest.start_mock(stack)
         options = selftest.on_mock(options, stack, **mock)
-    plugin = open_driver(options, directory, stack)
-    return options, plugin, {"plugin": asdict(plugin), "mock": mock}
+    plugin = open_driver(options, directory, stack, try_creating=True)
+    reached = {"endpoint": options.endpoint, "supervisor": options.supervisor}
+    return options, plugin, {"plugin": asdict(plugin), "mock": mock, "reached": reached}
+
+
+def launch(options: DriverOptions, stack: ExitStack) -> DriverOptions:
+    """Start the --driver-command. It runs until `stack` closes."""
+    supervisor = Supervisor(options, stack)
+    return replace(options, endpoint=supervisor.endpoint, supervisor=serve(supervisor, stack))
 
 
 def join_driver(
     settings: Settings, shared: Mapping[str, Any], directory: Path, stack: ExitStack
 ) -> Callable[[], Storage]:
     """The `storage_factory` of the driver that `prepare_driver` opened, in any process."""
-    options = DriverOptions.parse(settings)
+    options = replace(DriverOptions.parse(settings), **shared["reached"])
     if mock := shared["mock"]:
         from conformance.driver import selftest
 
@@ -42,7 +53,9 @@ def join_driver(
     return storage_factory(options, Plugin(**shared["plugin"]), directory, stack)
 
 
-def open_driver(options: DriverOptions, directory: Path, stack: ExitStack) -> Plugin:
+def open_driver(
+    options: DriverOptions, directory: Path, stack: ExitStack, try_creating: bool = False
+) -> Plugin:
     """Probe the driver, once a run. When `stack` closes, the whole run's ledger is cleaned up."""
     connection = Connection(options.endpoint)
     stack.callback(connection.close)
@@ -50,6 +63,8 @@ def open_driver(options: DriverOptions, directory: Path, stack: ExitStack) -> Pl
     storage = Storage(connection, options, plugin, directory)
     stack.callback(sweep, storage)
     check_given_ids(storage)
+    if try_creating:
+        check_creating(storage)
     return plugin
 
 
@@ -59,4 +74,10 @@ def storage_factory(
     """Connect this process. The result makes one case's `Storage`."""
     connection = Connection(options.endpoint)
     stack.callback(connection.close)
-    return partial(Storage, connection, options, plugin, directory)
+    turns = Turns(directory, plugin.nodes)
+
+    def new_storage() -> Storage:
+        connection.reconnect()  # Another process's case may have restarted the driver.
+        return Storage(connection, options, plugin, directory, turns)
+
+    return new_storage

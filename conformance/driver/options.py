@@ -2,11 +2,16 @@
 
 import math
 import re
+import shlex
+import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from os.path import expanduser
+from urllib.parse import urlsplit
 
 from conformance.driver.client.hooks import Hook, parse_hooks
+from conformance.driver.manifests import StorageClass, load_secret, load_storage_class
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
 from conformance.errors import UsageError
 from conformance.run.options import Options, flag
@@ -16,6 +21,16 @@ from mockdriver.support.durations import parse_duration
 from mockdriver.support.errors import InputError
 from mockdriver.support.spelling import choose
 
+SOCKET, BACKEND = "{csi_socket}", "{backend}"
+SITUATIONS = (
+    "volume-deleted-while-attached",
+    "node-deleted-while-attached",
+    "node-deleted-after-detach",
+    "detached-by-hand",
+    "second-node",
+    "backend-failure",
+)
+"""What a vendor may declare impossible. Each needs something of the back end, not of the driver."""
 ACCESS_MODES = (
     "SINGLE_NODE_WRITER",
     "SINGLE_NODE_READER_ONLY",
@@ -36,6 +51,15 @@ _NEED_ENDPOINT = (
     "absent_node_id",
     "absent_volume_id",
     "hook",
+    "secret",
+    "storage_class",
+    "topology",
+    "cannot_arise",
+)
+_ALTERNATIVES = (
+    ("endpoint", "driver_command"),
+    ("secrets", "secret"),
+    ("parameters", "storage_class"),
 )
 _UNITS = {"": 1} | {
     letter + binary: base**power
@@ -47,11 +71,21 @@ _UNITS = {"": 1} | {
 @dataclass(frozen=True)
 class DriverOptions:
     endpoint: str = ""
-    """Empty in a self-test, until the mock has started."""
+    """Empty in a self-test or with a `driver_command`, until the driver has started."""
+    driver_command: tuple[str, ...] = field(default=(), repr=False)
+    backend: str = field(default="", repr=False)
+    supervisor: str = ""
+    """Where the process that runs `driver_command` is reached, once it has started."""
     node_endpoint: str = ""
     node_ids: tuple[str, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
     parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
+    fs_type: str = ""
+    mount_flags: tuple[str, ...] = field(default=(), repr=False)
+    topology: Mapping[str, str] = field(default_factory=dict)
+    name_prefix: str = ""
+    cannot_arise: Mapping[str, str] = field(default_factory=dict)
+    """The vendor's reasons, by situation."""
     volume_size: int = 1024**3
     access_type: str = Options.access_type
     access_mode: str = Options.access_mode
@@ -68,18 +102,26 @@ class DriverOptions:
         """Raises `UsageError`."""
         _check_combination(settings)
         timeout = parse_call_timeout(settings.call_timeout)
-        secrets, parameters = settings.secrets, settings.parameters
+        manifest, parameters = settings.storage_class, settings.parameters
+        storage_class = load_storage_class(manifest) if manifest else StorageClass()
         return cls(
             endpoint=_endpoint("endpoint", settings.endpoint),
+            driver_command=_command(settings.driver_command, settings.backend),
+            backend=_url(settings.backend),
             node_endpoint=_endpoint("node_endpoint", settings.node_endpoint),
             node_ids=tuple(dict.fromkeys(settings.node_id)),
-            secrets=load_secrets(secrets) if secrets else Secrets(),
-            parameters=load_parameters(parameters) if parameters else {},
+            secrets=_secrets(settings, storage_class),
+            parameters=load_parameters(parameters) if parameters else storage_class.parameters,
+            fs_type=storage_class.fs_type,
+            mount_flags=storage_class.mount_flags,
+            topology=_pairs("topology", settings.topology) or storage_class.topology,
+            name_prefix=_prefix(settings.volume_name_prefix or ""),
+            cannot_arise=_declarations(settings.cannot_arise),
             volume_size=_size(settings.volume_size),
             access_type=_choice("access_type", settings.access_type, ("mount", "block")),
             access_mode=_choice("access_mode", settings.access_mode, ACCESS_MODES),
             volume_id=settings.volume_id or "",
-            volume_context=_context(settings.volume_context),
+            volume_context=_pairs("volume_context", settings.volume_context),
             absent_node_id=settings.absent_node_id or "",
             absent_volume_id=settings.absent_volume_id or "",
             hooks=parse_hooks(settings.hook, timeout),
@@ -91,13 +133,26 @@ class DriverOptions:
 def _check_combination(settings: Settings) -> None:
     given = settings.given
     for key in _NEED_ENDPOINT:
-        if key in given and "endpoint" not in given:
-            raise UsageError(f"{flag(key)} needs --endpoint; without it, only the mock is tested")
+        if key in given and "endpoint" not in given and "driver_command" not in given:
+            raise UsageError(
+                f"{flag(key)} needs --endpoint or --driver-command; "
+                "without one, only the mock is tested"
+            )
+    for one, other in _ALTERNATIVES:
+        if one in given and other in given:
+            raise UsageError(f"give either {flag(one)} or {flag(other)}")
     if "volume_context" in given and "volume_id" not in given:
         raise UsageError("--volume-context needs --volume-id")
     if "volume_id" in given and given["volume_id"] == given.get("absent_volume_id"):
         raise UsageError("--absent-volume-id is the same as --volume-id")
-    for key in ("node_id", "volume_id", "volume_context", "absent_node_id", "absent_volume_id"):
+    for key in (
+        "node_id",
+        "volume_id",
+        "volume_context",
+        "absent_node_id",
+        "absent_volume_id",
+        "topology",
+    ):
         texts = getattr(settings, key) or ()
         if not "".join(texts).isprintable():
             raise UsageError(f"{flag(key)} has a line break or another unprintable character")
@@ -135,12 +190,62 @@ def _size(text: str) -> int:
     return size
 
 
-def _context(pairs: Collection[str]) -> dict[str, str]:
-    context: dict[str, str] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
+def _pairs(option: str, texts: Collection[str], form: str = "KEY=VALUE") -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
         if not key or not equals:
-            raise UsageError("--volume-context takes KEY=VALUE")
-        if context.setdefault(key, value) != value:
-            raise UsageError(f"--volume-context has two values for {key!r}")
-    return context
+            raise UsageError(f"{flag(option)} takes {form}")
+        if pairs.setdefault(key, value) != value:
+            raise UsageError(f"{flag(option)} has two values for {key!r}")
+    return pairs
+
+
+def _declarations(texts: Collection[str]) -> dict[str, str]:
+    pairs = _pairs("cannot_arise", texts, "SITUATION=REASON")
+    if not all(reason.strip() for reason in pairs.values()):
+        raise UsageError("--cannot-arise needs a reason after the =, for the report to show")
+    return {_choice("cannot_arise", key, SITUATIONS): why.strip() for key, why in pairs.items()}
+
+
+def _secrets(settings: Settings, storage_class: StorageClass) -> Secrets:
+    if settings.secret:
+        return load_secret(settings.secret, storage_class)
+    return load_secrets(settings.secrets) if settings.secrets else Secrets()
+
+
+def _prefix(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]{0,64}", text, re.ASCII):
+        raise UsageError("--volume-name-prefix takes up to 64 letters, digits, '.', '-' and '_'")
+    return text
+
+
+def _command(text: str | None, backend: str | None) -> tuple[str, ...]:
+    if backend and BACKEND not in (text or ""):
+        raise UsageError(f"--backend needs a --driver-command that has {BACKEND} for the API's URL")
+    if not text:
+        return ()
+    if BACKEND in text and not backend:
+        raise UsageError(f"--driver-command has {BACKEND}, so it needs --backend URL")
+    try:
+        program, *arguments = shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"--driver-command: {str(error).lower()}") from None
+    if re.match(r"\w+=", program):  # Its value may be a password.
+        raise UsageError("--driver-command: no shell runs it, so write `env NAME=... PROGRAM`")
+    if not shutil.which(program := expanduser(program)):  # noqa: PTH111 (Path would drop "./")
+        raise UsageError(f"--driver-command: {program!r} is not an executable program")
+    return (program, *arguments)
+
+
+def _url(text: str | None) -> str:
+    if not text:
+        return ""
+    try:
+        url = urlsplit(text := text.strip())
+        fit = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        fit = False
+    if not fit or re.search(r"\s", text):  # It may hold a password, so it is not quoted.
+        raise UsageError("--backend must be a URL such as https://api.example.org")
+    return text

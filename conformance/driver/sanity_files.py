@@ -17,6 +17,7 @@ _SECTIONS = {
         "ControllerUnpublishVolume",
     )
 } | {"ControllerValidateVolumeCapabilitiesSecret": "ValidateVolumeCapabilities"}
+SECRET_RPCS = tuple(_SECTIONS.values())
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def load_secrets(path: Path) -> Secrets:
         if name := find(key, _SECTIONS):
             if _SECTIONS[name] in by_rpc:
                 raise UsageError(f"{source}: {name} is given twice")
-            by_rpc[_SECTIONS[name]] = _strings(section, f"{source}: {name}")
+            by_rpc[_SECTIONS[name]] = string_map(section, f"{source}: {name}")
         elif meant := _misspelt(key):
             raise UsageError(f"{source}: unknown key '{show_key(key)}'; did you mean {meant}?")
         if isinstance(section, dict):
@@ -49,7 +50,7 @@ def load_secrets(path: Path) -> Secrets:
 
 
 def load_parameters(path: Path) -> dict[str, str]:
-    return _strings(_load(path, "--parameters"), f"--parameters {path}")
+    return string_map(_load(path, "--parameters"), f"--parameters {path}")
 
 
 def _is_section(value: object) -> bool:
@@ -79,7 +80,7 @@ def _mapping(value: object, source: str) -> dict[str, object]:
     return value
 
 
-def _strings(value: object, source: str) -> dict[str, str]:
+def string_map(value: object, source: str) -> dict[str, str]:
     strings = {}
     for key, item in _mapping(value, source).items():
         if item is None and (":" in key or "=" in key):

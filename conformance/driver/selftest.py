@@ -3,26 +3,54 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from conformance.driver.client.hooks import Hook, Result
+from conformance.driver.launch.remote import Remote, serve
 from conformance.driver.options import DriverOptions
 from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.process.children import private_directory
 from mockdriver import Client, Config, Fault, MockDriver
 
 _NODES = ("node-1", "node-2")
 # Long enough for calls to overlap, and for a caller to give up on one.
 _CALL_SECONDS = 0.002
+_OUTAGE = Fault(name="outage", rpc="*Volume*", reply="INTERNAL", message="the back end is down")
+
+
+class RestartableMock:
+    """A restart keeps the addresses and the back end's state."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        folder = stack.enter_context(private_directory())
+        self.endpoint, self.control = f"unix://{folder}/csi.sock", f"unix://{folder}/control.sock"
+        faults = [Fault(rpc=rpc, delay=_CALL_SECONDS) for rpc in (PUBLISH, UNPUBLISH)]
+        self._new = partial(
+            MockDriver,
+            Config(nodes=_NODES, faults=faults),
+            endpoint=self.endpoint,
+            control=self.control,
+            state_file=folder / "state.json",
+        )
+        self._running = stack.enter_context(ExitStack())
+        self.restart()
+
+    def restart(self) -> None:
+        self._running.close()
+        self._running.enter_context(self._new())
 
 
 def start_mock(stack: ExitStack) -> dict[str, str]:
     """Returns the addresses that `on_mock` takes."""
-    faults = [Fault(rpc=rpc, delay=_CALL_SECONDS) for rpc in (PUBLISH, UNPUBLISH)]
-    mock = stack.enter_context(MockDriver(Config(nodes=_NODES, faults=faults)))
-    return {"endpoint": mock.endpoint, "control": mock.control}
+    mock = RestartableMock(stack)
+    return {"endpoint": mock.endpoint, "control": mock.control, "owner": serve(mock, stack)}
 
 
-def on_mock(options: DriverOptions, stack: ExitStack, endpoint: str, control: str) -> DriverOptions:
+def on_mock(
+    options: DriverOptions, stack: ExitStack, endpoint: str, control: str, owner: str
+) -> DriverOptions:
     hooks = mock_hooks(stack.enter_context(Client(control)))
+    hooks["restart-driver"] = _silent(Remote(owner).restart)
     return replace(options, endpoint=endpoint, node_ids=_NODES, hooks=hooks)
 
 
@@ -37,10 +65,12 @@ def mock_hooks(mock: Client) -> dict[str, Hook]:
         "delete-volume": _silent(mock.delete_volume),
         "create-node": _silent(mock.add_node),
         "delete-node": _silent(mock.delete_node),
+        "break-backend": _silent(lambda: mock.add_fault(_OUTAGE, first=True)),
+        "mend-backend": _silent(lambda: mock.clear_faults("outage")),
     }
 
 
-def _silent(action: Callable[..., None]) -> Hook:
+def _silent(action: Callable[..., object]) -> Hook:
     def hook(*ids: str) -> Result:
         action(*ids)
         return Result(0)

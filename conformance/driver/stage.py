@@ -1,190 +1,132 @@
 """What a driver scenario acts on."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 
-from conformance.driver.client.caller import CONNECT_SECONDS, Answer
-from conformance.driver.client.waiting import Wait
-from conformance.driver.resources.storage import Storage, Volume
-from conformance.driver.resources.witness import Witness
+import grpc
+
+from conformance.driver.client.caller import Answer
+from conformance.driver.outages import Outages
+from conformance.driver.races import AT_WRITE, Races
+from conformance.driver.resources.storage import Volume
+from conformance.driver.verbs import OPPOSITE, Inapplicable, Verbs
 from conformance.errors import CannotRun, Stalled
-from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH
 from conformance.history.steps import Action
+from conformance.rules.driver.calls import BUSY
+
+__all__ = ["AT_WRITE", "OPPOSITE", "DriverStage", "Inapplicable", "Volume"]
 
 _SHARED_MODES = ("MULTI_NODE_MULTI_WRITER", "MULTI_NODE_READER_ONLY")
 # Any other error may be transient, so it does not show that a feature is lacking.
 _NOT_OFFERED = frozenset(
     {"INVALID_ARGUMENT", "FAILED_PRECONDITION", "ALREADY_EXISTS", "OUT_OF_RANGE", "UNIMPLEMENTED"}
 )
-# When to give up on a call, as shares of the time that it usually takes.
-_GIVE_UP_AT = (0.5, 0.25, 0.1, 0, 0, 0, 0, 0)
-_OVERLAP_ROUNDS = 8
-_HANDLER_START_SECONDS = 0.01
-_SHORTEST_WINDOW = 0.1
+_FULL = "RESOURCE_EXHAUSTED"
 
 
-class Inapplicable(Exception):
-    """The situation cannot arise with this driver. `fact` tells the rules why."""
+class DriverStage(Verbs):
+    @cached_property
+    def races(self) -> Races:
+        return Races(self)
 
-    def __init__(self, fact: str, text: str) -> None:
-        super().__init__(text)
-        self.fact = fact
+    @cached_property
+    def outages(self) -> Outages:
+        return Outages(self)
 
+    def needs_read_only(self) -> None:
+        if "PUBLISH_READONLY" not in self.storage.plugin.capabilities:
+            raise Inapplicable(Action.NO_READ_ONLY, "the driver takes no readonly flag")
 
-class DriverStage:
-    """`publish` and `unpublish` leave the answer to the rules. `attach` and `detach` need OK."""
+    def publish_without(self, field: str, volume: Volume) -> Answer:
+        node = "" if field == "node_id" else self.node
+        request = self.storage.request(PUBLISH, volume, node)
+        request.ClearField(field)
+        return self.storage.caller.call(PUBLISH, request, expect=["INVALID_ARGUMENT"])
 
-    def __init__(self, storage: Storage, claim_given_volume: Callable[[], object]) -> None:
-        self.storage = storage
-        self.node = storage.plugin.nodes[0]
-        self.witness = Witness(storage)
-        self._claim = claim_given_volume
-        self._gone: set[str] = set()
+    def send_for_any_answer(self, rpc: str, volume: Volume, node: str) -> None:
+        self.storage.send(rpc, volume, node, expect={code.name for code in grpc.StatusCode} - BUSY)
 
-    def needs_hooks(self, *names: str) -> None:
-        self.storage.hooks.require(*names)
-
-    def needs_single_node_mode(self) -> None:
-        if not self.storage.options.access_mode.startswith("SINGLE_NODE"):
-            raise CannotRun("needs a single-node --access-mode")
-
-    def needs_listing(self) -> None:
-        if not self.storage.plugin.lists_nodes:
-            raise Inapplicable(Action.NO_LISTING, "the driver does not list published nodes")
-
-    def second_node(self) -> str:
-        if len(self.storage.plugin.nodes) > 1:
-            return self.storage.plugin.nodes[1]
-        if "create-node" not in self.storage.hooks:
-            raise CannotRun("needs two nodes: give --node-id twice, or --hook create-node=COMMAND")
-        return self.storage.create_node()
-
-    def absent_node(self) -> str:
-        node = self.storage.absent_node()
-        self._gone.add(node)
-        return node
-
-    def volume(self) -> Volume:
-        if self.storage.options.volume_id:
-            self._claim()
-        return self.storage.volume()
-
-    def own_volume(self) -> Volume:
-        """A volume that the suite created, and so may delete or damage."""
+    def attached_volumes(self, most: int) -> list[Volume]:
+        """At least two on the case's node, and as many as its limit and the quota allow."""
         self.storage.require_own_volumes()
-        return self.storage.volume()
+        volumes = [self.volume()]
+        self.attach_watched(volumes[0], self.node)
+        while len(volumes) < most:
+            outcome = self._one_more_attached()
+            if isinstance(outcome, Volume):
+                volumes.append(outcome)
+            elif len(volumes) > 1:
+                break
+            elif outcome.code == _FULL:
+                raise Inapplicable(Action.ONE_VOLUME, f"a second volume is refused with {outcome}")
+            else:
+                raise Stalled(f"a second volume for {self.node} failed with {outcome}")
+        return volumes
 
-    def multi_node_volume(self) -> Volume:
-        options = self.storage.options
-        if options.access_mode in _SHARED_MODES:
-            return self.volume()
-        if options.volume_id:
-            raise Inapplicable(Action.NO_MULTI_NODE, "the given volume is for one node at a time")
-        created = self.storage.try_create(_SHARED_MODES[0])
-        if isinstance(created, Volume):
-            return created
-        if created.code not in _NOT_OFFERED:
-            raise Stalled(f"CreateVolume failed with {created}")
-        raise Inapplicable(Action.NO_MULTI_NODE, "the driver made no multi-node volume")
-
-    def missing_volume(self) -> Volume:
-        if self.storage.options.absent_volume_id:
-            self._claim()
-        volume = self.storage.missing_volume()
-        self._gone.add(volume.id)
+    def _one_more_attached(self) -> Volume | Answer:
+        volume = self.storage.try_create(self.storage.options.access_mode)
+        if isinstance(volume, Volume):
+            self.witness.before_publish(volume, self.node)
+            if not (answer := self.publish(volume, self.node)).ok:
+                return answer
+            self.witness.after_publish(volume, self.node)
         return volume
 
-    def delete_behind_driver(self, volume: Volume) -> None:
-        self.storage.delete_behind_driver(volume)
-        self._gone.add(volume.id)
+    def volume_on_both(self, second: str, must: bool = False) -> Volume:
+        """A multi-node volume that the case's node and `second` have. Each kind is tried.
 
-    def publish(self, volume: Volume, node: str, insist: bool = False) -> Answer:
-        answer = self.storage.send(PUBLISH, volume, node, insist)
-        if self._gone.isdisjoint((volume.id, node)):
-            self.witness.note_publish(volume, node, answer.ok)
-        return answer
+        If the second node `must` take it, the first volume is returned whatever it answers.
+        """
+        for volume, optional in self._multi_node_volumes():
+            self.witness.before_publish(volume, self.node)
+            if optional and not self.publish(volume, self.node).ok:
+                continue
+            self.attach(volume, self.node)
+            self.witness.after_publish(volume, self.node)
+            self.witness.before_publish(volume, second)
+            answer = self.storage.send(PUBLISH, volume, second)
+            if answer.ok:
+                self.witness.after_publish(volume, second)
+                return volume
+            if must:
+                self.witness.note_publish(volume, second, ok=False)
+                return volume
+            if answer.code not in _NOT_OFFERED and not optional:
+                raise Stalled(f"the publish to {second} failed with {answer}")
+            self.detach(volume, self.node)
+        raise Inapplicable(Action.NO_MULTI_NODE, "no kind of volume could be had on two nodes")
 
-    def unpublish(self, volume: Volume, node: str, insist: bool = False) -> Answer:
-        return self.storage.send(UNPUBLISH, volume, node, insist)
+    def _multi_node_volumes(self) -> Iterator[tuple[Volume, bool]]:
+        """Each with whether any error rules its kind out, as it does for the rarer kinds."""
+        options = self.storage.options
+        if options.access_mode in _SHARED_MODES:
+            yield self.volume(), False
+            return
+        if options.volume_id:
+            return
+        types = dict.fromkeys((options.access_type, "block"))
+        for number, (mode, type) in enumerate((m, t) for m in _SHARED_MODES for t in types):
+            optional = number > 0
+            created = self.storage.try_create(mode, type, may_refuse=optional)
+            if isinstance(created, Volume):
+                flag = "PUBLISH_READONLY" in self.storage.plugin.capabilities
+                yield replace(created, read_only=flag and mode.endswith("READER_ONLY")), optional
+            elif created.code not in _NOT_OFFERED and not optional:
+                raise Stalled(f"CreateVolume failed with {created}")
 
-    def send(self, rpc: str, volume: Volume, node: str, insist: bool = False) -> Answer:
-        return (self.publish if rpc == PUBLISH else self.unpublish)(volume, node, insist)
-
-    def attach(self, volume: Volume, node: str) -> Answer:
-        return self._must(PUBLISH, volume, node)
-
-    def detach(self, volume: Volume, node: str) -> Answer:
-        return self._must(UNPUBLISH, volume, node)
-
-    def attach_watched(self, volume: Volume, node: str) -> Answer:
-        """Attach, so that `look` can later tell whether that has changed."""
-        self.witness.before_publish(volume, node)
-        answer = self.attach(volume, node)
-        self.witness.after_publish(volume, node)
-        return answer
-
-    def attach_to_both(self, volume: Volume, first: str, second: str) -> None:
-        self.attach_watched(volume, first)
-        self.witness.before_publish(volume, second)
-        answer = self.storage.send(PUBLISH, volume, second)
-        if not answer.ok and answer.code not in _NOT_OFFERED:
-            raise Stalled(f"the publish to {second} failed with {answer}")
-        if not answer.ok:
-            raise Inapplicable(Action.NO_MULTI_NODE, "the driver refused a second node")
-        self.witness.after_publish(volume, second)
-
-    def look(self, volume: Volume, node: str) -> None:
-        self.witness.look(volume, node, volume_exists=volume.id not in self._gone)
-
-    def unpublish_everywhere(self, volume: Volume) -> Answer:
-        if self.storage.options.volume_id and not volume.single_node:
-            raise CannotRun(
-                "could detach --volume-id from nodes that use it; leave that option out"
-            )
-        return self.unpublish(volume, "")
-
-    def overlap(
-        self, volume: Volume, *calls: tuple[str, str], reset: Callable[[], object]
-    ) -> list[Answer]:
-        """Have these (method, node) calls open at once. `reset` sets up each round."""
-        for _ in range(_OVERLAP_ROUNDS):
-            reset()
-            requests = [(rpc, self.storage.request(rpc, volume, node)) for rpc, node in calls]
-            answers, overlapped = self.storage.caller.together(requests)
-            for (rpc, node), answer in zip(calls, answers, strict=True):
-                if rpc == PUBLISH:
-                    self.witness.note_publish(volume, node, answer.ok)
-            if overlapped:
-                return answers
-        raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
-
-    def abandon(self, rpc: str, volume: Volume, node: str) -> None:
-        """Give up on a call while the driver is still working on it."""
-        usual = {PUBLISH: self.attach_watched(volume, node).seconds}
-        usual[UNPUBLISH] = self.detach(volume, node).seconds
-        caller = self.storage.caller
-        for attempt, share in enumerate(_GIVE_UP_AT):
-            if rpc == UNPUBLISH:
-                self.attach(volume, node)
-            elif attempt:
-                self.detach(volume, node)
-            request = self.storage.request(rpc, volume, node)
-            if caller.give_up(rpc, request, share * usual[rpc]).abandoned:
-                # Let it reach its handler, or the next call could overtake it by chance.
-                caller.connection.answers(CONNECT_SECONDS)
-                time.sleep(_HANDLER_START_SECONDS * self.storage.options.time_scale)
-                return
-        raise Inapplicable(Action.TOO_FAST, "the driver answered before the suite could give up")
-
-    def let_late_work_land(self) -> None:
-        seconds = max(_SHORTEST_WINDOW, 2 * self.storage.caller.slowest)
-        Wait("late work to land").sleep(seconds * self.storage.options.time_scale)
-
-    def _must(self, rpc: str, volume: Volume, node: str) -> Answer:
-        answer = self.storage.send(rpc, volume, node, insist=True)
-        if not answer.ok:
-            hint = "; a longer --call-timeout may help" if answer.abandoned else ""
-            raise Stalled(f"to set the case up, {rpc} for {node} had to succeed: {answer}{hint}")
-        if rpc == PUBLISH:
-            self.witness.note_publish(volume, node, True)
-        return answer
+    def control(self) -> None:
+        """Make plain calls on a new volume. If they go wrong too, the fault is a basic one."""
+        self.storage.caller.step(Action.CONTROL, "see whether undisturbed calls go wrong too")
+        with suppress(CannotRun, Stalled, Inapplicable):
+            volume = self.own_volume()
+            self.attach_watched(volume, self.node)
+            self.publish(volume, self.node)
+            self.detach(volume, self.node)
+            self.look(volume, self.node)
+            self.unpublish(volume, self.node)
+            if volume.single_node and len(self.witness.nodes) > 1:
+                self.attach(volume, self.node)
+                self.publish(volume, self.second_node(), expect=["FAILED_PRECONDITION"])

@@ -1,22 +1,27 @@
-"""How the driver suite's cases are set up and run."""
+"""How the driver suite is set up, and what its report says beside the rules."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from filelock import FileLock
-
-from conformance.driver import test_converge, test_missing, test_publish, test_unpublish
-from conformance.driver.client.caller import CONNECT_SECONDS
+from conformance.driver import (
+    test_converge,
+    test_missing,
+    test_outages,
+    test_publish,
+    test_unpublish,
+)
 from conformance.driver.opening import join_driver, prepare_driver
-from conformance.driver.resources.cleanup import clean_up, left_behind
-from conformance.driver.resources.storage import Storage
-from conformance.driver.stage import DriverStage, Inapplicable
-from conformance.errors import CannotRun, SetupError, Stalled
-from conformance.history.events import End, Header, History, Recording, Reply, Skip, Subject
+from conformance.driver.resources.cleanup import left_behind
+from conformance.driver.runner import DriverRunner
+from conformance.history.calls import CallIndex
+from conformance.history.events import History, Subject
+from conformance.history.steps import Action
 from conformance.report.results import Section
-from conformance.run.cases import Case, cases_in
+from conformance.report.text import counted
+from conformance.run.cases import cases_in
 from conformance.run.settings import Settings
+from conformance.run.store import Store
 from conformance.run.suite import Prepared, Runner, Suite
 
 
@@ -28,60 +33,43 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
 
 def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
     new_storage = join_driver(settings, prepared.shared, directory, stack)
-    return lambda case: record(case, prepared.subject, new_storage(), directory)
+    names = Store(directory.parent).selection().cases.get("driver", ())
+    planned = [case for name, case in DRIVER_SUITE.cases.items() if name in names]
+    selected = settings.selected("attacher", "driver")
+    return DriverRunner(prepared.subject, new_storage, directory, selected, planned)
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
-    return left_behind(directory)
+    return [*_coverage(histories), *left_behind(directory)]
 
 
-def record(case: Case, subject: Subject, storage: Storage, directory: Path) -> Recording:
-    """Play a case and clean up. After an interrupt or an error, the run's sweep does that."""
-    log = storage.log
-    with ExitStack() as claims:
-        lock = FileLock(directory / "given-volume.lock")
-        _play(case, DriverStage(storage, lambda: claims.enter_context(lock)))
-        _check_still_there(storage)
-        log.add(End(log.now()))
-        clean_up(storage)
-    header = Header(
-        case.name,
-        subject,
-        case.rules,
-        case.summary,
-        driver=storage.plugin.name,
-        time_scale=storage.options.time_scale,
-    )
-    return Recording(History(header, tuple(log.events)), "".join(log.notes))
+def _coverage(histories: Sequence[History]) -> list[Section]:
+    """What a pass leaves out without making the verdict `partial`."""
+    indexes = [CallIndex(history) for history in histories]
+    declared = {
+        str(step.data.get("situation")): step.text
+        for index in indexes
+        for _, step in index.steps(Action.CANNOT_ARISE)
+    }
+    rows = [("Not tested", text) for text in declared.values()]
+    if no_relay := any(index.marked(Action.NO_RELAY) for index in indexes):
+        rows.append(("Not tested", "the failure of a single request, which needs --backend"))
+    caveat = f"{counted(len(declared), 'situation')} declared impossible" if declared else ""
+    data = {"cannot_arise": declared, "whole_back_end_only": no_relay}
+    section = Section("coverage", "What this verdict covers", rows, data, caveat=caveat)
+    return [section] if rows else []
 
 
-def _play(case: Case, stage: DriverStage) -> None:
-    storage, log = stage.storage, stage.storage.log
-    try:
-        case.run(stage)
-        stage.witness.check_refusals()
-    except Inapplicable as stop:
-        storage.caller.step(stop.fact, str(stop))
-    except CannotRun as stop:
-        log.add(Skip(log.now(), str(stop)))
-    except Stalled as stop:
-        log.doubt(str(stop))
-
-
-def _check_still_there(storage: Storage) -> None:
-    """Otherwise every remaining case would retry until --call-timeout."""
-    codes = [event.code for event in storage.log.events if isinstance(event, Reply)]
-    connection = storage.caller.connection
-    seconds = CONNECT_SECONDS * storage.options.time_scale
-    if codes[-1:] == ["UNAVAILABLE"] and not connection.answers(seconds):
-        raise SetupError(f"the driver at {connection.endpoint} stopped answering")
-
-
+# A report tells of a rule through its first failing case, so the plain ones come first.
 DRIVER_SUITE = Suite(
     "driver",
-    cases_in(test_converge, test_missing, test_publish, test_unpublish),
+    cases_in(test_unpublish, test_publish, test_missing, test_converge, test_outages),
     prepare,
     runner,
     attempts=2,
+    not_covered=(
+        "The Node service: staging, mounting and the data on a volume.",
+        "Snapshots, expansion, and creating and deleting volumes beyond what the cases need.",
+    ),
     sections=sections,
 )

@@ -1,7 +1,6 @@
 """Unpublishing when the volume or the node is gone."""
 
-from conformance.driver.resources.storage import Volume
-from conformance.driver.stage import DriverStage
+from conformance.driver.stage import DriverStage, Volume
 from conformance.run.cases import checks
 
 
@@ -24,10 +23,12 @@ def test_volume_deleted_after_detach(stage: DriverStage) -> None:
 @checks("unpublish-missing-volume-ok")
 def test_volume_deleted_while_attached(stage: DriverStage) -> None:
     """An operator deletes an attached volume in the back end."""
-    stage.needs_hooks("delete-volume")
+    with stage.bringing_about("volume-deleted-while-attached"):
+        stage.needs_hooks("delete-volume")
     volume = stage.own_volume()
     stage.attach_watched(volume, stage.node)
-    stage.delete_behind_driver(volume)
+    with stage.bringing_about("volume-deleted-while-attached"):
+        stage.delete_behind_driver(volume)
     _unpublish_watched(stage, volume, stage.node)
 
 
@@ -55,6 +56,8 @@ def test_missing_node_volume_in_use(stage: DriverStage) -> None:
 @checks("unpublish-missing-node-ok")
 def test_node_deleted_after_detach(stage: DriverStage) -> None:
     """The node has been drained and deleted when a repeated unpublish arrives."""
+    with stage.bringing_about("node-deleted-after-detach"):
+        stage.needs_hooks("create-node", "delete-node")
     node = stage.storage.create_node()
     volume = stage.volume()
     stage.attach(volume, node)
@@ -63,16 +66,18 @@ def test_node_deleted_after_detach(stage: DriverStage) -> None:
     stage.unpublish(volume, node)
 
 
-@checks("unpublish-missing-node-ok", "unpublish-detaches")
+@checks("unpublish-missing-node-ok", "unpublish-detaches", seconds=3)
 def test_node_deleted_while_attached(stage: DriverStage) -> None:
     """A machine is deleted with the volume attached. OK is right only if the volume is free."""
-    stage.needs_hooks("create-node", "delete-node")
+    with stage.bringing_about("node-deleted-while-attached"):
+        stage.needs_hooks("create-node", "delete-node")
     if stage.storage.options.volume_id:
         stage.needs_hooks("detach")  # Or the given volume might stay with a dead node.
     node = stage.storage.create_node()
     volume = stage.volume()
     stage.attach_watched(volume, node)
-    stage.storage.delete_node(node)
+    with stage.bringing_about("node-deleted-while-attached"):
+        stage.storage.delete_node(node)
     _unpublish_watched(stage, volume, node)
 
 

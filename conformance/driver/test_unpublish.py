@@ -7,13 +7,18 @@ from conformance.run.cases import checks
 
 
 # It starts first: a driver that fails it may leave a given volume unfit for the other cases.
-@checks("unpublish-detaches", seconds=10)
+@checks("unpublish-detaches", seconds=16)
 def test_unpublish(stage: DriverStage) -> None:
     """A pod ends, and the volume must be free the moment that the driver says so."""
     volume = stage.volume()
     stage.attach_watched(volume, stage.node)
     stage.detach(volume, stage.node)
     stage.look(volume, stage.node)
+    if "is-attached" in stage.storage.hooks and len(stage.witness.nodes) > 1:
+        # The second node's publish may itself have freed the volume, so the hook looks alone too.
+        stage.attach(volume, stage.node)
+        stage.detach(volume, stage.node)
+        stage.ask_hook(volume)
 
 
 @checks("unpublish-idempotent")
@@ -38,10 +43,12 @@ def test_unpublish_never_published(stage: DriverStage) -> None:
 @checks("unpublish-idempotent")
 def test_unpublish_detached_by_hand(stage: DriverStage) -> None:
     """An operator has already detached the volume in the back end."""
-    stage.needs_hooks("detach")
+    with stage.bringing_about("detached-by-hand"):
+        stage.needs_hooks("detach")
     volume = stage.volume()
     stage.attach(volume, stage.node)
-    stage.storage.detach_behind_driver(volume, stage.node)
+    with stage.bringing_about("detached-by-hand"):
+        stage.storage.detach_behind_driver(volume, stage.node)
     stage.unpublish(volume, stage.node)
 
 
@@ -56,7 +63,7 @@ def test_unpublish_wrong_node(stage: DriverStage) -> None:
     stage.look(volume, stage.node)
 
 
-@checks("unpublish-keeps-other-node")
+@checks("unpublish-keeps-other-node", seconds=4)
 def test_unpublish_old_node_late(stage: DriverStage) -> None:
     """The volume has moved on when a repeated unpublish for its old node arrives."""
     second = stage.second_node()
@@ -72,8 +79,7 @@ def test_unpublish_old_node_late(stage: DriverStage) -> None:
 def test_unpublish_one_of_two_nodes(stage: DriverStage) -> None:
     """One of two nodes is done with a multi-node volume."""
     second = stage.second_node()
-    volume = stage.multi_node_volume()
-    stage.attach_to_both(volume, stage.node, second)
+    volume = stage.volume_on_both(second)
     stage.unpublish(volume, second)
     stage.look(volume, stage.node)
 
@@ -86,7 +92,7 @@ def test_unpublish_no_volume_id(stage: DriverStage) -> None:
     stage.unpublish(volume, stage.node)  # So it was the empty ID that the driver objected to.
 
 
-@checks("unpublish-all-nodes")
+@checks("unpublish-all-nodes", seconds=4)
 def test_unpublish_no_node_id(stage: DriverStage) -> None:
     """The request has no node_id, and one node has the volume."""
     volume = stage.volume()
@@ -101,8 +107,7 @@ def test_unpublish_no_node_id(stage: DriverStage) -> None:
 def test_unpublish_no_node_id_two_nodes(stage: DriverStage) -> None:
     """The request has no node_id, and two nodes have the volume."""
     second = stage.second_node()
-    volume = stage.multi_node_volume()
-    stage.attach_to_both(volume, stage.node, second)
+    volume = stage.volume_on_both(second)
     if stage.unpublish_everywhere(volume).ok:
         stage.look(volume, stage.node)
         stage.look(volume, second)

@@ -1,11 +1,13 @@
 """What a pair scenario is given: the attacher's stage, with volumes that the driver really has."""
 
 import time
+from contextlib import suppress
 
 from conformance.attacher.stage import AttacherStage, ClusterVolume
 from conformance.driver.resources.storage import Storage
 from conformance.driver.resources.storage import Volume as Disk
 from conformance.errors import Stalled
+from conformance.history.calls import CallIndex
 from conformance.history.events import PUBLISH, UNPUBLISH, Backend, Call, Event, Reply
 from conformance.history.steps import Action
 from conformance.kube.client import Object
@@ -26,6 +28,8 @@ class PairStage:
         self.node = storage.plugin.nodes[0]
         self._calls: dict[int, Call] = {}
         self._busy_since: float | None = None
+        self._volumes: set[str] = set()
+        stage.driver.record_listings_of(self._volumes)
         storage.log.listeners.append(self._see)
         stage.driver.is_slow_while(self._driver_is_busy)
 
@@ -55,8 +59,15 @@ class PairStage:
         self.stage.attacher.start(timeout=seconds, retry_interval_start=0.25, retry_interval_max=2)
 
     def time_a_cycle(self, volume: Disk) -> float:
-        """Publish and unpublish directly, and return how long the slower call took."""
-        slowest = 0.0
+        """Publish and unpublish directly, and return how long the slower call took.
+
+        A listing counts too: the attacher starts with one, and a long one holds the mock up.
+        """
+        began = time.monotonic()
+        if self._storage.plugin.lists_nodes:
+            with suppress(Stalled):
+                self._directly().listing()
+        slowest = time.monotonic() - began
         for rpc in (PUBLISH, UNPUBLISH):
             began = time.monotonic()
             if not (answer := self._directly().send(rpc, volume, self.node)).ok:
@@ -67,6 +78,7 @@ class PairStage:
     def persistent_volume(self, volume: Disk, node: str, exists: bool = True) -> ClusterVolume:
         """Give Kubernetes the volume and the node. If both exist, the clean-up unpublishes."""
         options = self._storage.options
+        self._volumes.add(volume.id)
         if exists:
             self._storage.may_attach(volume, node)
         host = self.stage.node(node)
@@ -75,17 +87,28 @@ class PairStage:
         source: Object = {"volumeHandle": volume.id, "volumeAttributes": dict(volume.context)}
         if secrets := _attach_secrets(self._storage):
             source |= self.stage.store_secret(secrets)
-        return self.stage.volume(
+        stored = self.stage.volume(
             host,
             csi=source,
             access_mode=_PV_MODES.get(volume.access_mode, "ReadWriteOnce"),
             block=options.access_type == "block",
         )
+        if node == self._storage.plugin.absent_node and not options.absent_node_id:
+            # A made-up ID may name a real node, so the mock answers each publish to it.
+            self.stage.driver.fail_publish(stored, "NOT_FOUND")
+        return stored
 
     def look(self, volume: Disk, node: str) -> None:
         """Ask the vendor's hook, if there is one, whether the volume is attached."""
         if "is-attached" in self._storage.hooks:
             self._directly().is_attached(volume, node)
+
+    def check_driver(self) -> None:
+        """Record the driver's exit, if it has exited, with the call that it did not answer."""
+        storage = self._directly()
+        calls = [x for x in CallIndex(storage.history()).exchanges if not x.call.fault]
+        suspects = [x for x in calls if x.code == "UNAVAILABLE"] or calls[-1:]
+        storage.caller.monitor.check(str(suspects[0]) if suspects else "an earlier case")
 
     def _directly(self) -> Storage:
         self.stage.driver.record_calls()
@@ -105,6 +128,8 @@ class PairStage:
                 self._storage.log.add(Backend(event.t, *ids, call.rpc == PUBLISH))
 
     def _driver_is_busy(self) -> bool:
+        if self._storage.caller.monitor.has_exited():
+            return False
         since, limit = self._busy_since, self._storage.options.call_timeout
         return since is not None and self._storage.log.now() < since + limit
 

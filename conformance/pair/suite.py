@@ -20,6 +20,7 @@ from conformance.pair import test_pair
 from conformance.pair.blame import assign_blame, stuck_section
 from conformance.pair.stage import PairStage
 from conformance.report.results import Section
+from conformance.rules import rules_of
 from conformance.run.cases import Case, cases_in
 from conformance.run.settings import Settings
 from conformance.run.suite import Prepared, Runner, Suite
@@ -57,7 +58,19 @@ def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitS
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
-    return [stuck_section(histories), *left_behind(_folder(directory, "ledger"))]
+    return [_coverage(), stuck_section(histories), *left_behind(_folder(directory, "ledger"))]
+
+
+def _coverage() -> Section:
+    judged = [rule.id for rule in PAIR_SUITE.rules if rule.side == "driver"]
+    others = [rule.id for rule in rules_of("driver") if rule.id not in judged]
+    rows = [
+        ("Driver rules judged", ", ".join(judged)),
+        ("Left to `csi-conformance driver`", ", ".join(others)),
+    ]
+    caveat = f"only {len(judged)} of the {len(judged) + len(others)} driver rules were judged"
+    data = {"driver_rules": judged, "other_driver_rules": others}
+    return Section("coverage", "What this verdict covers", rows, data, caveat=caveat)
 
 
 def _folder(directory: Path, name: str) -> Path:
@@ -67,14 +80,19 @@ def _folder(directory: Path, name: str) -> Path:
 
 def _record(case: Case, environment: Environment, storage: Storage) -> Recording:
     def scenario(stage: AttacherStage) -> None:
-        case.run(PairStage(stage, storage))
+        pair = PairStage(stage, storage)
+        try:
+            case.run(pair)
+        finally:
+            pair.check_driver()
 
     log = storage.log
     recording = run_scenario(
         environment, scenario, case.name, case.rules, case.summary, log, case.needs
     )
     clean_up(storage)
-    return Recording(assign_blame(recording.history), recording.log + "".join(log.notes))
+    printed = recording.log + "".join(log.notes) + storage.caller.monitor.driver_log()
+    return Recording(assign_blame(recording.history), printed)
 
 
 PAIR_SUITE = Suite("pair", cases_in(test_pair), prepare, runner, attempts=2, sections=sections)

@@ -12,6 +12,7 @@ _MISSING = ("missing-ok-detaches", "not-found-keeps-finalizer")
     "detach-completes",
     "finalizer-before-status",
     "unpublish-detaches",
+    "driver-keeps-running",
 )
 def test_attach_and_detach(pair: PairStage) -> None:
     """A volume is attached and detached, and nothing is disturbed."""
@@ -65,6 +66,8 @@ def test_missing_node(pair: PairStage) -> None:
 def _try_and_give_up(pair: PairStage, disk: Disk, node: str) -> None:
     volume = pair.persistent_volume(disk, node, exists=False)
     volume.create_attachment()
-    pair.stage.wait_for(lambda: volume.answered, "the driver's answer to a publish")
-    volume.delete_attachment()
+    try:
+        pair.stage.wait_for(lambda: volume.answered, "the driver's answer to a publish")
+    finally:  # Or a publish could reach the driver once the mock's faults are cleared.
+        volume.delete_attachment()
     pair.stage.settle()

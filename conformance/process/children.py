@@ -114,15 +114,16 @@ def private_directory() -> contextlib.AbstractContextManager[Path]:
     return remove_on_exit(Path(tempfile.mkdtemp(prefix="csi-", dir=fit)))
 
 
-def read_log(log: Path) -> str:
-    """The end of a log, from the start of a line. A cut is marked."""
+def read_log(log: Path, since: int = 0) -> str:
+    """The end of a log, from the start of a line at or after the byte `since`. A cut is marked."""
     if not log.exists():
         return ""
     with log.open("rb") as file:
-        if (size := log.stat().st_size) > MAX_LOG_BYTES:
-            file.seek(size - MAX_LOG_BYTES)
+        if (start := max(since, log.stat().st_size - MAX_LOG_BYTES)) > 0:
+            file.seek(start - 1)
             file.readline()
-            return cut_mark(file.tell()) + file.read().decode(errors="replace")
+        if start > since:
+            return cut_mark(file.tell() - since) + file.read().decode(errors="replace")
         return file.read().decode(errors="replace")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from conformance.history.events import Doubt, Event, Step
+from conformance.recording.bounds import bounded
 from conformance.recording.redaction import Redactor
 
 
@@ -30,7 +31,7 @@ class EventLog:
 
     def add(self, event: Event) -> int:
         """Append the event, and return its position."""
-        event = self.redactor.event(event)
+        event = bounded(self.redactor.event(event))
         with self._lock:
             position = len(self.events)
             self.events.append(event)

@@ -20,6 +20,7 @@ from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from conformance.history.calls import mapping
 from conformance.history.events import Backend, Call, Reply
 from conformance.recording.log import EventLog
 from mockdriver.control.client import AsyncClient, ControlError
@@ -39,6 +40,8 @@ class Recorder:
         self.fired: Counter[str] = Counter()
         self.rested: Callable[[str], float | None] = lambda volume: None
         """Gives `Call.rested` for the volume's next call."""
+        self.listed: set[str] | None = None
+        """If set, a listing is recorded with only these volumes, and not a vendor's others."""
         self._mock, self._only = mock, only
         self._notification = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -143,6 +146,9 @@ class Recorder:
             self.log.add(self.open_calls[entry.call])
 
     def _ours(self, response: dict[str, Any]) -> dict[str, Any]:
+        if self.listed is not None and "entries" in response:
+            entries = [(mapping(e, "volume").get("volume_id"), e) for e in response["entries"]]
+            return response | {"entries": [entry for id, entry in entries if id in self.listed]}
         if not self._only or "entries" not in response:
             return response
         return response | {"entries": [e for e in response["entries"] if self._only in str(e)]}

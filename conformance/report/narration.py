@@ -20,10 +20,11 @@ from conformance.history.events import (
     Step,
     Write,
 )
+from conformance.history.steps import Action
 from conformance.report.text import clipped, printable
 from conformance.rules.core import Broken
 
-Party = Literal["suite", "cluster", "attacher", "orchestrator", "driver"]
+Party = Literal["suite", "cluster", "attacher", "orchestrator", "driver", "backend"]
 _MESSAGE_LIMIT = 160
 _PROOF_LIMIT = 14
 _LEAD_UP = 3
@@ -116,6 +117,10 @@ class Narrator:
 
     def _parts(self, position: int) -> tuple[Party, Party | None, str]:
         match event := self._events[position]:
+            case Step(action=Action.BACKEND_REQUEST):
+                return "driver", "backend", clipped(event.text, 400)
+            case Step(action=Action.DRIVER_EXITED):
+                return "driver", None, clipped(event.text, 400)
             case Step():
                 return "suite", None, clipped(event.text or event.action, 400)
             case Call():

@@ -25,6 +25,7 @@ _SAFETY = (
     "not-found-keeps-finalizer",
     "finalizer-before-status",
 )
+_DRIVER_SAFETY = "driver-keeps-running"
 
 
 class Evaluation(NamedTuple):
@@ -46,6 +47,8 @@ def evaluate(
     safety: Iterable[str] = _SAFETY if header.subject.kind == "attacher" and header.proxied else ()
     if header.subject.kind == "orchestrator":
         safety = ("unpublish-names-node",)
+    elif header.subject.kind in ("driver", "pair"):
+        safety = (_DRIVER_SAFETY,)
     candidates = dict.fromkeys((*header.rules, *optional, *safety))
     judgements, added, noticed = [], [], []
     for judgement in judge(history, [RULES[id] for id in candidates if id in selected]):
@@ -69,4 +72,6 @@ def _by_an_act(history: History, judgement: Judgement) -> bool:
     An omission shows at a step of the suite's. It is left to the case's own rules, since the
     situation may be one that only a stricter profile asks the subject to master.
     """
+    if judgement.rule.id == _DRIVER_SAFETY:  # A driver's exit is recorded as a step.
+        return bool(judgement.broken)
     return any(not isinstance(history.events[b.culprit], Step) for b in judgement.broken)

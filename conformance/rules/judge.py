@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from conformance.history.events import Doubt, End, History, Skip
+from conformance.history.events import Doubt, End, History, Skip, Step
+from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Rule, Unproven, Untested
 
 Outcome = Literal["pass", "fail", "inconclusive", "skip"]
@@ -35,12 +36,18 @@ def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
     if spoilt := [doubt for doubt in doubts if doubt.spoils]:
         return [Judgement(rule, "inconclusive", reason=spoilt[0].reason) for rule in rules]
 
+    declared: list[Finding] = [
+        NotApplicable(event.text)
+        for event in history.events
+        if isinstance(event, Step) and event.action == Action.CANNOT_ARISE
+    ]
     views: dict[object, Any] = {}
     judgements = []
     for rule in rules:
         if rule.view not in views:
             views[rule.view] = rule.view(history)
-        judgements.append(_weigh(rule, list(rule.check(views[rule.view])), doubts, skips))
+        findings = [*declared, *rule.check(views[rule.view])]
+        judgements.append(_weigh(rule, findings, doubts, skips))
     return judgements
 
 

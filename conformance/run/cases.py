@@ -23,6 +23,9 @@ class Case:
     arguments: Mapping[str, str]
     seconds: float
     needs: tuple[str, ...] = ()
+    alone: bool = False
+    repeatable: bool = True
+    """False for a user's own test, whose body runs once."""
 
     @property
     def summary(self) -> str:
@@ -37,6 +40,7 @@ def checks(
     name: str = "",
     seconds: float = 1,
     needs: Sequence[str] = (),
+    alone: bool = False,
     **each: Sequence[str],
 ) -> Callable[[Scenario], Scenario]:
     """Make pytest cases of a scenario, and name the rules that judge its history.
@@ -44,7 +48,7 @@ def checks(
     There is one case for each combination of the values in `each`, which the scenario gets as
     arguments after its stage. A case is called `name`, by default the scenario's, followed by those
     values. `seconds` is a rough length: long cases start first. In a set-up that lacks a feature
-    that the case `needs`, it is untested.
+    that the case `needs`, it is untested. One that must run `alone` starts after the others.
     """
     if unknown := set(rules) - RULES.keys():
         raise ValueError(f"no such rules: {sorted(unknown)}")
@@ -59,6 +63,7 @@ def checks(
                 arguments=dict(zip(each, values, strict=True)),
                 seconds=seconds,
                 needs=tuple(needs),
+                alone=alone,
             )
             for values in itertools.product(*each.values())
         ]

@@ -13,7 +13,7 @@ Given = Mapping[str, str | Sequence[str] | bool]
 """The options that the user set, as typed, by the names of their fields."""
 Kind = Literal["text", "path", "number", "many", "flag"]
 Needs = Literal["", "tests", "cases"]
-Shown = Literal["as given", "command", "hook", "never"]
+Shown = Literal["as given", "command", "hook", "url", "never"]
 
 _ATTACHER = ("attacher", "pair")
 _DRIVER = ("driver", "pair")
@@ -85,12 +85,28 @@ class Options:
     endpoint: str | None = _option(
         "text", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
         needs="tests")
+    driver_command: str | None = _option(
+        "text", "COMMAND", _DRIVER,
+        "Start the driver, on {csi_socket} or $CSI_ENDPOINT, in place of --endpoint.",
+        shown="command", needs="tests")
+    backend: str | None = _option(
+        "text", "URL", _DRIVER,
+        "The driver's HTTP(S) API. {backend} in --driver-command becomes a relay to it.",
+        shown="url")
     node_endpoint: str | None = _option(
         "text", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere.")
     node_id: tuple[str, ...] = _option("many", "ID", _DRIVER, "A node to publish to.")
     secrets: Path | None = _option("path", "FILE", _DRIVER, "Secrets, in csi-sanity's format.")
     parameters: Path | None = _option(
         "path", "FILE", _DRIVER, "CreateVolume parameters, in csi-sanity's format.")
+    secret: Path | None = _option(
+        "path", "FILE", _DRIVER, "A Secret's manifest, in place of --secrets.")
+    storage_class: Path | None = _option(
+        "path", "FILE", _DRIVER, "A StorageClass's manifest, in place of --parameters.")
+    topology: tuple[str, ...] = _option(
+        "many", "KEY=VALUE", _DRIVER, "A segment of the topology in which to create volumes.")
+    volume_name_prefix: str | None = _option(
+        "text", "PREFIX", _DRIVER, "Put before every name that the suite makes up.")
     volume_size: str = _option(
         "text", "SIZE", _DRIVER, "Bytes, or a quantity such as 10Gi.", default="1Gi")
     access_type: str = _option(
@@ -107,9 +123,14 @@ class Options:
         "text", "ID", _DRIVER, "A well-formed ID of a volume that does not exist.")
     hook: tuple[str, ...] = _option(
         "many", "NAME=COMMAND", _HOOKED,
-        "A driver's command for is-attached, detach, delete-volume, create-node or delete-node; "
+        "A driver's command for is-attached, detach, delete-volume, create-node, delete-node, "
+        "break-backend, mend-backend or restart-driver; "
         "an orchestrator's for setup, use, release, restart, remove-node or teardown.",
         shown="hook")
+    cannot_arise: tuple[str, ...] = _option(
+        "many", "SITUATION=REASON", ("driver",),
+        "Declare that a situation, such as volume-deleted-while-attached, never arises on this "
+        "back end. The report shows the reason.")
     call_timeout: str = _option(
         "text", "DURATION", _HOOKED, "How long one call or hook may take.", default="2m")
 

@@ -36,7 +36,9 @@ class Loan:
             self._case.parent.switch(stage)
 
         scenario.__doc__ = inspect.getdoc(getattr(item, "function", None))
-        case = Case(item.nodeid, _named_rules(item, suite), scenario, {}, seconds=0)
+        case = Case(
+            item.nodeid, _named_rules(item, suite), scenario, {}, seconds=0, repeatable=False
+        )
         self._case = greenlet(runner)
         self.stage: object = self._case.switch(case)
 

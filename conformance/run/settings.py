@@ -69,6 +69,8 @@ def _shown(given: Given, suite: SuiteName) -> Given:
             continue
         if option.shown == "hook":
             value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in _texts(value)]
+        if option.shown == "url":
+            value = re.sub(r"(?<=//).*@|[?#].*", "", str(value), flags=re.S)
         shown[key] = without_passwords(str(value)) if option.shown == "command" else value
     return shown
 

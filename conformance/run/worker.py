@@ -133,11 +133,13 @@ class Worker:
         kept = sorted(
             (item for item in ours if item not in dropped), key=lambda item: -ours[item].seconds
         )
+        last = [item for item in kept if ours[item].alone]
+        kept = [item for item in kept if item not in last]
         # xdist starts each worker with two cases in a row, which must not both be long.
         workers = getattr(self._config, "workerinput", {}).get("workercount", 0)
         for position in range(1, min(2 * workers, len(kept)), 2):
             kept.insert(position, kept.pop())
-        items[:] = [item for item in items if item not in ours] + kept
+        items[:] = [item for item in items if item not in ours] + kept + last
         if dropped:
             self._config.hook.pytest_deselected(items=dropped)
 

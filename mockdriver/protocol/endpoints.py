@@ -20,6 +20,9 @@ CHANNEL_OPTIONS: tuple[tuple[str, int | str], ...] = (
     # A retry inside grpc would reach the subject without being recorded.
     ("grpc.enable_retries", 0),
     ("grpc.max_receive_message_length", 64 * 1024 * 1024),
+    # An error's message is metadata. Past this limit, grpc reports RESOURCE_EXHAUSTED instead.
+    ("grpc.max_metadata_size", 16 * 1024 * 1024),
+    ("grpc.absolute_max_metadata_size", 16 * 1024 * 1024),
 )
 
 MAX_SOCKET_PATH = 103

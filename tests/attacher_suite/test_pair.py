@@ -12,7 +12,8 @@ pytestmark = pytest.mark.slow
 def pair(directory, config, *options):
     with MockDriver(config) as driver:
         result = cli(directory, "pair", "--endpoint", driver.endpoint, *options)
-        assert driver.state().volumes == {}
+        assert len(driver.state().volumes) == len(config.volumes)
+        assert {c.request["node_id"] for c in driver.calls("ControllerPublishVolume")} <= {"node-1"}
         calls = driver.calls("ControllerUnpublishVolume")
     stuck = report(directory / "csi-report")["sections"]["pair"]["stuck"]
     return result, {entry["case"]: entry["fault"] for entry in stuck}, calls
@@ -32,9 +33,10 @@ def test_nothing_is_stuck_with_a_good_driver_and_its_secret_stays_out_of_the_rep
     text = "".join(path.read_text() for path in files)
     assert "busy" in text
     assert secret not in text + result.stdout
+    assert "; only 5 of the 21 driver rules were judged" in " ".join(result.stdout.split())
     assert report(tmp_path / "csi-report")["subject"]["self_test"]
     assert cli(tmp_path, "check", "csi-report").returncode == 0
-    assert len(report(tmp_path / "csi-report-check")["rules"]) == 12
+    assert len(report(tmp_path / "csi-report-check")["rules"]) == 13
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def test_the_driver_is_blamed_for_its_answer(tmp_path, config, case, rule):
 
 def test_no_one_is_blamed_for_a_node_id_that_the_suite_made_up(tmp_path):
     malformed = Fault(
-        rpc="Controller*ublishVolume", match={"node_id": "*absent"}, reply="INVALID_ARGUMENT"
+        rpc="Controller*ublishVolume", match={"node_id": "node-9"}, reply="INVALID_ARGUMENT"
     )
     result, stuck, _ = pair(
         tmp_path, Config(faults=[malformed]), "--rule=unpublish-missing-node-ok"
@@ -67,3 +69,13 @@ def test_the_attacher_is_blamed_when_the_driver_said_ok(tmp_path):
     result, stuck, _ = pair(tmp_path, Config(), *options)
     assert (result.returncode, stuck) == (1, {"attach-and-detach": "attacher"})
     assert outcomes(tmp_path / "csi-report", "fail") == {"detach-completes": "fail"}
+
+
+@pytest.mark.slow
+def test_a_vendors_other_volumes_stay_out_of_the_histories(tmp_path):
+    config = Config(volumes=[f"vendor-{number:0120}" for number in range(28_000)])
+    result, _, _ = pair(tmp_path, config, "--rule=detach-completes")
+    assert result.returncode == 0, result.stdout + result.stderr
+    history = (tmp_path / "csi-report/cases/attach-and-detach/history.jsonl").read_text()
+    assert "ListVolumes" in history
+    assert "vendor-" not in history

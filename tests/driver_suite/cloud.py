@@ -19,6 +19,8 @@ class Cloud(grpc.GenericRpcHandler):
         self._locks = {}
         self._overtaken = threading.Event()
         self.refused = 0
+        self.refusal = "refused"
+        self.empty = lambda method: method.response()
 
     def service(self, details):
         if method := METHODS.get(details.method.rpartition("/")[2]):
@@ -53,8 +55,8 @@ class Cloud(grpc.GenericRpcHandler):
             overtaken.wait(30)  # Abandoned work lands after the next call, however late that is.
         if code := self._answer(method.name, request):
             if code != "OK":
-                context.abort(grpc.StatusCode[code], "refused")
-            return method.response()
+                context.abort(grpc.StatusCode[code], self.refusal)
+            return self.empty(method)
         try:
             body = self._channel.unary_unary(method.path)(request.SerializeToString())
         except grpc.RpcError as error:

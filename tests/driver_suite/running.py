@@ -3,13 +3,14 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from conformance.driver.opening import open_driver, storage_factory
+from conformance.driver.opening import launch, open_driver, storage_factory
 from conformance.driver.options import DriverOptions
+from conformance.driver.runner import DriverRunner
 from conformance.driver.selftest import mock_hooks
-from conformance.driver.suite import DRIVER_SUITE, record
+from conformance.driver.suite import DRIVER_SUITE
 from conformance.history.events import Subject
 from conformance.history.jsonl import dump_lines
-from conformance.rules import judge_case
+from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import worst
 
 TWO_NODES = ("node-1", "node-2")
@@ -20,7 +21,7 @@ class Run:
     recordings: dict
 
     def judgements(self, rule):
-        judged = (j for r in self.recordings.values() for j in judge_case(r.history))
+        judged = (j for r in self.recordings.values() for j in evaluate(r.history).judgements)
         return [j for j in judged if j.rule.id == rule]
 
     def outcome(self, rule):
@@ -29,8 +30,18 @@ class Run:
         return worst(judgements)
 
     def outcomes(self):
-        rules = {rule for r in self.recordings.values() for rule in r.history.header.rules}
+        rules = {
+            rule
+            for r in self.recordings.values()
+            for rule in evaluate(r.history).history.header.rules
+        }
         return {rule: self.outcome(rule) for rule in rules}
+
+    def failed(self):
+        return {rule for rule, outcome in self.outcomes().items() if outcome == "fail"}
+
+    def messages(self, rule):
+        return " ".join(b.message for j in self.judgements(rule) for b in j.broken)
 
     def reasons(self, rule):
         return " ".join(" ".join([j.reason, *j.untested]) for j in self.judgements(rule))
@@ -44,10 +55,21 @@ def run(mock, directory, *only, hooks=None, **options):
     if not isinstance(hooks, dict):
         hooks = {k: v for k, v in mock_hooks(mock).items() if hooks is None or k in hooks}
     options = replace(DriverOptions(mock.endpoint, node_ids=TWO_NODES, hooks=hooks), **options)
-    cases = [c for c in DRIVER_SUITE.cases.values() if not only or {c.name, *c.rules} & set(only)]
+    return run_with(options, directory, *only)
+
+
+def run_with(options, directory, *only):
+    """With no names, every case that need not run alone."""
+    cases = [
+        case
+        for case in DRIVER_SUITE.cases.values()
+        if {case.name, *case.rules} & set(only) or not (only or case.alone)
+    ]
     assert cases
     with ExitStack() as stack:
+        if options.driver_command:
+            options = launch(options, stack)
         plugin = open_driver(options, directory, stack)
         new_storage = storage_factory(options, plugin, directory, stack)
-        subject = Subject("driver", plugin.name)
-        return Run({c.name: record(c, subject, new_storage(), directory) for c in cases})
+        runner = DriverRunner(Subject("driver", plugin.name), new_storage, directory)
+        return Run({case.name: runner(case) for case in cases})

@@ -6,6 +6,7 @@ from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.rules.driver import REGISTRY
 from mockdriver.config.schema import QUIRKS
 from mockdriver.plugin import attaching
+from tests.driver_suite import test_launched
 from tests.driver_suite.cloud import cloud
 from tests.driver_suite.running import run
 
@@ -24,6 +25,11 @@ def fault(rpc, **keys):
 
 
 OTHER_CONTEXT = {"publish_context": {"devicePath": "/dev/sdz"}}
+WRONG_NODE = {"match": {"node_id": "node-2"}, "reply": "INTERNAL", "times": 20}
+LIE = {"reply": "OK", "effect": "skip"}
+THREE_LIES = LIE | {"times": 3, "delay": 0.2}
+SECOND = {"after_calls": 1}
+IN_USE = {"reply": "FAILED_PRECONDITION", "times": 3}
 # The rule, a case that must fail it, and the mock's configuration.
 BROKEN = [
     ("unpublish-missing-volume-ok", "missing-volume", {"missing_volume": "not_found"}),
@@ -43,18 +49,20 @@ BROKEN = [
     ("unpublish-detaches", "unpublish", quirk("ok-without-detach")),
     ("unpublish-detaches", "unpublish", quirk("ok-before-detach")),
     ("unpublish-keeps-other-node", "unpublish-wrong-node", quirk("ignores-node-id")),
-    ("unpublish-keeps-other-node", "unpublish-wrong-node", quirk("error-when-detached")),
+    ("unpublish-keeps-other-node", "unpublish-wrong-node", fault(UNPUBLISH, **WRONG_NODE)),
     ("unpublish-keeps-other-node", "unpublish-old-node-late", quirk("ignores-node-id")),
     ("unpublish-keeps-other-node", "unpublish-one-of-two-nodes", quirk("ignores-node-id")),
     ("unpublish-keeps-other-node", "missing-node-volume-in-use", quirk("ignores-node-id")),
     ("unpublish-all-nodes", "unpublish-no-node-id", quirk("rejects-empty-node-id")),
     ("unpublish-all-nodes", "unpublish-no-node-id-two-nodes", quirk("rejects-empty-node-id")),
-    ("unpublish-all-nodes", "unpublish-no-node-id", quirk("ok-without-detach")),
+    ("unpublish-all-nodes", "unpublish-no-node-id", fault(UNPUBLISH, **LIE, times=1)),
     ("unpublish-needs-volume-id", "unpublish-no-volume-id", fault(UNPUBLISH, reply="OK")),
     ("abandoned-call-converges", "reverse-abandoned-unpublish", quirk("late-detach")),
     ("abandoned-call-converges", "retry-abandoned-unpublish", quirk("late-detach")),
-    ("concurrent-calls-converge", "two-nodes-race", quirk("publish-steals")),
-    ("concurrent-calls-converge", "overlapping-unpublishes", quirk("ok-without-detach")),
+    ("concurrent-calls-converge", "overlapping-unpublishes", fault(UNPUBLISH, **THREE_LIES)),
+    ("publish-needs-fields", "publish-without-fields", fault(PUBLISH, reply="OK", times=1)),
+    ("publish-incompatible-refused", "publish-incompatible", fault(PUBLISH, **SECOND, reply="OK")),
+    ("multi-node-honoured", "publish-to-two-nodes", fault(PUBLISH, **SECOND, **IN_USE)),
     ("publish-elsewhere-refused", "publish-elsewhere", quirk("publish-steals")),
     ("publish-elsewhere-code", "publish-elsewhere", quirk("wrong-conflict-code")),
     ("list-shows-published", "list-published", quirk("unlisted-attachment")),
@@ -74,8 +82,33 @@ def test_caught_and_nothing_left(start_mock, tmp_path, rule, case, config):
     assert mock.state().nodes == ("node-1", "node-2")
 
 
+@pytest.mark.parametrize(
+    ("name", "rule", "cases"),
+    [
+        ("ok-without-detach", "unpublish-detaches", "overlapping-unpublishes unpublish-no-node-id"),
+        ("ok-without-detach", "unpublish-detaches", "busy-node retry-abandoned-unpublish"),
+        ("error-when-detached", "unpublish-idempotent", "unpublish-wrong-node"),
+        ("publish-steals", "publish-elsewhere-refused", "two-nodes-race"),
+    ],
+)
+def test_one_bug_fails_one_rule(start_mock, tmp_path, name, rule, cases):
+    mock = start_mock(**quirk(name), **fault("Controller*ublishVolume", delay=0.03))
+    result = run(mock, tmp_path, *cases.split())
+    assert result.failed() == {rule}
+    for other in result.outcomes().keys() - {rule}:
+        assert f"until the driver keeps {rule}" in result.reasons(other)
+
+
+def test_a_request_that_drops_the_connection_each_time(start_mock, tmp_path):
+    mock = start_mock(**fault(UNPUBLISH, match={"node_id": "gone"}, reply="disconnect"))
+    result = run(mock, tmp_path, "missing-node", absent_node_id="gone")
+    assert result.failed() == {"driver-keeps-running"}
+
+
 def test_every_rule_and_quirk_has_a_row():
-    assert {rule for rule, _, _ in BROKEN} == {rule.id for rule in REGISTRY.rules}
+    assert {rule for rule, _, _ in BROKEN + test_launched.BROKEN} == {
+        rule.id for rule in REGISTRY.rules
+    }
     assert {name for _, _, config in BROKEN for name in config.get("quirks", ())} == set(QUIRKS)
 
 

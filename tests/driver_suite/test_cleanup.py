@@ -13,7 +13,7 @@ from tests.driver_suite.running import run
 def test_create_whose_reply_is_lost_is_found_by_name(start_mock, tmp_path):
     lost = {"rpc": "CreateVolume", "reply": "INTERNAL", "effect": "apply", "times": 2}
     mock = start_mock(faults=[lost])
-    assert run(mock, tmp_path, "publish-twice").outcome("publish-idempotent") == "inconclusive"
+    assert run(mock, tmp_path, "publish-twice").outcome("publish-idempotent") == "pass"
     assert len(mock.calls("DeleteVolume")) == 1
     assert mock.state().volumes == {}
 
@@ -26,6 +26,7 @@ def test_volume_that_cannot_be_deleted_is_named(start_mock, tmp_path, capsys):
     [section] = sections([], tmp_path)
     [(_, text)] = section.rows
     assert text.startswith(f"volume {volume} ")
+    assert section.caveat == "1 volume left behind"
     assert section.data == {"items": [text]}
 
 
@@ -61,7 +62,9 @@ def test_given_volume_is_left_as_found(start_mock, tmp_path):
     mock = start_mock(volumes=["mine"])
     before = mock.state()
     result = run(mock, tmp_path, volume_id="mine", absent_volume_id="none")
-    assert set(result.outcomes().values()) == {"pass"}
+    outcomes = result.outcomes()
+    assert outcomes.pop("busy-node-converges") == outcomes.pop("multi-node-honoured") == "skip"
+    assert set(outcomes.values()) == {"pass"}
     assert mock.state() == before
     assert not mock.calls("CreateVolume") + mock.calls("DeleteVolume")
 

@@ -5,9 +5,14 @@ import shlex
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import grpc
 import pytest
+import trustme
 
+from conformance.driver.client.connection import Connection
 from conformance.history.events import PUBLISH, UNPUBLISH
 from mockdriver.config import capabilities
 from tests.driver_suite.cloud import cloud
@@ -23,12 +28,13 @@ def report(directory):
     return json.loads((directory / "csi-report" / "report.json").read_text())
 
 
+@pytest.mark.slow
 def test_self_test_is_conformant_under_strict(tmp_path):
-    done = driver(tmp_path, "--profile=strict", "--require-complete")
+    done = driver(tmp_path, "--profile=strict", "--require-complete", "--require-extended")
     assert done.returncode == 0, done.stdout + done.stderr
     assert report(tmp_path)["verdict"] == "conformant"
     assert report(tmp_path)["subject"]["self_test"]
-    assert [rule["outcome"] for rule in report(tmp_path)["rules"]] == ["pass"] * 14
+    assert [rule["outcome"] for rule in report(tmp_path)["rules"]] == ["pass"] * 21
 
 
 def test_commands_as_hooks(start_mock, tmp_path):
@@ -47,6 +53,36 @@ def test_unreachable_endpoint(tmp_path):
     assert done.returncode == 2
     [line] = done.stderr.splitlines()
     assert "none.sock" in line
+
+
+@pytest.mark.parametrize("wants_certificate", [False, True])
+def test_tls_endpoint_is_named_as_such(wants_certificate):
+    authority = trustme.CA()
+    leaf = authority.issue_cert("localhost")
+    credentials = grpc.ssl_server_credentials(
+        [(leaf.private_key_pem.bytes(), leaf.cert_chain_pems[0].bytes())],
+        authority.cert_pem.bytes(),
+        wants_certificate,
+    )
+    server = grpc.server(ThreadPoolExecutor(1))
+    port = server.add_secure_port("127.0.0.1:0", credentials)
+    server.start()
+    with closing(Connection(f"127.0.0.1:{port}")) as connection:
+        assert "speaks TLS" in connection.diagnose()
+        server.stop(None).wait()
+        assert "is it running?" in connection.diagnose()
+
+
+@pytest.mark.slow
+def test_huge_reply_still_gives_a_report(start_mock, tmp_path):
+    def inflate(rpc, response):
+        if rpc == PUBLISH:
+            response.publish_context["blob"] = "x" * 20_000_000
+
+    with cloud(start_mock(), edit=inflate) as front:
+        done = driver(tmp_path, "--endpoint", front.endpoint, "--rule=publish-idempotent")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (tmp_path / "csi-report/cases/publish-twice/history.jsonl").stat().st_size < 20_000
 
 
 def test_driver_that_does_not_attach(start_mock, tmp_path):

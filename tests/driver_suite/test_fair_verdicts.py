@@ -1,11 +1,15 @@
 """No failure for what the spec allows or the set-up causes, and no pass without evidence."""
 
+import secrets
+
 import pytest
 
 from conformance.driver.client.hooks import Result
 from conformance.driver.selftest import mock_hooks
 from conformance.history.events import PUBLISH, UNPUBLISH
+from mockdriver import MockDriver
 from mockdriver.config import capabilities
+from mockdriver.protocol.redact import to_dict
 from tests.driver_suite.cloud import cloud
 from tests.driver_suite.running import run
 
@@ -88,7 +92,7 @@ def test_mistyped_second_node_decides_nothing(start_mock, tmp_path, hooks):
 
 
 def test_made_up_id_of_the_wrong_format(start_mock, tmp_path):
-    refusal = {"rpc": "Controller*", "match": {"node_id": "csi-*"}, "reply": "INVALID_ARGUMENT"}
+    refusal = {"rpc": "Controller*", "match": {"node_id": "*-[9a]*"}, "reply": "INVALID_ARGUMENT"}
     mock = start_mock(faults=[refusal])
     cases = ("missing-node", "publish-missing-node")
     result = run(mock, tmp_path, *cases)
@@ -170,7 +174,9 @@ def test_attachment_that_outlives_its_node(start_mock, tmp_path, blind, code, de
     }
 
 
-@pytest.mark.parametrize("fault", [{"rpc": "CreateVolume"}, {"rpc": PUBLISH, "after_calls": 1}])
+@pytest.mark.parametrize(
+    "fault", [{"rpc": "CreateVolume"}, {"rpc": PUBLISH, "match": {"node_id": "node-2"}}]
+)
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
@@ -182,7 +188,7 @@ def test_attachment_that_outlives_its_node(start_mock, tmp_path, blind, code, de
     ],
 )
 def test_only_a_refusal_rules_out_two_nodes(start_mock, tmp_path, fault, code, expected):
-    mock = start_mock(faults=[fault | {"reply": code, "times": 1}])
+    mock = start_mock(faults=[fault | {"reply": code}])
     result = run(mock, tmp_path, "list-published-to-two-nodes")
     assert result.outcome("list-shows-published") == expected
 
@@ -211,3 +217,68 @@ def test_listing_failure_names_the_option(start_mock, tmp_path):
     result = run(mock, tmp_path, "list-published", call_timeout=2)
     [judgement] = result.judgements("list-shows-published")
     assert "--time-scale" in judgement.broken[0].message
+
+
+@pytest.mark.parametrize("reply", ["INTERNAL", "UNKNOWN", "RESOURCE_EXHAUSTED", "timeout"])
+def test_an_error_that_passes_is_no_failure(start_mock, tmp_path, reply):
+    faults = [{"rpc": rpc, "reply": reply, "times": 2} for rpc in ("CreateVolume", UNPUBLISH)]
+    result = run(start_mock(faults=faults), tmp_path, "missing-node", call_timeout=0.5)
+    assert result.outcome("unpublish-missing-node-ok") == "pass"
+
+
+def test_a_long_message_keeps_its_code_also_through_a_forwarding_mock(start_mock, tmp_path):
+    driver = start_mock()
+
+    with cloud(driver, answer=lambda rpc, _: rpc == UNPUBLISH and "NOT_FOUND") as front:
+        front.refusal = "x" * 20_000
+        with MockDriver(forward=front.endpoint) as forwarder:
+            result = run(driver, tmp_path, "missing-node", endpoint=forwarder.endpoint)
+    assert "answered NOT_FOUND" in result.messages("unpublish-missing-node-ok")
+    assert "--absent-node-id" in result.messages("unpublish-missing-node-ok")
+
+
+@pytest.mark.parametrize(("mode", "type"), [("MULTI_WRITER", "block"), ("READER_ONLY", "mount")])
+def test_other_kinds_of_multi_node_volume_are_tried(start_mock, tmp_path, mode, type):
+    def refuse_others(rpc, request):
+        wanted = to_dict(request)["volume_capabilities"][0] if rpc == "CreateVolume" else None
+        if wanted and not (type in wanted and wanted["access_mode"]["mode"].endswith(mode)):
+            return "INVALID_ARGUMENT"
+        return None
+
+    mock = start_mock()
+    with cloud(mock, answer=refuse_others) as driver:
+        result = run(mock, tmp_path, "unpublish-one-of-two-nodes", endpoint=driver.endpoint)
+    assert result.outcome("unpublish-keeps-other-node") == "pass"
+
+
+def test_listing_starts_again_after_aborted(start_mock, tmp_path):
+    stale = {"rpc": "ListVolumes", "after_calls": 1, "times": 1, "reply": "ABORTED"}
+    mock = start_mock(page_size=1, volumes=["a"], faults=[stale])
+    assert run(mock, tmp_path, "list-published").outcome("list-shows-published") == "pass"
+    assert [bool(call.request) for call in mock.calls("ListVolumes")] == [False, True, False, True]
+
+
+def test_endless_pages_end_at_the_call_timeout(start_mock, tmp_path):
+    def more(rpc, request):
+        return "OK" if rpc == "ListVolumes" else None
+
+    mock = start_mock()
+    with cloud(mock, {"ListVolumes": 0.01}, answer=more) as driver:
+        driver.empty = lambda method: method.response(next_token=secrets.token_hex())
+        result = run(mock, tmp_path, "list-published", endpoint=driver.endpoint, call_timeout=1)
+    assert "within --call-timeout" in result.reasons("list-shows-published")
+
+
+@pytest.mark.parametrize(
+    ("hooks", "config", "expected"),
+    [
+        ({}, {}, "skip"),
+        ({"delete-volume": lambda volume: Result(1)}, {}, "skip"),
+        (None, {"missing_volume": "not_found"}, "fail"),
+    ],
+)
+def test_a_declaration_hides_no_failure(start_mock, tmp_path, hooks, config, expected):
+    case = "volume-deleted-while-attached"
+    result = run(start_mock(**config), tmp_path, case, hooks=hooks, cannot_arise={case: "locked"})
+    [judgement] = result.judgements("unpublish-missing-volume-ok")
+    assert (judgement.outcome, judgement.untested) == (expected, ())

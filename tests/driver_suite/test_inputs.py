@@ -3,14 +3,17 @@
 import base64
 import json
 import os
+import re
 import select
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
 
+from conformance.driver import made_up
 from conformance.driver.client import waiting
 from conformance.driver.client.hooks import Result, parse_hooks
 from conformance.driver.options import DriverOptions
@@ -19,7 +22,8 @@ from conformance.errors import Stalled, UsageError
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.recording.redaction import Redactor
 from conformance.run.settings import Settings
-from tests.driver_suite.running import run
+from mockdriver.config import capabilities
+from tests.driver_suite.running import run, run_with
 
 SECRETS = """\
 CreateVolumeSecret: {user: admin, pin: 0755}
@@ -109,12 +113,123 @@ def test_volume_size(text, size):
         ({"hook": ["detach='true"]}, "closing quotation"),
         ({"hook": ["detach=./no-such-program"]}, "not an executable"),
         ({"hook": ["detach=true", "detach=true"]}, "twice"),
+        ({"hook": ["break-backend=true"]}, "need each other"),
+        ({"driver_command": "true"}, "either --endpoint or --driver-command"),
+        ({"backend": "https://api.example.org"}, "needs a --driver-command"),
+        ({"secret": "a", "secrets": "b"}, "either --secrets or --secret"),
+        ({"topology": ["zone"]}, "KEY=VALUE"),
+        ({"volume_name_prefix": "../"}, "--volume-name-prefix"),
+        ({"cannot_arise": ["unpublish-detaches=no"]}, "--cannot-arise"),
+        ({"cannot_arise": ["second-node= "]}, "needs a reason"),
         ({"hook": ["create-node=true"]}, "needs --hook delete-node"),
     ],
 )
 def test_bad_option(given, complaint):
     with pytest.raises(UsageError, match=complaint):
         parse(**given)
+
+
+@pytest.mark.parametrize(
+    ("command", "backend", "complaint"),
+    [
+        ("true {backend}", None, "needs --backend"),
+        ("true {backend}", "user:hunter2@api.example.org", "must be a URL"),
+        ("true {backend}", "https://api.example.org:hunter2", "must be a URL"),
+        ("TOKEN=hunter2 true", None, "no shell"),
+        ("./no-such-program", None, "not an executable"),
+        ("true 'hunter2", None, "closing quotation"),
+    ],
+)
+def test_bad_driver_command(command, backend, complaint):
+    given = {"driver_command": command} | ({"backend": backend} if backend else {})
+    with pytest.raises(UsageError, match=complaint) as caught:
+        DriverOptions.parse(Settings.parse(given))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_report_shows_no_credential_of_the_command_or_the_url():
+    url = "https://me:hun@ter2@api.example.org/v2?key=hunter2"
+    settings = Settings.parse({"driver_command": "d --token hunter2", "backend": url})
+    assert settings.shown("driver") == {
+        "driver_command": "d --token ...",
+        "backend": "https://api.example.org/v2",
+    }
+
+
+MANIFESTS = """\
+kind: StorageClass
+provisioner: disks.example.org
+parameters:
+  tier: 1.10
+  csi.storage.k8s.io/fstype: xfs
+  csi.storage.k8s.io/provisioner-secret-name: admin
+  csi.storage.k8s.io/controller-publish-secret-name: attacher
+mountOptions: [noatime]
+allowedTopologies:
+- matchLabelExpressions: [{key: mock.csi.example.org/zone, values: [zone-1, zone-2]}]
+---
+kind: List
+items:
+- {kind: Secret, metadata: {name: admin}, data: {key: aHVudGVyMg==}}
+- {kind: Secret, metadata: {name: attacher}, data: {key: b2xk}, stringData: {key: 0755}}
+"""
+
+
+def test_manifests_reach_the_driver_as_kubernetes_would_send_them(start_mock, tmp_path):
+    (path := tmp_path / "all.yaml").write_bytes(MANIFESTS.replace("\n", "\r\n").encode("utf-8-sig"))
+    given = parse(storage_class=str(path), secret=str(path), volume_name_prefix="pvc-")
+    required = {"CreateVolume": {"key": "hunter2"}, PUBLISH: {"key": "0755"}}
+    mock = start_mock(required_secrets=required, capabilities=capabilities.ALL)
+    result = run_with(replace(given, endpoint=mock.endpoint), tmp_path, "publish-twice")
+    assert result.outcome("publish-idempotent") == "pass"
+    [create] = (call.request for call in mock.calls("CreateVolume"))
+    assert create["name"].startswith("pvc-csi-conformance-")
+    assert create["parameters"] == {"tier": "1.10"}
+    assert create["accessibility_requirements"]["requisite"] == [
+        {"segments": {"mock.csi.example.org/zone": "zone-1"}}
+    ]
+    assert create["volume_capabilities"][0]["mount"] == {
+        "fs_type": "xfs",
+        "mount_flags": ["noatime"],
+    }
+    assert parse(storage_class=str(path), topology=["zone=c"]).topology == {"zone": "c"}
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "complaint"),
+    [
+        ("secret", "CreateVolumeSecret: {a: hunter2}", "goes to --secrets"),
+        ("secret", "{kind: Secret, data: {a: hunter2}}", "'a' is not text in base64"),
+        ("secret", "{kind: Secret, date: {a: hunter2}}", "neither data nor stringData"),
+        ("secret", MANIFESTS, "2 Secrets"),
+        ("storage_class", "{kind: StorageClass, parameters: [hunter2]}", "must be a mapping"),
+        ("storage_class", "kind: StorageClass\n---\nkind: StorageClass", "keep one"),
+    ],
+)
+def test_bad_manifest(tmp_path, option, text, complaint):
+    (path := tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(UsageError, match=f"bad.yaml.*{complaint}") as caught:
+        parse(**{option: str(path)})
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "shape"),
+    [
+        (["101", "102"], r"9\d\d"),
+        (["9", "8"], r"99"),
+        (["i-0a1b2c3d", "i-0fff0000"], r"i-0[0-9a-f]{7}"),
+        (["0a1b2c3d-1234-4abc-8def-0123456789ab"], r"\w{8}-\w{4}-4\w{3}-8\w{3}-[0-9a-f]{12}"),
+        (["projects/p1/zones/z1/instances/vm7"], r"projects/p1/zones/z1/instances/vm9"),
+        (["ip-10-0-1-23.ec2.internal", "ip-10-0-1-57.ec2.internal"], r"ip-10-0-1-9\d.ec2.internal"),
+        (["10.0.0.1"], r"192\.0\.2\.\d+"),
+        (["worker"], r"w[a-z]{5}"),
+    ],
+)
+def test_made_up_node_has_the_shape_of_the_real_ones(nodes, shape):
+    made = made_up.like(nodes)
+    assert re.fullmatch(shape, made)
+    assert made not in nodes
 
 
 def test_options_for_a_driver_do_not_make_a_self_test():

@@ -144,6 +144,10 @@ class DriverControl:
         """Bring the history up to date, before using a real driver behind the mock's back."""
         self._bridge.run(self._runtime.recorder.drain())
 
+    def record_listings_of(self, volumes: set[str]) -> None:
+        """Keep a real driver's other volumes out of the history. The set may still grow."""
+        self._runtime.recorder.listed = volumes
+
     def is_slow_while(self, condition: Callable[[], bool]) -> None:
         """Have waits not count time against the attacher while a real driver holds it up."""
         self._runtime.waiting.excuses.append(condition)

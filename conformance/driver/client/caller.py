@@ -2,49 +2,42 @@
 
 import contextlib
 import copy
+import re
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import grpc
 
+from conformance.driver.client.connection import CONNECT_SECONDS, Connection
+from conformance.driver.client.monitor import Monitor
+from conformance.driver.client.turns import Turns
 from conformance.driver.client.waiting import Wait
 from conformance.driver.options import DriverOptions
 from conformance.history.events import PUBLISH, UNPUBLISH, Call, Reply
 from conformance.history.steps import Action
 from conformance.recording.log import EventLog
 from conformance.report.text import clipped, printable
-from conformance.rules.driver.calls import BUSY, TIMED_OUT
-from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, grpc_target
+from conformance.rules.driver.calls import BUSY, DROPS, TIMED_OUT, WITHOUT_EFFECT, lacking_field
 from mockdriver.protocol.methods import METHODS
 from mockdriver.protocol.redact import to_dict
 
-CONNECT_SECONDS = 5.0
+SHORTEST_PATIENCE = 5.0
+"""Seconds for which an error must last that a rate limit or a hiccup could explain."""
 # grpc rounds deadlines to milliseconds, and does not send a call whose deadline has passed.
 _SHORTEST_DEADLINE = 0.005
 _MAX_MESSAGE = 2000
+_ATTEMPTS = 3
+_ABOUT_THE_REQUEST = WITHOUT_EFFECT - {"RESOURCE_EXHAUSTED"}
+# grpc tells a lost connection from a driver's own UNAVAILABLE only by its words.
+_DROPPED = re.compile(
+    r"(Stream removed|Socket closed|recvmsg|sendmsg|Broken pipe|Connection reset by peer"
+    r"|Cancelling all calls|End of TCP stream|GOAWAY received)"
+)
 
 Trim = Callable[[dict[str, Any]], dict[str, Any]]
-
-
-class Connection:
-    def __init__(self, endpoint: str) -> None:
-        self.endpoint = endpoint
-        self.channel = grpc.insecure_channel(grpc_target(endpoint), CHANNEL_OPTIONS)
-
-    def close(self) -> None:
-        self.channel.close()
-
-    def answers(self, within: float) -> bool:
-        """Whether a gRPC server is there, whatever it has to say."""
-        # The server's gRPC library answers for an unknown service, however slow the driver is.
-        ask: Any = self.channel.unary_unary("/csi_conformance.Reachability/Check")
-        try:
-            ask(b"", timeout=within, wait_for_ready=True)
-        except grpc.RpcError as error:
-            return error.code().name not in ("DEADLINE_EXCEEDED", "UNAVAILABLE")
-        return True
 
 
 @dataclass(frozen=True)
@@ -54,85 +47,127 @@ class Answer:
     """Redacted, unlike `response`."""
     response: Any
     seconds: float
-    abandoned: bool = False
+    """How long the driver took, over all attempts."""
+    ending: Literal["answered", "abandoned", "disconnected"] = "answered"
 
     @property
     def ok(self) -> bool:
         return self.code == "OK"
+
+    @property
+    def abandoned(self) -> bool:
+        return self.ending == "abandoned"
+
+    @property
+    def dropped(self) -> bool:
+        return self.ending == "disconnected"
 
     def __str__(self) -> str:
         return f"{self.code}: {printable(clipped(self.message, 300))}".removesuffix(": ")
 
 
 @dataclass
-class _Pending:
+class OpenCall:
     id: int
+    rpc: str
     what: str
+    legal: bool
     future: Any
     started: float
     timeout: float
 
+    def ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
+            self.future.exception(seconds)
+        return bool(self.future.done())
+
 
 class Caller:
-    def __init__(self, connection: Connection, options: DriverOptions, log: EventLog) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        options: DriverOptions,
+        log: EventLog,
+        turns: Turns | None = None,
+    ) -> None:
         self.connection = connection
+        self.turns = turns or Turns()
+        self.monitor = Monitor(options, log, self.turns)
+        self.slowest = 0.0
+        """The longest that the driver has taken to answer a publish or an unpublish."""
+        self.last_request = ""
         self._options = options
         self._log = log
         self._recording = True
         self._sent: list[int] = []
-        self._slowest = 0.0
-
-    @property
-    def slowest(self) -> float:
-        """The longest that the driver has taken to answer a publish or an unpublish."""
-        return self._slowest
 
     @property
     def patience(self) -> float:
         """How long an error may last that an earlier call, still at work, could explain."""
-        return max(1.0, 5 * self._slowest) * max(1.0, self._options.time_scale)
+        return max(1.0, 5 * self.slowest) * max(1.0, self._options.time_scale)
 
-    def call(self, rpc: str, request: Any, trim: Trim | None = None) -> Answer:
-        """Call, and retry while the driver is busy."""
-        return self._retry(rpc, request, trim, insist=False)
+    def call(
+        self, rpc: str, request: Any, trim: Trim | None = None, expect: Container[str] = ()
+    ) -> Answer:
+        """Call, and retry until the answer is OK or expected, or the error has persisted."""
+        return self._retry(rpc, request, trim, expect, patience=0)
 
-    def insist(self, rpc: str, request: Any) -> Answer:
-        """Retry any error for a while, as an attacher would."""
-        return self._retry(rpc, request, None, insist=True)
+    def insist(self, rpc: str, request: Any, patience: float = 0) -> Answer:
+        """Also outwait an error that blames the request, which work in progress may cause."""
+        return self._retry(rpc, request, None, (), max(patience, self.patience))
 
-    def once(self, rpc: str, request: Any, trim: Trim | None = None) -> Answer:
-        return self._finish(rpc, self._send(rpc, request, self._options.call_timeout), trim)
+    def once(
+        self, rpc: str, request: Any, trim: Trim | None = None, timeout: float | None = None
+    ) -> Answer:
+        with self.turns.calling(getattr(request, "node_id", "")):
+            return self.finish(self.start(rpc, request, timeout), trim)
 
-    def together(self, calls: Sequence[tuple[str, Any]]) -> tuple[list[Answer], bool]:
-        """Send each call without waiting for the others, and say whether they all overlapped."""
-        pending: list[_Pending] = []
+    def together(
+        self,
+        calls: Sequence[tuple[str, Any]],
+        then: Callable[[int, Answer], object] = lambda index, answer: None,
+    ) -> tuple[list[Answer], bool]:
+        """Send each call without waiting for the others, and say whether they all overlapped.
+
+        `then` is given each call's index and answer, as soon as it has one.
+        """
+        opened: list[OpenCall] = []
         answers: dict[int, Answer] = {}
+        ended = threading.Event()
+
+        def collect() -> None:
+            for index, call in enumerate(opened):
+                if index not in answers and call.future.done():
+                    answers[index] = self.finish(call)
+                    then(index, answers[index])
+
         try:
             for rpc, request in calls:
-                for index, earlier in enumerate(pending):
-                    if index not in answers and earlier.future.done():
-                        answers[index] = self._finish(calls[index][0], earlier)
-                pending.append(self._send(rpc, request, self._options.call_timeout))
-            overlapped = not answers
-            for index, sent in enumerate(pending):
-                if index not in answers:
-                    answers[index] = self._finish(calls[index][0], sent)
+                collect()
+                opened.append(self.start(rpc, request))
+                opened[-1].future.add_done_callback(lambda _: ended.set())
+            overlapped, wait = not answers, Wait(opened[0].what)
+            while len(answers) < len(calls):
+                ended.wait(wait.tick())
+                ended.clear()
+                collect()
         finally:
-            for sent in pending:
-                sent.future.cancel()
+            for call in opened:
+                call.future.cancel()
         return [answers[index] for index in range(len(calls))], overlapped
 
     def give_up(self, rpc: str, request: Any, after: float) -> Answer:
         """Call with a deadline this short, or cancel if a deadline cannot be so short."""
         if after >= _SHORTEST_DEADLINE:
-            return self._finish(rpc, self._send(rpc, request, after))
-        pending = self._send(rpc, request, self._options.call_timeout)
+            return self.finish(self.start(rpc, request, after))
+        call = self.start(rpc, request)
         if after:
             time.sleep(after)
-        pending.future.cancel()
-        return self._finish(rpc, pending)
+        call.future.cancel()
+        return self.finish(call)
 
     def step(self, action: str, text: str, **data: Any) -> None:
+        self.monitor.catch_up(self._recording)
         if self._recording:
             self._log.step(action, text, **data)
         else:
@@ -157,64 +192,102 @@ class Caller:
         finally:
             self._recording = before
 
-    def _retry(self, rpc: str, request: Any, trim: Trim | None, insist: bool) -> Answer:
-        wait = Wait(f"{self._describe(rpc, request)} to be accepted")
-        limit = self._options.call_timeout * max(1.0, self._options.time_scale)
-        failing_since: float | None = None
-        for _ in wait.attempts(max(limit, self.patience) if insist else limit):
-            answer = self.once(rpc, request, trim)
-            if answer.code in BUSY:
-                continue
-            if answer.ok or answer.abandoned or not insist:
-                break
-            failing_since = wait.seconds if failing_since is None else failing_since
-            if wait.seconds - failing_since > self.patience:
-                break
-        return answer
-
-    def _send(self, rpc: str, request: Any, timeout: float) -> _Pending:
-        method = METHODS[rpc]
+    def start(self, rpc: str, request: Any, timeout: float | None = None) -> OpenCall:
+        method, timeout = METHODS[rpc], timeout or self._options.call_timeout
         sent = copy.copy(request)  # pytest's tracebacks show arguments.
         if secrets := self._options.secrets.by_rpc.get(rpc):
             sent.secrets.update(secrets)
-        id = next(self._log.call_ids)
+        id, shown = next(self._log.call_ids), to_dict(sent)
+        if volume := shown.get("volume_id"):
+            self.monitor.volumes.add(volume)
+        self.monitor.catch_up(self._recording)
         if self._recording:
-            shown = to_dict(sent)
-            event = Call(self._log.now(), id, rpc, shown, round(timeout, 4), caller="suite")
-            self._log.add(event)
+            self._log.add(Call(self._log.now(), id, rpc, shown, round(timeout, 4), caller="suite"))
             self._sent.append(id)
         stub = self.connection.channel.unary_unary(
             method.path, method.request.SerializeToString, method.response.FromString
         )
-        what, started = self._describe(rpc, request), time.monotonic()
-        return _Pending(id, what, stub.future(sent, timeout=timeout), started, timeout)
+        self.last_request, started = self._describe(rpc, request), time.monotonic()
+        future, legal = stub.future(sent, timeout=timeout), not lacking_field(rpc, shown)
+        return OpenCall(id, rpc, self.last_request, legal, future, started, timeout)
 
-    def _finish(self, rpc: str, pending: _Pending, trim: Trim | None = None) -> Answer:
-        future, wait = pending.future, Wait(pending.what)
+    def finish(
+        self, call: OpenCall, trim: Trim | None = None, slowed: bool = False, killed: bool = False
+    ) -> Answer:
+        """Wait for the answer. The suite itself may have `slowed` the call, or `killed` it."""
+        future, wait = call.future, Wait(call.what)
         try:
-            while not future.done():
-                with contextlib.suppress(grpc.FutureTimeoutError):
-                    future.exception(wait.tick())
+            while not call.ends_within(wait.tick()):
+                pass
         finally:
             future.cancel()
-        seconds, code = time.monotonic() - pending.started, future.code().name
-        abandoned = future.cancelled() or (code in TIMED_OUT and seconds > 0.8 * pending.timeout)
-        if rpc in (PUBLISH, UNPUBLISH) and not abandoned:
-            self._slowest = max(self._slowest, seconds)
-        message = clipped(self._log.redactor.text(future.details() or ""), _MAX_MESSAGE)
-        answer = Answer(
-            code, message, future.result() if code == "OK" else None, seconds, abandoned
-        )
-        if not self._recording:
-            self._log.note(f"{pending.what} -> {answer}")
-            return answer
-        shown = to_dict(answer.response) if answer.ok else {}
-        if trim and answer.ok:
-            shown = trim(shown)
-        ending: Literal["abandoned", "answered"] = "abandoned" if abandoned else "answered"
-        self._log.add(Reply(self._log.now(), pending.id, code, message, shown, ending))
+        seconds, code = time.monotonic() - call.started, future.code().name
+        details = future.details() or ""
+        message = clipped(self.monitor.hide(details), _MAX_MESSAGE)
+        answer = Answer(code, message, future.result() if code == "OK" else None, seconds)
+        if future.cancelled() or (code in TIMED_OUT and seconds > 0.8 * call.timeout):
+            answer = replace(answer, ending="abandoned")
+        elif code in ("UNAVAILABLE", "UNKNOWN", "INTERNAL") and _DROPPED.match(details):
+            answer = replace(answer, ending="disconnected")
+        elif call.rpc in (PUBLISH, UNPUBLISH) and not slowed:
+            self.slowest = max(self.slowest, seconds)
+        self.monitor.catch_up(self._recording)
+        if self._recording:
+            shown = to_dict(answer.response) if answer.ok else {}
+            shown = trim(shown) if trim and answer.ok else shown
+            self._log.add(Reply(self._log.now(), call.id, code, message, shown, answer.ending))
+        else:
+            self._log.note(f"{call.what} -> {answer}")
+        if not answer.ok and not killed:
+            self.monitor.check(call.what, call.legal, answer.dropped)
         return answer
+
+    def _retry(
+        self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
+    ) -> Answer:
+        """A call that timed out is sent again, as an attacher would."""
+        for _ in range(_ATTEMPTS):
+            answer = self._outwait_errors(rpc, request, trim, expect, patience)
+            if not answer.abandoned:
+                break
+        return answer
+
+    def _outwait_errors(
+        self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
+    ) -> Answer:
+        wait = Wait(f"{self._describe(rpc, request)} to be accepted")
+        scale = max(1.0, self._options.time_scale)
+        errors: list[float] = []
+        drops, seconds = 0, 0.0
+        for _ in wait.attempts(max(self._options.call_timeout * scale, patience)):
+            answer = self.once(rpc, request, trim)
+            seconds += answer.seconds
+            if answer.dropped:
+                self._await_return()
+                if (drops := drops + 1) == DROPS:
+                    break
+            elif answer.ok or answer.abandoned or answer.code in expect:
+                break
+            elif answer.code not in BUSY:
+                errors.append(wait.seconds)
+                if answer.code not in _ABOUT_THE_REQUEST:
+                    patience = max(patience, SHORTEST_PATIENCE * scale, 5 * self.slowest * scale)
+                if answer.code == "RESOURCE_EXHAUSTED" and self.turns.crowded:
+                    patience = max(patience, 6 * self.patience)  # Another case may fill the node.
+                # The answer to any other call is no verdict, so one plain refusal will do.
+                enough = _ATTEMPTS if patience or rpc in (PUBLISH, UNPUBLISH) else 1
+                if len(errors) >= enough and errors[-1] - errors[0] >= patience:
+                    break
+        return replace(answer, seconds=seconds)
+
+    def _await_return(self) -> None:
+        """If the driver has crashed and nothing starts it again, use the hook for that."""
+        hooks, seconds = self.monitor.hooks, CONNECT_SECONDS * self._options.time_scale
+        if "restart-driver" in hooks and not self.connection.answers(seconds):
+            with self.turns.lock("restart"):
+                if not self.connection.answers(0.5):
+                    hooks.run("restart-driver")
 
     def _describe(self, rpc: str, request: Any) -> str:
         ids = filter(None, (getattr(request, key, "") for key in ("name", "volume_id", "node_id")))
-        return self._log.redactor.id(f"{rpc}({', '.join(ids)})")
+        return clipped(self._log.redactor.id(f"{rpc}({', '.join(ids)})"), 1000)

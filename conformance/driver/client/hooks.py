@@ -14,7 +14,11 @@ from conformance.process.children import Child
 from conformance.recording.log import EventLog
 from conformance.report.text import clipped
 
-NAMES = ("is-attached", "detach", "delete-volume", "create-node", "delete-node")
+NAMES = (
+    *("is-attached", "detach", "delete-volume", "create-node", "delete-node"),
+    *("break-backend", "mend-backend", "restart-driver"),
+)
+_MAY_START_PROGRAMS = NAMES[-3:]
 MAX_OUTPUT_BYTES = 1024 * 1024
 
 
@@ -23,6 +27,10 @@ class Result:
     status: int
     stdout: str = ""
     stderr: str = ""
+
+
+class HookFailed(Stalled):
+    """A hook ran to its end, and reported an error."""
 
 
 Hook = Callable[..., Result]
@@ -81,16 +89,23 @@ def parse_hooks(
             raise UsageError(f"--hook {name} has no command")
         if not (program := shutil.which(os.path.expanduser(argv[0]))):  # noqa: PTH111
             raise UsageError(f"--hook {name}: {argv[0]!r} is not an executable program")
-        hooks[name] = HookCommand(name, (program, *argv[1:]), timeout)
+        hooks[name] = HookCommand(
+            name, (program, *argv[1:]), timeout, may_daemonize=name in _MAY_START_PROGRAMS
+        )
     if "create-node" in hooks and "delete-node" not in hooks:
         raise UsageError("--hook create-node needs --hook delete-node, or its nodes would remain")
+    if ("break-backend" in hooks) != ("mend-backend" in hooks):
+        raise UsageError("--hook break-backend and --hook mend-backend need each other")
     return hooks
 
 
 class Hooks:
     """Runs hooks for one case, and logs what they print."""
 
-    def __init__(self, hooks: Mapping[str, Hook], log: EventLog) -> None:
+    def __init__(
+        self, hooks: Mapping[str, Hook], log: EventLog, hide: Callable[[str], str] | None = None
+    ) -> None:
+        self._hide = hide or log.redactor.text
         self._hooks = hooks
         self._log = log
 
@@ -107,12 +122,12 @@ class Hooks:
     def run(self, name: str, *ids: str, allowed: tuple[int, ...] = (0,)) -> Result:
         self.require(name)
         result = self._hooks[name](*ids)
-        output = self._log.redactor.text(f"{result.stdout}\n{result.stderr}").strip()
+        output = self._hide(f"{result.stdout}\n{result.stderr}").strip()
         call = self._log.redactor.id(" ".join([name, *ids]))
         self._log.note(f"hook {call}: exit {result.status}\n{clipped(output, 4000)}".strip())
         if result.status not in allowed:
             last = "".join(f": {clipped(line, 300)}" for line in output.splitlines()[-1:])
-            raise Stalled(f"the hook `{call}` exited with {result.status}{last}")
+            raise HookFailed(f"the hook `{call}` exited with {result.status}{last}")
         return result
 
 

@@ -4,7 +4,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.driver.client.caller import CONNECT_SECONDS, Answer, Caller, Connection
+from conformance.driver import made_up
+from conformance.driver.client.caller import Answer, Caller
+from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
 from conformance.driver.options import DriverOptions
 from conformance.driver.resources.ledger import fresh_name
@@ -28,6 +30,9 @@ class Plugin:
     topology: dict[str, str]
     """Where volumes must be reachable from. Empty if unknown, or if the driver does not care."""
     absent_node: str
+    """Shaped like a real node's ID. If the suite made it up, it may be one by chance."""
+    impossible_node: str
+    """Certainly no node's ID, so a volume may be published to it."""
 
     @property
     def lists_nodes(self) -> bool:
@@ -37,7 +42,7 @@ class Plugin:
 def probe(connection: Connection, options: DriverOptions) -> Plugin:
     """Raises `SetupError` or `UsageError`."""
     redactor = Redactor(options.secrets.values)
-    caller = _reach(connection, options, "--endpoint")
+    caller = _reach(connection, options, "--driver-command" if options.supervisor else "--endpoint")
     info = _ask(caller, "GetPluginInfo")
     name, version = (
         printable(clipped(redactor.id(info.get(key, "unknown")), 200))
@@ -59,16 +64,23 @@ def probe(connection: Connection, options: DriverOptions) -> Plugin:
     nodes, topology = _nodes(caller, options, "VOLUME_ACCESSIBILITY_CONSTRAINTS" in capabilities)
     if options.absent_node_id in nodes:
         raise UsageError(f"--absent-node-id is {options.absent_node_id}, a node that exists")
-    absent = options.absent_node_id or f"{fresh_name()}-absent"
-    return Plugin(name, version, capabilities, nodes, topology, absent)
+    return Plugin(
+        name,
+        version,
+        capabilities,
+        nodes,
+        topology=dict(options.topology) or topology,
+        absent_node=options.absent_node_id or made_up.like(nodes),
+        impossible_node=options.absent_node_id or f"{fresh_name(options.name_prefix)}-absent",
+    )
 
 
 def _reach(connection: Connection, options: DriverOptions, option: str) -> Caller:
     seconds = CONNECT_SECONDS * options.time_scale
     if not connection.answers(seconds):
         raise SetupError(
-            f"cannot reach a driver at {connection.endpoint} ({option}) within {seconds:g}s; "
-            "is it running, and may this user connect?"
+            f"cannot reach a driver at {connection.endpoint} ({option}) within {seconds:g}s: "
+            f"{connection.diagnose()}"
         )
     return Caller(connection, options, EventLog(options.secrets.values))
 
@@ -80,7 +92,8 @@ def _call(caller: Caller, rpc: str) -> Answer:
 def _ask(caller: Caller, rpc: str) -> dict[str, Any]:
     answer = _call(caller, rpc)
     if not answer.ok:
-        raise SetupError(f"{rpc} at {caller.connection.endpoint} failed with {answer}")
+        endpoint = caller.connection.endpoint
+        raise SetupError(f"{rpc} at {endpoint} failed with {answer}{caller.monitor.background()}")
     return to_dict(answer.response)
 
 

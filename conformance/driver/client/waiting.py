@@ -2,14 +2,20 @@
 
 import contextlib
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import TypeVar
 
 from conformance.report.text import clipped, inert, printable
+
+T = TypeVar("T")
 
 FIRST_NOTICE = 5.0
 NEXT_NOTICE = 15.0
 _FIRST_PAUSE = 0.02
+_GROWTH = 1.5
 _LONGEST_PAUSE = 5.0
 
 
@@ -44,9 +50,23 @@ class Wait:
         while (left := limit - self.seconds) > 0:
             self.tick()
             time.sleep(min(pause, left))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            pause = min(_GROWTH * pause, _LONGEST_PAUSE)
             yield
 
     def sleep(self, seconds: float) -> None:
         while (left := seconds - self.seconds) > 0:
             time.sleep(min(left, self.tick()))
+
+
+def meanwhile(work: Callable[[], T]) -> Future[T]:
+    """Start work in a thread that, unlike an executor's, does not keep an interrupted run alive."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -2,29 +2,36 @@
 
 import contextlib
 import json
+from collections import Counter
 from pathlib import Path
 
-from conformance.driver.client.caller import CONNECT_SECONDS
+from conformance.driver.client.connection import CONNECT_SECONDS
 from conformance.driver.client.waiting import Wait, say
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Storage, Volume
-from conformance.errors import Stalled
+from conformance.errors import SetupError, Stalled
 from conformance.history.events import UNPUBLISH
 from conformance.report.results import Section
+from conformance.report.text import counted
 from mockdriver.protocol import csi
 
+_ORDER = ("outage", "volume", "borrowed", "node")
+_NOUNS = {"outage": "broken back end", "volume": "volume", "borrowed": "attachment", "node": "node"}
 _REMAINS = "left-behind.json"
 
 
 def clean_up(storage: Storage) -> None:
     """Undo what this `Storage` did. What cannot be undone stays in the ledger."""
-    entries = sorted(storage.ledger.entries.values(), key=lambda entry: entry.kind == "node")
+    entries = sorted(storage.ledger.entries.values(), key=lambda entry: _ORDER.index(entry.kind))
     seconds = CONNECT_SECONDS * storage.options.time_scale
     reachable = bool(entries) and storage.caller.connection.answers(seconds)
     with storage.caller.off_the_record():
         for entry in entries:
             try:
-                if entry.kind == "node" and entry.id:
+                if entry.kind == "outage":
+                    storage.hooks.run("mend-backend")
+                    storage.ledger.drop(entry)
+                elif entry.kind == "node" and entry.id:
                     storage.delete_node(entry.id)
                 elif entry.kind == "node":
                     # The name is ours, but may not be the ID. So the entry stays, to be reported.
@@ -48,10 +55,16 @@ def sweep(storage: Storage) -> None:
     if storage.ledger.entries:
         say("cleaning up what the cases left")
     try:
+        if storage.ledger.entries and (supervisor := storage.caller.monitor.supervisor):
+            with contextlib.suppress(SetupError):  # What remains is named below.
+                supervisor.inject(None)
+                supervisor.revive()
+        storage.caller.connection.reconnect()
         clean_up(storage)
     finally:
-        remains = [storage.log.redactor.id(_describe(e)) for e in storage.ledger.entries.values()]
-        for text in remains:
+        entries = storage.ledger.entries.values()
+        remains = [(e.kind, storage.log.redactor.id(_describe(e))) for e in entries]
+        for _, text in remains:
             say(f"left behind: {text}")
         if storage.ledger.entries and storage.log.notes:
             say(f"the clean-up ended with: {storage.log.notes[-1].split(maxsplit=1)[1].strip()}")
@@ -63,8 +76,11 @@ def left_behind(directory: Path) -> list[Section]:
     path = directory / _REMAINS
     if not (remains := json.loads(path.read_text()) if path.exists() else []):
         return []
-    rows = [("Left behind", text) for text in remains]
-    return [Section("left_behind", "To clean up by hand", rows, {"items": remains})]
+    items = [text for _, text in remains]
+    kinds = Counter(_NOUNS[kind] for kind, _ in remains)
+    caveat = f"{' and '.join(counted(count, noun) for noun, count in kinds.items())} left behind"
+    rows = [("Left behind", text) for text in items]
+    return [Section("left_behind", "To clean up by hand", rows, {"items": items}, caveat=caveat)]
 
 
 def _delete(storage: Storage, entry: Entry) -> None:
@@ -120,6 +136,8 @@ def _force_detach(storage: Storage, volume: Volume, node: str) -> bool:
 
 
 def _describe(entry: Entry) -> str:
+    if entry.kind == "outage":
+        return "the back end may still be broken: the mend-backend hook failed"
     if entry.kind == "borrowed":
         return f"your volume {entry.id} may still be published to {', '.join(entry.nodes)}"
     if entry.kind == "node":

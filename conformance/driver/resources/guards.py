@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from conformance.driver.client.caller import Answer
+from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.ledger import fresh_name
-from conformance.driver.resources.storage import Storage, Volume
+from conformance.driver.resources.storage import CREATE_ADVICE, Storage, Volume
 from conformance.errors import SetupError, Stalled, UsageError
 from conformance.report.text import clipped, printable
 from mockdriver.protocol import csi
 
 _HOOK = "the is-attached hook"
+_NO_ID = "CreateVolume gave no volume_id"
 _GET = "ControllerGetVolume"
 _VALIDATE = "ValidateVolumeCapabilities"
 
@@ -31,6 +33,17 @@ def check_given_ids(storage: Storage) -> None:
                 raise UsageError(printable(storage.log.redactor.id(complaint)))
         except Stalled as error:
             raise SetupError(f"cannot tell whether {question}: {error}") from None
+
+
+def check_creating(storage: Storage) -> None:
+    """Create a volume and delete it, so that a driver that cannot stops the run in one message."""
+    if storage.options.volume_id:
+        return
+    created = storage.try_create(storage.options.access_mode, may_refuse=True)
+    if isinstance(created, Answer):
+        problem = f"CreateVolume failed with {created}" if not created.ok else _NO_ID
+        raise SetupError(f"{problem}; {CREATE_ADVICE}{storage.caller.monitor.background()}")
+    clean_up(storage)
 
 
 def _check_spare_volume(storage: Storage, id: str) -> str | None:
@@ -99,7 +112,7 @@ def _look_up(storage: Storage, id: str) -> Iterator[tuple[str, bool | Stalled | 
     for rpc in (_GET, _VALIDATE) if "GET_VOLUME" in capabilities else (_VALIDATE,):
         found = _found(rpc, _ask(storage, rpc, id))
         # Some drivers answer OK for any ID, as csi-driver-host-path does to ControllerGetVolume.
-        if found is not True or not _ask(storage, rpc, fresh_name()).ok:
+        if found is not True or not _ask(storage, rpc, fresh_name(storage.options.name_prefix)).ok:
             yield rpc, found
     for node in storage.plugin.nodes:
         try:

@@ -11,18 +11,22 @@ from typing import Literal
 NAME_PREFIX = "csi-conformance-"
 
 
-def fresh_name() -> str:
-    return NAME_PREFIX + secrets.token_hex(8)
+def fresh_name(prefix: str = "") -> str:
+    return prefix + NAME_PREFIX + secrets.token_hex(8)
 
 
 @dataclass
 class Entry:
-    kind: Literal["volume", "borrowed", "node"]
-    """A `borrowed` volume is one that the suite did not create. It is never deleted."""
+    kind: Literal["volume", "borrowed", "node", "outage"]
+    """A `borrowed` volume is one that the suite did not create. It is never deleted.
+
+    An `outage` is a back end that a hook has broken.
+    """
     id: str = ""
     """Empty until the driver or the hook has answered."""
     name: str = field(default_factory=fresh_name)
     access_mode: str = ""
+    access_type: str = ""
     nodes: dict[str, bool] = field(default_factory=dict)
     """Every node that may have had the volume, and whether it may have it still."""
     leaked: bool = False

@@ -1,25 +1,31 @@
 """A vendor's driver and hooks, used so that whatever is made or attached is in the ledger."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from conformance.driver.client.caller import Answer, Caller, Connection, Trim
-from conformance.driver.client.hooks import Hooks
+from conformance.driver.client.caller import Answer, Caller, Trim
+from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import Plugin
+from conformance.driver.client.turns import Turns
+from conformance.driver.client.waiting import Wait
 from conformance.driver.options import DriverOptions
-from conformance.driver.resources.ledger import Entry, Ledger
+from conformance.driver.resources.ledger import Entry, Ledger, fresh_name
 from conformance.errors import CannotRun, SetupError, Stalled
-from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subject
 from conformance.history.steps import Action
 from conformance.recording.log import EventLog
-from conformance.rules.driver.calls import DENIED, WITHOUT_EFFECT
+from conformance.rules.driver.calls import BUSY, DENIED, WITHOUT_EFFECT
 from mockdriver.protocol import csi
 
 _MAX_PAGES = 10_000
 _MAX_LEAKS = 3
 _WRONG_OPTIONS = DENIED | {"INVALID_ARGUMENT", "OUT_OF_RANGE", "UNIMPLEMENTED"}
+CREATE_ADVICE = (
+    "check --storage-class or --parameters, --secret or --secrets, --topology, "
+    "--volume-name-prefix, --volume-size, --access-type and --access-mode"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,9 @@ class Volume:
     id: str
     access_mode: str
     context: Mapping[str, str] = field(default_factory=dict)
+    access_type: str = ""
+    """Empty for that of --access-type."""
+    read_only: bool = False
 
     @property
     def single_node(self) -> bool:
@@ -41,13 +50,18 @@ class Storage:
     """
 
     def __init__(
-        self, connection: Connection, options: DriverOptions, plugin: Plugin, directory: Path
+        self,
+        connection: Connection,
+        options: DriverOptions,
+        plugin: Plugin,
+        directory: Path,
+        turns: Turns | None = None,
     ) -> None:
         self.options = options
         self.plugin = plugin
         self.log = EventLog(options.secrets.values)
-        self.caller = Caller(connection, options, self.log)
-        self.hooks = Hooks(options.hooks, self.log)
+        self.caller = Caller(connection, options, self.log, turns)
+        self.hooks = self.caller.monitor.hooks
         self.ledger = Ledger(directory)
         self._missing: set[tuple[str, str]] = set()
 
@@ -62,30 +76,33 @@ class Storage:
         if isinstance(created, Volume):
             return created
         if created.code in _WRONG_OPTIONS:
-            raise SetupError(
-                f"CreateVolume failed with {created}; check --parameters, --secrets, "
-                "--volume-size, --access-type and --access-mode"
-            )
+            raise SetupError(f"CreateVolume failed with {created}; {CREATE_ADVICE}")
         raise Stalled(f"CreateVolume failed with {created}")
 
-    def try_create(self, access_mode: str) -> Volume | Answer:
+    def try_create(
+        self, access_mode: str, access_type: str = "", may_refuse: bool = False
+    ) -> Volume | Answer:
+        """Where the driver `may_refuse`, any error that persists is taken for a refusal."""
         self.require_own_volumes()
         self._stop_if_leaking("volume")
-        entry = self.ledger.save(Entry("volume", access_mode=access_mode))
-        answer = self.create(entry)
-        if answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
+        name = fresh_name(self.options.name_prefix)
+        entry = Entry("volume", name=name, access_mode=access_mode, access_type=access_type)
+        answer = self.create(self.ledger.save(entry))
+        refused = may_refuse and answer.ending == "answered" and answer.code not in {"OK", *BUSY}
+        if refused or answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
             self.ledger.drop(entry)
         if not entry.id:
             return answer
         self.caller.step(Action.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
-        return Volume(entry.id, access_mode, dict(answer.response.volume.volume_context))
+        context = dict(answer.response.volume.volume_context)
+        return Volume(entry.id, access_mode, context, access_type)
 
     def create(self, entry: Entry) -> Answer:
         """Create the entry's volume. Sent again, the same request finds the same volume."""
         request = csi.CreateVolumeRequest(
             name=entry.name,
             capacity_range={"required_bytes": self.options.volume_size},
-            volume_capabilities=[self.capability(entry.access_mode)],
+            volume_capabilities=[self.capability(entry.access_mode, entry.access_type)],
             parameters=self.options.parameters,
         )
         if self.plugin.topology:
@@ -126,21 +143,23 @@ class Storage:
         self.delete(volume)
         return volume
 
-    def absent_node(self) -> str:
-        self._state_missing("node", self.plugin.absent_node, "does not exist", made_up=True)
-        return self.plugin.absent_node
+    def absent_node(self, to_publish: bool = False) -> str:
+        node = self.plugin.impossible_node if to_publish else self.plugin.absent_node
+        guessed = not self.options.absent_node_id
+        self._state_missing("node", node, "does not exist", made_up=True, guessed=guessed)
+        return node
 
     def create_node(self) -> str:
         """The hook is given a name. It prints the node's ID, unless that is the name."""
         self.hooks.require("create-node", "delete-node")
         self._stop_if_leaking("node")
-        entry = self.ledger.save(Entry("node"))
+        entry = self.ledger.save(Entry("node", name=fresh_name(self.options.name_prefix)))
         words = self.hooks.run("create-node", entry.name).stdout.strip().splitlines() or [
             entry.name
         ]
         if len(words) != 1 or not words[0].isprintable():
             raise SetupError("the create-node hook must print only the node's ID, on one line")
-        if words[0] in (*self.plugin.nodes, self.plugin.absent_node):
+        if words[0] in (*self.plugin.nodes, self.options.absent_node_id):
             self.ledger.drop(entry)
             node = self.log.redactor.id(words[0])
             raise SetupError(f"the create-node hook printed {node}, which is not a new node")
@@ -162,7 +181,9 @@ class Storage:
         self.caller.step(Action.DETACHED, text, volume=volume.id, node=node)
 
     def is_attached(self, volume: Volume, node: str) -> bool:
-        attached = self.hooks.is_attached(volume.id, node)
+        return self.note_hook(volume, node, self.hooks.is_attached(volume.id, node))
+
+    def note_hook(self, volume: Volume, node: str, attached: bool) -> bool:
         text = f"the hook says that {volume.id} is {'' if attached else 'not '}attached to {node}"
         self.caller.step(Action.ASKED_HOOK, text, volume=volume.id, node=node, attached=attached)
         return attached
@@ -188,47 +209,79 @@ class Storage:
         self.caller.step(Action.LISTED, text, volume=volume.id, node=node, nodes=nodes)
         return nodes
 
-    def listing(self, trim: Trim = lambda page: {}) -> Iterator[Any]:
+    def listing(self, trim: Trim = lambda page: {}) -> list[Any]:
         """The entries of every page of ListVolumes. `trim` gives what is recorded of a page."""
+        wait = Wait("ListVolumes to reach its last page")
+        for _ in wait.attempts(self.options.call_timeout):
+            if (entries := self._pages(wait, trim)) is not None:
+                return entries
+        raise Stalled("ListVolumes did not reach its last page within --call-timeout")
+
+    def _pages(self, wait: Wait, trim: Trim) -> list[Any] | None:
+        """None if it has to start again, as the spec asks after ABORTED."""
+        entries: list[Any] = []
         tokens = {""}
         request = csi.ListVolumesRequest()
-        while True:
-            answer = self.caller.call("ListVolumes", request, trim)
+        while len(tokens) == 1 or wait.seconds < self.options.call_timeout:
+            wait.tick()
+            answer = self.caller.call("ListVolumes", request, trim, expect=BUSY)
+            if answer.code in BUSY:
+                return None
             if not answer.ok:
                 raise Stalled(f"ListVolumes failed with {answer}")
-            yield from answer.response.entries
+            entries += answer.response.entries
             if not (token := answer.response.next_token):
-                return
+                return entries
             if token in tokens or len(tokens) >= _MAX_PAGES:
                 raise Stalled("the pages of ListVolumes never end")
             tokens.add(token)
             request.starting_token = token
+        return None
 
     def request(self, rpc: str, volume: Volume, node: str) -> Any:
         """A publish or an unpublish that is about to be sent."""
         if rpc == UNPUBLISH:
             return csi.ControllerUnpublishVolumeRequest(volume_id=volume.id, node_id=node)
-        if self._missing.isdisjoint({("volume", volume.id), ("node", node)}):
+        if volume.id and node and self._missing.isdisjoint({("volume", volume.id), ("node", node)}):
             self.may_attach(volume, node)
         return csi.ControllerPublishVolumeRequest(
             volume_id=volume.id,
             node_id=node,
-            volume_capability=self.capability(volume.access_mode),
+            volume_capability=self.capability(volume.access_mode, volume.access_type),
+            readonly=volume.read_only,
             volume_context=volume.context,
         )
 
-    def send(self, rpc: str, volume: Volume, node: str, insist: bool = False) -> Answer:
-        call = self.caller.insist if insist else self.caller.call
+    def send(
+        self, rpc: str, volume: Volume, node: str, insist: bool = False, expect: Container[str] = ()
+    ) -> Answer:
         held = self.may_hold(volume, node)
-        answer = call(rpc, self.request(rpc, volume, node))
+        request = self.request(rpc, volume, node)
+        if insist:
+            answer = self.caller.insist(rpc, request)
+        else:
+            answer = self.caller.call(rpc, request, expect=expect)
+        return self.note_answer(rpc, volume, node, answer, held)
+
+    def note_answer(
+        self, rpc: str, volume: Volume, node: str, answer: Answer, held: bool = True
+    ) -> Answer:
+        """Update the ledger. `held` is whether the node may have had the volume before the call."""
         if rpc == PUBLISH and answer.ok:
             self.may_attach(volume, node)
         elif answer.ok or (rpc == PUBLISH and not held and answer.code in WITHOUT_EFFECT):
-            entry = self.ledger.find(volume.id, "volume", "borrowed")
-            if entry and entry.nodes.get(node):
-                entry.nodes[node] = False
-                self.ledger.save(entry)
+            self.note_detached(volume, node)
         return answer
+
+    def note_detached(self, volume: Volume, node: str) -> None:
+        entry = self.ledger.find(volume.id, "volume", "borrowed")
+        if entry and entry.nodes.get(node):
+            entry.nodes[node] = False
+            self.ledger.save(entry)
+
+    def history(self, rules: tuple[str, ...] = ()) -> History:
+        """The events so far."""
+        return History(Header("", Subject("driver", ""), rules), tuple(self.log.events))
 
     def node_is_gone(self, node: str) -> bool:
         return ("node", node) in self._missing
@@ -257,14 +310,16 @@ class Storage:
             raise ValueError(f"the suite did not create this {kind}, so it may not delete it")
         return entry
 
-    def _state_missing(self, kind: str, id: str, why: str, made_up: bool) -> None:
+    def _state_missing(self, kind: str, id: str, why: str, made_up: bool, **more: bool) -> None:
         self._missing.add((kind, id))
         action = Action.VOLUME_MISSING if kind == "volume" else Action.NODE_MISSING
-        self.caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up)
+        self.caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up, **more)
 
-    def capability(self, access_mode: str) -> Any:
-        fields: dict[str, Any] = {
-            self.options.access_type: {},
-            "access_mode": {"mode": access_mode},
-        }
+    def capability(self, access_mode: str, access_type: str = "") -> Any:
+        options = self.options
+        fields: dict[str, Any] = {"access_mode": {"mode": access_mode}}
+        if (access_type or options.access_type) == "block":
+            fields["block"] = {}
+        else:
+            fields["mount"] = {"fs_type": options.fs_type, "mount_flags": options.mount_flags}
         return csi.VolumeCapability(**fields)

@@ -1,19 +1,30 @@
 """Gathers evidence of a volume's real state. `rules.driver.evidence` weighs it."""
 
-from conformance.driver.client.waiting import Wait
+import hashlib
+import re
+from concurrent.futures import Future
+from contextlib import ExitStack
+
+from conformance.driver.client.caller import Answer
+from conformance.driver.client.waiting import Wait, meanwhile
 from conformance.driver.resources.storage import Storage, Volume
 from conformance.errors import Stalled
-from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subject
+from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.rules.driver.calls import UNCLEAR, Calls
 
 _LISTING_LAG = 30.0
+_IN_USE = "FAILED_PRECONDITION"
 
 
 class Witness:
-    """Uses the best source there is: the hook, else a second node, else the listing."""
+    """Uses the hook and a second node, or the listing if there is neither."""
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, node: str) -> None:
+        """The node after the case's own `node` is the first choice for a second one."""
+        nodes = storage.plugin.nodes
+        after = nodes.index(node) + 1
+        self.nodes = nodes[after:] + nodes[:after]
         self._storage = storage
         self._has_hook = "is-attached" in storage.hooks
         self._refuses_second_node = True
@@ -26,37 +37,45 @@ class Witness:
             raise Stalled(f"the is-attached hook calls {volume.id} attached before its publish")
 
     def after_publish(self, volume: Volume, node: str) -> None:
-        """See what the source says of a volume that is known to be attached."""
-        if self._has_hook:
-            if not self._storage.is_attached(volume, node):
-                raise Stalled(
-                    f"the is-attached hook calls {volume.id} detached after an OK publish"
-                )
-            return
+        """See what each source says of a volume that is known to be attached."""
+        if self._has_hook and not self._storage.is_attached(volume, node):
+            raise Stalled(f"the is-attached hook calls {volume.id} detached after an OK publish")
         if other := self._other(volume, node):
-            code = self._try(volume, node, other)
-            if code != "OK" and code not in UNCLEAR:
+            answer = self._try(volume, node, other, matters=not self._has_hook)
+            if not answer.ok and answer.code not in UNCLEAR and answer.ending == "answered":
+                self._storage.caller.turns.mark(self._wording(answer, volume))
                 return
             self._refuses_second_node = False
             with self._storage.caller.aside(f"make sure that {node} has the volume again"):
                 self._storage.send(UNPUBLISH, volume, other)
                 if not (answer := self._storage.send(PUBLISH, volume, node, insist=True)).ok:
                     raise Stalled(f"the publish to {node} after a check failed with {answer}")
-        self.look(volume, node)
+        if not self._has_hook:
+            self.look(volume, node)
 
-    def look(self, volume: Volume, node: str, volume_exists: bool = True) -> None:
-        if self._has_hook:
-            attached = self._storage.is_attached(volume, node)
+    def look(
+        self, volume: Volume, node: str, volume_exists: bool = True, at_rest: bool = False
+    ) -> None:
+        """A state that is `at_rest` waits for a slow hook, so the hook alone will do."""
+        storage = self._storage
+        other = self._other(volume, node) if volume_exists else None
+        if self._has_hook and storage.node_is_gone(node):
             # A hook that asks the node finds nothing once it is gone, whatever the volume records.
-            doubtful = not attached and volume_exists and self._storage.node_is_gone(node)
-            if doubtful and (other := self._other(volume, node)):
+            if not storage.is_attached(volume, node) and other:
                 self._try(volume, node, other)
-        elif not volume_exists:
-            return
-        elif other := self._other(volume, node):
-            self._try(volume, node, other)
-        elif self._storage.plugin.lists_nodes:
-            if node in (self._storage.listed_nodes(volume, node) or ()):
+        elif self._has_hook and other and not at_rest and self._must_be_free(volume, node):
+            # An early OK is soon true, so neither source may wait for the other.
+            asking = meanwhile(lambda: storage.hooks.is_attached(volume.id, node))
+            self._try(volume, node, other, asking)
+        elif self._has_hook:
+            storage.is_attached(volume, node)
+        elif other:
+            # With no hurry, a publish that should succeed waits its turn, and upsets no other case.
+            patient = at_rest and self._must_be_free(volume, node)
+            with storage.caller.turns.calling(*[other] if patient else []):
+                self._try(volume, node, other)
+        elif volume_exists and storage.plugin.lists_nodes:
+            if node in (storage.listed_nodes(volume, node) or ()):
                 self._listed.add((volume.id, node))
             elif (volume.id, node) in self._listed and self._must_hold(volume, node):
                 self.await_listing(volume, node)
@@ -91,29 +110,71 @@ class Witness:
                     storage.send(PUBLISH, storage.volume(), node)
 
     def _must_hold(self, volume: Volume, node: str) -> bool:
-        events = tuple(self._storage.log.events)
-        calls = Calls(History(Header("", Subject("driver", ""), ()), events))
-        return calls.published(volume.id, node, len(events)) is not None
+        calls = Calls(self._storage.history())
+        return calls.published(volume.id, node, len(calls.events)) is not None
+
+    def _must_be_free(self, volume: Volume, node: str) -> bool:
+        calls = Calls(self._storage.history())
+        return calls.unpublished(volume.id, node, len(calls.events)) is not None
 
     def _other(self, volume: Volume, node: str) -> str | None:
         if not (volume.single_node and self._refuses_second_node):
             return None
-        return next((other for other in self._storage.plugin.nodes if other != node), None)
+        return next((other for other in self.nodes if other != node), None)
 
-    def _try(self, volume: Volume, node: str, other: str) -> str:
+    def _try(
+        self,
+        volume: Volume,
+        node: str,
+        other: str,
+        asking: Future[bool] | None = None,
+        matters: bool = True,
+    ) -> Answer:
+        """If a refusal `matters`, the end of the case shows that the node can take a volume."""
         storage = self._storage
-        with storage.caller.aside(f"check whether {node} holds the volume, by trying {other}"):
-            answer = storage.send(PUBLISH, volume, other)
-            self.note_publish(volume, other, answer.ok)
-            text = f"{other} {'took' if answer.ok else 'could not take'} {volume.id}"
+        purpose = f"check whether {node} holds the volume, by trying {other}"
+        with storage.caller.aside(purpose), ExitStack() as turn:
+            answer = self._publish_at_once(volume, other, turn)
+            if asking:
+                storage.note_hook(volume, node, asking.result())
+            if answer.ok or matters:
+                self.note_publish(volume, other, answer.ok)
+            if asking and not answer.ok:
+                self._accepting.discard(other)  # Against the hook, only this very volume counts.
+            full = answer.code == "RESOURCE_EXHAUSTED" and storage.caller.turns.crowded
             storage.caller.step(
                 Action.TRIED_OTHER_NODE,
-                text,
+                f"{other} {'took' if answer.ok else 'could not take'} {volume.id}",
                 volume=volume.id,
                 node=node,
                 other=other,
                 code=answer.code,
+                **({"crowded": True} if full else {}),
             )
             if answer.ok:
                 storage.send(UNPUBLISH, volume, other)
-        return answer.code
+        return answer
+
+    def _publish_at_once(self, volume: Volume, node: str, turn: ExitStack) -> Answer:
+        """A retry could outlast an early OK, so a refusal that is known for one is not retried.
+
+        Once the node's turn has been had, `turn` keeps it for the unpublish that may follow.
+        """
+        storage, turns = self._storage, self._storage.caller.turns
+        held = storage.may_hold(volume, node)
+        request = storage.request(PUBLISH, volume, node)
+        idle = turn.enter_context(turns.calling(node, wait=False))
+        answer = storage.caller.once(PUBLISH, request)
+        known = (idle and answer.code == _IN_USE) or turns.marked(self._wording(answer, volume))
+        if not idle and (answer.ok or not known):
+            turn.close()
+            turn.enter_context(turns.calling(node))
+        if not answer.ok and not known:
+            answer = storage.caller.call(PUBLISH, request, expect=[_IN_USE])
+        return storage.note_answer(PUBLISH, volume, node, answer, held)
+
+    def _wording(self, answer: Answer, volume: Volume) -> str:
+        """A name that is the same for each refusal in these words, whatever IDs it holds."""
+        ids = "|".join(map(re.escape, [volume.id, *self.nodes]))
+        words = re.sub(rf"{ids}|(?=[\w-]*\d)[\w-]{{8,}}", "", f"{answer.code} {answer.message}")
+        return f"refusal-{hashlib.sha256(words.encode(errors='replace')).hexdigest()[:16]}"

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from conformance.history.events import Step
+from conformance.history.steps import Action
 from conformance.report.results import CaseResult
 
 MAX_ROWS = 400
 _MAX_FINDINGS = 10
-_TITLES = {"cluster": "API server"}
+_TITLES = {"cluster": "API server", "backend": "back end"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,11 @@ class Diagram:
 def diagram(case: CaseResult) -> Diagram:
     history, narrator = case.record.history, case.narrator
     parties = narrator.parties
+    relayed = any(
+        isinstance(e, Step) and e.action == Action.BACKEND_REQUEST for e in history.events
+    )
+    if relayed and "attacher" not in parties:  # A pair's diagram has no room for another lane.
+        parties = [*parties, "backend"]
     lane = {party: number for number, party in enumerate(parties)}
 
     breaks: dict[int, list[str]] = {}
@@ -48,7 +55,7 @@ def diagram(case: CaseResult) -> Diagram:
         line = narrator.arrow(position)
         expected = position + 1
         start = lane.get(line.actor, 0)
-        end = start if line.target is None else lane.get(line.target, 0)
+        end = start if line.target is None else lane.get(line.target, start)
         if start == end:
             classes = f"note at{start}"
         else:

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
-from conformance.history.calls import Exchange
+from conformance.history.calls import NEVER, Exchange
 from conformance.history.steps import Action
-from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven
-from conformance.rules.driver.calls import BUSY, DENIED, Calls, clear
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven, Untested
+from conformance.rules.driver.calls import BUSY, DENIED, Calls, clear, dropped
+from conformance.rules.driver.registry import REGISTRY
 
 _INAPPLICABLE = {
     Action.NO_LISTING: "the driver does not advertise LIST_VOLUMES_PUBLISHED_NODES",
     Action.NO_MULTI_NODE: "the driver offers no such volume for two nodes at once",
     Action.TOO_FAST: "the driver always answered before the suite could interfere",
+    Action.NO_READ_ONLY: "the driver does not advertise PUBLISH_READONLY, so no flag can conflict",
+    Action.ONE_VOLUME: "a node can have only one of the suite's volumes at a time",
+    Action.NO_RELAY: "only the relay of --backend can fail a single request",
 }
 
 
@@ -18,13 +22,39 @@ def inapplicable(calls: Calls, fact: Action) -> Iterator[NotApplicable]:
     return (NotApplicable(_INAPPLICABLE[fact]) for _ in calls.steps(fact))
 
 
-def outcomes(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
-    """The clear answers, and the last attempt of each request that never got one."""
+def outcomes(calls: Calls, exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
+    """The clear answers, and the last attempt of each request that never got one.
+
+    An error is proof only if it persists, so of a run of retries the last one counts.
+    """
     attempts: dict[tuple[str, str, str], list[Exchange]] = {}
     for x in exchanges:
         attempts.setdefault((x.call.rpc, x.volume, x.node), []).append(x)
     for same in attempts.values():
-        yield from [x for x in same if clear(x)] or same[-1:]
+        yield from [
+            x for x in same if x.ok or (clear(x) and not _superseded(calls, x, same))
+        ] or same[-1:]
+
+
+def _superseded(calls: Calls, x: Exchange, same: list[Exchange]) -> bool:
+    return x is not same[-1] and calls.retried(x)
+
+
+def unless_explained(calls: Calls, finding: Finding, basic: str) -> Finding:
+    """Leave a failure to a more basic rule, if plain calls afterwards broke that one too.
+
+    One bug then fails one rule, the one whose advice mends it.
+    """
+    if isinstance(finding, Broken) and broken_by_control(calls, basic):
+        return Untested(f"it cannot be judged until the driver keeps {basic}")
+    return finding
+
+
+def broken_by_control(calls: Calls, id: str) -> bool:
+    if (control := calls.next(Action.CONTROL, 0)) == NEVER:
+        return False
+    [rule] = (rule for rule in REGISTRY.rules if rule.id == id)
+    return any(isinstance(f, Broken) and f.culprit > control for f in rule.check(calls))
 
 
 def set_up_doubt(reason: str) -> Unproven:
@@ -32,6 +62,8 @@ def set_up_doubt(reason: str) -> Unproven:
 
 
 def unclear(x: Exchange) -> Unproven:
+    if dropped(x):
+        return Unproven(f"the connection dropped during {x}")
     if x.code in DENIED:
         return set_up_doubt(f"{x} was answered {x.code}; check --secrets")
     if x.code in BUSY:
@@ -78,4 +110,8 @@ def answered(calls: Calls, x: Exchange, code: str, situation: str, *evidence: in
     if x.code == code:
         return Kept()
     message = f"The driver answered {x.code}, not {code}, to {situation}."
+    if (node := calls.missing_node(x.node, x.start)) and node.guessed:
+        message += (
+            " The suite made that ID up; if it is not well-formed, give one with --absent-node-id."
+        )
     return excuse(calls, x) or Broken(message, x.end, (*evidence, x.start))

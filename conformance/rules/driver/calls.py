@@ -1,5 +1,6 @@
 """The publish and unpublish calls of a history, and what follows from their answers."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from conformance.history.calls import CallIndex, Exchange, mapping, texts
@@ -21,6 +22,18 @@ WITHOUT_EFFECT = DENIED | {
     "UNIMPLEMENTED",
 }
 """These mean that the call did nothing. After any other error, its work may be done or to come."""
+DROPS = 3
+"""How often in a row a request must lose its connection to count as crashing the driver."""
+_REQUIRED = {PUBLISH: ("volume_id", "node_id", "volume_capability"), UNPUBLISH: ("volume_id",)}
+
+
+def lacking_field(rpc: str, request: Container[str]) -> str | None:
+    """The first field that the spec requires and a recorded request lacks."""
+    return next((field for field in _REQUIRED.get(rpc, ()) if field not in request), None)
+
+
+def dropped(x: Exchange) -> bool:
+    return bool(x.reply and x.reply.ending == "disconnected" and not x.call.fault)
 
 
 def clear(x: Exchange) -> bool:
@@ -32,6 +45,8 @@ def clear(x: Exchange) -> bool:
 class Missing:
     at: int
     made_up: bool
+    guessed: bool
+    """Whether the suite made the ID up, and not the user."""
 
 
 class Calls(CallIndex):
@@ -47,6 +62,7 @@ class Calls(CallIndex):
             elif x.reply and x.call.fault:
                 # The code may be the injected fault's, so it is not the driver's answer.
                 x.reply = replace(x.reply, code="")
+        self.every_call = self.exchanges
         self.everything = [x for x in self.exchanges if x.call.rpc in (PUBLISH, UNPUBLISH)]
         aside = {id for _, step in self.steps(Action.ASIDE) for id in texts(step.data.get("calls"))}
         self.exchanges = [x for x in self.everything if str(x.call.id) not in aside]
@@ -59,6 +75,12 @@ class Calls(CallIndex):
     def on(self, volume: str, node: str | None = None) -> list[Exchange]:
         """The calls for a volume, or those that bear on one of its nodes."""
         return [x for x in self._by_volume.get(volume, ()) if node is None or x.node in (node, "")]
+
+    def retried(self, x: Exchange) -> bool:
+        """Whether the next call for the volume was the same again, and was answered."""
+        later = (y for y in self.on(x.volume) if y.start > x.end and y.code)
+        again = next(later, None)
+        return bool(again and (again.call.rpc, again.call.request) == (x.call.rpc, x.call.request))
 
     def nodes(self, volume: str) -> list[str]:
         return list(dict.fromkeys(x.node for x in self.on(volume) if x.publishes))
@@ -121,5 +143,6 @@ class Calls(CallIndex):
     def _missing(self, at: int, action: Action, **match: str) -> Missing | None:
         for position, step in self.steps(action, **match):
             if position < at:
-                return Missing(position, bool(step.data.get("made_up")))
+                made_up, guessed = step.data.get("made_up"), step.data.get("guessed")
+                return Missing(position, bool(made_up), bool(guessed))
         return None

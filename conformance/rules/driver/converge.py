@@ -1,16 +1,21 @@
-"""The rules about calls that overlap, or that the caller gave up on."""
+"""The rules about calls that are disturbed: by others, a time-out, a restart or the back end."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from conformance.history.calls import Exchange, positions
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
-from conformance.rules.core import Broken, Finding
-from conformance.rules.driver.answers import excuse, inapplicable, unknown_node
-from conformance.rules.driver.calls import Calls
+from conformance.rules.core import Broken, Finding, Unproven
+from conformance.rules.driver.answers import excuse, inapplicable, unknown_node, unless_explained
+from conformance.rules.driver.calls import BUSY, Calls, dropped
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
 from conformance.rules.driver.registry import REGISTRY
 
 _LOOKS = (Action.ASKED_HOOK, Action.TRIED_OTHER_NODE, Action.LISTED)
+_ASK_THE_BACK_END = (
+    "Before you trust a volume's record, ask the back end whether an action on it is pending, and "
+    "answer ABORTED until it has ended. A lock in memory is not enough: a restart loses it."
+)
 
 
 @REGISTRY.rule(
@@ -34,7 +39,8 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
                     f"Overlapping publishes of the single-node volume {x.volume} to {x.node} "
                     f"and {y.node} both got OK."
                 )
-                yield Broken(message, max(x.end, y.end), (x.start, y.start, min(x.end, y.end)))
+                both = Broken(message, max(x.end, y.end), (x.start, y.start, min(x.end, y.end)))
+                yield unless_explained(calls, both, "publish-elsewhere-refused")
     yield from _converged(calls, overlapping, "overlapping calls")
 
 
@@ -45,29 +51,101 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
     must="end in the right state when the caller times out, then retries or reverses the call",
     otherwise="The attacher gives up on a call after 15 seconds by default. Work that lands after "
     "a later OK takes the disk from a running pod, or leaks an attachment.",
-    fix="Hold the volume's lock until the back end has finished, even once the caller is gone, "
-    "and answer ABORTED meanwhile.",
+    fix=_ASK_THE_BACK_END,
 )
 def abandoned_call_converges(calls: Calls) -> Iterator[Finding]:
     abandoned = [x for x in calls.exchanges if x.reply and x.reply.ending == "abandoned"]
-    yield from _converged(calls, abandoned, "a call that timed out")
+    yield from _converged(calls, abandoned, "a call that timed out", cite=1)
 
 
-def _converged(calls: Calls, disturbed: list[Exchange], cause: str) -> Iterator[Finding]:
+@REGISTRY.rule(
+    "busy-node-converges",
+    "baseline",
+    "spec",
+    must="end in the right state, with every OK true, when several volumes are published to or "
+    "unpublished from one node at once",
+    otherwise="Draining a node detaches all its volumes at once. One that stays attached after its "
+    "OK cannot move, and nothing retries.",
+    fix="When the back end says that the node is busy, it has done nothing: answer ABORTED.",
+)
+def busy_node_converges(calls: Calls) -> Iterator[Finding]:
+    crowding = [
+        x
+        for x in calls.exchanges
+        if any(x.overlaps(y) and x.node == y.node and x.volume != y.volume for y in calls.exchanges)
+    ]
+    yield from _converged(calls, crowding, "calls for several volumes on one node")
+    yield from inapplicable(calls, Action.ONE_VOLUME)
+
+
+@REGISTRY.rule(
+    "driver-restart-converges",
+    "baseline",
+    "spec",
+    must="end in the right state when it is killed during a publish or unpublish, which is then "
+    "retried or reversed",
+    otherwise="Every upgrade and eviction kills a controller. The back end finishes what the old "
+    "one began, after the new one has answered OK for the opposite.",
+    fix=_ASK_THE_BACK_END,
+    extended=True,
+)
+def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
+    killed = calls.next(Action.DRIVER_KILLED, 0)
+    cut = [x for x in calls.exchanges if dropped(x) and killed < x.end]
+    yield from _converged(calls, cut, "a restart during a call", cite=1)
+
+
+@REGISTRY.rule(
+    "unpublish-fails-safe",
+    "proposed",
+    "proposal",
+    must="never answer OK for a detach, or an attach, that has not happened when its back end is "
+    "down or any one request to it fails; and finish once it is back",
+    otherwise="A failure is taken for a volume or node that is gone. Kubernetes forgets an "
+    "attachment that still exists, and never retries.",
+    fix="Answer OK only when the back end says for certain that the work is done, or that the "
+    "volume or node does not exist. Return every other error, and keep no state that it spoils.",
+    extended=True,
+)
+def unpublish_fails_safe(calls: Calls) -> Iterator[Finding]:
+    faults = [at for at, step in calls.steps(Action.BACKEND_REQUEST) if step.data.get("fault")]
+    hit = {x: at for x in calls.exchanges for at in reversed(faults) if x.start < at < x.end}
+    for down in calls.marked(Action.BACKEND_DOWN):
+        up = calls.next(Action.BACKEND_UP, down)
+        for x in (x for x in calls.exchanges if down < x.start < up):
+            hit[x] = down
+            if x.ok and x.end < up:  # Unless that OK is false, which weighs more.
+                reason = f"{x} succeeded, so the break-backend hook did not stop the driver"
+                yield Unproven(reason, set_up=True)
+    disturbed = sorted(hit, key=lambda x: x.start)
+    for finding in _converged(calls, disturbed, "a failure of the back end", cite=1):
+        if isinstance(finding, Broken):
+            cause = [hit[x] for x in disturbed if x.start < finding.culprit][-1:]
+            yield replace(finding, evidence=positions(*finding.evidence, *cause))
+        else:
+            yield finding
+    yield from inapplicable(calls, Action.NO_RELAY)
+
+
+def _converged(
+    calls: Calls, disturbed: list[Exchange], cause: str, cite: int = 3
+) -> Iterator[Finding]:
+    """A failure cites the last `cite` of the disturbed calls before it."""
+    findings: list[Finding] = []
     for volume in dict.fromkeys(x.volume for x in disturbed):
         ours = [x for x in disturbed if x.volume == volume]
-        findings = [
+        findings += [
             finding
             for node in dict.fromkeys(x.node for x in ours)
-            for finding in _end_states(calls, volume, node, ours, cause)
-        ]
-        yield from all_of(findings or [no_evidence(calls)])
+            for finding in _end_states(calls, volume, node, ours, cause, cite)
+        ] or [no_evidence(calls)]
+    yield from all_of(findings)
     if not disturbed:
         yield from inapplicable(calls, Action.TOO_FAST)
 
 
 def _end_states(
-    calls: Calls, volume: str, node: str, disturbed: list[Exchange], cause: str
+    calls: Calls, volume: str, node: str, disturbed: list[Exchange], cause: str, cite: int
 ) -> Iterator[Finding]:
     """Judge each pause between calls in which the suite looked, and the last answer."""
     since = [x for x in calls.on(volume, node) if x.start >= disturbed[0].start]
@@ -76,8 +154,7 @@ def _end_states(
     taken = last.publishes and last.single_node and calls.holder(last)
     apart = not last.node or calls.gone(volume, node, last.end) or taken
     if not last.ok and not apart and not any(last.overlaps(x) for x in disturbed):
-        message = f"After {cause}, {last} kept failing with {last.code}."
-        yield excuse(calls, last) or Broken(message, last.end, (disturbed[0].start, last.start))
+        yield _kept_failing(calls, last, disturbed[-1], cause)
     elif last.publishes and not calls.accepts(node, volume):
         yield unknown_node(node)
 
@@ -87,10 +164,25 @@ def _end_states(
             continue
         if not any(after < at < next_call(calls, volume, node, after) for at in looks):
             continue
-        cited = positions(*(p for x in disturbed if x.start < after for p in (x.start, x.end)))[-8:]
+        latest = [x for x in disturbed if x.start < after][-cite:]
+        cited = positions(*(p for x in latest for p in (x.start, x.end)))
         if publish := calls.published(volume, node, after + 1):
             wrong = f"After {cause} and an OK publish, {volume} is not attached to {node}"
-            yield stays(calls, volume, node, after, True, wrong, *cited, publish.start)
+            finding = stays(calls, volume, node, after, True, wrong, *cited, publish.start)
         elif (proof := calls.unpublished(volume, node, after + 1)) is not None:
             wrong = f"After {cause} and an OK unpublish, {volume} is attached to {node}"
-            yield stays(calls, volume, node, after, False, wrong, *cited, proof)
+            finding = stays(calls, volume, node, after, False, wrong, *cited, proof)
+        else:
+            continue
+        yield unless_explained(calls, finding, "unpublish-detaches")
+
+
+def _kept_failing(calls: Calls, last: Exchange, disturbed: Exchange, cause: str) -> Finding:
+    message = f"After {cause}, {last} kept failing with {last.code}."
+    broken = Broken(message, last.end, (disturbed.start, last.start))
+    if last.code in BUSY and calls.next(Action.GAVE_UP, last.end) < NEVER:
+        return replace(broken, message=f"{message} If it only needs longer, raise --call-timeout.")
+    if last.publishes and last.code == "RESOURCE_EXHAUSTED":
+        return Unproven(f"{last} was answered RESOURCE_EXHAUSTED, so {last.node} may be full")
+    basic = "publish-idempotent" if last.publishes else "unpublish-idempotent"
+    return excuse(calls, last) or unless_explained(calls, broken, basic)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.history.calls import texts
+from conformance.history.calls import Exchange, texts
+from conformance.history.events import Step
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, Unproven, Untested
 from conformance.rules.driver.answers import unknown_node
@@ -24,29 +25,48 @@ class Sighting:
 
 def no_evidence(calls: Calls) -> Untested:
     reason = "nothing shows whether the volume is attached; give --hook is-attached=COMMAND"
-    # Where an attacher makes the calls, the suite sends no publish of its own as a check.
-    if any(x.call.caller == "attacher" for x in calls.everything):
+    # A second node is no help where an attacher makes the calls, if one was tried already, or if
+    # two nodes may have the volume.
+    if calls.marked(Action.TRIED_OTHER_NODE) or any(
+        x.call.caller == "attacher" or _multi_node(x) for x in calls.everything
+    ):
         return Untested(reason)
     return Untested(f"{reason}, or a second --node-id for a single-node volume")
+
+
+def _multi_node(x: Exchange) -> bool:
+    return "volume_capability" in x.call.request and not x.single_node
 
 
 def sightings(
     calls: Calls, volume: str, node: str, after: int, before: int
 ) -> list[Sighting | Unproven]:
-    """What the first witness to speak said between two positions: hook, other node, or listing."""
-    for action, read in (
-        (Action.ASKED_HOOK, _by_hook),
-        (Action.TRIED_OTHER_NODE, _by_other_node),
-        (Action.LISTED, _by_listing),
-    ):
-        seen = [
+    """What the witnesses said between two positions. One that agrees hides none that does not."""
+    hook, other_node, listing = (
+        [
             sighting
             for at, step in calls.steps(action, volume=volume, node=node)
             if after < at < before and (sighting := read(calls, volume, node, at, step.data))
         ]
-        if seen:
-            return seen
-    return []
+        for action, read in (
+            (Action.ASKED_HOOK, _by_hook),
+            (Action.TRIED_OTHER_NODE, _by_other_node),
+            (Action.LISTED, _by_listing),
+        )
+    )
+    if not hook:
+        return other_node or listing
+    return hook + [s for s in other_node if isinstance(s, Sighting) and _took_it(calls, s.at)]
+
+
+def _took_it(calls: Calls, tried_at: int) -> bool:
+    """Whether the node tried there ever took that very volume, and so is not in another zone."""
+    step = calls.events[tried_at]
+    data = step.data if isinstance(step, Step) else {}
+    return any(
+        x.publishes and x.ok and (x.volume, x.node) == (data.get("volume"), data.get("other"))
+        for x in calls.everything
+    )
 
 
 def next_call(calls: Calls, volume: str, node: str, after: int) -> int:
@@ -110,7 +130,7 @@ def _by_other_node(
     calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
 ) -> Sighting | Unproven | None:
     other, code = str(data.get("other")), str(data.get("code"))
-    if code in UNCLEAR:
+    if code in UNCLEAR or data.get("crowded"):
         return Unproven(f"the publish to {other}, sent as a check, ended with {code}")
     earlier = calls.steps(Action.TRIED_OTHER_NODE, volume=volume)
     refusals = {str(tried.data.get("code")) for p, tried in earlier if p < at} - UNCLEAR - {"OK"}

@@ -3,10 +3,18 @@
 from collections.abc import Iterator
 
 from conformance.history.calls import Exchange, mapping, texts
+from conformance.history.events import PUBLISH
 from conformance.history.steps import Action
-from conformance.rules.core import Broken, Finding, Kept
-from conformance.rules.driver.answers import answered, inapplicable, outcomes, unclear, unknown_node
-from conformance.rules.driver.calls import Calls, clear
+from conformance.rules.core import Broken, Finding, Kept, Unproven
+from conformance.rules.driver.answers import (
+    answered,
+    inapplicable,
+    outcomes,
+    set_up_doubt,
+    unclear,
+    unknown_node,
+)
+from conformance.rules.driver.calls import Calls, clear, dropped, lacking_field
 from conformance.rules.driver.evidence import stays
 from conformance.rules.driver.registry import REGISTRY
 
@@ -22,7 +30,7 @@ from conformance.rules.driver.registry import REGISTRY
 )
 def publish_idempotent(calls: Calls) -> Iterator[Finding]:
     repeats = {x.start: first for x in calls.publishes if (first := _repeated(calls, x))}
-    for x in outcomes(x for x in calls.publishes if x.start in repeats):
+    for x in outcomes(calls, (x for x in calls.publishes if x.start in repeats)):
         first = repeats[x.start]
         if x.ok and _context(x) != _context(first):
             message = f"A repeated publish of {x.volume} to {x.node} gave another publish_context."
@@ -42,7 +50,7 @@ def publish_idempotent(calls: Calls) -> Iterator[Finding]:
     fix="Look up the volume and the node first, and map the back end's not-found to NOT_FOUND.",
 )
 def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
-    for x in outcomes(x for x in calls.publishes if calls.gone(x.volume, x.node, x.start)):
+    for x in outcomes(calls, (x for x in calls.publishes if calls.gone(x.volume, x.node, x.start))):
         if missing := calls.missing_volume(x.volume, x.start):
             situation = f"a publish of {x.volume}, which does not exist"
             yield answered(calls, x, "NOT_FOUND", situation, missing.at)
@@ -124,6 +132,88 @@ def publish_elsewhere_code(calls: Calls) -> Iterator[Finding]:
             yield answered(calls, x, "FAILED_PRECONDITION", situation, first.start, first.end)
 
 
+@REGISTRY.rule(
+    "publish-needs-fields",
+    "strict",
+    "spec",
+    must="answer a publish without a volume ID, node ID or capability with INVALID_ARGUMENT",
+    otherwise="A caller's bug attaches a volume where no one wants it, or is retried for ever.",
+    fix="Check volume_id, node_id and volume_capability before anything else.",
+)
+def publish_needs_fields(calls: Calls) -> Iterator[Finding]:
+    for field in ("volume_id", "node_id", "volume_capability"):
+        lacking = [x for x in calls.publishes if lacking_field(PUBLISH, x.call.request) == field]
+        for x in outcomes(calls, lacking):
+            if dropped(x) and sum(map(dropped, lacking)) > 1:
+                message = (
+                    f"A publish with no {field} made the driver drop the connection each time."
+                )
+                yield Broken(message, x.end, (x.start,))
+            elif not clear(x):
+                yield unclear(x)
+            elif x.code != "INVALID_ARGUMENT":
+                message = f"The driver answered {x.code} to a publish with no {field}."
+                yield Broken(message, x.end, (x.start,))
+            elif any(y.ok for y in calls.publishes):
+                yield Kept()
+            else:
+                yield set_up_doubt("no complete publish fared any better; check --secrets")
+
+
+@REGISTRY.rule(
+    "publish-incompatible-refused",
+    "strict",
+    "spec",
+    must="answer ALREADY_EXISTS to a second publish to a node that conflicts with the first",
+    otherwise="A pod that asked for a read-only disk can write to it, or the other way round.",
+    fix="Compare readonly and the capability with those of the existing attachment.",
+)
+def publish_incompatible_refused(calls: Calls) -> Iterator[Finding]:
+    conflicts = {
+        x.start: first
+        for x in calls.publishes
+        if (first := calls.published(x.volume, x.node, x.start))
+        and bool(first.call.request.get("readonly")) != bool(x.call.request.get("readonly"))
+    }
+    for x in outcomes(calls, (x for x in calls.publishes if x.start in conflicts)):
+        first = conflicts[x.start]
+        situation = f"a second publish of {x.volume} to {x.node} with another readonly flag"
+        yield answered(calls, x, "ALREADY_EXISTS", situation, first.start, first.end)
+    yield from inapplicable(calls, Action.NO_READ_ONLY)
+
+
+@REGISTRY.rule(
+    "multi-node-honoured",
+    "strict",
+    "spec",
+    must="publish to a second node a volume that it created as multi-node",
+    otherwise="The claim binds, and then every pod on a second node waits for ever.",
+    fix="Refuse in CreateVolume each access mode that a publish cannot honour.",
+)
+def multi_node_honoured(calls: Calls) -> Iterator[Finding]:
+    shared = {
+        x.start: first
+        for x in calls.publishes
+        if _for_many(x) and not calls.gone(x.volume, x.node, x.start) and (first := calls.holder(x))
+    }
+    for x in outcomes(calls, (x for x in calls.publishes if x.start in shared)):
+        first = shared[x.start]
+        if x.code == "RESOURCE_EXHAUSTED":
+            yield Unproven(f"{x} was answered RESOURCE_EXHAUSTED, so {x.node} may be full")
+        elif clear(x) and not calls.accepts(x.node, x.volume):
+            yield unknown_node(x.node)
+        else:
+            situation = f"a publish of the multi-node volume {x.volume} to a second node, {x.node}"
+            yield answered(calls, x, "OK", situation, first.start, first.end)
+    yield from inapplicable(calls, Action.NO_MULTI_NODE)
+
+
+def _for_many(x: Exchange) -> bool:
+    """A second publish in MULTI_NODE_SINGLE_WRITER may rightly be refused."""
+    mode = mapping(x.call.request, "volume_capability", "access_mode").get("mode")
+    return mode in ("MULTI_NODE_MULTI_WRITER", "MULTI_NODE_READER_ONLY")
+
+
 def _repeated(calls: Calls, x: Exchange) -> Exchange | None:
     """The publish that this one repeats, if nothing else happened to the volume in between."""
     first = calls.published(x.volume, x.node, x.start)
@@ -152,4 +242,6 @@ def _second_publishes(calls: Calls) -> Iterator[tuple[Exchange, Exchange]]:
         and not calls.gone(x.volume, x.node, x.start)
         and (first := calls.holder(x))
     }
-    return ((x, held[x.start]) for x in outcomes(x for x in calls.publishes if x.start in held))
+    return (
+        (x, held[x.start]) for x in outcomes(calls, (x for x in calls.publishes if x.start in held))
+    )

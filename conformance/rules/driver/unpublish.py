@@ -12,6 +12,7 @@ from conformance.rules.driver.answers import (
     outcomes,
     set_up_doubt,
     unclear,
+    unless_explained,
 )
 from conformance.rules.driver.calls import Calls, Missing, clear
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
@@ -40,7 +41,7 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
         and not any(y.publishes and y.overlaps(x) for y in calls.on(x.volume, x.node))
         and (proof := calls.unpublished(x.volume, x.node, x.start)) is not None
     }
-    for x in outcomes(x for x in calls.unpublishes if x.start in proofs):
+    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in proofs)):
         situation = f"an unpublish of {x.volume}, which was not published to {x.node}"
         yield answered(calls, x, "OK", situation, proofs[x.start])
 
@@ -56,9 +57,10 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     "leaves it in doubt.",
 )
 def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
-    for x in outcomes(
+    detaching = [
         x for x in calls.unpublishes if x.node and calls.may_be_attached(x.volume, x.node, x.start)
-    ):
+    ]
+    for x in outcomes(calls, detaching):
         if x.ok:
             yield _detached(calls, x, x.node)
         elif not clear(x):
@@ -80,7 +82,7 @@ def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
 )
 def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
     held = {x.start: first for x in calls.unpublishes if x.node and (first := calls.holder(x))}
-    for x in outcomes(x for x in calls.unpublishes if x.start in held):
+    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in held)):
         first = held[x.start]
         wrong = f"An unpublish for {x.node} detached {x.volume} from {first.node}"
         kept = stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.start)
@@ -92,7 +94,8 @@ def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
             )
         else:
             situation = f"an unpublish of {x.volume} for {x.node} while {first.node} held it"
-            yield answered(calls, x, "OK", situation, first.start, first.end)
+            finding = answered(calls, x, "OK", situation, first.start, first.end)
+            yield unless_explained(calls, finding, "unpublish-idempotent")
     yield from inapplicable(calls, Action.NO_MULTI_NODE)
 
 
@@ -105,7 +108,7 @@ def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
     fix="Check that volume_id is set before treating an unknown volume as detached.",
 )
 def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
-    for x in outcomes(x for x in calls.unpublishes if not x.volume):
+    for x in outcomes(calls, (x for x in calls.unpublishes if not x.volume)):
         if not clear(x):
             yield unclear(x)
         elif x.code != "INVALID_ARGUMENT":
@@ -133,7 +136,7 @@ def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
         if (fact := calls.missing_volume(x.volume, x.start))
         and not calls.missing_node(x.node, x.start)
     }
-    for x in outcomes(x for x in calls.unpublishes if x.start in missing):
+    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in missing)):
         yield _missing_ok(calls, x, missing[x.start], f"of {x.volume}, which does not exist")
 
 
@@ -150,7 +153,7 @@ def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
     missing = {
         x.start: fact for x in calls.unpublishes if (fact := calls.missing_node(x.node, x.start))
     }
-    for x in outcomes(x for x in calls.unpublishes if x.start in missing):
+    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in missing)):
         yield _missing_ok(calls, x, missing[x.start], f"from {x.node}, which does not exist")
 
 
@@ -164,10 +167,11 @@ def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
     fix="Take an empty node_id to mean every node that the volume is attached to.",
 )
 def unpublish_all_nodes(calls: Calls) -> Iterator[Finding]:
-    for x in outcomes(x for x in calls.unpublishes if x.volume and not x.node):
+    for x in outcomes(calls, (x for x in calls.unpublishes if x.volume and not x.node)):
         nodes = [n for n in calls.nodes(x.volume) if calls.may_be_attached(x.volume, n, x.start)]
         if nodes and x.ok:
-            yield from all_of(_detached(calls, x, node) for node in nodes)
+            for finding in all_of(_detached(calls, x, node) for node in nodes):
+                yield unless_explained(calls, finding, "unpublish-detaches")
         elif nodes:
             yield answered(calls, x, "OK", f"an unpublish of {x.volume} with an empty node_id")
     yield from inapplicable(calls, Action.NO_MULTI_NODE)

@@ -1,0 +1,70 @@
+"""A driver's requests to its back end, and which of them are worth failing."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_READS = ("GET", "HEAD", "OPTIONS")
+# An API with one URL for everything gives a look-up, an action and a poll the same shape.
+_MAX_ALIKE = 5
+
+
+@dataclass(frozen=True)
+class BackendRequest:
+    time: float
+    """Of `time.monotonic`, which the processes of a machine share."""
+    method: str
+    path: str
+    shape: str
+    status: int
+    """0 if the back end gave none."""
+    fault: str
+
+    @property
+    def writes(self) -> bool:
+        return self.method not in _READS
+
+
+@dataclass(frozen=True)
+class RequestFault:
+    kind: str
+    """500, 429, dropped (not delivered), lost (delivered, but not answered) or held."""
+    shape: str | None = None
+    """None matches every request."""
+    skip: int = 0
+    """How many matching requests pass first."""
+    lasting: bool = False
+    """Whether it also hits the matching requests after the first."""
+
+
+def shape_of(method: str, path: str) -> str:
+    """What a request has in common with the same request of another call."""
+    return f"{method} {re.sub(r'[^/]*[0-9][^/]*', '*', path)}"
+
+
+def distinct_steps(requests: Sequence[BackendRequest]) -> list[int]:
+    """The positions of one call's requests, less the repeats of a poll."""
+    reads_only = not any(request.writes for request in requests)
+    steps: list[int] = []
+    seen: Counter[str] = Counter()
+    read_since_write: set[str] = set()
+    for position, request in enumerate(requests):
+        if request.writes or reads_only:
+            seen[request.shape] += 1
+            if seen[request.shape] <= _MAX_ALIKE:
+                steps.append(position)
+                read_since_write.clear()
+        elif request.shape not in read_since_write:
+            read_since_write.add(request.shape)
+            steps.append(position)
+    return steps
+
+
+def aimed_at(
+    requests: Sequence[BackendRequest], position: int, kind: str, lasting: bool = False
+) -> RequestFault:
+    """A fault for the request that will stand in this one's place when the call is made again."""
+    shape = requests[position].shape
+    earlier = sum(request.shape == shape for request in requests[:position])
+    return RequestFault(kind, shape, earlier, lasting)

@@ -1,0 +1,174 @@
+"""Starts the --driver-command, keeps its log, sees it exit, and starts it again."""
+
+import shlex
+import socket
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from conformance.driver.client.waiting import Wait
+from conformance.driver.launch.credentials import Credentials
+from conformance.driver.launch.relay import Relay
+from conformance.driver.launch.requests import BackendRequest, RequestFault
+from conformance.driver.options import BACKEND, SOCKET, DriverOptions
+from conformance.errors import SetupError
+from conformance.process.children import (
+    Child,
+    child_environment,
+    last_output,
+    private_directory,
+    read_log,
+)
+from conformance.recording.redaction import Redactor
+from conformance.run.settings import without_passwords
+from mockdriver.support.loop import run
+
+_TAIL_LINES = 40
+_POLL_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    log: str
+    """Its last lines."""
+
+
+class Supervisor:
+    """Workers call its methods through `remote`, so any thread may. Text leaves it redacted."""
+
+    def __init__(self, options: DriverOptions, stack: ExitStack) -> None:
+        folder = stack.enter_context(private_directory())
+        self._socket, self._log = folder / "csi.sock", folder / "driver.log"
+        self._log.touch()
+        self.endpoint = f"unix://{self._socket}"
+        self._timeout = max(options.call_timeout, 30) * max(1.0, options.time_scale)
+        self._redactor = Redactor(options.secrets.values)
+        self._credentials = _given_credentials(options)
+        self._lock = threading.RLock()
+        self._child: Child | None = None
+        self._closed = False
+        self._exits: list[Exit] = []
+        self._relay = Relay(options.backend, self._credentials) if options.backend else None
+        url = ""
+        if self._relay:
+            url = run(self._relay.start())
+            stack.callback(lambda: self._relay and run(self._relay.close()))
+        self._argv = [
+            word.replace(SOCKET, str(self._socket)).replace(BACKEND, url)
+            for word in options.driver_command
+        ]
+        stack.callback(self._close)
+        self.revive()
+
+    def revive(self) -> None:
+        """Start the driver unless it runs, and wait until it listens. Raises `SetupError`."""
+        with self._lock:
+            self._notice_exit()
+            if self._child is None and not self._closed:
+                self._start()
+
+    def restart(self) -> None:
+        """Kill the driver, as a lost machine would, and start it again.
+
+        A held request reaches the back end before the new driver can learn anything from it.
+        So however long the start takes, the driver finds what it would after an instant one.
+        """
+        with self._lock:
+            self._notice_exit()
+            self._kill()
+            if self._relay:
+                run(self._relay.release_on_request())
+            self.revive()
+
+    def exits(self, since: int, within: float = 0) -> list[Exit]:
+        """The times that the driver ended by itself, after the first `since`."""
+        deadline = time.monotonic() + within
+        while True:
+            with self._lock:
+                self._notice_exit()
+            if len(self._exits) > since or time.monotonic() >= deadline:
+                return self._exits[since:]
+            time.sleep(_POLL_SECONDS)
+
+    def cursors(self) -> tuple[int, int, int]:
+        """The values of `since` with which `exits`, `requests` and `log` give only what is new."""
+        requests = len(self._relay.requests) if self._relay else 0
+        return len(self._exits), requests, self._log.stat().st_size
+
+    def requests(self, since: int) -> list[BackendRequest]:
+        return self._relay.requests[since:] if self._relay else []
+
+    def log(self, since: int) -> str:
+        return self.hide(read_log(self._log, since))
+
+    def hide(self, text: str) -> str:
+        return self._redactor.text(self._credentials.hide(text))
+
+    def inject(self, fault: RequestFault | None) -> None:
+        if self._relay:
+            run(self._relay.inject(fault))
+
+    def backend_trouble(self) -> str:
+        """Words to append to an error, if the relay has failed to reach the back end."""
+        trouble = self._relay and self._relay.trouble
+        return f" The relay could not reach --backend: {self.hide(trouble)}." if trouble else ""
+
+    def _start(self) -> None:
+        self._socket.unlink(missing_ok=True)
+        self._began = self._log.stat().st_size
+        try:
+            environment = child_environment(CSI_ENDPOINT=self.endpoint)
+            self._child = child = Child(self._argv, self._log, env=environment)
+        except OSError as error:
+            raise SetupError(
+                f"--driver-command: cannot run {self._argv[0]}: {error.strerror}"
+            ) from None
+        wait = Wait("the driver to listen")
+        while not self._listens():
+            if (code := child.poll()) is not None:
+                problem = f"exited with {code} before it listened on {SOCKET}"
+            elif wait.seconds > self._timeout:
+                problem = f"did not listen on {SOCKET} or $CSI_ENDPOINT within {self._timeout:g}s"
+            else:
+                wait.tick()
+                time.sleep(_POLL_SECONDS)
+                continue
+            self._kill()
+            output = last_output(self.log(self._began))
+            raise SetupError(f"--driver-command {problem}.{self.backend_trouble()}{output}")
+
+    def _listens(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as peer, suppress(OSError):
+            peer.connect(str(self._socket))
+            return True
+        return False
+
+    def _notice_exit(self) -> None:
+        if self._child and (code := self._child.poll()) is not None:
+            self._kill()
+            tail = self.log(self._began).splitlines()[-_TAIL_LINES:]
+            self._exits.append(Exit(code, "\n".join(line[:400] for line in tail)))
+
+    def _kill(self) -> None:
+        if child := self._child:
+            child.kill()
+            self._child = None
+
+    def _close(self) -> None:
+        self._closed = True
+        with self._lock:
+            self._kill()
+
+
+def _given_credentials(options: DriverOptions) -> Credentials:
+    """Those in the command and in the back end's URL, which a driver may print as it starts."""
+    credentials, url = Credentials(), urlsplit(options.backend)
+    credentials.add(unquote(url.password or url.username or ""))
+    credentials.learn((), url.query, b"")
+    shown = shlex.split(without_passwords(shlex.join(options.driver_command)))
+    for word in set(options.driver_command) - set(shown):
+        credentials.add(word.partition("=")[2] or word)
+    return credentials

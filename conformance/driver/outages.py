@@ -1,0 +1,259 @@
+"""Breaks a driver's back end, and kills the driver, during calls. Such cases run alone."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent import futures
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from conformance.driver.client.caller import OpenCall
+from conformance.driver.client.waiting import Wait, meanwhile
+from conformance.driver.launch.requests import RequestFault, aimed_at, distinct_steps
+from conformance.driver.launch.supervisor import Supervisor
+from conformance.driver.resources.ledger import Entry
+from conformance.driver.resources.storage import Volume
+from conformance.driver.verbs import OPPOSITE, Inapplicable, Usual, Verbs
+from conformance.errors import CannotRun, Stalled
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.steps import Action
+from conformance.process.signals import uninterrupted
+from conformance.rules.driver.calls import BUSY
+
+LONG_OUTAGE = 15.0
+"""Seconds. A driver that retries inside shows its error handling only once it has given up."""
+SHORT_OUTAGE = 2.0
+# The other kinds hit one request, and the driver's own retry of it goes through.
+_LASTING = ("500", "dropped")
+_MAX_HELD = 3
+_RESTARTS = 3
+_MAX_CALLS_UNTIL_KILLED = 400
+_KILL_AT = 0.2
+_TOO_FAST_TO_CUT = 0.02
+_POLL_SECONDS = 0.005
+_NEEDS_BACKEND = (
+    "needs --driver-command and --backend, or --hook break-backend=COMMAND and mend-backend=COMMAND"
+)
+
+
+class Outages:
+    def __init__(self, verbs: Verbs) -> None:
+        self._verbs = verbs
+        self._storage = storage = verbs.storage
+        self._caller = storage.caller
+        self._supervisor = storage.caller.monitor.supervisor
+        self._relay = self._supervisor if storage.options.backend else None
+
+    def needs_backend(self, relay: bool = False) -> None:
+        if not self._relay and "break-backend" not in self._storage.hooks:
+            with self._verbs.bringing_about("backend-failure"):
+                raise CannotRun(_NEEDS_BACKEND)
+        if relay and not self._relay:
+            raise Inapplicable(Action.NO_RELAY, "no relay stands before the back end")
+
+    def needs_restart(self) -> None:
+        if not self._supervisor and "restart-driver" not in self._storage.hooks:
+            raise CannotRun("needs --driver-command, or --hook restart-driver=COMMAND")
+
+    def fail_each_request(self, volume: Volume, kind: str) -> None:
+        """Learn the requests of a publish and an unpublish, and fail each of them in turn."""
+        usual = self._verbs.learn(volume)
+        if not (relay := self._relay_in_use(usual)):
+            raise Inapplicable(Action.NO_RELAY, "the driver sends nothing through the relay")
+        plans = {rpc: deque(_plan(usual[rpc], kind)) for rpc in usual}
+        while any(plans.values()):
+            for rpc in (rpc for rpc in (PUBLISH, UNPUBLISH) if plans[rpc]):
+                fault, *fallbacks = plans[rpc].popleft()
+                if not self._with_fault(relay, rpc, volume, usual[rpc], fault) and fallbacks:
+                    plans[rpc].appendleft(fallbacks)
+                if self._verbs.broken_rules():
+                    return
+
+    def fail_every_request(self, volume: Volume) -> None:
+        usual = self._verbs.learn(volume)
+        relay = self._relay_in_use(usual)
+        for kind in ("500", "429", "dropped") if relay else ("hook",):
+            for rpc in (PUBLISH, UNPUBLISH):
+                if relay:
+                    fault = RequestFault(kind, lasting=True)
+                    self._with_fault(relay, rpc, volume, usual[rpc], fault)
+                else:
+                    self._with_hook(rpc, volume, usual[rpc])
+                if self._verbs.broken_rules():
+                    return
+
+    def restarts(self, rpc: str, volume: Volume, reverse: bool) -> Iterator[str]:
+        """Kill the driver during a call, and retry or reverse it. Yield the call that got OK."""
+        usual = self._verbs.learn(volume)[rpc]
+        writes = [at for at in distinct_steps(usual.requests) if usual.requests[at].writes]
+        arose = False
+        for position in writes[:_MAX_HELD] if self._relay else ():
+            assert self._relay
+            if self._kill_at(self._relay, rpc, volume, aimed_at(usual.requests, position, "held")):
+                arose, then = True, OPPOSITE[rpc] if reverse else rpc
+                if not self._recover(then, volume):
+                    return
+                yield then
+                if self._verbs.broken_rules():
+                    return
+        for _ in range(_RESTARTS):
+            cut, recovered = self._kill_in_time(rpc, volume, usual, reverse)
+            arose |= bool(cut)
+            if cut and recovered:
+                yield OPPOSITE[cut] if reverse else cut
+            if cut == rpc or (cut and not recovered) or self._verbs.broken_rules():
+                return
+        if not arose and usual.seconds < _TOO_FAST_TO_CUT:
+            raise Inapplicable(Action.TOO_FAST, "the driver answered before it could be killed")
+        if not arose:
+            raise CannotRun("no restart cut a call short; restart-driver must kill at once")
+
+    def _relay_in_use(self, usual: dict[str, Usual]) -> Supervisor | None:
+        """None if the hooks must stand in for the relay."""
+        if usual[UNPUBLISH].requests:
+            return self._relay
+        if "break-backend" not in self._storage.hooks:
+            with self._verbs.bringing_about("backend-failure"):
+                raise CannotRun(
+                    "an unpublish sent no request through the relay; check where {backend} stands "
+                    "in --driver-command, or give --hook break-backend and mend-backend"
+                )
+        return None
+
+    def _with_fault(
+        self, relay: Supervisor, rpc: str, volume: Volume, usual: Usual, fault: RequestFault
+    ) -> bool:
+        """Return whether the call met the fault."""
+        self._verbs.prepare_for(rpc, volume)
+        seen = self._caller.monitor.requests
+        first = len(seen)
+        relay.inject(fault)
+        try:
+            seconds = LONG_OUTAGE if fault.kind == "500" else SHORT_OUTAGE
+            call = self._call_for_a_while(rpc, volume, usual, seconds)
+        finally:
+            relay.inject(None)
+        self._check(rpc, volume, self._caller.finish(call, slowed=True).ok)
+        return any(request.fault for request in seen[first:])
+
+    def _with_hook(self, rpc: str, volume: Volume, usual: Usual) -> None:
+        storage, caller = self._storage, self._caller
+        self._verbs.prepare_for(rpc, volume)
+        entry = storage.ledger.save(Entry("outage"))  # If the case ends early, its clean-up mends.
+        storage.hooks.run("break-backend")
+        caller.step(Action.BACKEND_DOWN, "the hook has broken the back end")
+        call = self._call_for_a_while(rpc, volume, usual, LONG_OUTAGE)
+        answer = caller.finish(call, slowed=True) if call.future.done() else None
+        caller.step(Action.BACKEND_UP, "the hook mends the back end")
+        storage.hooks.run("mend-backend")
+        storage.ledger.drop(entry)
+        self._check(rpc, volume, (answer or caller.finish(call, slowed=True)).ok)
+
+    def _call_for_a_while(self, rpc: str, volume: Volume, usual: Usual, extra: float) -> OpenCall:
+        options = self._storage.options
+        seconds = usual.seconds + extra * options.time_scale
+        request = self._storage.request(rpc, volume, self._verbs.node)
+        call = self._caller.start(rpc, request, seconds + options.call_timeout)
+        wait = Wait(f"{call.what} while the back end fails")
+        while (left := seconds - wait.seconds) > 0 and not call.ends_within(min(left, wait.tick())):
+            pass
+        return call
+
+    def _check(self, rpc: str, volume: Volume, ok: bool) -> None:
+        """The back end works again, so the call must end with OK, and every OK must be true."""
+        if not ok and not self._recover(rpc, volume, must_finish=True):
+            raise Stalled(f"{rpc} did not succeed once the back end was mended")
+        if rpc == UNPUBLISH:
+            self._storage.note_detached(volume, self._verbs.node)
+        self._verbs.look(volume, self._verbs.node)
+
+    def _recover(self, rpc: str, volume: Volume, must_finish: bool = False) -> bool:
+        """A driver may back off for a while after a failure, so it gets all of --call-timeout."""
+        storage, node, limit = self._storage, self._verbs.node, self._storage.options.call_timeout
+        answer = self._caller.insist(rpc, storage.request(rpc, volume, node), limit)
+        if must_finish and answer.code in BUSY and limit >= 2 * self._caller.patience:
+            self._caller.step(Action.GAVE_UP, f"the driver is still busy after {limit:g}s")
+        return storage.note_answer(rpc, volume, node, answer).ok
+
+    def _kill_at(self, relay: Supervisor, rpc: str, volume: Volume, held: RequestFault) -> bool:
+        """Kill the driver when it has sent this request, which lands just as it is back."""
+        caller = self._caller
+        self._verbs.prepare_for(rpc, volume)
+        first, killed = len(caller.monitor.requests), False
+        relay.inject(held)
+        try:
+            call = caller.start(rpc, self._storage.request(rpc, volume, self._verbs.node))
+            while not killed and not call.ends_within(_POLL_SECONDS):
+                caller.monitor.catch_up()
+                if killed := any(request.fault for request in caller.monitor.requests[first:]):
+                    caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
+                    relay.restart()
+            answer = caller.finish(call, slowed=True, killed=killed)
+            if killed:
+                self._await_driver()
+        finally:
+            relay.inject(None)
+        self._verbs.note_disturbance()
+        return killed and answer.dropped
+
+    def _kill_in_time(
+        self, rpc: str, volume: Volume, usual: Usual, reverse: bool
+    ) -> tuple[str | None, bool]:
+        """Return the call that the restart cut short, and whether the next one then got OK.
+
+        A hook takes its time to strike, so calls go on, each undoing the last, until it does.
+        """
+        caller, node = self._caller, self._verbs.node
+        restart = partial(self._storage.hooks.run, "restart-driver")
+        self._verbs.prepare_for(rpc, volume)
+        call = caller.start(rpc, self._storage.request(rpc, volume, node))
+        call.ends_within(_KILL_AT * usual.seconds)
+        caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
+        restarting = meanwhile(self._supervisor.restart if self._supervisor else restart)
+        try:
+            for left in reversed(range(_MAX_CALLS_UNTIL_KILLED)):
+                answer = caller.finish(call, slowed=True, killed=True)
+                if answer.dropped or answer.code == "UNAVAILABLE" or restarting.done() or not left:
+                    break
+                if answer.ok:
+                    rpc = OPPOSITE[rpc]
+                else:
+                    time.sleep(_KILL_AT * usual.seconds)
+                call = caller.start(rpc, self._storage.request(rpc, volume, node))
+            self._verbs.note_disturbance()
+            if answer.dropped:
+                # The next call does not wait for the hook to end: the back end would not either.
+                self._await_driver(restarting)
+                recovered = self._recover(OPPOSITE[rpc] if reverse else rpc, volume)
+        finally:
+            with uninterrupted(then_stop=True):  # The clean-up needs a driver.
+                futures.wait([restarting])
+        restarting.result()
+        if answer.dropped:
+            return rpc, recovered
+        self._await_driver()
+        self._recover(rpc, volume)  # The call may have met the gap between the two drivers.
+        return None, False
+
+    def _await_driver(self, restarting: futures.Future[Any] | None = None) -> None:
+        connection, wait = self._caller.connection, Wait("the driver to be back")
+        while wait.seconds < self._storage.options.call_timeout:
+            connection.reconnect()
+            if connection.answers(max(0.05, wait.seconds / 10)):
+                return
+            if restarting and restarting.done():
+                restarting.result()
+            wait.tick()
+        raise Stalled("the driver was not back within --call-timeout of its restart")
+
+
+def _plan(usual: Usual, kind: str) -> Iterator[list[RequestFault]]:
+    """For each step of a call, the faults to try until one of them meets a request.
+
+    The call may fail by itself before the step, and a path may differ from call to call in a way
+    that its shape does not hide. The last resort is to count requests.
+    """
+    for position in distinct_steps(usual.requests):
+        fault = aimed_at(usual.requests, position, kind, lasting=kind in _LASTING)
+        yield [fault, fault, replace(fault, shape=None, skip=position)]

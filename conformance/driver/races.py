@@ -1,0 +1,120 @@
+"""Forces calls to overlap, and gives up on calls. A round counts only if its situation arose."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from conformance.driver.client.caller import Answer
+from conformance.driver.client.connection import CONNECT_SECONDS
+from conformance.driver.resources.storage import Volume
+from conformance.driver.verbs import Inapplicable, Usual, Verbs
+from conformance.history.events import PUBLISH
+from conformance.history.steps import Action
+
+AT_WRITE = -1.0
+"""A point to give up at: when the back end has accepted the call's first write."""
+_WITHOUT_RELAY = 0.25
+# If a call ends before the suite gives up, it tries again with these parts of the wait.
+_SOONER = (1, 0.5, 0.2, 0, 0, 0, 0, 0)
+_MISSES = 8
+_MIN_ROUNDS, _MAX_ROUNDS = 2, 5
+_SECONDS_FOR_ROUNDS = 1.0
+_HANDLER_START_SECONDS = 0.01
+_POLL_SECONDS = 0.002
+
+
+class Races:
+    def __init__(self, verbs: Verbs) -> None:
+        self._verbs = verbs
+        self._storage = verbs.storage
+        self._caller = verbs.storage.caller
+
+    def overlaps(
+        self, volume: Volume, *calls: tuple[str, str], reset: Callable[[], object]
+    ) -> Iterator[list[Answer]]:
+        """Have these (method, node) calls open at once, in several rounds that `reset` sets up."""
+        began, rounds, misses = time.monotonic(), 0, 0
+        while rounds < _MAX_ROUNDS and misses < _MISSES:
+            reset()
+            requests = [(rpc, self._storage.request(rpc, volume, node)) for rpc, node in calls]
+            with self._caller.turns.calling(*(node for _, node in calls)):
+                self._verbs.note_disturbance()
+                answers, overlapped = self._caller.together(requests)
+            for (rpc, node), answer in zip(calls, answers, strict=True):
+                if rpc == PUBLISH:
+                    self._verbs.witness.note_publish(volume, node, answer.ok)
+            if not overlapped:
+                misses += 1
+                continue
+            yield answers
+            rounds += 1
+            enough = rounds >= _MIN_ROUNDS and time.monotonic() - began > _SECONDS_FOR_ROUNDS
+            if enough or self._verbs.broken_rules():
+                return
+        if not rounds:
+            raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
+
+    def crowd(self, rpc: str, volumes: Sequence[Volume]) -> bool:
+        """Send the call for all the volumes at once, check each OK, and insist on the others.
+
+        Return whether the calls overlapped.
+        """
+        verbs, node = self._verbs, self._verbs.node
+
+        def check(index: int, answer: Answer) -> None:
+            if self._storage.note_answer(rpc, volumes[index], node, answer).ok:
+                verbs.look(volumes[index], node)
+
+        requests = [(rpc, self._storage.request(rpc, volume, node)) for volume in volumes]
+        answers, overlapped = self._caller.together(requests, check)
+        for volume, answer in zip(volumes, answers, strict=True):
+            if not answer.ok and verbs.send(rpc, volume, node, insist=True).ok:
+                verbs.look(volume, node, at_rest=True)
+        return overlapped
+
+    def abandonments(
+        self, rpc: str, volume: Volume, then: str, points: Sequence[float]
+    ) -> Iterator[None]:
+        """Give up on a call, insist on the call `then`, and yield if that ends with OK.
+
+        There is a round for each point, which is a share of the time that the call usually takes.
+        """
+        verbs, arose = self._verbs, False
+        usual = verbs.learn(volume)[rpc]
+        for point in points:
+            for part in _SOONER:
+                verbs.prepare_for(rpc, volume)
+                # No other case may come between the two calls, or the race would be over.
+                with self._caller.turns.calling(verbs.node):
+                    if self._give_up(rpc, volume, usual, point, part):
+                        arose, answer = True, verbs.send(then, volume, verbs.node, insist=True)
+                        break
+            else:
+                break
+            if not answer.ok:
+                return
+            yield
+            if verbs.broken_rules():
+                return
+        if not arose:
+            raise Inapplicable(
+                Action.TOO_FAST, "the driver answered before the suite could give up"
+            )
+
+    def _give_up(self, rpc: str, volume: Volume, usual: Usual, point: float, part: float) -> bool:
+        caller, request = self._caller, self._storage.request(rpc, volume, self._verbs.node)
+        self._verbs.note_disturbance()
+        if point == AT_WRITE and part == 1 and any(r.writes for r in usual.requests):
+            first, call = len(caller.monitor.requests), caller.start(rpc, request)
+            while not call.ends_within(_POLL_SECONDS):
+                caller.monitor.catch_up()
+                if any(request.writes for request in caller.monitor.requests[first:]):
+                    call.future.cancel()
+            answer = caller.finish(call)
+        else:
+            share = _WITHOUT_RELAY if point == AT_WRITE else point
+            answer = caller.give_up(rpc, request, part * share * usual.seconds)
+        if answer.abandoned:
+            # Let it reach its handler, or the next call could overtake it by chance.
+            caller.connection.answers(CONNECT_SECONDS)
+            time.sleep(_HANDLER_START_SECONDS * self._storage.options.time_scale)
+        return answer.abandoned
