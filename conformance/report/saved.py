@@ -15,7 +15,7 @@ from conformance.history.events import Header, History
 from conformance.history.jsonl import MAX_LINE_LENGTH, parse_lines
 from conformance.report.document import REPORT_VERSION, SavedReport
 from conformance.report.text import clipped, printable
-from conformance.rules import RULES, select
+from conformance.rules import RULES, unknown_rule
 
 MAX_HISTORY_BYTES = 512 * 2**20
 MAX_REPORT_BYTES = 64 * 2**20
@@ -59,11 +59,7 @@ def _lines(file: TextIO) -> Iterator[str]:
 def _require_known_rules(header: Header) -> None:
     for id in header.rules:
         if id not in RULES:
-            try:
-                select([id], RULES.values())
-            except UsageError as error:
-                raise ValueError(str(error)) from None
-            raise ValueError(f"unknown rule {id!r}")
+            raise ValueError(unknown_rule(id))
 
 
 def _load_json(file: TextIO) -> Any:

@@ -1,6 +1,6 @@
 """Every rule, by ID. A rule is a pure function from a history to findings."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
@@ -27,16 +27,21 @@ def select(patterns: Iterable[str], among: Iterable[Rule]) -> list[Rule]:
     rules = list(among)
     chosen: set[str] = set()
     for pattern in patterns:
-        wanted = pattern.strip().lower()
-        matches = {rule.id for rule in rules if fnmatchcase(rule.id, wanted)}
+        matches = {rule.id for rule in rules if fnmatchcase(rule.id, pattern.strip().lower())}
         if not matches:
-            close = get_close_matches(wanted, [rule.id for rule in rules], n=1)
-            hint = f"did you mean {close[0]}?" if close else "`csi-conformance rules` lists them"
-            if wanted in RULES:
-                hint = f"it belongs to the {RULES[wanted].side} suite"
-            raise UsageError(f"unknown rule {pattern!r}; {hint}")
+            raise UsageError(unknown_rule(pattern, [rule.id for rule in rules]))
         chosen |= matches
     return [rule for rule in rules if rule.id in chosen]
+
+
+def unknown_rule(name: str, known: Collection[str] = RULES) -> str:
+    """The message for a name that is none of the `known` IDs."""
+    id = name.strip().lower()
+    close = get_close_matches(id[:100], known, n=1)
+    hint = f"did you mean {close[0]}?" if close else "`csi-conformance rules` lists them"
+    if id in RULES and id not in known:
+        hint = f"it belongs to the {RULES[id].side} suite"
+    return f"unknown rule {name!r}; {hint}"
 
 
 def judge_case(history: History) -> list[Judgement]:

@@ -1,12 +1,11 @@
 """The known-failures file: a YAML mapping from `rule` or `rule/case` to a reason."""
 
-from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.errors import UsageError
 from conformance.report.results import KnownFailure
 from conformance.report.text import clipped, printable
-from conformance.rules import RULES
+from conformance.rules import RULES, unknown_rule
 from conformance.run.config_file import BOOLEANS
 from mockdriver.support.inputs import InputError, load_document
 
@@ -33,9 +32,7 @@ def load_known_failures(path: Path) -> dict[str, KnownFailure]:
         rule, slash, case = (part.strip() for part in key.partition("/"))
         entry = rule.lower() + slash + case
         if rule.lower() not in RULES:
-            close = get_close_matches(rule.lower()[:100], RULES, n=1)
-            hint = f"did you mean {close[0]}?" if close else "`csi-conformance rules` lists them"
-            problem = f"unknown rule {clipped(rule, 80)!r}; {hint}"
+            problem = unknown_rule(clipped(rule, 80))
         elif slash and not case:
             problem = f"{entry} lacks a case after the slash"
         elif entry.casefold() in entries:
