@@ -28,7 +28,7 @@ from conformance.run.options import flag
 from conformance.run.settings import Settings
 
 # Their best verdict is `partial`, so nothing could meet --require-complete.
-_UNUSABLE = ("mock_control", "require_complete", "require_extended", "case")
+_UNUSABLE = ("mock_control", "require_complete", "require_extended", "case", "debug")
 standalone_options = suite_options("attacher", without=_UNUSABLE)
 
 

@@ -32,6 +32,7 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
         settings = Settings.parse(given, suite)
     # This also refuses bad options before any worker starts.
     workers = min(workers, len(chosen_cases(settings, [suite_named(suite)])[suite]))
+    workers = 0 if settings.debug else workers
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
     arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]
@@ -48,7 +49,7 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
 
-    watcher = _Watcher()
+    watcher = _Watcher(settings.debug)
     with contextlib.redirect_stdout(io.StringIO()) as pytest_output:
         status = pytest.main(arguments, plugins=[watcher])
     coordinator = watcher.coordinator
@@ -71,7 +72,8 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
 class _Watcher:
     """A pytest plugin that shows progress, and tells our own crashes from a subject's failures."""
 
-    def __init__(self) -> None:
+    def __init__(self, debug: bool) -> None:
+        self._debug = debug
         self.coordinator: Coordinator | None = None
         self.crashes: list[str] = []
         self.lost_worker = False
@@ -102,7 +104,7 @@ class _Watcher:
         if self._progress is None:
             assert self.coordinator
             total = sum(map(len, self.coordinator.selection.cases.values()))
-            self._progress = Progress(total, sys.stderr)
+            self._progress = Progress(total, sys.stderr, plain=self._debug)
         self._progress.started(_case_name(nodeid))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -18,7 +18,13 @@ _OVERLAP_BYTES = 1024
 class CapturedOutput:
     """Give `sink` to a `Child`. All that it prints is searched; the start and the end are kept."""
 
-    def __init__(self, search: Callable[[str], bool] = lambda text: False) -> None:
+    def __init__(
+        self,
+        search: Callable[[str], bool] = lambda text: False,
+        show: Callable[[str], None] | None = None,
+    ) -> None:
+        """`show` is given each whole line, since a part of one could hold a part of a secret."""
+        self._show, self._unshown = show, b""
         self._source, sink = os.pipe()
         os.set_blocking(self._source, False)
         self.sink = os.fdopen(sink, "wb")
@@ -66,6 +72,10 @@ class CapturedOutput:
         self._open = bool(chunk)
         recent = self._kept[-_OVERLAP_BYTES:] + chunk
         self._found = self._found or self._search(recent.decode(errors="replace"))
+        if self._show:
+            *lines, self._unshown = (self._unshown[:MAX_LOG_BYTES] + chunk).split(b"\n")
+            for line in lines:
+                self._show(line.decode(errors="replace"))
         self._kept += chunk
         if (excess := len(self._kept) - _HEAD_BYTES - _TAIL_BYTES) > 0:
             del self._kept[_HEAD_BYTES : _HEAD_BYTES + excess]

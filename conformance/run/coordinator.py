@@ -73,6 +73,10 @@ class Coordinator:
     def _prepare(self) -> None:
         self._stack.enter_context(claimed(report_dir_of(self._given)))
         self._settings = Settings.parse(self._given)
+        if self._settings.debug and (
+            self._config.option.capture != "no" or self._config.pluginmanager.has_plugin("dsession")
+        ):
+            raise UsageError("--csi-debug needs the terminal: run pytest with -s, and without -n")
         for name in self._names:
             if report_dir := self._report_dir(name):
                 prepare_directory(report_dir)

@@ -155,6 +155,10 @@ class Options:
         "many", "KEY=VALUE", _ALL, "Goes into every report, such as a commit.", repeated=False)
     config: Path | None = _option(
         "path", "FILE", _ALL, "YAML with these options' names as keys. Flags win.")
+    debug: bool = _option(
+        "flag", "", _ALL,
+        "One case at a time, with no time limits and the subject's log. Stop before clean-up.",
+        repeated=False)
     time_scale: float = _option("number", "FACTOR", _ALL, "Multiplies every wait.", default=1)
 # fmt: on
 

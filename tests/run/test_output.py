@@ -49,3 +49,13 @@ def test_the_cut_of_a_log_file_is_marked(tmp_path):
     (tmp_path / "log").write_bytes(FLOOD)
     _, size, tail = re.split(MARK, read_log(tmp_path / "log"))
     assert FLOOD[int(size.replace(",", "")) :].decode() == tail
+
+
+def test_only_whole_lines_are_shown():
+    shown = []
+    with closing(CapturedOutput(show=shown.append)) as output:
+        for piece in (b"one\nhun", b"ter2\nthr"):
+            output.sink.write(piece)
+            output.sink.flush()
+            output.found()
+    assert shown == ["one", "hunter2"]

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 
 class Progress:
-    def __init__(self, total: int, stream: TextIO) -> None:
+    def __init__(self, total: int, stream: TextIO, plain: bool = False) -> None:
         self._total = total
         self._stream = stream
         self._running: list[str] = []
         self._outcomes: Counter[str] = Counter()
-        live = stream.isatty() and os.environ.get("TERM") != "dumb"
+        live = not plain and stream.isatty() and os.environ.get("TERM") != "dumb"
         self._live = _live_line(total, stream) if live else None
 
     def started(self, case: str) -> None:
