@@ -1,10 +1,9 @@
 """The server's side of protos/control.proto."""
 
-import asyncio
 import hmac
 import inspect
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -66,19 +65,23 @@ class ControlService:
         }
         return grpc.method_handlers_generic_handler(SERVICE, handlers)
 
+    async def answer(self, name: str, request: Any) -> Any:
+        """Carry out one call. Raises `Refusal`."""
+        try:
+            if name in _AFTER_LATE_CREATIONS:
+                await self._dispatcher.late.land_creations()
+            response = getattr(self, name)(request)
+            return await response if inspect.isawaitable(response) else response
+        except InputError as error:
+            raise Refusal("INVALID_ARGUMENT", str(error)) from None
+
     async def _serve(self, name: str, token: str | None, request: Any, context: Any) -> bytes:
         try:
             if token:
                 _authenticate(token, context.invocation_metadata())
-            if name in _AFTER_LATE_CREATIONS:
-                await self._dispatcher.late.land_creations()
-            response = getattr(self, name)(request)
-            if inspect.isawaitable(response):
-                response = await response
+            response = await self.answer(name, request)
         except Refusal as refusal:
             await context.abort(grpc.StatusCode[refusal.code], refusal.message)
-        except InputError as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
         return b"" if response is None else bytes(response.SerializeToString())
 
     def GetState(self, request: control.GetStateRequest) -> control.GetStateResponse:
@@ -193,11 +196,7 @@ class ControlService:
                 f"the journal ends at {self._journal.last}, before {request.after}; "
                 "was the mock restarted?",
             )
-        if request.wait_seconds > 0:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(request.wait_seconds):
-                    await self._journal.wait(request.after)
-        return encode_page(self._journal.read(request.after))
+        return encode_page(await self._journal.read_waiting(request.after, request.wait_seconds))
 
     def _adopt(self, config: Config, keys: Iterable[str]) -> None:
         self._config = config

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from mockdriver.protocol.journal import AttachmentChanged, Entry, JournalPage
@@ -62,8 +63,11 @@ class JournalBuffer:
             page_bytes += size
         return JournalPage(tuple(entries), cursor, cursor < self.last, start - after, now())
 
-    async def wait(self, after: int) -> None:
-        """Return once there is an entry past `after`."""
-        while self.last <= after:
+    async def read_waiting(self, after: int | None, seconds: float) -> JournalPage:
+        """Like `read`, but wait so long for an entry if there is none yet."""
+        if seconds > 0 and after is not None and self.last <= after:
             self._grown = self._grown or asyncio.Event()
-            await self._grown.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._grown.wait()
+        return self.read(after)

@@ -15,6 +15,7 @@ from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.protocol import csi
 from mockdriver.protocol.endpoints import Endpoint, TcpEndpoint, UnixEndpoint, parse_endpoint
 from mockdriver.server.control import ControlService
+from mockdriver.server.direct import DirectClient
 from mockdriver.server.dispatch import Dispatcher
 from mockdriver.server.faults import FaultList
 from mockdriver.server.forward import Forwarder
@@ -62,7 +63,8 @@ class Server:
         self.node_endpoints: dict[str, str] = {}
         """The nodes' own addresses, once the server has started."""
 
-    async def start(self) -> None:
+    async def start(self, serve_control: bool = True) -> None:
+        """Without `serve_control`, only `client` can steer the mock."""
         async with AsyncExitStack() as stack:
             journal, faults = JournalBuffer(self._config.journal_size), FaultList()
             plugin = None
@@ -94,14 +96,18 @@ class Server:
             for listener in self._csi.values():
                 await listener.start()
 
-            address = self._control or private_socket(stack, "control.sock")
-            control = Listener(address, service.handler(self._token), [SERVICE], owner_only=True)
-            stack.push_async_callback(control.stop)
-            await control.start()
+            self.client = DirectClient(service, journal)
+            if serve_control:
+                address = self._control or private_socket(stack, "control.sock")
+                handler = service.handler(self._token)
+                control = Listener(address, handler, [SERVICE], owner_only=True)
+                stack.push_async_callback(control.stop)
+                await control.start()
+                self.control = str(control.endpoint)
 
             if plugin:
                 plugin.save()  # now, to find out early that it cannot be written
-            self.endpoint, self.control = str(self._csi[""].endpoint), str(control.endpoint)
+            self.endpoint = str(self._csi[""].endpoint)
             self.node_endpoints = {node: str(self._csi[node].endpoint) for node in self._nodes}
             self._started = stack.pop_all()
 

@@ -11,6 +11,8 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from mockdriver import Client, Config, ControlError, InputError, MockDriver
 from mockdriver.protocol.endpoints import grpc_target
+from mockdriver.server.server import Server
+from mockdriver.support import loop
 
 
 @pytest.mark.parametrize(
@@ -130,3 +132,19 @@ def test_stopping_ends_a_held_call(connect):
         call = connect(mock.endpoint).start("Probe")
         mock.wait_for_call()
     assert call.code() is grpc.StatusCode.UNAVAILABLE
+
+
+def test_a_mock_without_a_control_socket_is_steered_directly():
+    async def steer():
+        server = Server(Config(), None)
+        await server.start(serve_control=False)
+        try:
+            await server.client.add_volume("vol-1")
+            with pytest.raises(ControlError, match="an ID must not be empty"):
+                await server.client.add_node("")
+            page = await server.client.read_journal(0, wait=0.01)
+            return server.control, list((await server.client.state()).volumes), page.entries
+        finally:
+            await server.stop()
+
+    assert loop.run(steer()) == ("", ["vol-1"], ())
