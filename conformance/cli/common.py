@@ -30,17 +30,15 @@ def shared_options(keys: Collection[str], report_dir: str) -> Callable[[Function
     """Give a command these of the suites' options. `given_options` reads them."""
 
     def decorate(function: Function) -> Function:
-        for key, option in reversed(OPTIONS.items()):
-            if key in keys:
-                function = click.option(
-                    flag(key),
-                    is_flag=option.kind == "flag" or None,
-                    multiple=option.kind == "many",
-                    metavar=option.metavar or None,
-                    help=f"{option.help} Default: {report_dir}."
-                    if key == "report_dir"
-                    else option.help,
-                )(function)
+        for key in reversed([key for key in OPTIONS if key in keys]):
+            option = OPTIONS[key]
+            function = click.option(
+                flag(key),
+                is_flag=option.kind == "flag" or None,
+                multiple=option.kind == "many",
+                metavar=option.metavar or None,
+                help=option.help + (f" Default: {report_dir}." if key == "report_dir" else ""),
+            )(function)
         return function
 
     return decorate

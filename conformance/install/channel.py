@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import BinaryIO
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 from rattler import Client, Gateway, RepoDataRecord, Subdir, package_streaming
@@ -123,17 +123,19 @@ class _Installer:
         # The index's own file name is not used: it could lead out of the folder.
         suffix = ".conda" if record.file_name.endswith(".conda") else ".tar.bz2"
         archive = self._staging / (package.name + suffix)
-        url = urlsplit(record.url)
+        url, digest = urlsplit(record.url), hashlib.sha256()
         with (
             archive.open("wb") as file,
             _progress(f"{package.name} {record.version}", record.size) as advance,
         ):
 
-            def arrived(size: int) -> None:
+            def write(chunk: bytes) -> int:
                 self._last_progress = monotonic()
-                advance(size)
+                advance(len(chunk))
+                digest.update(chunk)
+                return file.write(chunk)
 
-            sink = _Sink(file, arrived)
+            sink = SimpleNamespace(write=write)
             if url.scheme == "file":
                 try:
                     source = Path(unquote(url.path)).open("rb")  # noqa: SIM115
@@ -143,7 +145,7 @@ class _Installer:
                     shutil.copyfileobj(source, sink)
             else:
                 await package_streaming.download_to_writer(client, record.url, sink)
-        if sink.digest.digest() != record.sha256:
+        if digest.digest() != record.sha256:
             raise self.failure([package], "the file's SHA-256 is not the one in the index")
         return archive
 
@@ -162,18 +164,6 @@ class _Installer:
         shutil.rmtree(unpacked)
         archive.unlink()
         self._last_progress = monotonic()
-
-
-class _Sink:
-    def __init__(self, file: BinaryIO, arrived: Callable[[int], None]) -> None:
-        self._file = file
-        self._arrived = arrived
-        self.digest = hashlib.sha256()
-
-    def write(self, chunk: bytes) -> int:
-        self.digest.update(chunk)
-        self._arrived(len(chunk))
-        return self._file.write(chunk)
 
 
 @contextmanager

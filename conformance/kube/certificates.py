@@ -4,15 +4,17 @@ import base64
 import json
 import secrets
 import ssl
-from dataclasses import dataclass
 from pathlib import Path
 
 
-@dataclass(frozen=True)
 class Credentials:
     """Files in a private folder, so that every process of the run can use them."""
 
-    directory: Path
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.authority = directory / "ca.crt"
+        self.certificate = directory / "server.crt"
+        self.key = directory / "server.key"
 
     @classmethod
     def create(cls, directory: Path) -> "Credentials":
@@ -28,18 +30,6 @@ class Credentials:
         for name in ("token", "proxy-token"):
             (directory / name).write_text(secrets.token_hex(24))
         return self
-
-    @property
-    def authority(self) -> Path:
-        return self.directory / "ca.crt"
-
-    @property
-    def certificate(self) -> Path:
-        return self.directory / "server.crt"
-
-    @property
-    def key(self) -> Path:
-        return self.directory / "server.key"
 
     @property
     def token(self) -> str:

@@ -36,20 +36,20 @@ def _not_blank(data: bytes, problem: str) -> bytes:
 _Data = Annotated[Base64Bytes, AfterValidator(lambda data: _not_blank(data, "it is not base64"))]
 
 
-class _Entry(BaseModel, alias_generator=lambda name: name.replace("_", "-")):
+class _KubeconfigModel(BaseModel, alias_generator=lambda name: name.replace("_", "-")):
     @model_validator(mode="before")
     @classmethod
     def _empty_is_unset(cls, given: object) -> object:
         return {k: v for k, v in given.items() if v} if isinstance(given, dict) else given
 
 
-class ContextEntry(_Entry):
+class ContextEntry(_KubeconfigModel):
     cluster: str
     user: str = ""
     namespace: str = "default"
 
 
-class ClusterEntry(_Entry):
+class ClusterEntry(_KubeconfigModel):
     server: str
     certificate_authority: str = ""
     certificate_authority_data: _Data = b""
@@ -59,12 +59,12 @@ class ClusterEntry(_Entry):
     extensions: list[dict[str, Any]] = Field([], exclude=True)
 
 
-class _Variable(_Entry):
+class _Variable(_KubeconfigModel):
     name: str
     value: str = ""
 
 
-class _ExecPlugin(_Entry):
+class _ExecPlugin(_KubeconfigModel):
     api_version: str = Field(alias="apiVersion")
     command: str
     args: list[str] = Field([])
@@ -72,19 +72,19 @@ class _ExecPlugin(_Entry):
     provide_cluster_info: bool = Field(False, alias="provideClusterInfo")
 
 
-class _ExecStatus(_Entry):
+class _ExecStatus(_KubeconfigModel):
     token: str = ""
     certificate: bytes = Field(b"", alias="clientCertificateData")
     key: bytes = Field(b"", alias="clientKeyData")
     expiry: AwareDatetime | None = Field(None, alias="expirationTimestamp")
 
 
-class _AuthProvider(_Entry):
+class _AuthProvider(_KubeconfigModel):
     name: str
     config: dict[str, str | None] = Field({})
 
 
-class UserEntry(_Entry):
+class UserEntry(_KubeconfigModel):
     token: str = ""
     token_file: str = Field("", alias="tokenFile")
     client_certificate: str = ""
@@ -124,8 +124,7 @@ class Login:
                 self._token, self._expiry = self._renew()
         if self._token:
             return {"Authorization": f"Bearer {''.join(self._token.split())}"}
-        pair = base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
-        return {"Authorization": f"Basic {pair}"} if user.username else {}
+        return _basic_auth(user.username, user.password) if user.username else {}
 
     def expire(self) -> None:
         """The server refused the token, so get another, whatever its expiry says."""
@@ -166,12 +165,9 @@ class Login:
     def _ask_plugin(self, plugin: _ExecPlugin) -> tuple[str, float]:
         spec: dict[str, Any] = {"interactive": sys.stdout.isatty()}
         if plugin.provide_cluster_info:
-            spec["cluster"] = self._cluster.model_dump(
-                by_alias=True, exclude_defaults=True, mode="json"
-            )
-            spec["cluster"]["certificate-authority-data"] = base64.b64encode(
-                self._authority
-            ).decode()
+            cluster = self._cluster.model_dump(by_alias=True, exclude_defaults=True, mode="json")
+            authority = base64.b64encode(self._authority).decode()
+            spec["cluster"] = cluster | {"certificate-authority-data": authority}
             for extension in self._cluster.extensions:
                 if extension.get("name") == "client.authentication.k8s.io/exec":
                     spec["cluster"]["config"] = extension.get("extension")
@@ -236,10 +232,8 @@ class Login:
         with urlopen(discovery, timeout=20, context=tls) as reply:
             endpoint = json.load(reply)["token_endpoint"]
         form = urlencode({"grant_type": "refresh_token", "refresh_token": config["refresh-token"]})
-        client = base64.b64encode(
-            f"{config['client-id']}:{config.get('client-secret', '')}".encode()
-        )
-        request = Request(endpoint, form.encode(), {"Authorization": f"Basic {client.decode()}"})
+        client = _basic_auth(config["client-id"], config.get("client-secret", ""))
+        request = Request(endpoint, form.encode(), client)
         with urlopen(request, timeout=20, context=tls) as reply:
             tokens = json.load(reply)
         return {
@@ -247,10 +241,13 @@ class Login:
         }
 
 
+def _basic_auth(name: str, password: str) -> dict[str, str]:
+    return {"Authorization": f"Basic {base64.b64encode(f'{name}:{password}'.encode()).decode()}"}
+
+
 def _expiry_of(jwt: str) -> float:
-    return float(
-        json.loads(base64.urlsafe_b64decode(jwt.split(".")[1] + "==")).get("exp", math.inf)
-    )
+    claims = json.loads(base64.urlsafe_b64decode(jwt.split(".")[1] + "=="))
+    return float(claims.get("exp", math.inf))
 
 
 def _trusting(authority: bytes, key: str) -> ssl.SSLContext:

@@ -6,12 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from conformance.errors import SetupError
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 _MIN_FREE_BYTES = 4 * 1024 * 1024
 
@@ -50,7 +47,7 @@ def tolerate_unwritable_stderr() -> None:
 
 
 class _Forgiving(io.FileIO):
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
         except OSError:

@@ -178,10 +178,6 @@ class Report:
         return [result for result in self.required if result.outcome == "fail"]
 
     @property
-    def incomplete(self) -> bool:
-        return bool(self.untested(extended=False))
-
-    @property
     def extended_untested(self) -> list[str]:
         return self.untested(extended=True)
 
@@ -208,7 +204,7 @@ class Report:
             return "nonconformant"
         if self.lacks_evidence:
             return "inconclusive"
-        return "partial" if self.incomplete else "conformant"
+        return "partial" if self.untested(extended=False) else "conformant"
 
     @property
     def exit_code(self) -> Literal[0, 1, 3]:

@@ -62,6 +62,7 @@ class NotApplicable:
 
 Finding = Kept | Broken | Unproven | Untested | NotApplicable
 View = TypeVar("View")
+Check = Callable[[View], Iterable[Finding]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,7 @@ class Rule:
     fix: str
     view: Callable[[History], Any]
     """Indexes a history. Rules with the same `view` share its result."""
-    check: Callable[[Any], Iterable[Finding]]
+    check: Check[Any]
     """Yields nothing if the situation never arose."""
     extended: bool = False
     """It needs an option that the first release lacked, so being untested changes no verdict."""
@@ -103,22 +104,11 @@ class RuleRegistry(Generic[View]):
         otherwise: str,
         fix: str,
         extended: bool = False,
-    ) -> Callable[[Callable[[View], Iterable[Finding]]], Callable[[View], Iterable[Finding]]]:
-        def add(check: Callable[[View], Iterable[Finding]]) -> Callable[[View], Iterable[Finding]]:
-            self.rules.append(
-                Rule(
-                    id,
-                    self._side,
-                    profile,
-                    source,
-                    must,
-                    otherwise,
-                    fix,
-                    self._view,
-                    check,
-                    extended,
-                )
-            )
+    ) -> Callable[[Check[View]], Check[View]]:
+        def add(check: Check[View]) -> Check[View]:
+            side, view = self._side, self._view
+            rule = Rule(id, side, profile, source, must, otherwise, fix, view, check, extended)
+            self.rules.append(rule)
             return check
 
         return add

@@ -3,12 +3,6 @@
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from mockdriver.cli.running import commands
-
-__all__ = ["commands", "main"]
 
 
 def main() -> None:
@@ -19,13 +13,3 @@ def main() -> None:
     from mockdriver.cli.running import run_command
 
     sys.exit(run_command())
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name != "commands":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from mockdriver.cli.running import commands
-
-        return commands

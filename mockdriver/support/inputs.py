@@ -15,7 +15,7 @@ import yaml
 from mockdriver.support.errors import InputError
 from mockdriver.support.spelling import show_key
 
-__all__ = ["InputError", "load_document", "load_documents", "load_yaml", "read_text", "show_key"]
+__all__ = ["InputError", "load_document", "load_documents", "load_yaml", "show_key"]
 
 MAX_MEBIBYTES = 1
 MAX_DEPTH = 32
@@ -42,14 +42,14 @@ class Document(NamedTuple):
     """The line of each key and list item."""
 
 
-def read_text(path: str | os.PathLike[str], what: str, max_mebibytes: int = MAX_MEBIBYTES) -> str:
+def _read_text(path: str | os.PathLike[str], what: str) -> str:
     """A UTF-8, UTF-16 or UTF-32 file's text, without its BOM. `what` names the file in errors."""
     source = f"{what} {os.fspath(path)}"
     try:
         with Path(path).open("rb") as file:
-            data = file.read(max_mebibytes * 2**20 + 1)
-        if len(data) > max_mebibytes * 2**20:
-            raise InputError(f"{source} is larger than the limit of {max_mebibytes} MiB")
+            data = file.read(MAX_MEBIBYTES * 2**20 + 1)
+        if len(data) > MAX_MEBIBYTES * 2**20:
+            raise InputError(f"{source} is larger than the limit of {MAX_MEBIBYTES} MiB")
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}") from None
@@ -64,12 +64,12 @@ def load_yaml(path: str | os.PathLike[str], what: str = "file") -> Any:
 
 
 def load_document(path: str | os.PathLike[str], what: str = "file") -> Document:
-    return parse_document(read_text(path, what), f"{what} {os.fspath(path)}")
+    return parse_document(_read_text(path, what), f"{what} {os.fspath(path)}")
 
 
 def load_documents(path: str | os.PathLike[str], what: str = "file") -> list[Document]:
     """The documents of a file that may hold several, such as manifests. Empty ones are left out."""
-    return _Reader(read_text(path, what), f"{what} {os.fspath(path)}").documents()
+    return _Reader(_read_text(path, what), f"{what} {os.fspath(path)}").documents()
 
 
 def parse_document(text: str, source: str) -> Document:

@@ -16,7 +16,7 @@ import conformance
 import mockdriver
 from conformance.cli import main as conformance_commands
 from conformance.rules import RULES
-from mockdriver.cli import commands as mock_commands
+from mockdriver.cli.running import commands as mock_commands
 from mockdriver.protocol import control
 
 ROOT = Path(__file__).parents[2]

@@ -46,8 +46,9 @@ def rules_listing(rules: Sequence[Rule]) -> str:
 
 
 def rule_text(rule: Rule) -> str:
+    profiles = ", ".join(profile for profile in PROFILES if rule.required_by(profile))
     rows = [
-        ("Required by", _profiles(rule)),
+        ("Required by", f"{profiles} (extended)" if rule.extended else profiles),
         *(("Source", f"{SOURCE_TITLES[source]}. {_SOURCES[source]}") for source in rule.source),
         ("If broken", sentence(rule.consequence)),
         ("Usual fix", sentence(rule.fix)),
@@ -94,8 +95,3 @@ def _grouped(rules: Sequence[Rule]) -> list[tuple[tuple[Side, Profile], list[Rul
     ordered = sorted(rules, key=lambda rule: (rule.side, PROFILES.index(rule.profile)))
     groups = groupby(ordered, key=lambda rule: (rule.side, rule.profile))
     return [(key, list(group)) for key, group in groups]
-
-
-def _profiles(rule: Rule) -> str:
-    profiles = ", ".join(profile for profile in PROFILES if rule.required_by(profile))
-    return f"{profiles} (extended)" if rule.extended else profiles
