@@ -1,4 +1,4 @@
-"""What the commands that come to a verdict share: their options, and their last words."""
+"""What the commands that come to a verdict share: their options, and the final summary."""
 
 import os
 import sys

@@ -7,7 +7,7 @@ from typing import Any
 from conformance.history.events import Call, Change, Event, Reply, Step
 
 _MAX_CHARACTERS = 256 * 1024
-"""Of one part of an event. At worst each takes 12 in JSON, and a history's line holds 4 Mi."""
+"""For one field. JSON spells a character in up to 12, and a history's line may have 4 Mi."""
 _KEPT = 200
 _PARTS: dict[type, tuple[str, ...]] = {
     Call: ("request",),
@@ -18,7 +18,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
 
 
 def bounded(event: Event) -> Event:
-    """What is cut leaves a digest, so values that differed still differ."""
+    """A value that is cut gets a digest of the whole, so values that differed still differ."""
     parts = {name: getattr(event, name) for name in _PARTS.get(type(event), ())}
     cut = {name: _cut(part) for name, part in parts.items() if len(str(part)) > _MAX_CHARACTERS}
     return replace(event, **cut) if cut else event

@@ -30,7 +30,7 @@ class Gathered:
     date: str = ""
     interrupted: bool = False
     covered: set[str] = field(default_factory=set)
-    """The rules that those reports' verdicts could not do without."""
+    """The rules that the report.json files list, less the extended ones."""
     reported: bool = False
     """Whether a report.json was found, which lists the cases that have no history here."""
 

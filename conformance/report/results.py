@@ -285,7 +285,7 @@ def _review_known_failures(
             hint = f"; did you mean {id}/{close[0]}?" if close else "."
             notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
         elif known.intermittent or any(trial.judgement.untested for trial in trials):
-            continue  # The failure may be in another run, or in just what did not run.
+            continue  # It may fail in another run, or in the part that did not run.
         elif worst(trial.judgement for trial in trials) == "pass":
             mended.append(entry)
     return tuple(mended), tuple(notes)

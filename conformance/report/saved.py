@@ -40,7 +40,7 @@ def read_report(path: Path) -> SavedReport:
 
 
 def read_text(path: Path) -> str:
-    """A log. It proves nothing, so bytes that are not text, and too many, are let go."""
+    """A subject's log. No rule reads it, so bad bytes are replaced and a huge one is cut."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_REPORT_BYTES).decode(errors="replace")

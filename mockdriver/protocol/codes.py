@@ -1,4 +1,4 @@
-"""The names of gRPC's error codes. Apart from methods.py, which must not import grpc."""
+"""The names of gRPC's error codes. They are not in methods.py, which must not import grpc."""
 
 import grpc
 

@@ -78,5 +78,5 @@ def _window(count: int, culprits: set[int], evidence: set[int]) -> list[int]:
             break
         near = (at + step for at in centres for step in (-distance, distance // 3))
         shown.update(at for at in near if 0 <= at < count)
-    # A reply is worded on the footing that a call up to two rows above it can be seen.
+    # Keep the two rows above each: a reply does not name its call if that is so close.
     return sorted({max(0, at - back) for at in shown for back in (0, 1, 2)})
