@@ -79,6 +79,13 @@ class MockPlugin:
         elif self.backend.unsaved:
             self._state_file.save()
 
+    def save_or_log(self) -> None:
+        """For a change that no caller waits for. After a failure, the next call tries again."""
+        try:
+            self.save()
+        except InputError as error:
+            _logger.error("%s", error)
+
     async def answer(self, call: IncomingCall) -> RpcResult:
         controller = self._controller
         if (
@@ -98,18 +105,26 @@ class MockPlugin:
         return self.run(call.method, call.request, call.started.node)
 
     async def apply(self, call: IncomingCall) -> RpcResult:
-        return self.run(call.method, call.request, call.started.node)
+        return self.run(call.method, call.request, call.started.node, promised=True)
 
     def preview(self, call: IncomingCall) -> RpcResult:
         return self.run(call.method, call.request, call.started.node, apply=False)
 
     def run(
-        self, method: Method | None, request: Any, node: str = "", apply: bool = True
+        self,
+        method: Method | None,
+        request: Any,
+        node: str = "",
+        apply: bool = True,
+        promised: bool = False,
     ) -> RpcResult:
+        """A `promised` change is made even while saves fail: its caller may have had an OK."""
         try:
-            proposal = self._plan(method, request, node)
+            proposal = self._plan(method, request, node, save_first=not promised)
             if apply and proposal.effect:
                 proposal.effect()
+                self.save()
+            elif promised and method and HANDLERS[method.name].uses_backend:
                 self.save()
         except Refusal as refusal:
             return RpcResult(refusal.code, refusal.message)
@@ -132,7 +147,7 @@ class MockPlugin:
         if self._state_file:
             self._state_file.close()
 
-    def _plan(self, method: Method | None, request: Any, node: str) -> Proposal:
+    def _plan(self, method: Method | None, request: Any, node: str, save_first: bool) -> Proposal:
         if method is None:
             raise Refusal("UNIMPLEMENTED", "the mock does not implement this method")
         service, needed, uses_backend = HANDLERS[method.name]
@@ -143,7 +158,7 @@ class MockPlugin:
         for key, value in self._controller.config.required_secrets.get(method.name, {}).items():
             if request.secrets.get(key) != value:
                 raise Refusal("UNAUTHENTICATED", f"the secret {brief(key)} is missing or wrong")
-        if uses_backend and self._state_file:
+        if save_first and uses_backend and self._state_file:
             # After a failed save, no answer may rest on a change that a kill would lose.
             self.save()
         plan: Proposal = getattr(self._service(service, node), method.name)(request)
@@ -169,10 +184,7 @@ class MockPlugin:
         def fire() -> None:
             self._timers.discard(timer)
             effect()
-            try:
-                self.save()
-            except InputError as error:
-                _logger.error("%s", error)  # the next call tries again
+            self.save_or_log()
 
         timer = asyncio.get_running_loop().call_later(delay, fire)
         self._timers.add(timer)

@@ -26,11 +26,14 @@ from mockdriver.support.errors import InputError
 FORWARDING_KEYS = frozenset({"faults", "seed", "journal_size"})
 """The configuration that still means something when a real driver answers."""
 
-# These could change or delete the ID that a late CreateVolume or CreateSnapshot has answered with.
-_AFTER_LATE_CREATIONS = (
+# A late effect could undo these, or they could make its OK untrue.
+_AFTER_LATE_EFFECTS = (
     "Configure",
     "AddVolumes",
+    "AddNodes",
     "DeleteVolume",
+    "DeleteNode",
+    "Detach",
     "DeleteSnapshot",
     "FinishSnapshot",
 )
@@ -68,8 +71,8 @@ class ControlService:
     async def answer(self, name: str, request: Any) -> Any:
         """Carry out one call. Raises `Refusal`."""
         try:
-            if name in _AFTER_LATE_CREATIONS:
-                await self._dispatcher.late.land_creations()
+            if self._plugin and name in _AFTER_LATE_EFFECTS:
+                await self._dispatcher.late.land_ended()
             response = getattr(self, name)(request)
             return await response if inspect.isawaitable(response) else response
         except InputError as error:

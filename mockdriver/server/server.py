@@ -107,6 +107,7 @@ class Server:
 
             if plugin:
                 plugin.save()  # now, to find out early that it cannot be written
+                stack.callback(plugin.save_or_log)
             self.endpoint = str(self._csi[""].endpoint)
             self.node_endpoints = {node: str(self._csi[node].endpoint) for node in self._nodes}
             self._started = stack.pop_all()

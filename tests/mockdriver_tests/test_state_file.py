@@ -1,6 +1,8 @@
 """What the mock has acknowledged is there after a kill, a full disk or a second mock."""
 
+import errno
 import json
+import os
 import random
 import resource
 import stat
@@ -291,3 +293,20 @@ def test_a_late_effect_is_saved_when_the_mock_stops(state, connect, monkeypatch)
     with MockDriver(Config(faults=[{"effect": "late"}]), state_file=state) as mock:
         made = connect(mock.endpoint).create("n").volume.volume_id
     assert list(stored(state)[0]) == [made]
+
+
+def test_a_late_effect_is_kept_while_saves_fail(state, connect, monkeypatch):
+    def disk_full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("mockdriver.server.late.LATE_SECONDS", 3600)
+    with MockDriver(Config(volumes=["vol-1"]), state_file=state) as mock:
+        caller = connect(mock.endpoint)
+        caller.publish()
+        with mock.fault(rpc=UNPUBLISH, effect="late"):
+            assert caller.unpublish() == "OK"
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "pwrite", disk_full)
+            assert caller.code("CreateVolume", name="n", volume_capabilities=[capability()]) != "OK"
+            assert caller.code("ControllerGetVolume", volume_id="vol-1") == "INTERNAL"
+    assert stored(state)[0]["vol-1"].attachments == {}
