@@ -117,7 +117,10 @@ class StateFile:
             self._size = 0
             if self._path.exists() and not self._path.is_file():
                 raise InputError(f"state file {self._shown} is not an ordinary file")
-            file = os.fdopen(os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o666), "rb")
+            # NFS locks only a file that is open for writing. A read-only one can still be replaced.
+            read_only = self._path.exists() and not os.access(self._path, os.W_OK)
+            flags = os.O_RDONLY if read_only else os.O_RDWR
+            file = os.fdopen(os.open(self._path, flags | os.O_CREAT, 0o666), "rb")
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

@@ -1,6 +1,7 @@
 """What the mock has acknowledged is there after a kill, a full disk or a second mock."""
 
 import errno
+import fcntl
 import json
 import os
 import random
@@ -231,7 +232,7 @@ def test_a_start_that_fails_leaves_no_state_file(state, folder):
     assert list(folder.iterdir()) == []
 
 
-@pytest.mark.parametrize("mode", [0o600, 0o664])
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
 def test_the_mode_is_kept(state, mode):
     state.touch()
     state.chmod(mode)
@@ -310,3 +311,11 @@ def test_a_late_effect_is_kept_while_saves_fail(state, connect, monkeypatch):
             assert caller.code("CreateVolume", name="n", volume_capabilities=[capability()]) != "OK"
             assert caller.code("ControllerGetVolume", volume_id="vol-1") == "INTERNAL"
     assert stored(state)[0]["vol-1"].attachments == {}
+
+
+def test_the_lock_works_where_it_needs_a_file_open_for_writing(state, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", fcntl.lockf)  # as Linux does on NFS
+    for volume in "ab":
+        with MockDriver(state_file=state) as mock:
+            mock.add_volume(volume)
+    assert list(stored(state)[0]) == ["a", "b"]
