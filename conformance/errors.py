@@ -1,4 +1,4 @@
-"""A `RunError` ends a run with exit code 2. `CannotRun` and `Stalled` end only one case."""
+"""A `RunError` ends a run with exit code 2. The other exceptions end only one case."""
 
 
 class RunError(Exception):
@@ -15,6 +15,10 @@ class SetupError(RunError):
 
 class CannotRun(Exception):
     """This set-up cannot run the case, which is skipped. The message says what would."""
+
+
+class Inapplicable(Exception):
+    """The case's situation cannot arise for a subject of this design. The message says why."""
 
 
 class Stalled(Exception):

@@ -1,13 +1,16 @@
 """One trial before the cases, so that a subject that cannot work is one error and not a hundred."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from conformance.attacher.runner import open_stage
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage.attacher import START_SECONDS
 from conformance.errors import SetupError, UsageError
-from conformance.history.events import Call
+from conformance.history.events import Call, Forbidden
 from conformance.process.children import last_output
 from conformance.recording.log import EventLog
 from conformance.report.text import printable
@@ -18,41 +21,61 @@ from mockdriver.support.loop import run
 _LIVE_SECONDS = 30
 
 
-def check_launched(environment: Environment) -> None:
+def check_launched(environment: Environment) -> bool:
+    """Return whether copies of the attacher can run side by side, as the cases would have them."""
+    subjects = {"the attacher": environment}
+    if previous := environment.previous:
+        subjects["the previous release"] = replace(environment, command=previous, account=None)
+    side_by_side = True
+    for name, subject in subjects.items():
+        with _started(subject) as problem:
+            if problem:
+                raise SetupError(f"{name} {problem}")
+            if side_by_side and not subject.subject.self_test:
+                with _started(subject) as collision:
+                    side_by_side = not collision
+    return side_by_side
+
+
+@contextmanager
+def _started(environment: Environment) -> Iterator[str]:
+    """Have the attacher running during the block, which is given what went wrong, or ""."""
     runtime = runtime_for(environment, EventLog())
     with open_stage(runtime) as (stage, bridge):
         stage.attacher.start(wait=False)
-        proxy = runtime.proxy
+        proxy, supervisor, events = runtime.proxy, runtime.supervisor, runtime.log.events
         assert proxy
-        assert runtime.supervisor
-        runtime.supervisor.restarts = 2
+        assert supervisor
+        supervisor.restarts = 2
         seconds = START_SECONDS * max(environment.time_scale, 1)
         limit = time.monotonic() + seconds
 
         def called() -> bool:
-            return any(isinstance(event, Call) for event in runtime.log.events)
+            return any(isinstance(event, Call) for event in events)
 
         def started() -> bool:
             return called() and proxy.synced
 
         bridge.wait(lambda: started() or time.monotonic() > limit, "the attacher", seconds)
         if started():
+            yield ""
             return
-        if runtime.supervisor.exits:
-            problem = f"exited at start with code {runtime.supervisor.exits[-1]}."
+        if supervisor.exits:
+            problem = f"exited at start with code {supervisor.exits[-1]}."
         elif not called():
             problem = (
                 f"did not connect to the driver within {seconds:g} s. Unless its --help offers "
                 "--csi-address, put {csi_socket} and {kubeconfig} in the command."
             )
-        elif not proxy.requests:
+        elif not proxy.clients:
             problem = f"did not connect to the API server within {seconds:g} s."
         else:
-            problem = (
-                f"did not watch VolumeAttachments within {seconds:g} s. If it uses the v1beta1 "
-                "storage API, pass --kubernetes 1.21."
-            )
-        raise SetupError(f"the attacher {problem}{last_output(runtime.output())}")
+            problem = f"did not watch VolumeAttachments within {seconds:g} s."
+        if proxy.missed_v1beta1:
+            problem += " It asked for the v1beta1 storage API, so pass --kubernetes 1.21."
+        if refusals := [event.message for event in events if isinstance(event, Forbidden)]:
+            problem += f" The roles in --rbac refused it: {printable(refusals[0])}."
+        yield problem + last_output(runtime.output())
 
 
 def check_mock(control: str) -> str:

@@ -1,15 +1,17 @@
 """Runs one scenario on a fresh stage, and returns what was recorded."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import cast
+
+from filelock import FileLock
 
 from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage import AttacherStage
 from conformance.attacher.stage.bridge import Bridge
-from conformance.errors import CannotRun, SetupError, Stalled
+from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled
 from conformance.history.events import Doubt, End, Event, History, Process, Recording, Skip, Step
 from conformance.history.steps import Action, Label
 from conformance.process.signals import uninterrupted
@@ -49,8 +51,13 @@ def run_scenario(
     log: EventLog | None = None,
     needs: tuple[str, ...] = (),
 ) -> Recording:
-    runtime = runtime_for(environment, log := log or EventLog())
-    with open_stage(runtime) as (stage, bridge):
+    with (
+        FileLock(environment.lock) if environment.lock else nullcontext(),
+        open_stage(runtime := runtime_for(environment, log := log or EventLog())) as (
+            stage,
+            bridge,
+        ),
+    ):
         doubts: list[str] = []
         try:
             for feature in needs:
@@ -58,6 +65,8 @@ def run_scenario(
             scenario(stage)
         except CannotRun as reason:
             log.add(Skip(log.now(), str(reason)))
+        except Inapplicable as reason:
+            log.step(Action.INAPPLICABLE, f"find that {reason}", reason=str(reason))
         except Stalled as reason:
             # With the faults gone, the end state may show the rules why it stalled.
             stage.heal()

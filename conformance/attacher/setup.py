@@ -27,6 +27,7 @@ from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import RUN_LABEL, Api, ApiError, Cluster, connect
 from conformance.kube.control_plane import ControlPlane, control_plane
 from conformance.kube.kubeconfig import NamedCluster, load_cluster, require_permissions
+from conformance.kube.rbac import Account, grant, load_roles
 from conformance.process.programs import program_of
 from conformance.run.options import flag
 from conformance.run.settings import Settings, without_passwords
@@ -39,6 +40,11 @@ _EXCLUSIVE = (
     ("command", "mock_control"),
     ("image", "mock_control"),
     ("kubeconfig", "kubernetes"),
+    ("previous_command", "previous_image"),
+    ("previous_command", "mock_control"),
+    ("previous_image", "mock_control"),
+    ("attacher_arg", "mock_control"),
+    ("rbac", "kubeconfig"),  # The suite would have to store roles in the user's cluster.
 )
 
 
@@ -51,7 +57,12 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
     cache = Cache(settings.cache_dir, settings.channel, settings.offline)
     subject, command = _subject(settings, cache)
     shared: dict[str, Any] = {"run_id": secrets.token_hex(3), "environment": environment}
+    previous = _previous(settings, cache)
+    roles = load_roles(settings.rbac, command.always_elects) if settings.rbac and command else None
     shared["command"] = asdict(command) if command else None
+    shared["previous"] = asdict(previous) if previous else None
+    shared["account"] = asdict(roles.account) if roles else None
+    shared["one_at_a_time"] = False
     if "kubeconfig" in settings.given:
         shared["credentials"] = str(Credentials.create(directory / "pki").directory)
         versions = _enter_cluster(settings, shared["run_id"], directory, stack)
@@ -63,9 +74,18 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
 
     prepared = Prepared(subject, shared, versions)
     with ExitStack() as trial:
-        (check_launched if command else check_live)(
-            open_environment(settings, prepared, directory, trial)
-        )
+        opened = open_environment(settings, prepared, directory, trial)
+        if roles:
+            run(grant(opened.api, roles))
+        if not command:
+            check_live(opened)
+        elif not check_launched(opened):
+            shared["one_at_a_time"] = True
+            print(
+                "A second copy of the attacher does not start beside the first, as with a fixed "
+                "port, so the cases run one at a time.",
+                file=sys.stderr,
+            )
     return prepared
 
 
@@ -88,6 +108,9 @@ def open_environment(
         settings.time_scale,
         Command(**shared["command"]) if shared["command"] else None,
         settings.mock_control,
+        previous=Command(**shared["previous"]) if shared["previous"] else None,
+        account=Account(**shared["account"]) if shared["account"] else None,
+        lock=credentials.directory / "attacher.lock" if shared["one_at_a_time"] else None,
         **shared["environment"],
     )
 
@@ -124,11 +147,23 @@ def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]
         # -P keeps a `conformance` folder of the user's from shadowing ours.
         words = [sys.executable, "-P", "-m", "conformance.reference"]
         subject = Subject("attacher", "reference attacher", self_test=True)
-    command = inspect_command(words, max(settings.time_scale, 1))
+    command = inspect_command([*words, *settings.attacher_arg], max(settings.time_scale, 1))
     argv = command.argv(SOCKET, KUBECONFIG, flag_values(settings.time_scale))
     return replace(
         subject, version=command.version, command=without_passwords(shlex.join(argv))
     ), command
+
+
+def _previous(settings: Settings, cache: Cache) -> Command | None:
+    if reference := settings.previous_image:
+        from conformance.install.images import extract_image
+
+        option, words = "--previous-image", extract_image(reference, cache).argv
+    elif text := settings.previous_command:
+        option, words = "--previous-command", split_command(text, "--previous-command")
+    else:
+        return None
+    return inspect_command(words, max(settings.time_scale, 1), option)
 
 
 def _users_cluster(settings: Settings, directory: Path) -> NamedCluster:

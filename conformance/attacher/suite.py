@@ -6,12 +6,14 @@ from pathlib import Path
 from conformance.attacher import (
     test_attach,
     test_back_off,
+    test_deployment,
     test_detach,
     test_errors,
     test_finalizers,
     test_nodes,
     test_plugin,
     test_recovery,
+    test_replicas,
 )
 from conformance.attacher.runner import run_scenario
 from conformance.attacher.setup import open_environment, prepare
@@ -38,6 +40,8 @@ ATTACHER_SUITE = Suite(
         test_nodes,
         test_plugin,
         test_recovery,
+        test_replicas,
+        test_deployment,
     ),
     prepare,
     runner,

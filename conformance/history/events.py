@@ -145,11 +145,26 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class Process:
-    """The attacher's process was started, was killed by the suite, or exited by itself."""
+    """The attacher's process was started, was killed by the suite, or exited by itself.
+
+    A `stop` is an exit that is due: after SIGTERM, or once a replica has lost its lease or driver.
+    """
 
     t: float
-    what: Literal["start", "kill", "exit"]
+    what: Literal["start", "kill", "exit", "stop"]
     code: int | None = None
+    replica: int = 0
+    """Its number, from 1, if the case runs several."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forbidden:
+    """The attacher's roles did not allow a request. `message` is the API server's."""
+
+    t: float
+    method: str
+    path: str
+    message: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +191,7 @@ class End:
     t: float
 
 
-Event = Step | Call | Reply | Backend | Change | Write | Process | Doubt | Skip | End
+Event = Step | Call | Reply | Backend | Change | Write | Process | Forbidden | Doubt | Skip | End
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,7 @@ _EVENT_TYPES: dict[str, type[Event]] = {
     "change": kinds.Change,
     "write": kinds.Write,
     "process": kinds.Process,
+    "forbidden": kinds.Forbidden,
     "doubt": kinds.Doubt,
     "skip": kinds.Skip,
     "end": kinds.End,

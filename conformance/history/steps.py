@@ -6,6 +6,8 @@ CLUSTER_FINALIZERS = frozenset(
     {"kubernetes.io/pv-protection", "kubernetes.io/pv-controller", "foregroundDeletion", "orphan"}
 )
 """Kubernetes' own. Any other that the suite did not place is taken for the attacher's."""
+IN_TREE_SOURCE = "awsElasticBlockStore"
+"""The key, in a PV's spec, of the one kind of in-tree volume that cases use."""
 
 
 class Action(StrEnum):
@@ -40,6 +42,24 @@ class Action(StrEnum):
     SEARCHED = "searched"
     LEAK = "leak"
     NOTE = "note"
+    INAPPLICABLE = "inapplicable"
+    """The case does not apply to this subject, for the `reason` given, so no rule judges it."""
+    RELEASE = "release"
+    """From its next start on, the attacher is the `release` "previous" or "current"."""
+    ROLL_BACK = "roll-back"
+    """The in-tree PV is no longer marked as migrated."""
+    ROLES = "roles"
+    """The attacher has only the rights of the user's roles."""
+    LEASE = "lease"
+    """The lease passed to the replica `holder`, or with 0 to no one."""
+    LAPSE = "lapse"
+    """The lease of `replica` ran out, though the suite left it alone and it had the time."""
+    OUTLASTED = "outlasted"
+    """A lease that was not renewed has had the time to run out."""
+    OUST = "oust"
+    """The suite did something to the leader, `replica`. `how` says what."""
+    CALLED_BY = "called-by"
+    """A recent publish or unpublish came from `replica`."""
 
     # Around a driver. Each holds from its position on. Names in backticks are keys of `Step.data`.
     VOLUME_READY = "volume-ready"

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -78,6 +79,11 @@ class Child:
         """After it has exited, leave running whatever it started. `kill` then does nothing."""
         self._killed = True
         _tell_reaper(False, self.pid)
+
+    def terminate(self) -> None:
+        """Send SIGTERM to its process group, since a wrapper script would not pass it on."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGTERM)
 
     def kill(self) -> None:
         """Kill the whole session, so that a wrapper script leaves nothing behind."""

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
+from conformance.reference.election import Election
 from conformance.version import __version__
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -16,7 +17,9 @@ class Runnable(Protocol):
     def run(self) -> Coroutine[Any, Any, None]: ...
 
 
-def main(attacher: Callable[[argparse.Namespace], Runnable]) -> None:
+def main(
+    attacher: Callable[[argparse.Namespace], Runnable], election: type[Election] = Election
+) -> None:
     parser = argparse.ArgumentParser("python -m conformance.reference", description=__doc__)
     parser.add_argument("--version", action="version", version=f"reference v{__version__}")
     parser.add_argument("--csi-address", required=True, help="the driver's socket")
@@ -26,10 +29,16 @@ def main(attacher: Callable[[argparse.Namespace], Runnable]) -> None:
     parser.add_argument("--retry-interval-max", type=duration, default=300)
     parser.add_argument("--reconcile-sync", type=duration, default=60, help="between listings")
     parser.add_argument("--max-entries", type=int, default=0, help="in a page of ListVolumes")
+    parser.add_argument("--leader-election", action="store_true", help="for several replicas")
+    parser.add_argument("--leader-election-namespace", default="default", help="of the Lease")
+    parser.add_argument("--leader-election-lease-duration", type=duration, default=15)
+    parser.add_argument("--leader-election-renew-deadline", type=duration, default=10)
+    parser.add_argument("--leader-election-retry-period", type=duration, default=5)
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    work = attacher(options).run
     try:
-        asyncio.run(attacher(options).run())
+        asyncio.run(election(options, work).run() if options.leader_election else work())
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 

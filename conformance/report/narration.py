@@ -13,6 +13,8 @@ from conformance.history.events import (
     Doubt,
     End,
     Header,
+
+    Forbidden,
     History,
     Process,
     Reply,
@@ -137,11 +139,16 @@ class Narrator:
                 return event.by, None if event.by == "cluster" else "cluster", text
             case Write():
                 return "attacher", "cluster", self._write(event)
-            case Process(what="exit"):
+            case Process(what="exit" | "stop"):
                 code = "" if event.code is None else f" with code {event.code}"
-                return "attacher", None, f"exits by itself{code}"
+                who = f"replica {event.replica} " if event.replica else ""
+                how = " by itself" if event.what == "exit" else ", as it should,"
+                return "attacher", None, f"{who}exits{how}{code}"
             case Process():
-                return "suite", "attacher", f"{event.what} the attacher"
+                who = f"replica {event.replica}" if event.replica else "the attacher"
+                return "suite", "attacher", f"{event.what} {who}"
+            case Forbidden():
+                return "attacher", "cluster", clipped(f"{event.method} {event.path} -> 403", 400)
             case Doubt():
                 return "suite", None, f"evidence is lacking: {clipped(event.reason, 400)}"
             case Skip():

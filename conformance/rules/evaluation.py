@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from conformance.history.events import History, Step
+from conformance.history.steps import Action
 from conformance.rules import RULES
 from conformance.rules.judge import Judgement, arose, judge
 
@@ -24,6 +25,7 @@ _SAFETY = (
     "legal-replies-survived",
     "not-found-keeps-finalizer",
     "finalizer-before-status",
+    "within-rbac",
 )
 _DRIVER_SAFETY = "driver-keeps-running"
 
@@ -49,6 +51,8 @@ def evaluate(
         safety = ("unpublish-names-node",)
     elif header.subject.kind in ("driver", "pair"):
         safety = (_DRIVER_SAFETY,)
+    if any(isinstance(e, Step) and e.action == Action.RELEASE for e in history.events):
+        safety = ()  # The act may be the previous release's.
     candidates = dict.fromkeys((*header.rules, *optional, *safety))
     judgements, added, noticed = [], [], []
     for judgement in judge(history, [RULES[id] for id in candidates if id in selected]):

@@ -35,6 +35,9 @@ def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
         doubts.append(Doubt(0.0, "the case did not run to its end", spoils=True))
     if spoilt := [doubt for doubt in doubts if doubt.spoils]:
         return [Judgement(rule, "inconclusive", reason=spoilt[0].reason) for rule in rules]
+    for event in history.events:
+        if isinstance(event, Step) and event.action == Action.INAPPLICABLE:
+            return [Judgement(rule, "skip", reason=str(event.data.get("reason"))) for rule in rules]
 
     declared: list[Finding] = [
         NotApplicable(event.text)

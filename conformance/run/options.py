@@ -66,6 +66,17 @@ class Options:
     image: str | None = _option(
         "text", "REF", _CLUSTER, "The attacher's image: a reference, an archive or a folder.",
         needs="tests")
+    attacher_arg: tuple[str, ...] = _option(
+        "many", "ARG", _ATTACHER, "One more argument for the attacher.", shown="command")
+    previous_command: str | None = _option(
+        "text", "COMMAND", ("attacher",), "The release to upgrade from.",
+        shown="command", needs="tests")
+    previous_image: str | None = _option(
+        "text", "REF", ("attacher",), "The image of the release to upgrade from.",
+        needs="tests")
+    rbac: Path | None = _option(
+        "path", "FILE", ("attacher",),
+        "Manifests. The attacher gets only the rights of their ServiceAccount.", needs="tests")
     kubeconfig: Path | None = _option(
         "path", "FILE", ("attacher",), "Use this cluster, and start no control plane.",
         needs="tests")

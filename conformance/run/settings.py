@@ -71,7 +71,11 @@ def _shown(given: Given, suite: SuiteName) -> Given:
             value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in _texts(value)]
         if option.shown == "url":
             value = re.sub(r"(?<=//).*@|[?#].*", "", str(value), flags=re.S)
-        shown[key] = without_passwords(str(value)) if option.shown == "command" else value
+        elif option.shown == "command" and option.kind == "many":
+            value = shlex.split(without_passwords(shlex.join(_texts(value))))
+        elif option.shown == "command":
+            value = without_passwords(str(value))
+        shown[key] = value
     return shown
 
 

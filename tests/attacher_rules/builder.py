@@ -108,8 +108,8 @@ def advertise(*names):
 
 
 @part
-def process(draft, what):
-    draft.events.append(Process(draft.now, what))
+def process(draft, what, replica=0):
+    draft.events.append(Process(draft.now, what, replica=replica))
 
 
 def start():

@@ -13,6 +13,7 @@ from conformance.rules.evaluation import evaluate
 from tests.attachers import words
 
 ROOT = Path(__file__).parents[2]
+RBAC = ROOT / "tests/attachers/rbac.yaml"
 CASES = ATTACHER_SUITE.cases
 CLI = [sys.executable, "-m", "conformance"]
 

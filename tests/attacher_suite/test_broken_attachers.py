@@ -2,12 +2,15 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from conformance.history.jsonl import dump_lines
+from conformance.kube.rbac import grant, load_roles
 from conformance.rules import rules_of
-from tests.attacher_suite.running import CASES, run_case, with_variant
+from mockdriver.support.loop import run
+from tests.attacher_suite.running import CASES, RBAC, run_case, with_variant
 from tests.attachers import broken_calls, broken_process, broken_rarely, broken_writes, registry  # noqa: F401
 
 
@@ -16,9 +19,18 @@ def runs(environment, request):
     """The cases mostly wait, so those of the selected tests all start now."""
     items = [item for item in request.session.items if item.module is request.module]
     chosen = [item.callspec.params for item in items if hasattr(item, "callspec")]
+    roles = load_roles(RBAC, elects=False)
+    run(grant(environment.api, roles))
+    # The reference is the previous release, and a case that is about roles gets its roles.
+    extended = replace(environment, previous=environment.command, account=roles.account)
+
+    def subject(variant, case):
+        about_roles = "roles" in CASES[case].needs
+        return with_variant(extended if about_roles else replace(extended, account=None), variant)
+
     with ThreadPoolExecutor(6) as pool:
         yield {
-            (variant, case): pool.submit(run_case, with_variant(environment, variant), case)
+            (variant, case): pool.submit(run_case, subject(variant, case), case)
             for variant, case in dict.fromkeys((p["variant"], p["case"]) for p in chosen)
         }
         pool.shutdown(cancel_futures=True)

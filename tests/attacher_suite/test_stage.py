@@ -14,10 +14,11 @@ from conformance.attacher.stage.api import ApiControl, WriteTrap
 from conformance.attacher.stage.attacher import AttacherControl
 from conformance.attacher.stage.driver import DriverControl, DriverFault
 from conformance.attacher.stage.objects import ClusterNode
+from conformance.attacher.stage.replicas import ReplicaControl
 from conformance.errors import CannotRun
 from conformance.recording.log import EventLog
 
-CONTROLS = AttacherStage, AttacherControl, DriverControl, ApiControl
+CONTROLS = AttacherStage, AttacherControl, DriverControl, ApiControl, ReplicaControl
 PARTS = ClusterNode, ClusterVolume, DriverFault, WriteTrap
 
 

@@ -15,12 +15,14 @@ from collections import Counter
 import aiohttp
 from aiohttp import web
 
+from conformance.attacher.proxy.leases import Leases
 from conformance.attacher.proxy.messages import (
     ApiReply,
     Resource,
     forwarded_headers,
     relayed_headers,
 )
+from conformance.attacher.proxy.rights import Rights
 from conformance.attacher.proxy.watches import Watches
 from conformance.attacher.proxy.writes import Trap, WriteFault, Writes
 from conformance.errors import SetupError
@@ -45,7 +47,12 @@ class Proxy:
         self.in_flight = 0
         """How many requests wait for the API server. One that a trap holds is not counted."""
         self.lists: Counter[str] = Counter()
-        self.requests = 0
+        self.leases = Leases(recorder.log)
+        self.rights = Rights(api, recorder.log)
+        self.clients: set[int] = set()
+        """The replicas that have made a request. An attacher that runs alone is number 0."""
+        self.missed_v1beta1 = False
+        """Whether the attacher has asked for the old storage API, and the cluster lacks it."""
         self._api, self._recorder = api, recorder
         self._objects, self._selector = objects, selector
         self._authorization = f"Bearer {token}".encode()
@@ -87,17 +94,22 @@ class Proxy:
     def forget_attacher(self) -> None:
         self.lists.clear()
         self.watches.shown.clear()
+        self.leases.forget()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        given = request.headers.get("Authorization", "").encode(errors="replace")
-        if not hmac.compare_digest(given, self._authorization):
+        # A replica's token ends in a dot and its number.
+        given, _, number = request.headers.get("Authorization", "").partition(".")
+        if not hmac.compare_digest(given.encode(errors="replace"), self._authorization):
             return ApiReply.failure(401, "Unauthorized", "Unauthorized").response()
-        self.requests += 1
+        self.clients.add(replica := int(number) if number.isdecimal() else 0)
         resource, query = Resource.of(request), dict(request.query)
         if resource.kind and (resource.watch or not resource.name):
             selectors = [query.get("labelSelector"), self._selector]
             query["labelSelector"] = ",".join(filter(None, selectors))
         try:
+            if self.leases.serves(request):
+                refusal = await self.rights.refuse_lease(request)
+                return (refusal or await self.leases.answer(request, replica)).response()
             if request.method != "GET":
                 return await self._write(request, query, resource)
             if resource.watch:
@@ -117,8 +129,12 @@ class Proxy:
         resource: Resource,
         body: bytes | None,
     ) -> aiohttp.ClientResponse:
-        headers = forwarded_headers(request, resource)
+        headers = forwarded_headers(request, resource) | self.rights.headers()
         upstream = await self._api.send(request.method, request.path, query, body, headers)
+        if upstream.status == 403:
+            self.rights.note(request, await ApiReply.read(upstream))
+        if upstream.status == 404 and request.path.startswith("/apis/storage.k8s.io/v1beta1/"):
+            self.missed_v1beta1 = True
         if upstream.status == 401:
             self._recorder.log.doubt("the API server refused the suite's credentials", spoils=True)
         return upstream

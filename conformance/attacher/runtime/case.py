@@ -46,7 +46,7 @@ The first release made the shorter form, which `clean` must still find.
 """
 
 
-Feature = Literal["process", "proxy", "own-mock", "fast-retries"]
+Feature = Literal["process", "proxy", "own-mock", "fast-retries", "previous-release", "roles"]
 _WHY_NEEDED: dict[Feature, str] = {
     "process": "it needs the attacher's process: give it with --command or --image",
     "proxy": "it needs the API proxy: give the attacher with --command or --image",
@@ -55,6 +55,9 @@ _WHY_NEEDED: dict[Feature, str] = {
     "fast-retries": "20 retries take an hour with the usual back-off: give an attacher with "
     "--command whose --help offers --retry-interval-start and --retry-interval-max, "
     "and set neither",
+    "previous-release": "it needs the release to upgrade from: give --previous-command or "
+    "--previous-image",
+    "roles": "it needs the attacher's roles: give their manifests with --rbac",
 }
 
 

@@ -25,7 +25,14 @@ _TUNABLE = (
     "max-entries",
     "kube-api-qps",
     "kube-api-burst",
+    "leader-election",
+    "leader-election-namespace",
+    "leader-election-lease-duration",
+    "leader-election-renew-deadline",
+    "leader-election-retry-period",
 )
+_ELECTION = re.compile(r"(?<![\w-])--?leader-election(?![\w-])(?!=(?i:false|f|0)\b)")
+_LISTENER = re.compile(r"((?<![\w-])--?(?:http-endpoint|metrics-address)[=\s\0])[^\s\0]*:\d+")
 _ASKING_SECONDS = 10
 
 
@@ -36,38 +43,52 @@ class Command:
     """Those of external-attacher's flags that the program offers and the suite may set."""
     version: str = "unknown"
 
+    @property
+    def always_elects(self) -> bool:
+        """Whether the user has switched leader election on."""
+        return _ELECTION.search(" ".join(self.words)) is not None
+
+    @property
+    def elects(self) -> bool:
+        return self.always_elects or "leader-election" in self.flags
+
     def argv(self, socket: str, kubeconfig: str, tuning: Mapping[str, str]) -> list[str]:
         values = {"csi-address": socket, "kubeconfig": kubeconfig, **tuning}
-        flags = [f"--{name}={value}" for name, value in values.items() if name in self.flags]
+        offered = {name: value for name, value in values.items() if name in self.flags}
+        flags = [f"--{name}={value}" if value else f"--{name}" for name, value in offered.items()]
         return _fill(self.words, socket, kubeconfig, flags)
 
 
-def split_command(text: str) -> list[str]:
+def split_command(text: str, option: str = "--command") -> list[str]:
     try:
         words = shlex.split(text)
     except ValueError as error:
-        raise UsageError(f"--command cannot be split into words: {error}") from None
+        raise UsageError(f"{option} cannot be split into words: {error}") from None
     if not words or not words[0]:
-        raise UsageError("--command is empty")
+        raise UsageError(f"{option} is empty")
     return [os.path.expanduser(words[0]), *words[1:]]  # noqa: PTH111 (Path would drop "./")
 
 
-def inspect_command(words: Sequence[str], time_scale: float = 1) -> Command:
+def inspect_command(
+    words: Sequence[str], time_scale: float = 1, option: str = "--command"
+) -> Command:
     """Ask the program which flags it has, since an unknown one makes most attachers exit."""
-    _require_program(words[0])
+    _require_program(words[0], option)
+    # Copies of the attacher run side by side, so the system chooses the port of each.
+    words = _LISTENER.sub(r"\g<1>127.0.0.1:0", "\0".join(words)).split("\0")
     text = " ".join(words)
     if SOCKET in text or KUBECONFIG in text:
         if FLAGS not in text:
             return Command(words, ())
     elif taken := [name for name in _ADDRESSES if _mentions(text, name)]:
         raise UsageError(
-            f"--command sets --{taken[0]}, but each case has its own; "
+            f"{option} sets --{taken[0]}, but each case has its own; "
             f"leave it out, or write {SOCKET} and {KUBECONFIG}"
         )
     elif FLAGS not in text:
         words = [*words, FLAGS]
 
-    usage = _ask(words, "--help", time_scale)
+    usage = _ask(words, "--help", time_scale, option)
     flags = [name for name in _TUNABLE if _mentions(usage, name) and not _mentions(text, name)]
     # Elsewhere -v is a switch, but klog's takes a level.
     if re.search(r"^\s*(-v value|(-v, )?--v \w)", usage, re.MULTILINE) and not _mentions(text, "v"):
@@ -75,21 +96,21 @@ def inspect_command(words: Sequence[str], time_scale: float = 1) -> Command:
     version = None
     if _mentions(usage, "version"):
         version = re.search(
-            r"(?<!\S)v?\d+\.\d+[\w.+-]*$", _ask(words, "--version", time_scale), re.M
+            r"(?<!\S)v?\d+\.\d+[\w.+-]*$", _ask(words, "--version", time_scale, option), re.M
         )
     return Command(words, flags, version[0] if version else "unknown")
 
 
-def _require_program(program: str) -> None:
+def _require_program(program: str, option: str) -> None:
     if shutil.which(program):
         return
     if Path(program).exists() and os.sep in program:
-        raise SetupError(f"--command: {program} is not an executable file")
+        raise SetupError(f"{option}: {program} is not an executable file")
     if re.match(r"\w+=", program):  # Its value may be a password.
         name = program.partition("=")[0]
-        raise SetupError(f"--command: no shell runs it, so write `env {name}=... PROGRAM`")
+        raise SetupError(f"{option}: no shell runs it, so write `env {name}=... PROGRAM`")
     hint = f"; did you mean ./{program}?" if Path(program).exists() else ""
-    raise SetupError(f"--command: {program} was not found{hint}")
+    raise SetupError(f"{option}: {program} was not found{hint}")
 
 
 def _mentions(text: str, flag: str) -> bool:
@@ -107,7 +128,7 @@ def _fill(words: Sequence[str], socket: str, kubeconfig: str, flags: list[str]) 
     return argv
 
 
-def _ask(words: Sequence[str], flag: str, time_scale: float) -> str:
+def _ask(words: Sequence[str], flag: str, time_scale: float, option: str) -> str:
     with private_directory() as directory, closing(CapturedOutput()) as output:
         # A program that ignores the flag and runs must find no driver and no cluster.
         socket, kubeconfig = str(directory / "csi.sock"), str(directory / "kubeconfig")
@@ -115,7 +136,7 @@ def _ask(words: Sequence[str], flag: str, time_scale: float) -> str:
         try:
             child = Child(_fill(words, socket, kubeconfig, [flag]), output.sink, env=environment)
         except OSError as error:
-            raise SetupError(f"--command: cannot run {words[0]}: {error.strerror}") from None
+            raise SetupError(f"{option}: cannot run {words[0]}: {error.strerror}") from None
         try:
             child.wait(_ASKING_SECONDS * time_scale)
         finally:

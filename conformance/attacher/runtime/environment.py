@@ -2,11 +2,13 @@
 
 import ssl
 from dataclasses import dataclass
+from pathlib import Path
 
 from conformance.attacher.runtime.command import Command
 from conformance.history.events import Subject
 from conformance.kube.certificates import Credentials
 from conformance.kube.client import Api
+from conformance.kube.rbac import Account
 
 
 @dataclass(frozen=True)
@@ -28,3 +30,13 @@ class Environment:
     forwarded_name: str = ""
     tidy: bool = False
     """Whether cases remove their objects from the suite's own cluster too, as a long run needs."""
+    previous: Command | None = None
+    """The release to upgrade from."""
+    account: Account | None = None
+    """The ServiceAccount whose rights the attacher has, if not the suite's."""
+    lock: Path | None = None
+    """Each case holds it, if two copies of the attacher cannot run at once."""
+
+    @property
+    def pod_namespace(self) -> str:
+        return self.account.namespace if self.account else "default"

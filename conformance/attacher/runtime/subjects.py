@@ -1,11 +1,16 @@
 """The three kinds of subject, each a `CaseRuntime`: launched, forwarded and live."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.case import CaseRuntime, Feature, forget_in_mock
 from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.replicas import ReplicaSet
 from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.history.steps import Action
 from conformance.process.children import child_environment, private_directory
 from conformance.process.output import CapturedOutput
 from conformance.recording.log import EventLog
@@ -15,6 +20,7 @@ from mockdriver.control.client import AsyncClient
 from mockdriver.server.server import Server
 
 PUBLISHING = ("PUBLISH_UNPUBLISH_VOLUME",)
+Release = Literal["previous", "current"]
 
 
 def runtime_for(environment: Environment, log: EventLog) -> CaseRuntime:
@@ -29,7 +35,9 @@ class LaunchedRuntime(CaseRuntime):
     def has(self, feature: Feature) -> bool:
         if feature == "fast-retries":
             return self.offers("retry-interval-start") and self.offers("retry-interval-max")
-        return True
+        if feature == "previous-release":
+            return self.environment.previous is not None
+        return feature != "roles" or self.environment.account is not None
 
     async def _connect(self) -> None:
         environment, credentials = self.environment, self.environment.credentials
@@ -53,28 +61,59 @@ class LaunchedRuntime(CaseRuntime):
 
         token = credentials.proxy_token
         self.proxy = Proxy(environment.api, self.recorder, self.objects, self._selector, token)
-        url = await self.proxy.start(environment.tls)
+        self._url = await self.proxy.start(environment.tls)
         self._stack.push_async_callback(self.proxy.aclose)
         self.kubeconfig = self._directory / "kubeconfig"
-        credentials.write_kubeconfig(self.kubeconfig, url, token)
+        credentials.write_kubeconfig(self.kubeconfig, self._url, token)
+
+        self.replicas = ReplicaSet(self.recorder, self.proxy.leases, self._socket, self._launch)
+        self._stack.push_async_callback(self.replicas.aclose)
+        self._command, self.proxy.rights.account = environment.command, environment.account
+        if account := environment.account:
+            self.log.step(Action.ROLES, f"give the attacher the rights of {account.user}")
 
     async def start(self, capabilities: Sequence[str] | None, flags: Mapping[str, str]) -> None:
         await self.advertise(PUBLISHING if capabilities is None else capabilities)
-        assert self.environment.command
-        assert self.proxy
-        socket, kubeconfig = str(self._socket), str(self.kubeconfig)
-        self.supervisor = self.waiting.supervisor = Supervisor(
-            self.recorder,
-            self.environment.command.argv(socket, kubeconfig, flags),
-            # What stays in a buffer is not in the log when that is searched for secrets.
-            child_environment(
-                KUBECONFIG=kubeconfig, CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
-            ),
-            self._output.sink,
-            self.proxy.forget_attacher,
-        )
+        self._flags = flags
+        self.supervisor = self.waiting.supervisor = self._launch(self._socket, flags)
         self._stack.callback(self.supervisor.close)
-        self.supervisor.start()
+
+    async def use_release(self, release: Release) -> None:
+        environment, previous = self.environment, release == "previous"
+        await self.recorder.step(Action.RELEASE, f"use the {release} release", release=release)
+        self._command = environment.previous if previous else environment.command
+        assert self._command
+        assert self.proxy
+        self.proxy.rights.account = None if previous else environment.account
+        if self.supervisor:
+            addresses = str(self._socket), str(self.kubeconfig)
+            self.supervisor.argv = self._command.argv(*addresses, self._flags)
+
+    def _launch(self, socket: Path, flags: Mapping[str, str], replica: int = 0) -> Supervisor:
+        proxy, kubeconfig, credentials = self.proxy, self.kubeconfig, self.environment.credentials
+        assert self._command
+        assert proxy
+        if replica:
+            kubeconfig = self._directory / f"kubeconfig-{replica}"
+            token = f"{credentials.proxy_token}.{replica}"
+            credentials.write_kubeconfig(kubeconfig, self._url, token)
+        # What stays in a buffer is not in the log when that is searched for secrets.
+        variables = child_environment(
+            KUBECONFIG=str(kubeconfig), CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
+        )
+        if account := self.environment.account:
+            variables["POD_NAMESPACE"] = account.namespace
+        supervisor = Supervisor(
+            self.recorder,
+            self._command.argv(str(socket), str(kubeconfig), flags),
+            variables,
+            self._output.sink,
+            on_start=(lambda: None) if replica else proxy.forget_attacher,
+            may_exit=partial(proxy.leases.overdue, replica),
+            replica=replica,
+        )
+        supervisor.start()
+        return supervisor
 
     def output(self) -> str:
         return self._output.text().replace(self.environment.credentials.proxy_token, "<redacted>")

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Mapping
-from typing import IO
+from typing import IO, Literal
 
 from conformance.errors import SetupError
 from conformance.history.events import Process
@@ -21,16 +21,22 @@ class Supervisor:
         environment: Mapping[str, str],
         log: IO[bytes],
         on_start: Callable[[], None],
+        may_exit: Callable[[], bool] = lambda: False,
+        replica: int = 0,
     ) -> None:
+        self.argv = argv
+        self.retired = False
+        """Whether the suite has given it cause to exit, so that it is not started again."""
         self.exits: list[int] = []
         self.restarts = MAX_RESTARTS
-        self._recorder, self._argv, self._environment = recorder, argv, environment
+        self._recorder, self._environment = recorder, environment
+        self._may_exit, self._replica = may_exit, replica
         self._log, self._on_start = log, on_start
         self._child: Child | None = None
 
     @property
     def running(self) -> bool:
-        return self._child is not None
+        return self._child is not None and self._child.poll() is None
 
     @property
     def finished(self) -> bool:
@@ -42,11 +48,11 @@ class Supervisor:
 
     def start(self) -> None:
         self._on_start()
-        self._recorder.log.add(Process(self._recorder.log.now(), "start"))
+        self._record("start")
         try:
-            child = self._child = Child(self._argv, self._log, env=self._environment)
+            child = self._child = Child(self.argv, self._log, env=self._environment)
         except OSError as error:
-            raise SetupError(f"cannot run {self._argv[0]}: {error.strerror}") from None
+            raise SetupError(f"cannot run {self.argv[0]}: {error.strerror}") from None
         loop = asyncio.get_running_loop()
 
         def watch() -> None:
@@ -56,10 +62,14 @@ class Supervisor:
         threading.Thread(target=watch, daemon=True).start()
 
     async def kill(self) -> None:
-        if self.running:
+        if self._child:
             self.close()
             await self._recorder.drain()
-            self._recorder.log.add(Process(self._recorder.log.now(), "kill"))
+            self._record("kill")
+
+    def terminate(self) -> None:
+        if self._child:
+            self._child.terminate()
 
     def close(self) -> None:
         child, self._child = self._child, None
@@ -73,8 +83,16 @@ class Supervisor:
     async def _restart(self, child: Child) -> None:
         await self._recorder.drain()
         if child is self._child:
+            if self.retired:  # What a wrapper script started may still be giving up its lease.
+                self._record("stop", child.poll())
+                return
             self.close()
             self.exits.append(child.poll() or 0)
-            self._recorder.log.add(Process(self._recorder.log.now(), "exit", self.exits[-1]))
+            self._record("stop" if self._may_exit() else "exit", self.exits[-1])
             if not self.finished:
                 self.start()
+
+    def _record(
+        self, what: Literal["start", "kill", "exit", "stop"], code: int | None = None
+    ) -> None:
+        self._recorder.log.add(Process(self._recorder.log.now(), what, code, self._replica))

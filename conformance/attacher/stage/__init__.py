@@ -1,6 +1,7 @@
 """Everything that an attacher scenario is written with. Scenarios import from here alone."""
 
 from conformance.attacher.proxy.writes import Point, WriteFault
+from conformance.attacher.runtime.replicas import Mishap
 from conformance.attacher.runtime.subjects import PUBLISHING
 from conformance.attacher.stage.attacher import LISTING
 from conformance.attacher.stage.life_cycle import (
@@ -21,6 +22,6 @@ from conformance.rules.attacher.end_state import STOP_CODES
 __all__ = [
     "HOLDERS", "LISTING", "OTHER_DRIVER", "OTHER_FINALIZER", "PAUSES_TO_FAIL", "PAUSES_TO_PASS",
     "PUBLISH", "PUBLISHING", "PV", "STOP_CODES", "UNPUBLISH", "VA", "VOLUME_ERRORS", "ApiError",
-    "AttacherStage", "ClusterVolume", "Label", "Point", "WriteFault", "fail_first_calls",
-    "learn_writes", "live_through",
+    "AttacherStage", "ClusterVolume", "Label", "Mishap", "Point", "WriteFault",
+    "fail_first_calls", "learn_writes", "live_through",
 ]  # fmt: skip

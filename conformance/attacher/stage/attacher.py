@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from conformance.attacher.runtime.case import CaseRuntime
-from conformance.attacher.runtime.subjects import PUBLISHING
+from conformance.attacher.runtime.subjects import PUBLISHING, LaunchedRuntime, Release
 from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import Stalled
 from conformance.history.steps import Action
@@ -81,6 +81,12 @@ class AttacherControl:
             if not self._bridge.wait(lambda: proxy.synced, "the attacher to start", patience):
                 raise Stalled("the attacher did not start")
             self._bridge.step(Action.READY, "see the attacher follow VolumeAttachments")
+
+    def use_release(self, release: Release) -> None:
+        """Choose what its next start runs. Call it before the first volume, or inside `down`."""
+        self._runtime.need("previous-release")
+        assert isinstance(self._runtime, LaunchedRuntime)
+        self._bridge.run(self._runtime.use_release(release))
 
     def restart(self) -> None:
         """Kill it with SIGKILL and start it again, so that it forgets what it has not stored."""

@@ -9,12 +9,14 @@ from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import Stalled
 from conformance.history.events import CSI_NODE, PV, VA, Change
-from conformance.history.steps import CLUSTER_FINALIZERS, Action
+from conformance.history.steps import CLUSTER_FINALIZERS, IN_TREE_SOURCE, Action
 from conformance.kube.client import NODE, ApiError, Object
 
 _MAX_CONFLICTS = 30
 OTHER_FINALIZER = "other.example/keep"
 OTHER_DRIVER = "other.csi-conformance.example"
+MIGRATED_DRIVER = "ebs.csi.aws.com"
+_MIGRATED_TO = "pv.kubernetes.io/migrated-to"
 
 
 class ClusterNode:
@@ -92,6 +94,8 @@ class ClusterVolume:
         self.id: str = spec["csi"]["volumeHandle"]
         self.node, self.spec, self.pv = node, spec, pv
         self.va = runtime.object_name("va")
+        self.in_tree = False
+        """Whether its PV is written as the in-tree plugin's, which the attacher must translate."""
         if proxy := self._runtime.proxy:
             proxy.writes.volumes[self.va] = self.id, node.id
             proxy.writes.volumes[pv or ""] = self.id, None
@@ -184,6 +188,11 @@ class ClusterVolume:
         """Let go of the object, as another controller would."""
         self._edit_finalizers(kind, Action.EDIT, f"remove {finalizer} from", [], [finalizer])
 
+    def roll_back_migration(self) -> None:
+        """Mark its in-tree PV as no longer migrated, as the cluster does after a rollback."""
+        patch = {"metadata": {"annotations": {_MIGRATED_TO: None}}}
+        self._edit(PV, Action.ROLL_BACK, f"roll back the migration of {self.id}", patch)
+
     def mark_race(self, kind: str) -> None:
         """Tell the rules that finalizers change while the attacher's write is held."""
         self._bridge.step(Action.RACE, "overtake the attacher's write", kind, self.name(kind))
@@ -225,6 +234,11 @@ class ClusterVolume:
 
     async def _create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}
+        metadata: Object = {}
+        if kind == PV and self.in_tree:
+            del spec["csi"]
+            spec[IN_TREE_SOURCE] = {"volumeID": f"aws://zone-a/{self.id}", "fsType": "xfs"}
+            metadata["annotations"] = {_MIGRATED_TO: MIGRATED_DRIVER}
         if kind == VA:
             source = (
                 {"persistentVolumeName": self.pv} if self.pv else {"inlineVolumeSpec": self.spec}
@@ -239,7 +253,7 @@ class ClusterVolume:
         await self._runtime.recorder.step(
             Action.CREATE, f"create the {kind} of {self.id}", kind, name
         )
-        await self._runtime.create(kind, name, {"spec": spec}, finalizers=finalizers)
+        await self._runtime.create(kind, name, {"spec": spec}, finalizers=finalizers, **metadata)
 
     async def _delete(self, kind: str) -> None:
         if (state := self.state(kind)) and not state.deleting:

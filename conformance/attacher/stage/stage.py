@@ -10,8 +10,9 @@ from conformance.attacher.stage.bridge import Bridge
 from conformance.attacher.stage.bulk import Phase, run_phase
 from conformance.attacher.stage.driver import DriverControl
 from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
-from conformance.errors import Stalled
-from conformance.history.events import Event
+from conformance.attacher.stage.replicas import ReplicaControl
+from conformance.errors import Inapplicable, Stalled
+from conformance.history.events import PUBLISH, Call, Event
 from conformance.history.steps import Action
 from conformance.kube.client import SECRET, Object
 from conformance.rules.attacher.back_off import grows, pauses
@@ -33,6 +34,7 @@ class AttacherStage:
         self.attacher = AttacherControl(runtime, bridge)
         self.driver = DriverControl(runtime, bridge)
         self.api = ApiControl(runtime, bridge)
+        self.replicas = ReplicaControl(runtime, bridge, self.attacher)
         self._runtime, self._bridge = runtime, bridge
         self._nodes: list[ClusterNode] = []
 
@@ -60,11 +62,12 @@ class AttacherStage:
         inline: bool = False,
         pv_finalizers: Sequence[str] = (),
         defer_pv: bool = False,
+        in_tree: bool = False,
     ) -> ClusterVolume:
         """A volume with a PV, or an `inline` spec, that is not yet attached. `csi` adds to either.
 
         An attacher may write to a PV as soon as it exists. To trap that write, pass `defer_pv`, set
-        the trap, and call the volume's `create_pv`.
+        the trap, and call the volume's `create_pv`. For `in_tree`, see `attached_in_tree_volume`.
         """
         node = node or (self._nodes[0] if self._nodes else self.node())
         if not self.attacher.started:
@@ -75,6 +78,7 @@ class AttacherStage:
         if mount_options:
             spec["mountOptions"] = list(mount_options)
         volume = self._describe_volume(node, spec, inline)
+        volume.in_tree = in_tree
         self._bridge.run(self._runtime.add_to_backend(volumes=[volume.id]))
         if not inline and not defer_pv:
             volume.create_pv(pv_finalizers)
@@ -101,6 +105,28 @@ class AttacherStage:
         volumes = [self.volume() for _ in range(count)]
         self.attach(*volumes, finalizers=finalizers)
         return volumes
+
+    def attached_in_tree_volume(self, node: ClusterNode | None = None) -> ClusterVolume:
+        """After `driver.replace_in_tree_plugin`, attach a volume whose PV is an in-tree one.
+
+        The case does not apply to an attacher that never tries to publish one.
+        """
+
+        def tried() -> bool:
+            return any(isinstance(e, Call) and e.rpc == PUBLISH for e in self._runtime.log.events)
+
+        volume = self.volume(node, in_tree=True)
+        volume.create_attachment()
+        self._bridge.wait(
+            lambda: tried() or getattr(volume.state(), "attach_error", ""), "a publish"
+        )
+        if not tried():
+            self.leave_alone()  # The error may be that of a cold cache.
+        if not tried():
+            raise Inapplicable("the attacher does not attach in-tree PVs")
+        volume.wait_attached()
+        self.catch_up()
+        return volume
 
     def bulk_volumes(self, nodes: Iterable[ClusterNode]) -> list[ClusterVolume]:
         """One volume for each of `nodes`, so far only in the back end, for `in_bulk`."""

@@ -108,8 +108,10 @@ def _differences(
             ("the access type", access_type, ["block" if block else "mount"]),
             ("the access mode", mapping(capability, "access_mode").get("mode"), modes),
             ("readonly", request.get("readonly", False), [readonly]),
-            ("the context", mapping(request, "volume_context"), [mapping(csi, "volumeAttributes")]),
         ]
+        if not attachment.in_tree:  # A translation may add attributes of its own.
+            attributes = mapping(csi, "volumeAttributes")
+            fields.append(("the context", mapping(request, "volume_context"), [attributes]))
         if access_type == "mount" and not block:
             mount = mapping(capability, "mount")
             flags = texts(mount.get("mount_flags"))

@@ -41,10 +41,15 @@ def problems(timeline: Timeline, attachment: Attachment) -> list[EndStateProblem
 
 
 def pv_problems(timeline: Timeline, pv: Life) -> list[EndStateProblem]:
-    if pv.deleted < NEVER and pv.protected() and all(a.last.gone for a in timeline.users[pv]):
+    if not pv.protected() or not all(a.last.gone for a in timeline.users[pv]):
+        return []
+    if pv.deleted < NEVER:
         message = f"The attacher's finalizer stays on the deleted, unused {pv.name}."
         left_to = "removal-always-on" if timeline.outlived_publishing(pv) else ""
         return [EndStateProblem("stuck", message, positions(pv.deleted), left_to)]
+    if rollbacks := pv.marked(Action.ROLL_BACK):
+        message = f"The attacher's finalizer stays on the unused {pv.name}, after its rollback."
+        return [EndStateProblem("stuck", message, positions(*rollbacks), "migrated-volumes-detach")]
     return []
 
 

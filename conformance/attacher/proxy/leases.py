@@ -1,0 +1,163 @@
+"""The Leases of one case. The proxy keeps them itself, and never sends them to the API server.
+
+So any namespace will do, cases cannot take each other's lease, and nothing is written to a user's
+cluster. And replicas can be told apart: external-attacher goes by the host's name, so on one
+machine each would take the other's lease for its own. A replica is therefore shown another's lease
+with that replica's number after the holder's name.
+"""
+
+import copy
+import itertools
+import json
+import re
+import time
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from aiohttp import web
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from conformance.attacher.proxy.messages import ApiReply, is_true
+from conformance.history.steps import Action
+from conformance.kube.client import MERGE_PATCH, Object
+from conformance.recording.log import EventLog
+
+LEASE_PATH = re.compile(
+    r"/apis/(coordination\.k8s\.io/v1\w*)/namespaces/([^/]+)/leases(?:/([^/]+))?/?"
+)
+_OTHER_LOCKS = re.compile(r"/api/v1/namespaces/[^/]+/(configmaps|endpoints)\b")
+_NUMBERED = re.compile(r"@replica-\d+$")
+_PROTOBUF = b"k8s\0"
+_USUAL_SECONDS = 15
+
+
+class Leases:
+    def __init__(self, log: EventLog) -> None:
+        self.holder: int | None = None
+        """The replica that holds the lease. An attacher that runs alone is number 0."""
+        self.seconds: float = 0
+        """How long the holder says that its lease lasts."""
+        self.renewed: dict[int, float] = {}
+        """When each replica last wrote a lease that it has not given up."""
+        self.cut_off: set[int] = set()
+        """The replicas whose requests for a Lease fail."""
+        self.unfollowed = False
+        """Whether the attacher locks by other means, which cannot tell replicas apart."""
+        self._log = log
+        self._stored: dict[tuple[str, str], Object] = {}
+        self._versions = itertools.count(1)
+
+    def forget(self) -> None:
+        """Spare an attacher that runs alone the wait for the lease of its own earlier life."""
+        self.holder = None
+        self._stored.clear()
+        self.renewed.clear()
+
+    def overdue(self, replica: int) -> bool:
+        """Whether it has gone so long without renewing that it may have given up."""
+        return time.monotonic() - self.renewed.get(replica, float("inf")) > self.seconds / 2
+
+    def serves(self, request: web.BaseRequest) -> bool:
+        """Lists, watches and the rarer kinds of patch are left to the API server."""
+        if not (match := LEASE_PATH.fullmatch(request.path)):
+            self.unfollowed |= request.method != "GET" and bool(_OTHER_LOCKS.match(request.path))
+            return False
+        if request.method == "PATCH":
+            served = request.content_type == MERGE_PATCH
+        else:
+            served = bool(match[3]) != (request.method == "POST") and not is_true(request, "watch")
+        self.unfollowed |= not served
+        return served
+
+    async def answer(self, request: web.BaseRequest, replica: int) -> ApiReply:
+        match, method = LEASE_PATH.fullmatch(request.path), request.method
+        assert match
+        api_version, namespace, name = match.groups("")
+        try:
+            sent = _decode(await request.read()) if method in ("POST", "PUT", "PATCH") else {}
+            metadata, spec = dict(sent.get("metadata") or {}), dict(sent.get("spec") or {})
+            seconds = int(spec.get("leaseDurationSeconds") or self.seconds or _USUAL_SECONDS)
+        except (DecodeError, ValueError, TypeError):
+            return ApiReply.failure(400, "BadRequest", "the body is not a Lease")
+        key = namespace, name or str(metadata.get("name"))
+        stored = self._stored.get(key)
+        if replica in self.cut_off:
+            return ApiReply.failure(503, "ServiceUnavailable", "injected by csi-conformance")
+        if not stored and method not in ("POST", "PUT"):
+            return ApiReply.failure(404, "NotFound", f'leases "{key[1]}" not found')
+        if stored and method == "POST":
+            return ApiReply.failure(409, "AlreadyExists", f'leases "{key[1]}" already exists')
+        version = metadata.get("resourceVersion")
+        if stored and version and version != stored["metadata"]["resourceVersion"]:
+            return ApiReply.failure(409, "Conflict", "the object has been modified")
+
+        if stored and method == "GET":
+            return _reply(200, stored, replica)
+        if stored and method == "DELETE":
+            self._note(replica, None)
+            return _reply(200, self._stored.pop(key), replica)
+        if (holder := spec.get("holderIdentity")) and not _NUMBERED.search(str(holder)):
+            spec["holderIdentity"] = f"{holder}@replica-{replica}"
+        if stored and method == "PATCH":
+            metadata, spec = stored["metadata"] | metadata, stored["spec"] | spec
+        metadata |= {"namespace": namespace, "name": key[1]}
+        metadata["resourceVersion"] = str(next(self._versions))
+        lease = {"apiVersion": api_version, "kind": "Lease", "metadata": metadata, "spec": spec}
+        self._stored[key], self.seconds = lease, seconds
+        self._note(replica, _holder_of(lease))
+        return _reply(200 if stored else 201, lease, replica)
+
+    def _note(self, writer: int, holder: int | None) -> None:
+        if holder == writer:
+            self.renewed[writer] = time.monotonic()
+        else:
+            self.renewed.pop(writer, None)
+        if writer and holder != self.holder:
+            text = f"see replica {writer} {'take' if holder else 'give up'} the lease"
+            self._log.step(Action.LEASE, text, holder=holder or 0)
+        self.holder = holder
+
+
+def _holder_of(lease: Object) -> int | None:
+    identity = lease["spec"].get("holderIdentity")
+    return int(identity.rpartition("@replica-")[2]) if identity else None
+
+
+def _reply(status: int, lease: Object, replica: int) -> ApiReply:
+    shown = copy.deepcopy(lease)
+    if _holder_of(lease) == replica:
+        shown["spec"]["holderIdentity"] = lease["spec"]["holderIdentity"].rpartition("@")[0]
+    return ApiReply(status, json.dumps(shown).encode())
+
+
+def _decode(body: bytes) -> Object:
+    """A Lease as JSON would give it. Of protobuf, only what an election needs is read."""
+    if not body.startswith(_PROTOBUF):
+        return dict(json.loads(body))
+    lease = _fields(_fields(body.removeprefix(_PROTOBUF))[2])
+    metadata, spec = _fields(lease[1]), _fields(lease[2])
+    return {
+        "metadata": {"name": metadata[1].decode(), "resourceVersion": metadata[6].decode()},
+        "spec": {
+            "holderIdentity": spec[1].decode(),
+            "leaseDurationSeconds": spec[2] or 0,
+            "acquireTime": _time(spec[3]),
+            "renewTime": _time(spec[4]),
+            "leaseTransitions": spec[5] or 0,
+        },
+    }
+
+
+def _fields(message: bytes) -> defaultdict[int, Any]:
+    found: Any = UnknownFieldSet(Empty.FromString(message))
+    return defaultdict(bytes, {field.field_number: field.data for field in found})
+
+
+def _time(message: bytes) -> str | None:
+    if not (fields := _fields(message)):
+        return None
+    moment = datetime.fromtimestamp(fields[1] or 0, UTC)
+    return f"{moment + timedelta(microseconds=(fields[2] or 0) // 1000):%Y-%m-%dT%H:%M:%S.%fZ}"

@@ -1,0 +1,151 @@
+"""Several copies of one attacher, with leader election on.
+
+As in a Deployment, each has a driver of its own. That is a mock which forwards to the case's, so
+its journal tells who made each call, and stopping it takes the driver from one replica alone.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from conformance.attacher.proxy.leases import Leases
+from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.steps import Action
+from conformance.recording.recorder import Recorder
+from mockdriver import Config
+from mockdriver.control.client import AsyncClient
+from mockdriver.protocol.journal import CallStarted
+from mockdriver.server.server import Server
+
+Mishap = Literal["killed", "terminated", "driver-dies", "cut-off"]
+Launch = Callable[[Path, Mapping[str, str], int], Supervisor]
+"""Starts an attacher on a socket, with flags, as the replica of that number."""
+
+_TICK = 0.05
+_IDLE_SHARE = 0.75
+"""A leader that was idle for less of its lease may have lost it for want of a core."""
+_TEXTS: dict[Mishap, str] = {
+    "killed": "kill replica {}, the leader",
+    "terminated": "send SIGTERM to replica {}, the leader",
+    "driver-dies": "stop the driver of replica {}, the leader",
+    "cut-off": "fail every request for a Lease from replica {}, the leader",
+}
+
+
+@dataclass(eq=False)
+class Replica:
+    number: int
+    supervisor: Supervisor
+    driver: Server
+    journal: AsyncClient
+    cursor: int = 0
+    ousted: bool = False
+    """Whether the suite has done something to it that may cost it the lease."""
+
+
+class ReplicaSet:
+    def __init__(self, recorder: Recorder, leases: Leases, socket: Path, launch: Launch) -> None:
+        self.members: list[Replica] = []
+        self.leases = leases
+        self._recorder, self._socket, self._launch = recorder, socket, launch
+        self._last_caller = 1
+        self._ousted_at = float("-inf")
+        self._reading = asyncio.Lock()
+        self._stack = AsyncExitStack()
+
+    async def aclose(self) -> None:
+        await self._stack.aclose()
+
+    @property
+    def leader(self) -> Replica:
+        """The lease's holder or, with no lease, whichever called the driver last."""
+        return self.members[(self.leases.holder or self._last_caller) - 1]
+
+    def electing(self) -> bool:
+        """Whether a standby may still be waiting for the lease of an ousted leader to run out."""
+        return (
+            time.monotonic() - self._ousted_at < 2 * self.leases.seconds
+            and (not self.leases.holder or self.leader.ousted)
+            and not all(replica.ousted for replica in self.members)
+        )
+
+    async def add(self, flags: Mapping[str, str]) -> Replica:
+        number = len(self.members) + 1
+        socket = self._socket.with_name(f"csi-{number}.sock")
+        driver = Server(Config(), f"unix://{socket}", forward=f"unix://{self._socket}")
+        await driver.start()
+        self._stack.push_async_callback(driver.stop)
+        journal = AsyncClient(driver.control)
+        self._stack.push_async_callback(journal.close)
+        self.members.append(Replica(number, self._launch(socket, flags, number), driver, journal))
+        self._stack.callback(self.members[-1].supervisor.close)
+        watcher = asyncio.create_task(self._watch(self.members[-1]))
+        self._stack.push_async_callback(asyncio.wait, [watcher])
+        self._stack.callback(watcher.cancel)
+        return self.members[-1]
+
+    async def oust(self, mishap: Mishap) -> Replica:
+        await self.note_calls()
+        leader = self.leader
+        text = _TEXTS[mishap].format(leader.number)
+        await self._recorder.step(Action.OUST, text, replica=leader.number, how=mishap)
+        leader.ousted, self._ousted_at = True, time.monotonic()
+        if mishap == "cut-off":
+            self.leases.cut_off.add(leader.number)
+            return leader
+        leader.supervisor.retired = True
+        if mishap == "killed":
+            await leader.supervisor.kill()
+        elif mishap == "terminated":
+            leader.supervisor.terminate()
+        else:
+            async with self._reading:
+                await leader.driver.stop()
+        return leader
+
+    async def note_calls(self) -> None:
+        """Record which replica made each publish and unpublish so far."""
+        for replica in self.members:
+            await self._note_calls(replica)
+
+    async def _note_calls(self, replica: Replica) -> None:
+        async with self._reading:
+            if replica.supervisor.retired:
+                return
+            page = await replica.journal.read_journal(replica.cursor)
+            replica.cursor = page.cursor
+            for entry in page.entries:
+                if isinstance(entry, CallStarted) and entry.rpc in (PUBLISH, UNPUBLISH):
+                    self._last_caller, volume = replica.number, entry.request.get("volume_id")
+                    text = f"see that replica {replica.number} sent {entry.rpc} for {volume}"
+                    await self._recorder.step(Action.CALLED_BY, text, replica=replica.number)
+
+    async def _watch(self, replica: Replica) -> None:
+        """Follow its calls, and record it if its lease runs out by no doing of the suite's."""
+        renewed = lapsed = None
+        rested, ticked = 0.0, time.monotonic()
+        while True:
+            await asyncio.sleep(_TICK)
+            await self._note_calls(replica)
+            now, seconds = time.monotonic(), self.leases.seconds
+            if not replica.supervisor.wants_cpu():
+                rested += min(now - ticked, 2 * _TICK)
+            ticked = now
+            if (latest := self.leases.renewed.get(replica.number)) != renewed:
+                renewed, rested = latest, 0
+            elif renewed and renewed != lapsed and now - renewed > seconds and not replica.ousted:
+                lapsed = renewed
+                self._note_lapse(replica.number, idle=rested > _IDLE_SHARE * seconds)
+
+    def _note_lapse(self, number: int, idle: bool) -> None:
+        log = self._recorder.log
+        if idle:
+            log.step(Action.LAPSE, f"see the lease of replica {number} run out", replica=number)
+        else:
+            reason = "the leader lost its lease on a busy machine; a larger --time-scale may help"
+            log.doubt(reason, spoils=True)

@@ -1,0 +1,120 @@
+"""Volumes from before the CSI driver or before an upgrade, and the attacher's roles."""
+
+from conformance.attacher.stage import (
+    LISTING,
+    AttacherStage,
+    ClusterVolume,
+    fail_first_calls,
+    live_through,
+)
+from conformance.run.cases import checks
+
+
+def _detach_and_delete(*volumes: ClusterVolume) -> None:
+    for volume in volumes:
+        volume.delete_attachment()
+        volume.delete_pv()
+
+
+@checks("migrated-volumes-detach", seconds=2, needs=["own-mock"])
+def test_in_tree_volumes(stage: AttacherStage) -> None:
+    """In-tree PVs and an inline volume are listed and detached, with an error or with no node."""
+    stage.driver.replace_in_tree_plugin()
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    plain = stage.attached_in_tree_volume()
+    orphan = stage.attached_in_tree_volume(stage.node())
+    stage.attach(inline := stage.volume(inline=True))
+    stage.leave_alone(0.5)
+    stage.driver.fail_unpublish(plain, "INTERNAL", times=1)
+    orphan.node.remove_objects()
+    stage.catch_up()
+    _detach_and_delete(plain, orphan, inline)
+    stage.settle()
+
+
+@checks("migrated-volumes-detach", seconds=2, needs=["own-mock"])
+def test_migration_rolled_back(stage: AttacherStage) -> None:
+    """A migration is rolled back before a detach, after one, and while the attacher is down."""
+    stage.driver.replace_in_tree_plugin()
+    before, after, unseen = (stage.attached_in_tree_volume() for _ in range(3))
+    before.roll_back_migration()
+    stage.catch_up()
+    for volume in (before, after, unseen):
+        volume.delete_attachment()
+    stage.settle(final=False)
+    after.roll_back_migration()
+    stage.settle(final=False)
+    with stage.attacher.down():
+        unseen.roll_back_migration()
+    stage.settle()
+
+
+@checks("list-reconciles", needs=["own-mock"])
+def test_in_tree_detached_behind_its_back(stage: AttacherStage) -> None:
+    """The volume of an in-tree PV is detached in the back end, which only a listing shows."""
+    stage.driver.replace_in_tree_plugin()
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    stage.attached_in_tree_volume().detach_behind_its_back()
+    stage.settle(patience=0 if stage.attacher.offers("reconcile-sync") else 90)
+
+
+@checks("upgrade-detaches", seconds=2, needs=["previous-release"])
+def test_upgrade(stage: AttacherStage) -> None:
+    """After an upgrade, volumes are detached that the previous release attached, or tried to."""
+    stage.attacher.use_release("previous")
+    plain, early = stage.attached_volumes(2)
+    orphan = stage.attached_volume(stage.node())
+    stage.attach(inline := stage.volume(inline=True))
+    stage.driver.fail_publish(unsure := stage.volume(), "INTERNAL", effect="apply")
+    unsure.create_attachment()
+    unsure.wait_error_reported()
+    with stage.attacher.down():
+        stage.attacher.use_release("current")
+        orphan.node.remove_objects()
+        _detach_and_delete(early, unsure)
+    _detach_and_delete(plain, orphan, inline)
+    stage.settle()
+
+
+@checks("upgrade-detaches", seconds=2, needs=["previous-release"])
+def test_upgrade_in_tree(stage: AttacherStage) -> None:
+    """After an upgrade, an in-tree PV is detached, and another is attached."""
+    stage.attacher.use_release("previous")
+    stage.driver.replace_in_tree_plugin()
+    volume = stage.attached_in_tree_volume()
+    with stage.attacher.down():
+        stage.attacher.use_release("current")
+    stage.volume(in_tree=True).create_attachment()
+    _detach_and_delete(volume)
+    stage.settle()
+
+
+@checks("upgrade-detaches", seconds=2, needs=["previous-release"])
+def test_rollback(stage: AttacherStage) -> None:
+    """After a rollback, the previous release detaches volumes that the new one attached."""
+    stage.node()
+    doomed = stage.node()
+    # The previous release's own volumes show whether it could do the same for itself.
+    stage.attacher.use_release("previous")
+    volumes = [stage.attached_volume(), stage.attached_volume(doomed)]
+    with stage.attacher.down():
+        stage.attacher.use_release("current")
+    volumes += [stage.attached_volume(), stage.attached_volume(doomed)]
+    with stage.attacher.down():
+        stage.attacher.use_release("previous")
+        doomed.remove_objects()
+    _detach_and_delete(*volumes)
+    stage.settle()
+
+
+@checks("within-rbac", needs=["roles"])
+def test_with_its_own_roles(stage: AttacherStage) -> None:
+    """With only the given rights, volumes are attached, listed and detached, after errors."""
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    reference, _ = stage.secret()
+    volumes = [fail_first_calls(stage, stage.volume(csi=reference)), stage.volume(inline=True)]
+    orphan = stage.attached_volume(stage.node())
+    orphan.node.remove_objects()
+    _detach_and_delete(orphan)
+    live_through(stage, volumes)
+    stage.settle()

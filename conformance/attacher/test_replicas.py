@@ -1,0 +1,80 @@
+"""Two replicas with leader election."""
+
+from typing import cast
+
+from conformance.attacher.stage import PUBLISH, UNPUBLISH, AttacherStage, Mishap
+from conformance.run.cases import checks
+
+_MORE_THAN_ITS_WORKERS = 12
+
+
+@checks("one-leader-acts", seconds=5, needs=["process"])
+def test_leader_waits_for_driver(stage: AttacherStage) -> None:
+    """Two replicas run, and the driver holds a dozen publishes for longer than a lease lasts."""
+    stage.replicas.start()
+    held = stage.driver.fault(PUBLISH, reply="hold")
+    volumes = [stage.volume() for _ in range(_MORE_THAN_ITS_WORKERS)]
+    for volume in volumes:
+        volume.create_attachment()
+    held.wait_reached()
+    stage.replicas.outlast_lease()
+    held.clear()
+    volumes[0].wait_attached()
+    volumes[0].delete_attachment()
+    stage.settle()
+
+
+@checks("one-leader-acts", seconds=5, needs=["process"])
+def test_leader_waits_for_api(stage: AttacherStage) -> None:
+    """Two replicas run, and a dozen attaches use up the leader's rate of API requests."""
+    stage.replicas.start(kube_api_qps=3)
+    stage.attached_volume()
+    volumes = [stage.volume() for _ in range(_MORE_THAN_ITS_WORKERS)]
+    for volume in volumes:
+        volume.create_attachment()
+    stage.replicas.outlast_lease()
+
+
+@checks(
+    "standby-takes-over",
+    "one-leader-acts",
+    name="leader",
+    seconds=5,
+    needs=["process"],
+    mishap=("killed", "driver-dies", "migrated-driver-dies"),
+)
+def test_leader_is_lost(stage: AttacherStage, mishap: str) -> None:
+    """The leader is lost while the driver holds its unpublish, and a standby is waiting."""
+    if mishap.startswith("migrated"):  # external-attacher connects to such a driver a second time.
+        stage.driver.replace_in_tree_plugin()
+    stage.replicas.start()
+    volume = stage.attached_volume()
+    held = stage.driver.fault(UNPUBLISH, volume, reply="hold", times=1)
+    volume.delete_attachment()
+    held.wait_reached()
+    stage.replicas.oust_leader(cast(Mishap, mishap.removeprefix("migrated-")))
+    volume.delete_pv()
+    stage.settle()
+
+
+@checks("standby-takes-over", "one-leader-acts", seconds=5, needs=["process"])
+def test_leader_cut_off(stage: AttacherStage) -> None:
+    """The leader cannot reach its Lease. Once the standby has taken it, a volume is detached."""
+    stage.replicas.start()
+    volume = stage.attached_volume()
+    stage.replicas.oust_leader("cut-off")
+    stage.replicas.wait_new_leader()
+    held = stage.driver.hold(UNPUBLISH, volume)
+    volume.delete_attachment()
+    stage.wait_for(lambda: held.fired, "the unpublish", optional=True)
+    stage.leave_alone(0.2)
+    held.clear()
+    stage.settle()
+
+
+@checks("lease-released", needs=["process"])
+def test_leader_terminated(stage: AttacherStage) -> None:
+    """The leader is sent SIGTERM, as in a rolling update."""
+    stage.replicas.start(1)
+    stage.attached_volume()
+    stage.replicas.oust_leader("terminated")

@@ -1,0 +1,100 @@
+"""Rules about running as several replicas, of which one leads."""
+
+from collections.abc import Iterator
+
+from conformance.history.calls import NEVER, positions
+from conformance.history.steps import Action
+from conformance.rules.attacher.end_state import converges
+from conformance.rules.attacher.timeline import REGISTRY, Timeline
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable
+
+
+@REGISTRY.rule(
+    "one-leader-acts",
+    "baseline",
+    "practice",
+    must="with `--leader-election` and two replicas, call the driver only from the one that leads, "
+    "and keep its lease under load",
+    otherwise="One replica detaches what the other is attaching, or every busy spell restarts the "
+    "attacher.",
+    fix="Start work only once you hold the lease, exit when you lose it, and renew it with a "
+    "client that shares no rate limit and no thread with that work.",
+)
+def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
+    callers = [(i, step.data.get("replica")) for i, step in timeline.steps(Action.CALLED_BY)]
+    if not callers or not _has_standby(timeline, callers[-1][0]):
+        return
+    lapses = list(timeline.steps(Action.LAPSE))
+    for index, step in lapses[:1]:
+        message = f"Replica {step.data.get('replica')} let its lease run out while it had work."
+        yield Broken(message, index, positions(_holder(timeline, index)[0]))
+    for position, (index, replica) in enumerate(callers):
+        taken, holder = _holder(timeline, index)
+        if taken < NEVER and holder != replica:
+            held = f"replica {holder} held the lease" if holder else "no one held the lease"
+            yield Broken(f"Replica {replica} called the driver while {held}.", index, (taken,))
+            return
+        before, other = callers[max(position - 1, 0)]
+        if taken == NEVER and other != replica and not _ousted(timeline, other) < index:
+            message = f"Replicas {other} and {replica} both called the driver, with no lease."
+            yield Broken(message, index, (before,))
+            return
+    if min(timeline.next(Action.OUTLASTED, callers[0][0]), timeline.final) < NEVER:
+        yield Kept()
+
+
+@REGISTRY.rule(
+    "standby-takes-over",
+    "baseline",
+    "practice",
+    must="with two replicas, finish a detach when the leader is killed, loses its driver or cannot "
+    "reach its Lease",
+    otherwise="A healthy replica stands by while volumes hang, so the second replica buys nothing.",
+    fix="Exit when the driver's socket closes, take a lease that has run out, and look at every "
+    "object on taking it.",
+)
+def standby_takes_over(timeline: Timeline) -> Iterator[Finding]:
+    for index in timeline.marked(Action.OUST):
+        if _has_standby(timeline, index):
+            for attachment in timeline.attachments:
+                if attachment.deleted < NEVER and attachment.released > index:
+                    yield from converges(timeline, attachment, index)
+
+
+@REGISTRY.rule(
+    "lease-released",
+    "strict",
+    "practice",
+    must="give up its lease on SIGTERM",
+    otherwise="Every rolling update stops all attaches and detaches until the lease runs out.",
+    fix="On SIGTERM, end the work, then clear the Lease's `holderIdentity`, and exit.",
+)
+def lease_released(timeline: Timeline) -> Iterator[Finding]:
+    for index, step in timeline.steps(Action.OUST, how="terminated"):
+        taken, holder = _holder(timeline, index)
+        if holder != step.data.get("replica"):
+            yield NotApplicable("the attacher holds no Lease")
+        elif (end := timeline.next(Action.WINDOW, index)) == NEVER:
+            continue
+        elif any(
+            index < i < end and not s.data.get("holder") for i, s in timeline.steps(Action.LEASE)
+        ):
+            yield Kept()
+        else:
+            yield Broken(f"Replica {holder} kept its lease after SIGTERM.", end, (taken, index))
+
+
+def _has_standby(timeline: Timeline, index: int) -> bool:
+    """Whether two replicas had been started by then."""
+    return len({p.replica for i, p in timeline.processes if p.replica and i < index}) > 1
+
+
+def _holder(timeline: Timeline, index: int) -> tuple[int, object]:
+    """Where the lease last changed hands before a position, and to which replica."""
+    earlier = [(i, s.data.get("holder")) for i, s in timeline.steps(Action.LEASE) if i < index]
+    return earlier[-1] if earlier else (NEVER, None)
+
+
+def _ousted(timeline: Timeline, replica: object) -> int:
+    ours = (i for i, step in timeline.steps(Action.OUST) if step.data.get("replica") == replica)
+    return next(ours, NEVER)

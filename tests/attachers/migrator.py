@@ -1,0 +1,33 @@
+"""The reference attacher, with CSI migration for one kind of in-tree PV."""
+
+from conformance.reference.api import PVS
+from conformance.reference.attacher import ReferenceAttacher, deleting
+
+
+def translated(spec):
+    if not (disk := spec.get("awsElasticBlockStore")):
+        return spec
+    source = {"volumeHandle": disk["volumeID"].rpartition("/")[2], "fsType": disk.get("fsType")}
+    return spec | {"csi": source}
+
+
+class Migrator(ReferenceAttacher):
+    async def volume_spec(self, va):
+        return translated(await super().volume_spec(va))
+
+    async def protect_pv(self, va):
+        return translated(await super().protect_pv(va))
+
+    def unwanted(self, pv):
+        """After a rollback the PV belongs to the in-tree plugin again."""
+        target = pv["metadata"].get("annotations", {}).get("pv.kubernetes.io/migrated-to")
+        return deleting(pv) or ("csi" not in pv["spec"] and target != self.plugin.name)
+
+    def see_pv(self, pv, gone):
+        if not gone and self.unwanted(pv) and self.holds(pv):
+            self.pvs.add(pv["metadata"]["name"])
+
+    async def sync_pv(self, name):
+        pv = await self.api.get(PVS, name)
+        if pv and self.unwanted(pv) and self.holds(pv) and not await self.in_use(name):
+            await self.release(PVS, pv)
