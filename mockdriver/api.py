@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
-from mockdriver.config.loading import load_config, validate
+from mockdriver.config.loading import load_config
 from mockdriver.config.schema import Config, Fault
 from mockdriver.control.client import AsyncClient, FaultStatus, State
 from mockdriver.control.recorded import Query, RecordedCall, merge
 from mockdriver.server.server import Server
 from mockdriver.support.errors import ControlError, InputError
 from mockdriver.support.loop import run
+from mockdriver.support.validation import validate
 
 
 class Client:

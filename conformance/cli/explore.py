@@ -2,6 +2,8 @@
 
 import shlex
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -9,13 +11,13 @@ import click
 
 from conformance.cli.common import default_workers, workers_option
 from conformance.cli.standalone import Standalone, standalone, standalone_options, tell
-from conformance.errors import UsageError
+from conformance.errors import RunError, UsageError
 from conformance.explore.plan import Plan, load_plan
 from conformance.explore.results import case_record, case_records, coverage
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
 from conformance.paths import user_path
-from conformance.report.results import case_folder
+from conformance.report.results import CaseRecord, Section, case_folder
 from conformance.rules.judge import arose
 from mockdriver.support.durations import parse_duration
 from mockdriver.support.errors import InputError
@@ -50,17 +52,29 @@ def command(
         raise UsageError("--budget is 0, so nothing would be tried")
     if replay is not None:
         _replay(replay, options)
-    with standalone(options) as run:
+    with standalone(options, tidy=True) as run:
         search = Search(partial(attempt, run.environment, rules=run.rules), seed, tell)
         began, interrupted = time.monotonic(), False
+
+        def results() -> tuple[str, Iterator[CaseRecord], list[Section]]:
+            cases = case_records(search, lambda case: _replay_command(run, _saved_plan(run, case)))
+            section = coverage(search, seed, time.monotonic() - began)
+            return run.settings.again("attacher", "explore"), cases, [section]
+
+        def save_so_far() -> None:
+            run.save(*results(), interrupted=True, budget=budget, seed=seed)
+
+        search.on_found = save_so_far  # Even SIGKILL then leaves what was found.
         try:
             search.run(seconds, plans, default_workers() if workers is None else max(workers, 1))
         except KeyboardInterrupt:
             interrupted = True
-        section = coverage(search, seed, time.monotonic() - began)
-        cases = case_records(search, lambda case: _replay_command(run, _saved_plan(run, case)))
-        again = run.settings.again("attacher", "explore")
-        run.finish(again, cases, [section], interrupted, budget=budget, seed=seed)
+        except Exception:
+            with suppress(RunError):  # The first error is the one to show.
+                save_so_far()
+                tell(f"What was found so far is in {run.report_dir}.")
+            raise
+        run.finish(*results(), interrupted, budget=budget, seed=seed)
 
 
 def _replay(file: str, options: dict[str, Any]) -> NoReturn:

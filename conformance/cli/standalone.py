@@ -19,7 +19,7 @@ from conformance.process.children import private_directory
 from conformance.process.machine import blaming_the_machine, require_room
 from conformance.process.signals import uninterrupted
 from conformance.report.files import claimed
-from conformance.report.results import CaseRecord, Section
+from conformance.report.results import CaseRecord, Report, Section
 from conformance.rules import RULES, rules_of
 from conformance.rules.core import Rule
 from conformance.run.config_file import report_dir_of
@@ -50,6 +50,18 @@ class Standalone:
         interrupted: bool = False,
         **own_settings: object,
     ) -> NoReturn:
+        report = self.save(again, cases, sections, interrupted, **own_settings)
+        announce(report, self.report_dir)
+        sys.exit(report.exit_code)
+
+    def save(
+        self,
+        again: str,
+        cases: Iterable[CaseRecord],
+        sections: Sequence[Section] = (),
+        interrupted: bool = False,
+        **own_settings: object,
+    ) -> Report:
         run = describe_run(self.settings, self.environment.subject, rules_of("attacher"))
         run = replace(
             run,
@@ -64,13 +76,11 @@ class Standalone:
             sections=sections,
         )
         require_room(Path(tempfile.gettempdir()))
-        report = finish(run, cases, self.report_dir)
-        announce(report, self.report_dir)
-        sys.exit(report.exit_code)
+        return finish(run, cases, self.report_dir)
 
 
 @contextmanager
-def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
+def standalone(options: Mapping[str, Any], tidy: bool = False) -> Iterator[Standalone]:
     began = time.monotonic()
     given = given_options(options)
     stack = ExitStack()
@@ -83,7 +93,7 @@ def standalone(options: Mapping[str, Any]) -> Iterator[Standalone]:
         assert settings.report_dir
         directory = stack.enter_context(private_directory())
         with blaming_the_machine(directory.parent):
-            prepared = prepare(settings, directory, stack)
+            prepared = prepare(settings, directory, stack, tidy=tidy)
             environment = open_environment(settings, prepared, directory, stack)
             versions = prepared.versions
             yield Standalone(settings, rules, environment, versions, settings.report_dir, began)

@@ -45,10 +45,19 @@ class PlanExecution:
         self.stage, workload = stage, self.plan.workload
         replies = [FAILPOINTS[each.do].reply for each in self.plan.perturbations]
         timeouts = any(reply and reply[0] == "timeout" for reply in replies)
-        stage.attacher.start(timeout=1 if timeouts else None)
+        if workload == "in-tree":
+            stage.driver.replace_in_tree_plugin()
+        elif workload == "upgrade":
+            stage.attacher.use_release("previous")
+        if workload == "two-replicas":
+            stage.replicas.start(timeout=1 if timeouts else None)
+        else:
+            stage.attacher.start(timeout=1 if timeouts else None)
+        if in_tree := workload == "in-tree":
+            stage.attached_in_tree_volume()  # It finds out whether the workload applies.
         self._others = [OTHER_FINALIZER] if workload == "other-finalizer" else []
         mode = "ReadWriteMany" if workload == "two-nodes" else "ReadWriteOnce"
-        self.volumes = [stage.volume(access_mode=mode, pv_finalizers=self._others)]
+        self.volumes = [stage.volume(access_mode=mode, pv_finalizers=self._others, in_tree=in_tree)]
         if workload == "two-nodes":
             self.volumes.append(self.volumes[0].on(stage.node()))
         self._arm()
@@ -168,7 +177,7 @@ class PlanExecution:
         for node, volume in enumerate(self.volumes, 1):
             for step, rpc in _RPCS.items():
                 count = sum(
-                    call.rpc == rpc
+                    (call.rpc, call.request.get("volume_id")) == (rpc, volume.id)
                     and (len(self.volumes) == 1 or call.request.get("node_id") == volume.node.id)
                     for call in calls
                 )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from conformance.attacher.stage import PV, VA, AttacherStage, ClusterVolume, WriteFault
+from conformance.attacher.stage import PV, VA, AttacherStage, ClusterVolume, Mishap, WriteFault
 from mockdriver.protocol.codes import ERROR_CODES
 
 StepKind = Literal["call", "write", "pause"]
@@ -39,12 +39,31 @@ class Failpoint:
     needs_other_finalizer: bool = False
     redundant: bool = False
     """Whether the rules treat it like another, so that one workload is enough for it."""
+    only_in: str = ""
+    """The one workload that has what it acts on, if the others do not."""
 
 
 def _kill(target: FailpointTarget) -> None:
     with target.stage.attacher.down():
         target.stage.api.wait_disconnected()
         target.release()
+
+
+def _upgrade(target: FailpointTarget) -> None:
+    with target.stage.attacher.down():
+        target.stage.attacher.use_release("current")
+        target.stage.api.wait_disconnected()
+        target.release()
+
+
+def _oust_leader(mishap: Mishap) -> Failpoint:
+    def oust(target: FailpointTarget) -> None:
+        target.stage.replicas.wait_new_leader()  # An earlier one may have left none.
+        target.stage.replicas.oust_leader(mishap)
+        target.release()
+        target.stage.replicas.add()
+
+    return Failpoint(f"leader-{mishap}", oust, only_in="two-replicas")
 
 
 def _recreate(target: FailpointTarget) -> None:
@@ -109,6 +128,9 @@ _DISTINCT = (
     Failpoint("delete-node", lambda t: t.volume.node.remove_objects()),
     Failpoint("remove-node-driver", lambda t: t.volume.node.remove_driver()),
     Failpoint("replace-node", lambda t: t.volume.node.replace()),
+    Failpoint("roll-back-migration", lambda t: t.volume.roll_back_migration(), only_in="in-tree"),
+    Failpoint("upgrade", _upgrade, only_in="upgrade"),
+    *map(_oust_leader, get_args(Mishap)),
 )
 _EVERY_CODE = [_reply(c, e, redundant=True) for c in ERROR_CODES for e in ("skip", "apply")]
 FAILPOINTS = {failpoint.name: failpoint for failpoint in _DISTINCT}

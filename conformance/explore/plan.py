@@ -4,26 +4,46 @@ import json
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from conformance.attacher.proxy.writes import After
 from conformance.errors import UsageError
 from conformance.explore.failpoints import FAILPOINTS, StepKind
-from conformance.report.text import printable
 from mockdriver.protocol.codes import ERROR_CODES
-from mockdriver.support.inputs import InputError, load_yaml
+from mockdriver.support.inputs import InputError, load_document
+from mockdriver.support.spelling import unknown
+from mockdriver.support.validation import validate
 
 FORMAT_VERSION = 1
 MAX_PERTURBATIONS = 10
 
+OptionalWorkload = Literal["in-tree", "two-replicas", "upgrade"]
 Workload = Literal[
-    "attach-detach", "delete-during-attach", "re-create", "two-nodes", "other-finalizer"
+    "attach-detach",
+    "delete-during-attach",
+    "re-create",
+    "two-nodes",
+    "other-finalizer",
+    OptionalWorkload,
 ]
 WORKLOADS: tuple[Workload, ...] = get_args(Workload)
+OPTIONAL_WORKLOADS: tuple[Workload, ...] = get_args(OptionalWorkload)
+"""These need a feature that an attacher may lack, or an option."""
 
 
 class _PlanModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_keys(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            for key in value.keys() - cls.model_fields.keys():
+                raise ValueError(unknown(key, cls.model_fields, "key"))
+            for key, field in cls.model_fields.items():
+                if field.is_required() and key not in value:
+                    raise ValueError(f"`{key}` is missing")
+        return value
 
 
 class PlanStep(_PlanModel):
@@ -53,7 +73,10 @@ class Perturbation(_PlanModel):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.do not in FAILPOINTS or self.at.kind not in FAILPOINTS[self.do].at:
+        if self.do not in FAILPOINTS:
+            usual = [name for name, failpoint in FAILPOINTS.items() if not failpoint.redundant]
+            raise ValueError(unknown(self.do, usual, "perturbation"))
+        if self.at.kind not in FAILPOINTS[self.do].at:
             raise ValueError(f"{self.do!r} is not something to do at a {self.at.step}")
         return self
 
@@ -63,10 +86,17 @@ class Perturbation(_PlanModel):
 
 class Plan(_PlanModel):
     workload: Workload
-    perturbations: tuple[Perturbation, ...] = Field(default=(), max_length=MAX_PERTURBATIONS)
+    perturbations: tuple[Perturbation, ...] = ()
 
     @model_validator(mode="after")
-    def _has_the_nodes(self) -> Self:
+    def _fits(self) -> Self:
+        if len(self.perturbations) > MAX_PERTURBATIONS:
+            raise ValueError(f"a plan has at most {MAX_PERTURBATIONS} perturbations")
+        for do in (perturbation.do for perturbation in self.perturbations):
+            if (needed := FAILPOINTS[do].only_in) not in ("", self.workload):
+                raise ValueError(f"{do} needs the workload {needed}")
+            if self.workload == "two-replicas" and do in ("kill", "kill-after"):
+                raise ValueError(f"with two replicas, write leader-killed in place of {do}")
         if self.workload != "two-nodes" and any(p.at.node == 2 for p in self.perturbations):
             raise ValueError("only the workload two-nodes has a node 2")
         return self
@@ -88,20 +118,19 @@ class Plan(_PlanModel):
 
 def load_plan(path: Path) -> Plan:
     try:
-        document = load_yaml(path, what="plan")
+        document, lines = load_document(path, what="plan")
     except InputError as error:
         raise UsageError(str(error)) from None
     if not isinstance(document, dict):
         raise UsageError(f"{path} is not a plan: it should map `workload` and `perturbations`")
     document = _usual_case(document)
     if (version := document.pop("version", None)) != str(FORMAT_VERSION):
-        raise UsageError(f"{path}: `version` is {version!r}; this release reads {FORMAT_VERSION}")
+        found = "missing" if version is None else repr(version)[:40]
+        raise UsageError(f"{path}: `version` is {found}; this release reads {FORMAT_VERSION}")
     try:
-        return Plan.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "plan"
-        raise UsageError(printable(f"{path}: {where}: {first['msg']}")) from None
+        return validate(Plan, document, f"plan {path}", lines)
+    except InputError as error:
+        raise UsageError(str(error)) from None
 
 
 def _usual_case(value: Any) -> Any:

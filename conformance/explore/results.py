@@ -10,6 +10,7 @@ from conformance.history.events import Doubt, History
 from conformance.report.results import CaseRecord, Section
 
 _PLANS_LISTED = 20
+_LONGEST_SPAN = 300
 
 
 def case_record(
@@ -47,9 +48,16 @@ def case_records(search: Search, replay: Callable[[str], str]) -> Iterator[CaseR
             yield case_record(trial, f"example-{number}", rules, replay)
 
 
+def _rate(search: Search, start: float, span: float) -> float:
+    count = sum(start < end <= start + span for end in search.finished)
+    return round(count / span * 60, 1) if span else 0
+
+
 def coverage(search: Search, seed: int, seconds: float) -> Section:
     singles, tried = len(search.schedule.singles), search.tried
     rate = tried.total() / seconds * 60
+    span = min(search.seconds / 6, _LONGEST_SPAN)
+    first, last = (_rate(search, start, span) for start in (0, search.seconds - span))
     findings = [
         {
             "rule": rule,
@@ -64,6 +72,7 @@ def coverage(search: Search, seed: int, seconds: float) -> Section:
         ("Seed", str(seed)),
         ("Steps learnt", ", ".join(f"{len(steps)} in {w}" for w, steps in search.steps.items())),
         ("Plans tried", f"{tried.total()}, {rate:.0f} a minute"),
+        ("Plans a minute", f"{first:.0f} in the first {span:.0f} s, {last:.0f} in the last"),
         ("Single perturbations", f"{tried[1]} of {singles}"),
         ("Pairs and triples", f"{tried[2]} and {tried[3]}, a sample"),
         ("Not covered", f"{search.missed} plans missed a step, {search.doubtful} lacked evidence"),
@@ -78,6 +87,7 @@ def coverage(search: Search, seed: int, seconds: float) -> Section:
         "steps": {workload: list(map(str, steps)) for workload, steps in search.steps.items()},
         "plans": tried.total(),
         "plans_per_minute": round(rate, 1),
+        "plans_per_minute_at_ends": {"seconds": round(span, 1), "first": first, "last": last},
         "singles": {"tried": tried[1], "of": singles},
         "pairs": tried[2],
         "triples": tried[3],

@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from conformance.explore.failpoints import FAILPOINTS
-from conformance.explore.plan import WORKLOADS, Perturbation, Plan, PlanStep, Workload
+from conformance.explore.plan import (
+    OPTIONAL_WORKLOADS,
+    WORKLOADS,
+    Perturbation,
+    Plan,
+    PlanStep,
+    Workload,
+)
 
 
 class Schedule:
@@ -45,7 +52,12 @@ class Schedule:
             for point in points
             for do in _choices(workload, point, all_codes=workload == WORKLOADS[0])
         ]
+        # Shuffled apart, so that a seed begins alike whichever optional workloads apply.
+        optional = [plan for plan in plans if plan.workload in OPTIONAL_WORKLOADS]
+        plans = [plan for plan in plans if plan.workload not in OPTIONAL_WORKLOADS]
         self._random.shuffle(plans)
+        self._random.shuffle(optional)
+        plans += optional
         # A short budget should meet each perturbation once, in some workload, before any twice.
         met: Counter[Perturbation] = Counter()
         rounds = {}
@@ -56,10 +68,13 @@ class Schedule:
 
 
 def _choices(workload: Workload, point: PlanStep, all_codes: bool) -> list[str]:
+    # The other workloads show as much of the general failpoints, with half the processes.
+    general = workload not in ("two-replicas", "upgrade")
     return [
         failpoint.name
         for failpoint in FAILPOINTS.values()
         if point.kind in failpoint.at
+        and (failpoint.only_in == workload or (general and not failpoint.only_in))
         and (all_codes or not failpoint.redundant)
         and (workload == "other-finalizer" or not failpoint.needs_other_finalizer)
     ]

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from conformance.errors import SetupError
-from conformance.explore.plan import WORKLOADS, Plan, PlanStep, Workload
+from conformance.explore.plan import OPTIONAL_WORKLOADS, WORKLOADS, Plan, PlanStep, Workload
 from conformance.explore.schedule import Schedule
 from conformance.explore.trial import Symptom, Trial
 
@@ -42,6 +42,10 @@ class Search:
     def __init__(
         self, attempt: Callable[[Plan], Trial], seed: int, tell: Callable[[str], None]
     ) -> None:
+        self.on_found: Callable[[], None] = lambda: None
+        """Called when a finding is confirmed or shrunk, while nothing else changes the search."""
+        self.finished: list[float] = []
+        """For each plan since the steps were learnt, how many seconds after that it ended."""
         self.findings: dict[Symptom, Finding] = {}
         self.witnesses: dict[str, Trial] = {}
         """For each rule, a run in which it was put to the test and held."""
@@ -54,6 +58,8 @@ class Search:
         """A plan that lacked evidence every time it ran."""
         self.schedule = Schedule({}, seed)
         self._attempt, self._seed, self._tell = attempt, seed, tell
+        self._learnt: float | None = None
+        self._budget = math.inf
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
@@ -64,25 +70,32 @@ class Search:
             try:
                 plain = [Plan(workload=w) for w in WORKLOADS for _ in range(_LEARNING_RUNS)]
                 self._learn(list(pool.map(self.try_plan, plain)))
-                end = time.monotonic() + budget
-                jobs = [pool.submit(self._work, end) for _ in range(workers)]
+                self._learnt, self._budget = time.monotonic(), budget
+                jobs = [pool.submit(self._work, self._learnt + budget) for _ in range(workers)]
                 for job in jobs:
                     job.result()
             finally:
                 self._stopping.set()
                 pool.shutdown(cancel_futures=True)
 
+    @property
+    def seconds(self) -> float:
+        """For how long plans have been started, since the steps were learnt."""
+        return 0 if self._learnt is None else min(time.monotonic() - self._learnt, self._budget)
+
     def _learn(self, trials: Sequence[Trial]) -> None:
         """Keep the steps that the attacher takes every time. The others are left to the pairs."""
         for workload in WORKLOADS:
             runs = [t.steps for t in trials if t.plan.workload == workload and t.steps]
+            if not runs and workload in OPTIONAL_WORKLOADS:
+                continue
             if not runs:
                 doubt = next(t.doubt for t in trials if t.plan.workload == workload)
                 raise SetupError(f"the workload {workload} does not run, even undisturbed: {doubt}")
             self.steps[workload] = [step for step in runs[0] if all(step in run for run in runs)]
         self.schedule = Schedule(self.steps, self._seed)
         self._tell(
-            f"learnt {sum(map(len, self.steps.values()))} steps in {len(WORKLOADS)} workloads"
+            f"learnt {sum(map(len, self.steps.values()))} steps in {len(self.steps)} workloads"
         )
 
     def _work(self, end: float) -> None:
@@ -107,6 +120,8 @@ class Search:
             if trial.doubt and not trial.symptoms:
                 self.unjudged = self.unjudged or trial
             self.tried[len(plan.perturbations)] += 1
+            if self._learnt is not None:
+                self.finished.append(time.monotonic() - self._learnt)
             self.doubtful += bool(trial.doubt)
             self.missed += not trial.complete
             if trial.complete and trial.steps:
@@ -141,8 +156,15 @@ class Search:
                     return
                 plan = finding.backlog.pop(0)
             if confirmed := self._confirm(symptom, plan):
-                finding.confirmed = self._shrink(symptom, confirmed)
-                self._tell(f"found {symptom[0]} with {finding.confirmed.plan}")
+                self._keep(finding, confirmed)  # The run may end while it is being shrunk.
+                if (smallest := self._shrink(symptom, confirmed)) is not confirmed:
+                    self._keep(finding, smallest)
+                self._tell(f"found {symptom[0]} with {smallest.plan}")
+
+    def _keep(self, finding: Finding, trial: Trial) -> None:
+        with self._lock:
+            finding.confirmed = trial
+            self.on_found()
 
     def _confirm(self, symptom: Symptom, plan: Plan) -> Trial | None:
         for _ in range(CONFIRMATIONS):

@@ -40,6 +40,8 @@ def attempt(environment: Environment, plan: Plan, rules: Sequence[Rule]) -> Tria
     execution = PlanExecution(plan)
     recording = run_scenario(environment, execution.run, plan.workload, (), str(plan))
     recording = replace(recording, history=doubted_if_unexplained(recording.history))
+    if plan.workload == "upgrade":  # Any other finding might be the previous release's.
+        rules = [rule for rule in rules if rule.id == "upgrade-detaches"]
     judgements = judge(recording.history, rules)
     return Trial(plan, recording, judgements, execution.points, execution.complete)
 

@@ -110,8 +110,8 @@ class AsyncClient:
         )
 
     async def configure(self, **config_keys: Any) -> None:
-        from mockdriver.config.loading import validate
         from mockdriver.config.schema import Config
+        from mockdriver.support.validation import validate
 
         try:
             config = validate(Config, config_keys, "configuration")

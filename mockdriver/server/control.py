@@ -22,6 +22,7 @@ from mockdriver.server.dispatch import Dispatcher
 from mockdriver.server.faults import FaultList
 from mockdriver.server.journal import JournalBuffer
 from mockdriver.support.errors import InputError
+from mockdriver.support.validation import validate
 
 FORWARDING_KEYS = frozenset({"faults", "seed", "journal_size"})
 """The configuration that still means something when a real driver answers."""
@@ -117,7 +118,7 @@ class ControlService:
             changes = MessageToDict(request.changes)
         except ValueError:
             raise InputError("configuration: a number is not finite") from None
-        keys = loading.validate(Config, changes, "configuration").model_fields_set
+        keys = validate(Config, changes, "configuration").model_fields_set
         config = loading.changed(self._config, changes, "configuration")
         if keys - FORWARDING_KEYS:
             self._own_plugin().configure(config)
@@ -169,7 +170,7 @@ class ControlService:
             backend.put_snapshot(replace(backend.snapshots[request.id], ready_at=0.0))
 
     def AddFault(self, request: control.AddFaultRequest) -> control.AddFaultResponse:
-        fault = loading.validate(Fault, decode_fault(request.fault), "fault")
+        fault = validate(Fault, decode_fault(request.fault), "fault")
         return control.AddFaultResponse(name=self._faults.add(fault, request.first))
 
     def ListFaults(self, request: control.ListFaultsRequest) -> control.ListFaultsResponse:

@@ -84,8 +84,14 @@ def test_a_plan_reads_as_people_save_it(tmp_path):
     ("change", "message"),
     [
         ({"version": 2}, "`version` is '2'"),
-        ({"workload": "other"}, "workload: Input should be"),
-        ({"colour": "red"}, "colour: Extra inputs"),
+        ({"workload": "other"}, "line 1: workload: must be 'attach-detach', "),
+        ({"colour": "red"}, "unknown key 'colour'; use one of workload, perturbations"),
+        ({"perturbations": [{"do": "kill"}]}, r"perturbations\[0\]: `at` is missing"),
+        ({"perturbations": {"do": "kill"}}, "perturbations: must be a list"),
+        ({"perturbations": [{"at": {"step": "pause"}, "do": "kil"}]}, "did you mean 'kill'"),
+        ({"perturbations": [{"at": {"step": "pause", "nth": "x"}, "do": "kill"}]}, "whole number"),
+        ({"perturbations": [{"at": {"step": "pause"}, "do": "kill"}] * 11}, "at most 10"),
+        ({"perturbations": [{"at": {"step": "pause"}, "do": "upgrade"}]}, "needs the workload"),
         (
             {"perturbations": [{"at": {"step": "pause"}, "do": "conflict"}]},
             "not something to do at a pause",
