@@ -44,7 +44,7 @@ class Action(StrEnum):
     NOTE = "note"
     INAPPLICABLE = "inapplicable"
     """The case does not apply to this subject, for the `reason` given, so no rule judges it."""
-    RELEASE = "release"
+    SWITCH = "switch"
     """From its next start on, the attacher is the `release` "previous" or "current"."""
     ROLL_BACK = "roll-back"
     """The in-tree PV is no longer marked as migrated."""

@@ -12,9 +12,8 @@ from conformance.history.events import (
     Change,
     Doubt,
     End,
-    Header,
-
     Forbidden,
+    Header,
     History,
     Process,
     Reply,

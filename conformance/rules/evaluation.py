@@ -51,7 +51,7 @@ def evaluate(
         safety = ("unpublish-names-node",)
     elif header.subject.kind in ("driver", "pair"):
         safety = (_DRIVER_SAFETY,)
-    if any(isinstance(e, Step) and e.action == Action.RELEASE for e in history.events):
+    if any(isinstance(e, Step) and e.action == Action.SWITCH for e in history.events):
         safety = ()  # The act may be the previous release's.
     candidates = dict.fromkeys((*header.rules, *optional, *safety))
     judgements, added, noticed = [], [], []

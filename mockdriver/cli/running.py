@@ -33,7 +33,7 @@ def run_command() -> int:
 
 
 def _show(error: Exception) -> None:
-    from mockdriver.protocol.redact import printable
+    from mockdriver.support.spelling import printable
 
     if isinstance(error, click.ClickException):
         error.show()

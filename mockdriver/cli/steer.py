@@ -116,7 +116,7 @@ async def finish_snapshot(client: "AsyncClient", snapshot: str) -> None:
 async def add_fault(client: "AsyncClient", fault: str, first: bool) -> None:
     """Add a fault such as '{rpc: Probe, reply: hold}', and print its name."""
     from mockdriver.config.loading import parse_fault
-    from mockdriver.protocol.redact import printable
+    from mockdriver.support.spelling import printable
 
     click.echo(printable(await client.add_fault(parse_fault(fault, "the fault"), first)))
 

@@ -113,10 +113,3 @@ def _inside_base64(data: bytes, offset: int) -> str:
     """The characters that `data` alone decides in a longer text's base64, such as Basic auth."""
     first, last = math.ceil(offset * 8 / 6), (offset + len(data)) * 8 // 6
     return base64.b64encode(bytes(offset) + data).decode()[first:last]
-
-
-def printable(text: str) -> str:
-    """`text` with escapes in place of whatever a terminal would act on."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -3,7 +3,7 @@
 import logging
 
 from mockdriver.protocol.journal import CallEnded, CallStarted
-from mockdriver.protocol.redact import printable
+from mockdriver.support.spelling import printable
 
 logger = logging.getLogger("mockdriver.calls")
 

@@ -33,3 +33,10 @@ def unknown(name: str, known: Collection[str], what: str) -> str:
     close = difflib.get_close_matches(fold(name[:80]), by_fold, n=1, cutoff=0.7)
     hint = f"did you mean '{by_fold[close[0]]}'?" if close else f"use one of {', '.join(known)}"
     return f"unknown {what} '{show_key(name)}'; {hint}"
+
+
+def printable(text: str) -> str:
+    """`text` with escapes in place of whatever a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from mockdriver.protocol.redact import printable
 from mockdriver.support import spelling
 from mockdriver.support.errors import InputError
 from mockdriver.support.inputs import Location, show_key
+from mockdriver.support.spelling import printable
 
 Model = TypeVar("Model", bound=BaseModel)
 

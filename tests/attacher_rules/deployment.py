@@ -40,7 +40,7 @@ def forbidden(draft, path):
 
 
 def switch_to(name):
-    return [process("kill"), step(Action.RELEASE, release=name), start()]
+    return [process("kill"), step(Action.SWITCH, release=name), start()]
 
 
 def lease(holder):
@@ -57,7 +57,7 @@ def oust(how):
 
 IN_TREE = [in_tree_pv(), create_va(), protect(), ATTACH]
 ROLL_BACK = edit(PV, Action.ROLL_BACK)
-PREVIOUS, ROLES = step(Action.RELEASE, release="previous"), step(Action.ROLES)
+PREVIOUS, ROLES = step(Action.SWITCH, release="previous"), step(Action.ROLES)
 UPGRADED = [PREVIOUS, ATTACHED, switch_to("current")]
 ROLLED_BACK = [PREVIOUS, attached("old"), switch_to("current"), ATTACHED, switch_to("previous")]
 OLD_DETACHED = [delete(name="old"), unpublish(volume="old"), release(name="old")]

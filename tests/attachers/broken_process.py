@@ -103,3 +103,11 @@ class ListsNodes(ReferenceAttacher):
         with contextlib.suppress(KubeError):
             await self.api.items("/api/v1/nodes")
         return await super().node_id(va)
+
+
+@breaks("within-rbac", "with-its-own-roles")
+class ListsPodsInProtobuf(ReferenceAttacher):
+    async def node_id(self, va):
+        headers = {"Accept": "application/vnd.kubernetes.protobuf"}
+        async with self.api._session.get("/api/v1/pods", headers=headers):
+            return await super().node_id(va)

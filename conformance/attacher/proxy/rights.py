@@ -1,7 +1,6 @@
 """Holds the attacher to the roles of `--rbac`. The API server decides, by impersonation."""
 
-import json
-from contextlib import suppress
+import re
 
 from aiohttp import web
 
@@ -13,6 +12,7 @@ from conformance.kube.rbac import Account
 from conformance.recording.log import EventLog
 
 _VERBS = {"POST": "create", "PUT": "update"}
+_REFUSAL = re.compile(r'User "[^"]*" cannot \w+( [\w ]+ "[^"]*")+( at the cluster scope)?')
 
 
 class Rights:
@@ -28,13 +28,11 @@ class Rights:
 
     def note(self, request: web.BaseRequest, answer: ApiReply) -> None:
         """Record a refusal for lack of rights, once for each message."""
-        if not self.account or answer.status != 403:
-            return
-        with suppress(ValueError, LookupError, TypeError):
-            message = str(json.loads(answer.body)["message"])
-            if self.account.user in message and message not in self._noted:
-                self._noted.add(message)
-                self._log.add(Forbidden(self._log.now(), request.method, request.path, message))
+        # The message stands as text in the body, whether that is JSON or protobuf.
+        refusal = _REFUSAL.search(answer.body.decode(errors="replace").replace('\\"', '"'))
+        if self.account and refusal and refusal[0] not in self._noted:
+            self._noted.add(refusal[0])
+            self._log.add(Forbidden(self._log.now(), request.method, request.path, refusal[0]))
 
     async def refuse_lease(self, request: web.BaseRequest) -> ApiReply | None:
         """The proxy answers for Leases itself, so it has to ask whether the roles allow it."""

@@ -80,7 +80,7 @@ class LaunchedRuntime(CaseRuntime):
 
     async def use_release(self, release: Release) -> None:
         environment, previous = self.environment, release == "previous"
-        await self.recorder.step(Action.RELEASE, f"use the {release} release", release=release)
+        await self.recorder.step(Action.SWITCH, f"use the {release} release", release=release)
         self._command = environment.previous if previous else environment.command
         assert self._command
         assert self.proxy

@@ -59,7 +59,7 @@ def migrated_volumes_detach(timeline: Timeline) -> Iterator[Finding]:
     extended=True,
 )
 def upgrade_detaches(timeline: Timeline) -> Iterator[Finding]:
-    switches = [(i, step.data.get("release")) for i, step in timeline.steps(Action.RELEASE)]
+    switches = [(i, step.data.get("release")) for i, step in timeline.steps(Action.SWITCH)]
     if len(switches) < 2:
         return
 
