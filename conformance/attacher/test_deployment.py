@@ -1,6 +1,7 @@
 """Volumes from before the CSI driver or before an upgrade, and the attacher's roles."""
 
 from conformance.attacher.stage import (
+    GCE_PD,
     LISTING,
     AttacherStage,
     ClusterVolume,
@@ -46,6 +47,25 @@ def test_migration_rolled_back(stage: AttacherStage) -> None:
     stage.settle(final=False)
     with stage.attacher.down():
         unseen.roll_back_migration()
+    stage.settle()
+
+
+@checks("migrated-volumes-detach", seconds=2, needs=["own-mock"])
+def test_in_tree_volumes_listed_in_full(stage: AttacherStage) -> None:
+    """The handles of migrated volumes lack the project and zone, which the listing gives."""
+    stage.driver.replace_in_tree_plugin(GCE_PD)
+    node = stage.node("projects/p/zones/z/instances/node-1")
+    ids = [f"projects/p/zones/z/disks/vol-{number}" for number in (1, 2)]
+    status = {"published_node_ids": [node.id]}
+    entries = [{"volume": {"volume_id": id}, "status": status} for id in ids]
+    listings = stage.driver.fault("ListVolumes", response={"entries": entries}, optional=True)
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    volume = stage.attached_in_tree_volume()
+    stage.attach(inline := stage.volume(inline=True))
+    if stage.attacher.offers("reconcile-sync") and listings.fired:
+        listings.wait_reached(listings.fired + 4)
+    stage.leave_alone(0.2)
+    _detach_and_delete(volume, inline)
     stage.settle()
 
 

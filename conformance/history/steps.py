@@ -6,8 +6,6 @@ CLUSTER_FINALIZERS = frozenset(
     {"kubernetes.io/pv-protection", "kubernetes.io/pv-controller", "foregroundDeletion", "orphan"}
 )
 """Kubernetes' own. Any other that the suite did not place is taken for the attacher's."""
-IN_TREE_SOURCE = "awsElasticBlockStore"
-"""The key, in a PV's spec, of the one kind of in-tree volume that cases use."""
 
 
 class Action(StrEnum):

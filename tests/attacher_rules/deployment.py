@@ -5,6 +5,7 @@ from conformance.history.steps import Action
 from tests.attacher_rules.builder import (
     ATTACH,
     ATTACHED,
+    CAUGHT_UP,
     DETACH,
     FINAL,
     HANGS,
@@ -55,7 +56,7 @@ def oust(how):
     return step(Action.OUST, replica=1, how=how)
 
 
-IN_TREE = [in_tree_pv(), create_va(), protect(), ATTACH]
+IN_TREE = [in_tree_pv(), create_va(), protect(), ATTACH, CAUGHT_UP]
 ROLL_BACK = edit(PV, Action.ROLL_BACK)
 PREVIOUS, ROLES = step(Action.SWITCH, release="previous"), step(Action.ROLES)
 UPGRADED = [PREVIOUS, ATTACHED, switch_to("current")]

@@ -16,7 +16,16 @@ from conformance.kube.rbac import Account, grant, load_roles
 from conformance.run.settings import Settings
 from mockdriver.support.loop import run
 from tests import attachers
-from tests.attacher_suite.running import RBAC, ROOT, cli, outcomes, report, run_case, with_variant
+from tests.attacher_suite.running import (
+    CASES,
+    RBAC,
+    ROOT,
+    cli,
+    outcomes,
+    report,
+    run_case,
+    with_variant,
+)
 
 ROLES = RBAC.read_text()
 
@@ -125,7 +134,7 @@ def test_the_replica_rules_do_not_apply_without_an_election(environment):
 
 @pytest.mark.slow
 def test_an_attacher_that_migrates_keeps_the_rules_about_it(environment):
-    for case in ("in-tree-volumes", "migration-rolled-back", "in-tree-detached-behind-its-back"):
+    for case in (name for name in CASES if name.startswith(("in-tree-", "migration-"))):
         _, judgements = run_case(with_variant(environment, "Migrator"), case)
         assert {judgement.outcome for judgement in judgements.values()} == {"pass"}, judgements
 

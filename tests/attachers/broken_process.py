@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from conformance.reference.api import KubeError
-from conformance.reference.attacher import ReferenceAttacher, deleting
+from conformance.reference.api import VAS, KubeError
+from conformance.reference.attacher import ReferenceAttacher, attached, deleting
 from conformance.reference.election import Election
 from tests.attachers.migrator import Migrator
 from tests.attachers.registry import breaks
@@ -83,6 +83,15 @@ class KeepsItsLease(ReferenceAttacher):
 class TranslatesOnlyToAttach(Migrator):
     async def volume_spec(self, va):
         return await ReferenceAttacher.volume_spec(self, va)
+
+
+@breaks("migrated-volumes-detach", "in-tree-volumes-listed-in-full")
+class MissesItsVolumesInTheListing(Migrator):
+    async def find_drift(self):
+        await self.plugin.published_nodes(0)
+        for va in filter(attached, await self.api.items(VAS)):
+            self.drifted.add(va["metadata"]["name"])
+            self.vas.add(va["metadata"]["name"])
 
 
 @breaks("migrated-volumes-detach", "migration-rolled-back")

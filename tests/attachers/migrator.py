@@ -1,14 +1,17 @@
-"""The reference attacher, with CSI migration for one kind of in-tree PV."""
+"""The reference attacher, with CSI migration for two kinds of in-tree PV."""
 
 from conformance.reference.api import PVS
 from conformance.reference.attacher import ReferenceAttacher, deleting
 
 
 def translated(spec):
-    if not (disk := spec.get("awsElasticBlockStore")):
+    if disk := spec.get("awsElasticBlockStore"):
+        handle = disk["volumeID"].rpartition("/")[2]
+    elif disk := spec.get("gcePersistentDisk"):
+        handle = f"projects/UNSPECIFIED/zones/UNSPECIFIED/disks/{disk['pdName']}"
+    else:
         return spec
-    source = {"volumeHandle": disk["volumeID"].rpartition("/")[2], "fsType": disk.get("fsType")}
-    return spec | {"csi": source}
+    return spec | {"csi": {"volumeHandle": handle, "fsType": disk.get("fsType")}}
 
 
 class Migrator(ReferenceAttacher):

@@ -14,14 +14,35 @@ from conformance.attacher.stage.life_cycle import (
 from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
+from conformance.history.in_tree import GCE_PD
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
 from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
 from conformance.rules.attacher.end_state import STOP_CODES
 
 __all__ = [
-    "HOLDERS", "LISTING", "OTHER_DRIVER", "OTHER_FINALIZER", "PAUSES_TO_FAIL", "PAUSES_TO_PASS",
-    "PUBLISH", "PUBLISHING", "PV", "STOP_CODES", "UNPUBLISH", "VA", "VOLUME_ERRORS", "ApiError",
-    "AttacherStage", "ClusterVolume", "Label", "Mishap", "Point", "WriteFault",
-    "fail_first_calls", "learn_writes", "live_through",
+    "GCE_PD",
+    "HOLDERS",
+    "LISTING",
+    "OTHER_DRIVER",
+    "OTHER_FINALIZER",
+    "PAUSES_TO_FAIL",
+    "PAUSES_TO_PASS",
+    "PUBLISH",
+    "PUBLISHING",
+    "PV",
+    "STOP_CODES",
+    "UNPUBLISH",
+    "VA",
+    "VOLUME_ERRORS",
+    "ApiError",
+    "AttacherStage",
+    "ClusterVolume",
+    "Label",
+    "Mishap",
+    "Point",
+    "WriteFault",
+    "fail_first_calls",
+    "learn_writes",
+    "live_through",
 ]  # fmt: skip

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
-from conformance.attacher.stage.objects import MIGRATED_DRIVER, ClusterVolume
+from conformance.attacher.stage.objects import ClusterVolume
 from conformance.errors import Inapplicable
 from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.in_tree import EBS, InTreePlugin
 from conformance.history.steps import Label
 from mockdriver import Fault
 
@@ -132,14 +133,14 @@ class DriverControl:
         """Change the capabilities while the attacher is down, as an upgrade would."""
         self._bridge.run(self._runtime.advertise(capabilities))
 
-    def replace_in_tree_plugin(self) -> None:
+    def replace_in_tree_plugin(self, plugin: InTreePlugin = EBS) -> None:
         """Take the name of the driver that in-tree PVs are migrated to, before anything else."""
         runtime = self._runtime
         runtime.need("own-mock")
         if not runtime.environment.api.cluster.private:
-            raise Inapplicable(f"in your cluster, a real {MIGRATED_DRIVER} might join in")
-        runtime.driver = MIGRATED_DRIVER
-        self._bridge.run(runtime.mock.configure(name=MIGRATED_DRIVER))
+            raise Inapplicable(f"in your cluster, a real {plugin.driver} might join in")
+        runtime.driver = plugin.driver
+        self._bridge.run(runtime.mock.configure(name=plugin.driver))
 
     def paginate(self, page_size: int) -> None:
         """Spread `ListVolumes` over pages of this size."""

@@ -9,13 +9,13 @@ from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import Stalled
 from conformance.history.events import CSI_NODE, PV, VA, Change
-from conformance.history.steps import CLUSTER_FINALIZERS, IN_TREE_SOURCE, Action
+from conformance.history.in_tree import PLUGINS
+from conformance.history.steps import CLUSTER_FINALIZERS, Action
 from conformance.kube.client import NODE, ApiError, Object
 
 _MAX_CONFLICTS = 30
 OTHER_FINALIZER = "other.example/keep"
 OTHER_DRIVER = "other.csi-conformance.example"
-MIGRATED_DRIVER = "ebs.csi.aws.com"
 _MIGRATED_TO = "pv.kubernetes.io/migrated-to"
 
 
@@ -236,9 +236,9 @@ class ClusterVolume:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}
         metadata: Object = {}
         if kind == PV and self.in_tree:
-            del spec["csi"]
-            spec[IN_TREE_SOURCE] = {"volumeID": f"aws://zone-a/{self.id}", "fsType": "xfs"}
-            metadata["annotations"] = {_MIGRATED_TO: MIGRATED_DRIVER}
+            plugin = PLUGINS[spec.pop("csi")["driver"]]
+            spec[plugin.source] = plugin.disk(self.id) | {"fsType": "xfs"}
+            metadata["annotations"] = {_MIGRATED_TO: plugin.driver}
         if kind == VA:
             source = (
                 {"persistentVolumeName": self.pv} if self.pv else {"inlineVolumeSpec": self.spec}

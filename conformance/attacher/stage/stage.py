@@ -13,6 +13,7 @@ from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
 from conformance.attacher.stage.replicas import ReplicaControl
 from conformance.errors import Inapplicable, Stalled
 from conformance.history.events import PUBLISH, Call, Event
+from conformance.history.in_tree import PLUGINS
 from conformance.history.steps import Action
 from conformance.kube.client import SECRET, Object
 from conformance.rules.attacher.back_off import grows, pauses
@@ -232,6 +233,8 @@ class AttacherStage:
     ) -> ClusterVolume:
         runtime = self._runtime
         handle = runtime.backend_id(runtime.numbered("vol"))
+        if plugin := PLUGINS.get(runtime.driver):
+            handle = plugin.handle_prefix + handle
         source = {"driver": runtime.driver, "volumeHandle": handle, **spec.get("csi", {})}
         pv = None if inline else runtime.object_name("pv")
         return ClusterVolume(runtime, self._bridge, node, spec | {"csi": source}, pv)

@@ -12,7 +12,7 @@ from conformance.rules.core import Broken, Finding, Kept, Untested
 
 _EVENTS = re.compile(r"/(api|apis/events\.k8s\.io)/v1\w*(/namespaces/[^/]+)?/events\b")
 _NEEDLESS_PUBLISHES = 3
-"""A stale cache, and a listing that raced with the first publish, each explain one."""
+"""A listing that raced with the first publish may explain one or two."""
 
 
 @REGISTRY.rule(
@@ -31,8 +31,9 @@ def migrated_volumes_detach(timeline: Timeline) -> Iterator[Finding]:
         return
     # The cluster hands over an in-tree volume of a pod's own as an inline spec.
     for attachment in (a for a in timeline.attachments if a.in_tree or not a.pv):
-        done = next((call.end for call in attachment.publishes if call.ok), NEVER)
-        again = [call.start for call in attachment.publishes if call.start > done]
+        done = next((i for i, change in attachment.changes if change.attached), NEVER)
+        informed = timeline.next(Action.CAUGHT_UP, done)
+        again = [call.start for call in attachment.publishes if call.start > informed]
         disturbed = timeline.marked(Action.DETACH_BEHIND) or timeline.stops()
         disturbed = disturbed or [i for i, write in attachment.all_writes if write.fault]
         if timeline.listings and len(again) >= _NEEDLESS_PUBLISHES and not disturbed:

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from conformance.history.calls import NEVER, mapping, positions
 from conformance.history.events import PV, VA
-from conformance.history.steps import IN_TREE_SOURCE, Action
+from conformance.history.in_tree import translated
+from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import all_problems, pv_problems, verdict_on
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
@@ -64,7 +65,7 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
 def others_untouched(timeline: Timeline) -> Iterator[Finding]:
     for life in timeline.lives:
         # Cases make an in-tree PV only for the driver that it is migrated to.
-        ours = IN_TREE_SOURCE in life.spec or _driver_of(life) == timeline.header.driver
+        ours = translated(life.spec) or _driver_of(life) == timeline.header.driver
         if life.kind in (VA, PV) and not ours:
             yield from _left_alone(timeline, life)
         elif any(timeline.foreign.intersection(change.finalizers) for _, change in life.changes):

@@ -33,7 +33,8 @@ from conformance.history.events import (
     Step,
     Write,
 )
-from conformance.history.steps import CLUSTER_FINALIZERS, IN_TREE_SOURCE, Action, Label
+from conformance.history.in_tree import translated
+from conformance.history.steps import CLUSTER_FINALIZERS, Action, Label
 from conformance.rules.core import RuleRegistry
 
 
@@ -95,14 +96,11 @@ class Attachment(Life):
     def source(self) -> dict[str, Any]:
         """The PV's spec, or the inline one. An in-tree PV's is translated."""
         spec = self.pv.spec if self.pv else mapping(self.spec, "source", "inlineVolumeSpec")
-        if not (disk := self.in_tree):
-            return spec
-        return spec | {"csi": disk | {"volumeHandle": str(disk.get("volumeID")).split("/")[-1]}}
+        return spec | {"csi": translated(spec)} if self.in_tree else spec
 
     @property
-    def in_tree(self) -> dict[str, Any]:
-        """The PV's source, if it is of the in-tree kind that the cases use."""
-        return mapping(self.pv.spec, IN_TREE_SOURCE) if self.pv else {}
+    def in_tree(self) -> bool:
+        return bool(self.pv and translated(self.pv.spec))
 
     @cached_property
     def volume(self) -> str:
