@@ -164,7 +164,10 @@ def test_an_attacher_on_the_official_python_client_with_a_fixed_port(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     script = ROOT / "tests/attachers/python_client.py"
-    command = shlex.join(["env", f"HEALTH_PORT={port}", sys.executable, "-P", str(script)])
+    # An installer may have left the client uncompiled, which would cost each start two seconds.
+    compiled_once = "PYTHONDONTWRITEBYTECODE=", f"PYTHONPYCACHEPREFIX={tmp_path / 'compiled'}"
+    words = "env", f"HEALTH_PORT={port}", *compiled_once, sys.executable, "-P", str(script)
+    command = shlex.join(words)
     cases = (
         *("not-found-then-ok-volume-alone", "changes-while-watch-is-lost", "changes-while-down"),
         *("finalizer-write-fails-conflict", "secret-in-log", "node-replaced", "leader-killed"),
