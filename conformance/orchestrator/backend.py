@@ -28,6 +28,8 @@ class Orchestrator(ABC):
     kubernetes: bool
     shows_mounts: bool
     """Whether a history tells when a workload gets a volume, and when it gives it up."""
+    reaction: float = 0
+    """How many seconds it may take to act on a wish, while it seems idle."""
 
     @abstractmethod
     def need(self, feature: Feature) -> None:

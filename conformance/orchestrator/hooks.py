@@ -6,6 +6,7 @@ since a restart or a dead node would disturb any other.
 
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -55,14 +56,14 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
     variables = {"CSI_CONTROLLER_ENDPOINT": mock.endpoint, "CSI_DRIVER_NAME": config.name}
     for number, node in enumerate(NODES, 1):
         variables[f"CSI_NODE_ENDPOINT_{number}"] = mock.node_endpoints[node]
-    shared = {"control": mock.control, "variables": variables, "mounts": False}
+    shared = {"control": mock.control, "variables": variables}
     prepared = Prepared(Subject("orchestrator", "the orchestrator behind the hooks"), shared)
 
     hooks = Hooks(_commands(settings, variables), EventLog())
     try:
         _run_hook(hooks, "setup")
         with open_case(settings, prepared, directory) as orchestrator:
-            shared["mounts"] = _try_out(orchestrator, prepared.subject, mock)
+            shared |= _try_out(orchestrator, prepared.subject, mock)
     except BaseException:
         with uninterrupted(), suppress(SetupError):  # The first error is the one to report.
             _run_hook(hooks, "teardown")
@@ -93,7 +94,8 @@ class HookedOrchestrator(Orchestrator):
 
     def __init__(self, settings: Settings, shared: Mapping[str, Any], directory: Path) -> None:
         self.driver = shared["variables"]["CSI_DRIVER_NAME"]
-        self.shows_mounts = shared["mounts"]
+        self.shows_mounts = shared.get("mounts", False)
+        self.reaction = shared.get("reaction", 0)
         self.time_scale = settings.time_scale
         self._tag = secrets.token_hex(4)
         self.mock = AsyncClient(shared["control"])
@@ -191,8 +193,8 @@ def _run_hook(hooks: Hooks, name: str, *ids: str) -> None:
             raise SetupError(str(error)) from None
 
 
-def _try_out(orchestrator: Orchestrator, subject: Subject, mock: MockDriver) -> bool:
-    """See one volume published, and return whether the orchestrator goes on to mount it."""
+def _try_out(orchestrator: Orchestrator, subject: Subject, mock: MockDriver) -> dict[str, Any]:
+    """Use and release one volume, to learn whether the orchestrator mounts, and how slow it is."""
     stage = Stage(orchestrator, subject)
     volume = stage.volume()
     volume.use(FIRST)
@@ -215,4 +217,11 @@ def _try_out(orchestrator: Orchestrator, subject: Subject, mock: MockDriver) -> 
     if run(orchestrator.waiting.watch(_MOUNT_SECONDS * max(orchestrator.time_scale, 1), began)):
         with suppress(Stalled):
             stage.wait(lambda: volume.on(FIRST).mounted(), "the volume to be mounted")
-    return bool(volume.on(FIRST).mounted())
+    mounts = bool(volume.on(FIRST).mounted())
+    volume.release(FIRST)
+    released = time.monotonic()
+    try:
+        stage.wait(lambda: volume.on(FIRST).unpublishes, "an unpublish")
+    except Stalled:  # The cases will report that.
+        return {"mounts": mounts}
+    return {"mounts": mounts, "reaction": time.monotonic() - released}

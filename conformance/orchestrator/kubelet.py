@@ -25,7 +25,7 @@ _OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExec
 class _Pod:
     name: str
     volume: str
-    deleted: asyncio.Event = field(default_factory=asyncio.Event)
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Kubelet:
@@ -42,6 +42,7 @@ class Kubelet:
         self.id, self.name = id, name
         self.pods: list[_Pod] = []
         """Those that the API server still has."""
+        self.keeps_pods = False
         self.heartbeat_due = asyncio.Event()
         self.unmounts_held: set[str] = set()
         self.unmounts_tried: set[str] = set()
@@ -80,14 +81,15 @@ class Kubelet:
         self._volumes.add(volume)
         self._recorder.spawn(self._run(pod))
 
-    async def delete_pods(self, volume: str) -> None:
-        for pod in [p for p in self.pods if p.volume == volume and not p.deleted.is_set()]:
-            await self._api.request("DELETE", f"{self._pods_path}/{pod.name}")
-            pod.deleted.set()
+    async def stop_pods(self, volume: str) -> None:
+        for pod in [p for p in self.pods if p.volume == volume and not p.stopping.is_set()]:
+            if not self.keeps_pods:
+                await self._api.request("DELETE", f"{self._pods_path}/{pod.name}")
+            pod.stopping.set()
 
     def waits_for(self, attachment: str) -> bool:
         """Whether a pod needs the VolumeAttachment of this name."""
-        live = (pod for pod in self.pods if not pod.deleted.is_set())
+        live = (pod for pod in self.pods if not pod.stopping.is_set())
         return any(self._attachment_name(pod.volume) == attachment for pod in live)
 
     async def die(self) -> None:
@@ -107,21 +109,22 @@ class Kubelet:
     async def _run(self, pod: _Pod) -> None:
         self._users.add(pod)
         await self._post_status()
-        while not pod.deleted.is_set() and not self._can_mount(pod.volume):
+        while not pod.stopping.is_set() and not self._can_mount(pod.volume):
             await self._recorder.notified(0.1)
-        if not pod.deleted.is_set():
+        if not pod.stopping.is_set():
             await self._run_mounted(pod)
         if self._alive:
             self._users.remove(pod)
             await self._post_status()
-            await self._remove(pod)
+            if not self.keeps_pods:
+                await self._remove(pod)
 
     async def _run_mounted(self, pod: _Pod) -> None:
         volume, log = pod.volume, self._recorder.log
         facts = {"volume": volume, "node": self.id, "pod": pod.name}
         log.step(Action.MOUNTED, f"mount {volume} on {self.id}, as the kubelet", "", "", **facts)
         await self._report(pod, "Running", {"running": {}})
-        await pod.deleted.wait()
+        await pod.stopping.wait()
         await self._report(pod, "Succeeded", {"running": None, "terminated": {"exitCode": 0}})
         self.unmounts_tried.add(volume)
         while volume in self.unmounts_held:

@@ -165,7 +165,7 @@ class Kubernetes(Orchestrator):
         run(self._kubelets[node].create_pod(volume, self._claims[volume]))
 
     def release(self, volume: str, node: str) -> None:
-        run(self._kubelets[node].delete_pods(volume))
+        run(self._kubelets[node].stop_pods(volume))
 
     def remove_node(self, node: str) -> None:
         run(self._kubelets[node].die())
@@ -212,6 +212,11 @@ class Kubernetes(Orchestrator):
         run(self.recorder.step(Action.NOTE, text))
         trap = self._manager.trap = WriteTrap(write, refuse)
         return lambda: self._wait(lambda: trap.sprung, f"the write that is to {_WRITES[write]}")
+
+    def keep_finished_pods(self) -> None:
+        """From now on a pod that is released finishes, and is not deleted."""
+        for kubelet in self._kubelets.values():
+            kubelet.keeps_pods = True
 
     @contextmanager
     def attacher_down(self) -> Iterator[None]:
@@ -274,7 +279,7 @@ class Kubernetes(Orchestrator):
 
     def _pods_removed(self) -> bool:
         pods = [pod for kubelet in self._kubelets.values() for pod in kubelet.pods]
-        return not any(pod.deleted.is_set() for pod in pods)
+        return not any(pod.stopping.is_set() for pod in pods)
 
     def _wait_for_manager(self) -> None:
         manager = self._manager

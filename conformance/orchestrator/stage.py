@@ -11,11 +11,12 @@ from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subj
 from conformance.history.steps import Action, Label
 from conformance.orchestrator.backend import FIRST, NODES, SECOND, Orchestrator
 from conformance.orchestrator.kubernetes import Kubernetes
+from conformance.orchestrator.manager import ManagerWrite
 from conformance.rules.orchestrator.placements import Placement, Placements
 from mockdriver import Fault
 from mockdriver.support.loop import run
 
-__all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "Stage", "Volume"]
+__all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "ManagerWrite", "Stage", "Volume"]
 
 _SHORT_TIMEOUT = 1.0
 _SHORTEST_LOOK = 0.3
@@ -113,9 +114,9 @@ class Stage:
 
     def leave_alone(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
         """Give the orchestrator time to do what it should not."""
-        seconds = max(seconds * self._scale, _SHORTEST_LOOK)
+        seconds = max(seconds * self._scale, _SHORTEST_LOOK) + self._orchestrator.reaction
         if not run(self._waiting.watch(seconds, until)):
-            self._step(Action.WINDOW, f"leave the orchestrator alone for {seconds:g} s")
+            self._step(Action.WINDOW, f"leave the orchestrator alone for {seconds:.1f} s")
 
     def heal(self) -> None:
         self._orchestrator.heal()
@@ -165,11 +166,12 @@ class Stage:
         def settled() -> bool:
             return self.view().settled()
 
+        look = _SHORTEST_LOOK * max(self._scale, 1) + self._orchestrator.reaction
         # A right state may be a passing one. The bound is for an orchestrator that flaps for ever.
         for _ in range(10):
             if not await self._waiting.until(settled, "the right state", self._patience()):
                 break
-            await self._waiting.watch(_SHORTEST_LOOK * max(self._scale, 1), lambda: not settled())
+            await self._waiting.watch(look, lambda: not settled())
             await self._recorder.drain()
             if settled():
                 break

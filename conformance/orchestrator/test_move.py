@@ -1,6 +1,6 @@
 """A new workload wants a volume that an old one had: on another node, or on the same."""
 
-from conformance.orchestrator.stage import FIRST, PUBLISH, SECOND, UNPUBLISH, Stage
+from conformance.orchestrator.stage import FIRST, PUBLISH, SECOND, UNPUBLISH, ManagerWrite, Stage
 from conformance.run.cases import checks
 
 _MOVE = ("move-converges", "publish-after-unpublish", "node-status-true")
@@ -87,31 +87,29 @@ def test_return_while_unpublish(stage: Stage, how: str) -> None:
     stage.settle()
 
 
-@checks(*_RETURN, needs=["kubernetes"], write=["unlist", "detach"], seconds=4)
-def test_return_before(stage: Stage, write: str) -> None:
-    """A new pod comes to the node just before one of the controller manager's writes lands."""
+@checks(
+    *_RETURN, needs=["kubernetes"], write=["unlist", "detach"], how=["held", "fails"], seconds=4
+)
+def test_return_while(stage: Stage, write: ManagerWrite, how: str) -> None:
+    """A new pod comes to the node while the API server holds or refuses a write of the detach."""
     volume = stage.volume_in_use(FIRST)
-    wait_for_write = stage.kubernetes.hold_write("unlist" if write == "unlist" else "detach")
-    volume.release(FIRST)
-    wait_for_write()
-    volume.use(FIRST)
-    stage.leave_alone(0.5, until=lambda: volume.on(FIRST).mounted())
-    stage.heal()
-    stage.leave_alone(0.5)
-    stage.settle()
-
-
-@checks(*_RETURN, needs=["kubernetes"], seconds=4)
-def test_return_while_unlist_fails(stage: Stage) -> None:
-    """A new pod comes to the node while the controller manager cannot write the node's status."""
-    volume = stage.volume_in_use(FIRST)
-    wait_for_write = stage.kubernetes.hold_write("unlist", refuse=True)
+    wait_for_write = stage.kubernetes.hold_write(write, refuse=how == "fails")
     volume.release(FIRST)
     wait_for_write()
     volume.use(FIRST)
     stage.leave_alone(1)
     stage.heal()
     stage.leave_alone(0.5)
+    stage.settle()
+
+
+@checks("node-status-true", needs=["kubernetes"], seconds=3)
+def test_use_while_list_fails(stage: Stage) -> None:
+    """The API server at first refuses the write that tells the node of an attached volume."""
+    volume = stage.volume()
+    wait_for_write = stage.kubernetes.hold_write("list", refuse=True)
+    volume.use(FIRST)
+    wait_for_write()
     stage.settle()
 
 

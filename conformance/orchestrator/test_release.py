@@ -30,6 +30,15 @@ def test_release_with_slow_unmount(stage: Stage) -> None:
     stage.settle()
 
 
+@checks("release-unpublishes", needs=["kubernetes"], seconds=2)
+def test_release_by_finishing(stage: Stage) -> None:
+    """A pod runs to its end, and nobody deletes it."""
+    volume = stage.volume_in_use(FIRST)
+    stage.kubernetes.keep_finished_pods()
+    volume.release(FIRST)
+    stage.settle()
+
+
 @checks("release-unpublishes", how=["held", "in-doubt", "times-out"], seconds=4)
 def test_release_while_publish(stage: Stage, how: str) -> None:
     """A workload is stopped before it starts, and its publish took effect without an OK."""

@@ -18,13 +18,24 @@ def _restart(stage: Stage, volume: Volume, then: str) -> None:
         if then in ("return", "move"):
             volume.use(SECOND if then == "move" else FIRST)
     # The fault lasts, so that the new controller too must act before it knows the outcome.
-    stage.leave_alone(1, until=lambda: stage.view().settled())
+    stage.leave_alone(1, until=lambda: then != "stay" and stage.view().settled())
 
 
 @checks(*_RULES, needs=["restart"], then=[*_STAYING, "move"], seconds=4)
 def test_restart_in_use_then(stage: Stage, then: str) -> None:
     """The controller is killed while a workload has the volume."""
     _restart(stage, stage.volume_in_use(FIRST), then)
+    stage.settle()
+
+
+@checks(*_RULES, needs=["restart"], seconds=5)
+def test_restart_and_carry_on(stage: Stage) -> None:
+    """After a restart a second volume comes to the node, and then the first one moves."""
+    volume = stage.volume_in_use(FIRST)
+    with stage.restart():
+        pass
+    stage.volume_in_use(FIRST)
+    volume.move(FIRST, SECOND)
     stage.settle()
 
 
