@@ -17,8 +17,8 @@ from filelock import FileLock
 
 from conformance.driver.client.hooks import HookCommand, Hooks, parse_hooks
 from conformance.driver.options import parse_call_timeout
-from conformance.errors import SetupError, Stalled, UsageError
-from conformance.history.events import Subject
+from conformance.errors import CannotRun, SetupError, Stalled, UsageError
+from conformance.history.events import PUBLISH, Call, Subject
 from conformance.history.steps import Action, Label
 from conformance.orchestrator.backend import FIRST, NODES, Feature, Inapplicable, Orchestrator
 from conformance.orchestrator.stage import Stage
@@ -104,6 +104,7 @@ class HookedOrchestrator(Orchestrator):
         self._hooks = Hooks(_commands(settings, shared["variables"]), self.recorder.log)
         self._removed = {node: directory / f"{node}-removed" for node in NODES}
         """Files, since the case that removed a node may have run in another process."""
+        self._unresponsive = directory / "unresponsive"
         self._in_use: set[tuple[str, str]] = set()
         self._unmount_fault = f"unmount-{self._tag}"
 
@@ -116,11 +117,15 @@ class HookedOrchestrator(Orchestrator):
             self._hooks.require("restart" if feature == "restart" else "remove-node")
 
     def start(self, nodes: Sequence[str], call_timeout: float | None) -> None:
-        # The cases that remove nodes come last, so this is for a retry or another order.
-        if any(self._removed[node].exists() for node in nodes):
+        # The cases that remove nodes come last, so only a retry or another order misses one.
+        removed = [node for node in nodes if self._removed[node].exists()]
+        if "teardown" not in self._hooks or "setup" not in self._hooks:
+            if removed:
+                raise CannotRun(f"needs the hooks teardown and setup, to bring {removed[0]} back")
+        elif removed or self._unresponsive.exists():
             _run_hook(self._hooks, "teardown")
             _run_hook(self._hooks, "setup")
-            for marker in self._removed.values():
+            for marker in (*self._removed.values(), self._unresponsive):
                 marker.unlink(missing_ok=True)
 
     def add_volume(self, name: str) -> str:
@@ -138,7 +143,11 @@ class HookedOrchestrator(Orchestrator):
 
     def remove_node(self, node: str) -> None:
         self._removed[node].touch()
-        self._in_use = {wish for wish in self._in_use if wish[1] != node}
+        for volume, _ in (lost := {wish for wish in self._in_use if wish[1] == node}):
+            # A dead node unmounts nothing. No other node has a reason to, in these cases.
+            fault = Fault(rpc="NodeUn*", match={"volume_id": volume}, reply="UNAVAILABLE")
+            self.recorder.labels[run(self.mock.add_fault(fault))] = "UNAVAILABLE"
+        self._in_use -= lost
         _run_hook(self._hooks, "remove-node", node)
 
     @contextmanager
@@ -165,6 +174,9 @@ class HookedOrchestrator(Orchestrator):
 
     def release_all(self) -> None:
         """Stop the case's workloads, so that they do not pile up."""
+        called = any(isinstance(e, Call) and e.rpc == PUBLISH for e in self.recorder.log.events)
+        if self._in_use and not called:  # An earlier case may have crashed or blocked it.
+            self._unresponsive.touch()
         with suppress(ControlError):
             run(self.mock.clear_faults())
         for volume, node in sorted(self._in_use):

@@ -87,6 +87,10 @@ class Kubelet:
                 await self._api.request("DELETE", f"{self._pods_path}/{pod.name}")
             pod.stopping.set()
 
+    def is_removing_pods(self) -> bool:
+        stopped = {pod.volume for pod in self.pods if pod.stopping.is_set()}
+        return bool(stopped - self.unmounts_held)
+
     def waits_for(self, attachment: str) -> bool:
         """Whether a pod needs the VolumeAttachment of this name."""
         live = (pod for pod in self.pods if not pod.stopping.is_set())

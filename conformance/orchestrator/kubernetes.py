@@ -129,6 +129,7 @@ class Kubernetes(Orchestrator):
         }
         self.waiting.also_busy = manager.busy
         self.waiting.stalls = runtime.waiting.stalls
+        self.waiting.cause_of_death = runtime.waiting.cause_of_death
         self.waiting.excuses.append(pacer.excuses_delay)
 
     async def aclose(self) -> None:
@@ -207,11 +208,20 @@ class Kubernetes(Orchestrator):
         )
 
     def hold_write(self, write: ManagerWrite, refuse: bool = False) -> Callable[[], None]:
-        """Hold that write of the controller manager's until `heal`. The result waits for it."""
+        """Hold that write of the controller manager's until `heal`. The result waits for it.
+
+        If it is refused, the wait is for the second attempt, after which the back-off is a second.
+        """
         text = f"{'refuse' if refuse else 'hold'} the write that is to {_WRITES[write]}"
         run(self.recorder.step(Action.NOTE, text))
         trap = self._manager.trap = WriteTrap(write, refuse)
-        return lambda: self._wait(lambda: trap.sprung, f"the write that is to {_WRITES[write]}")
+        attempts, what = 2 if refuse else 1, f"the write that is to {_WRITES[write]}"
+
+        def wait() -> None:
+            self._wait(lambda: trap.caught, what)
+            run(self.waiting.watch(self.time_scale, lambda: trap.caught >= attempts))
+
+        return wait
 
     def keep_finished_pods(self) -> None:
         """From now on a pod that is released finishes, and is not deleted."""
@@ -278,8 +288,7 @@ class Kubernetes(Orchestrator):
         self.recorder.log.doubt(f"kube-controller-manager exited with code {code}", spoils=True)
 
     def _pods_removed(self) -> bool:
-        pods = [pod for kubelet in self._kubelets.values() for pod in kubelet.pods]
-        return not any(pod.stopping.is_set() for pod in pods)
+        return not any(kubelet.is_removing_pods() for kubelet in self._kubelets.values())
 
     def _wait_for_manager(self) -> None:
         manager = self._manager

@@ -42,7 +42,7 @@ _QUIET = logging.Logger("csi-conformance manager proxy", logging.CRITICAL)
 class WriteTrap:
     write: ManagerWrite
     refuse: bool
-    sprung: bool = False
+    caught: int = 0
     lifted: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -181,7 +181,7 @@ class ControllerManager:
             self.on_attach_failed()
         trap = self.trap
         if trap and not trap.lifted.is_set() and trap.write == self._classify(request, body):
-            trap.sprung = True
+            trap.caught += 1
             self._recorder.notify()
             if trap.refuse:
                 return web.Response(status=500, text="injected by csi-conformance")

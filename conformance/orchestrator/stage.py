@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from conformance.errors import Stalled
@@ -21,6 +22,8 @@ __all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "ManagerWrite", "Stage", "
 _SHORT_TIMEOUT = 1.0
 _SHORTEST_LOOK = 0.3
 """No time scale makes a look shorter, so that a call's late effect lands within it."""
+_FEWEST_FAILURES, _MOST_FAILURES = 6, 20
+_QUICK_RETRY = 1.5
 
 
 class Stage:
@@ -32,6 +35,7 @@ class Stage:
         self._numbers = itertools.count(1)
         self._faults: list[str] = []
         self._first_fault: float | None = None
+        self._fell_silent = False
         self._view = Placements(self.history())
 
     @property
@@ -68,13 +72,14 @@ class Stage:
         with self._orchestrator.restarting():
             yield
 
-    def hold(self, rpc: str, volume: "Volume") -> Callable[[], None]:
-        """Answer no such call until `heal`. It takes effect even if its caller is killed.
+    def hold(self, rpc: str, volume: "Volume", applied: bool = True) -> Callable[[], None]:
+        """Answer no such call until `heal`. If its caller is killed, it may still be `applied`.
 
         Like each fault, it applies to publishes to the first node and to every unpublish. Call the
         result to wait until a call is held.
         """
-        name = self._add_fault(rpc, volume, Label.HOLD, reply="hold", effect="late")
+        effect = "late" if applied else "apply"
+        name = self._add_fault(rpc, volume, Label.HOLD, reply="hold", effect=effect)
         return lambda: self.wait(lambda: self._recorder.fired[name], f"{rpc} to arrive")
 
     def fail(
@@ -85,6 +90,25 @@ class Stage:
         name = self._add_fault(rpc, volume, code, reply=code, effect=effect, times=times)
         return lambda: self._wait_ended(name, code, rpc, times or 1)
 
+    def keep_failing(self, rpc: str, volume: "Volume", code: str) -> Callable[[], None]:
+        """Outlast a caller that limits its attempts, as far as its back-off leaves time for.
+
+        The result waits for six failures, and then for up to twenty while they come quickly.
+        """
+        name = self._add_fault(rpc, volume, code, reply=code, times=_MOST_FAILURES)
+        fired = self._recorder.fired
+
+        def wait() -> None:
+            self._wait_ended(name, code, rpc, _FEWEST_FAILURES)
+            while (seen := fired[name]) < _MOST_FAILURES:
+                if not run(self._waiting.watch(self._look(_QUICK_RETRY), partial(past, seen))):
+                    return
+
+        def past(count: int) -> bool:
+            return fired[name] > count
+
+        return wait
+
     def time_out(
         self, rpc: str, volume: "Volume", times: int | None = None, applied: bool = False
     ) -> Callable[[], None]:
@@ -94,13 +118,21 @@ class Stage:
         name = self._add_fault(rpc, volume, Label.TIMEOUT, effect=effect, times=times, **fault)
         return lambda: self._wait_ended(name, Label.TIMEOUT, rpc, times or 1)
 
-    def disturb(self, rpc: str, volume: "Volume", how: str) -> Callable[[], None]:
-        """A lasting fault, by the name that it has in the names of cases."""
+    def disturb(
+        self, rpc: str, volume: "Volume", how: str, applied: bool | None = None
+    ) -> Callable[[], None]:
+        """A lasting fault, by the name that it has in the names of cases.
+
+        Unless `applied` says otherwise, a call that "fails" does nothing, and one that is "held",
+        "in-doubt" or "times-out" takes effect though its caller sees no OK.
+        """
+        if applied is None:
+            applied = how != "fails"
         if how == "held":
-            return self.hold(rpc, volume)
+            return self.hold(rpc, volume, applied)
         if how == "times-out":
-            return self.time_out(rpc, volume, applied=True)
-        return self.fail(rpc, volume, "INTERNAL", applied={"fails": False, "in-doubt": True}[how])
+            return self.time_out(rpc, volume, applied=applied)
+        return self.fail(rpc, volume, "INTERNAL", applied=applied)
 
     def hold_unmount(self, volume: "Volume") -> Callable[[], None]:
         """Keep the node from unmounting until `heal`. The result waits until it has tried."""
@@ -110,11 +142,12 @@ class Stage:
 
     def wait(self, done: Callable[[], object], what: str) -> None:
         if not run(self._waiting.until(done, what, self._patience())):
+            self._fell_silent = not self._orchestrator.kubernetes and self._silent()
             raise Stalled(f"the suite waited in vain for {what}")
 
     def leave_alone(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
         """Give the orchestrator time to do what it should not."""
-        seconds = max(seconds * self._scale, _SHORTEST_LOOK) + self._orchestrator.reaction
+        seconds = self._look(seconds)
         if not run(self._waiting.watch(seconds, until)):
             self._step(Action.WINDOW, f"leave the orchestrator alone for {seconds:.1f} s")
 
@@ -177,8 +210,19 @@ class Stage:
                 break
         self._recorder.log.step(Action.FINAL, "look at the end state")
 
+    def _look(self, seconds: float) -> float:
+        return max(seconds * self._scale, _SHORTEST_LOOK) + self._orchestrator.reaction
+
+    def _silent(self) -> bool:
+        """Whether no call about a volume has been open for as long as the patience."""
+        replies = [x.reply for x in self.view().exchanges if x.volume]
+        began = self._recorder.log.now() - self._waiting.patience
+        return all(reply and reply.t <= began for reply in replies)
+
     def _patience(self) -> float:
         """A back-off that doubles has grown to about as long as the faults have lasted."""
+        if self._fell_silent:  # It has had its time, and cannot see that the faults have ended.
+            return self._look(1)
         lasted = time.monotonic() - self._first_fault if self._first_fault else 0
         return self._waiting.patience + lasted
 

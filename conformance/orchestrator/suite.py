@@ -66,7 +66,8 @@ ORCHESTRATOR_SUITE = Suite(
     attempts=2,
     not_covered=(
         "A real kubelet: on Kubernetes, the suite stands in for it",
-        "Multi-node volumes, and the scheduling of workloads",
+        "Multi-node volumes, a volume that two workloads share, and the scheduling of workloads",
+        "Delays that end by themselves, such as Kubernetes' six minutes before a forced detach",
         "A real driver",
     ),
     sections=sections,

@@ -96,6 +96,8 @@ def test_return_while(stage: Stage, write: ManagerWrite, how: str) -> None:
     wait_for_write = stage.kubernetes.hold_write(write, refuse=how == "fails")
     volume.release(FIRST)
     wait_for_write()
+    if how == "fails":  # The pod is to come in the pause before the write is tried again.
+        stage.leave_alone(0.3)
     volume.use(FIRST)
     stage.leave_alone(1)
     stage.heal()

@@ -69,11 +69,21 @@ def test_unpublish_fails_with_each_code(stage: Stage) -> None:
     stage.settle()
 
 
-@checks("unpublish-retried", "release-unpublishes", seconds=4)
+@checks("unpublish-retried", "release-unpublishes", seconds=9)
 def test_unpublish_keeps_failing(stage: Stage) -> None:
-    """An unpublish fails six times in a row, which is more than some callers try."""
+    """An unpublish fails up to twenty times in a row, which is more than some callers try."""
+    _release_and_keep_failing(stage, "INTERNAL")
+
+
+@checks("unpublish-not-found-retried", seconds=9)
+def test_not_found_lasts(stage: Stage) -> None:
+    """An unpublish is answered NOT_FOUND up to twenty times, though the volume is attached."""
+    _release_and_keep_failing(stage, "NOT_FOUND")
+
+
+def _release_and_keep_failing(stage: Stage, code: str) -> None:
     volume = stage.volume_in_use(FIRST)
-    wait_for_failures = stage.fail(UNPUBLISH, volume, "INTERNAL", times=6)
+    wait_for_failures = stage.keep_failing(UNPUBLISH, volume, code)
     volume.release(FIRST)
     wait_for_failures()
     stage.settle()

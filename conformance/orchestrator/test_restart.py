@@ -1,6 +1,7 @@
 """The controller is killed at each step of an attach and of a detach.
 
-`then` is where the volume is wanted when the controller comes back.
+`then` is where the volume is wanted when the controller comes back. A call that is cut short leaves
+the back end in the other state, so that doing nothing after the restart never passes.
 """
 
 from conformance.orchestrator.stage import FIRST, PUBLISH, SECOND, UNPUBLISH, Stage, Volume
@@ -39,31 +40,53 @@ def test_restart_and_carry_on(stage: Stage) -> None:
     stage.settle()
 
 
-@checks(
-    *_RULES,
-    needs=["restart"],
-    how=["held", "in-doubt"],
-    then=[*_STAYING, "move"],
-    seconds=5,
-)
+@checks(*_RULES, needs=["restart"], how=["held", "fails"], then=[*_STAYING, "move"], seconds=5)
 def test_restart_while_publish(stage: Stage, how: str, then: str) -> None:
-    """The controller is killed while a publish hangs or fails, though it takes effect."""
+    """The controller is killed while a publish hangs or fails."""
     volume = stage.volume()
-    wait_for_publish = stage.disturb(PUBLISH, volume, how)
+    wait_for_publish = stage.disturb(PUBLISH, volume, how, applied=then != "stay")
     volume.use(FIRST)
     wait_for_publish()
     _restart(stage, volume, then)
     stage.settle()
 
 
-@checks(*_RULES, needs=["restart"], how=["held", "in-doubt"], then=_LEAVING, seconds=5)
+@checks(*_RULES, needs=["restart"], how=["held", "fails"], then=_LEAVING, seconds=5)
 def test_restart_while_unpublish(stage: Stage, how: str, then: str) -> None:
-    """The controller is killed while an unpublish hangs or fails, though it takes effect."""
+    """The controller is killed while an unpublish hangs or fails."""
     volume = stage.volume_in_use(FIRST)
-    wait_for_unpublish = stage.disturb(UNPUBLISH, volume, how)
+    wait_for_unpublish = stage.disturb(UNPUBLISH, volume, how, applied=then == "return")
     volume.release(FIRST)
     wait_for_unpublish()
     _restart(stage, volume, then)
+    stage.settle()
+
+
+@checks(*_RULES, needs=["restart"], seconds=8)
+def test_return_after_restart(stage: Stage) -> None:
+    """A new controller sees an unpublish fail, and only then a workload returns to the node."""
+    volume = stage.volume_in_use(FIRST)
+    wait_for_unpublish = stage.disturb(UNPUBLISH, volume, "in-doubt")
+    volume.release(FIRST)
+    wait_for_unpublish()
+    with stage.restart():
+        pass
+    stage.leave_alone(2, until=lambda: volume.on(FIRST).listed.at())
+    volume.use(FIRST)
+    stage.leave_alone(1)
+    stage.settle()
+
+
+@checks(*_RULES, "unpublish-names-node", needs=["restart", "mounts"], seconds=5)
+def test_restart_while_unmount_held(stage: Stage) -> None:
+    """The controller is killed while a node is slow to unmount, which it must still wait for."""
+    volume = stage.volume_in_use(FIRST)
+    wait_for_unmount = stage.hold_unmount(volume)
+    volume.release(FIRST)
+    wait_for_unmount()
+    with stage.restart():
+        pass
+    stage.leave_alone(1.5, until=lambda: volume.on(FIRST).unpublishes)
     stage.settle()
 
 

@@ -48,7 +48,7 @@ def evaluate(
     # Without the proxy a change may be recorded late, and an act then looks unsafe when it is not.
     safety: Iterable[str] = _SAFETY if header.subject.kind == "attacher" and header.proxied else ()
     if header.subject.kind == "orchestrator":
-        safety = ("unpublish-names-node",)
+        safety = ("unpublish-names-node", "publish-after-unpublish")
     elif header.subject.kind in ("driver", "pair"):
         safety = (_DRIVER_SAFETY,)
     if any(isinstance(e, Step) and e.action == Action.SWITCH for e in history.events):

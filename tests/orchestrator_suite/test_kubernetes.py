@@ -40,7 +40,7 @@ def test_a_self_test_finds_the_controller_managers_two_faults(tmp_path):
 
 def test_a_false_node_status_is_the_fault_of_an_attacher_that_lies(tmp_path):
     command = shlex.join([sys.executable, str(Path(__file__).with_name("lying_attacher.py"))])
-    case = "--case=restart-while-publish-in-doubt-stay"
+    case = "--case=restart-while-publish-fails-stay"
     result = cli(tmp_path, "orchestrator", f"--command={command}", case)
     assert result.returncode == 1, result.stdout + result.stderr
     assert blamed(tmp_path / "csi-report")["node-status-true"] == "attacher"

@@ -18,6 +18,7 @@ POD = "kubernetes use1 va1:new pub1 va1:attached list1 mount1"
 POD_STOPPED = f"{POD} release1 unmount1 unlist1"
 DETACHING = f"{POD_STOPPED} va1:deleting"
 REATTACHED = "unpub1 va1:gone va1:new pub1 va1:attached"
+AFTER_NOT_FOUND = ["unpublish-not-found-retried", "publish-after-unpublish"]
 LEFT = ["release-unpublishes"]
 
 # fmt: off
@@ -65,11 +66,14 @@ TABLES = {
         keeps("after the unmount", STOPPED, "unpub1 final"),
         keeps("a new workload has not started", STOPPED, "use1 unpub1 pub1 mount1 final"),
         keeps("a dead node cannot unmount", RUNNING, "dead1 unpub1 final"),
+        keeps("started afresh", RUNNING, "restart unmount1 unpub1 pub1 mount1 final"),
+        keeps("a start is given up", "use1 pub1 unpub1 pub1 mount1 final"),
         keeps("another node", RUNNING, "unpub2 final"),
         keeps("slowly, in order", "unmounting use1 release1 use1 pub1 unpub1 pub1 final"),
         breaks("an empty ID", STOPPED, "dead1 unpub0 final", says="empty `node_id`"),
         breaks("a running workload", RUNNING, "unpub1", says="still had the volume"),
         breaks("before the unmount", RUNNING, "release1 unpub1", says="still had the volume"),
+        breaks("unmounted unasked", RUNNING, "unmount1 unpub1", says="still had the volume"),
         breaks("with no mounts", "unmounting use1 pub1 unpub1", says="still had the volume"),
         breaks("a stale repeat", "unmounting use1 pub1 release1 unpub1 use1 pub1 unpub1",
                says="still had the volume"),
@@ -198,9 +202,9 @@ def test_no_program_is_blamed_behind_hooks():
         ("kubernetes-1.34/return-while-unpublish-in-doubt", {}),
         ("kubernetes-1.34/move-while-unpublish-fails", {"publish-after-unpublish": MANAGER}),
         ("kubernetes-1.25/return-while-unpublish-in-doubt", {"node-status-true": MANAGER}),
-        ("kubernetes-1.21-v1.2.1/move-after-not-found", {"unpublish-not-found-retried": ATTACHER}),
+        ("kubernetes-1.21-v1.2.1/move-after-not-found", dict.fromkeys(AFTER_NOT_FOUND, ATTACHER)),
         ("kubernetes-1.21-v1.2.1/return-while-unlist-fails", {"node-status-true": MANAGER}),
-        ("nomad-1.11.3/move-after-not-found", {"unpublish-not-found-retried": ""}),
+        ("nomad-1.11.3/move-after-not-found", dict.fromkeys(AFTER_NOT_FOUND, "")),
         ("nomad-1.11.3/unpublish-times-out", {}),
     ],
 )

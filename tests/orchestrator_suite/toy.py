@@ -146,7 +146,7 @@ class GivesUp(Correct):
 
     def unpublish(self, volume, node):
         self.attempts += 1
-        if self.attempts <= 6:
+        if self.attempts <= 10:
             super().unpublish(volume, node)
 
 
@@ -158,6 +158,15 @@ class NotFoundIsDetached(Correct):
         except grpc.RpcError as error:
             if error.code() != grpc.StatusCode.NOT_FOUND:
                 raise
+
+
+@breaks("unpublish-not-found-retried", "not-found-lasts")
+class BelievesTenthNotFound(NotFoundIsDetached):
+    attempts = 0
+
+    def unpublish(self, volume, node):
+        self.attempts += 1
+        (NotFoundIsDetached if self.attempts >= 10 else Correct).unpublish(self, volume, node)
 
 
 @breaks("unpublish-names-node", "node-removed-while-unpublish-fails")
@@ -200,6 +209,16 @@ class StoresAfterPublish(Correct):
             super().store(volume, node, record)
 
 
+@breaks("controller-restart-converges", "restart-while-unpublish-held-release")
+class ForgetsDuringUnpublish(Correct):
+    def unpublish(self, volume, node):
+        self.store(volume, node, "")
+        try:
+            super().unpublish(volume, node)
+        finally:
+            self.store(volume, node, "leaving")
+
+
 @breaks("publish-after-unpublish", "move-while-unpublish-fails")
 class PublishesEagerly(Correct):
     def leave(self, volume, node):
@@ -213,8 +232,9 @@ class PublishesEagerly(Correct):
 
 @breaks("dead-node-unpublished", "node-dies-in-use")
 class WaitsForDeadNode(Correct):
-    def must_leave(self, volume, node):
-        return not self.dead(node) and super().must_leave(volume, node)
+    def leave(self, volume, node):
+        self.unmount(volume, node)
+        super().leave(volume, node)
 
 
 if __name__ == "__main__":

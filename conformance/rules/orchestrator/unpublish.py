@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from conformance.history.calls import NEVER, Exchange
 from conformance.history.events import UNPUBLISH
+from conformance.history.steps import Action
 from conformance.rules.core import Finding, Kept, Unproven
 from conformance.rules.orchestrator import blame
 from conformance.rules.orchestrator.blame import ATTACHER, Blame, broken
@@ -87,15 +88,19 @@ def unpublish_names_node(view: Placements) -> Iterator[Finding]:
 
 def _running(view: Placements, placement: Placement, at: int) -> list[int]:
     """The events that show a workload to have the volume."""
-    if view.shows_mounts or placement.mounts:
-        return placement.mounted(at)
-    # With no mounts to go by, an unpublish may be the late result of an earlier release.
+    if mounted := placement.mounted(at):
+        return mounted
     publish = placement.confirmed(at)
     if not publish or not placement.wanted(at) or publish.start < placement.wish.since(at):
         return []
     done = max((x.start for x in placement.unpublishes if x.ok and x.end < at), default=-1)
-    pending = any(done < release < at for release in placement.wish.set_to(False))
-    return [] if pending else [publish.start]
+    if any(done < release < at for release in placement.wish.set_to(False)):
+        return []  # The unpublish may be the late result of that release.
+    if not (view.shows_mounts or placement.mounts):
+        return [publish.start]
+    # Unmounting first is no excuse, but a new controller may start the workload afresh.
+    since = max([publish.end, *(i for i in view.marked(Action.RESTART) if i < at)])
+    return [i for mount in placement.mounts.values() for i in mount.set_to(True) if since < i < at]
 
 
 @REGISTRY.rule(
