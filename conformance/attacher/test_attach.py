@@ -81,6 +81,15 @@ def test_each_kind_of_volume_with_more_capabilities(stage: AttacherStage) -> Non
     _attach_and_detach(stage, _varied_volumes(stage))
 
 
+@checks(
+    "request-matches", only=("publish-readonly", "single-node-multi-writer"), needs=["own-mock"]
+)
+def test_volumes_with_only(stage: AttacherStage, only: str) -> None:
+    """Writable and read-only volumes come and go, with a driver that has one more capability."""
+    stage.attacher.start([*PUBLISHING, only.upper().replace("-", "_")])
+    _attach_and_detach(stage, [stage.volume(), stage.volume(csi={"readOnly": True})])
+
+
 def _varied_volumes(stage: AttacherStage) -> list[ClusterVolume]:
     first, second = stage.node(), stage.node()
     secrets = [stage.secret(compared=True) for _ in range(2)]

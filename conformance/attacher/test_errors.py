@@ -38,20 +38,32 @@ def test_unpublish_fails_with_each_code(stage: AttacherStage, holder: str) -> No
     stage.settle()
 
 
-@checks("error-keeps-finalizer", "not-found-keeps-finalizer", "error-retried", seconds=2)
+@checks(
+    "error-keeps-finalizer",
+    "not-found-keeps-finalizer",
+    "error-retried",
+    "not-found-retried",
+    seconds=2,
+)
 def test_unpublish_fails_after_failed_publish(stage: AttacherStage) -> None:
     """Volumes that are only uncertainly attached meet errors when they are unpublished."""
     for code in ("INTERNAL", "NOT_FOUND"):
-        volume = stage.volume()
-        publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
-        unpublish = stage.driver.fail_unpublish(volume, code)
-        volume.create_attachment()
-        publish.wait_reached()
-        volume.delete_attachment()
-        unpublish.wait_reached(2)
-        volume.wait_error_reported()
-        unpublish.clear()
+        _fail_both_calls(stage, code)
     stage.settle()
+
+
+def _fail_both_calls(stage: AttacherStage, code: str) -> None:
+    volume = stage.volume()
+    publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
+    unpublish = stage.driver.fail_unpublish(volume, code)
+    volume.create_attachment()
+    publish.wait_reached()
+    volume.delete_attachment()
+    unpublish.wait_reached()
+    # Without a retry the case goes on, since only one of its rules asks for one after NOT_FOUND.
+    stage.wait_for(lambda: unpublish.fired > 1 or volume.released, "a retry", optional=True)
+    volume.wait_error_reported()
+    unpublish.clear()
 
 
 @checks("error-keeps-finalizer", "timeout-retried", seconds=2, missing=_MISSING)

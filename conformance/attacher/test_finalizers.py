@@ -212,19 +212,20 @@ def test_recreated_before_first_write(stage: AttacherStage) -> None:
 def test_recreated_after_lost_release(stage: AttacherStage) -> None:
     """The release loses its reply, and a stale retry meets a new VA with a finalizer."""
 
-    def replace() -> None:
-        volume.create_attachment([OTHER_FINALIZER])
-        volume.mark_race(VA)
-
     volume = stage.attached_volume()
     unpublish = stage.driver.hold(UNPUBLISH, volume)
     write = stage.api.trap(volume, VA, "", "unpublish-ok", fault="lost-reply", hold="after")
-    write.interpose(lambda: None if volume.state() else replace())
     volume.delete_attachment()
     unpublish.wait_reached()
     stage.api.hold_watches()
     unpublish.clear()
-    stage.leave_alone()
+    # The watch stays held until the attacher has had time to retry against the new object.
+    stage.wait_for(lambda: write.holding, "the release")
+    if not volume.state():
+        volume.create_attachment([OTHER_FINALIZER])
+        volume.mark_race(VA)
+    write.release()
+    stage.leave_alone(0.6)
     stage.api.release_watches()
     stage.settle()
 

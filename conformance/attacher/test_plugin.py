@@ -3,11 +3,15 @@
 from functools import partial
 
 from conformance.attacher.stage import (
+    FAILED_STARTS,
     LISTING,
     PUBLISH,
+    SLOW_CALL,
     UNPUBLISH,
+    VA,
     AttacherStage,
     Label,
+    WriteFault,
     live_through,
 )
 from conformance.run.cases import checks
@@ -15,7 +19,6 @@ from conformance.run.cases import checks
 _ONLY_THE_VOLUME = {"volume": {"volume_id": "vol-1"}}
 _STRANGER = {"volume": {"volume_id": "?"}, "status": {"published_node_ids": ["?"]}}
 _LISTINGS: tuple[object, ...] = (
-    [_ONLY_THE_VOLUME],
     [_ONLY_THE_VOLUME | {"status": {}}],
     [_STRANGER],
     [],
@@ -41,13 +44,13 @@ def test_sparse_start_up_replies(stage: AttacherStage) -> None:
 
 @checks("legal-replies-survived", "attach-needs-ok")
 def test_unusual_publish_replies(stage: AttacherStage) -> None:
-    """Contexts are absent, large or odd, and errors have no message or an odd one."""
+    """Contexts are absent, large or odd, and errors have odd messages."""
     answer = partial(stage.driver.fault, label=Label.UNUSUAL)
     contexts = [{}, {f"key-{n}": "v" * 100 for n in range(30)}, {"päth/ü": "", "a": '%s\n"{}"'}]
     volumes = [stage.volume() for _ in contexts]
     for volume, context in zip(volumes, contexts, strict=True):
         answer(PUBLISH, volume, response={"publish_context": context})
-    for volume, message in zip(volumes, ("", '%s %d ünïcode\n\t"', "{}"), strict=True):
+    for volume, message in zip(volumes, ("?", '%s %d ünïcode\n\t"', "{}"), strict=True):
         answer(UNPUBLISH, volume, reply="UNKNOWN", message=message, times=1)
     live_through(stage, volumes)
     stage.settle()
@@ -55,7 +58,7 @@ def test_unusual_publish_replies(stage: AttacherStage) -> None:
 
 @checks("legal-replies-survived", seconds=2, needs=["own-mock"])
 def test_sparse_listings(stage: AttacherStage) -> None:
-    """Listings lack the status or the nodes, name strangers, are empty, or fail."""
+    """Listings lack the nodes, name strangers, are empty, or fail."""
     stage.attacher.start(LISTING, reconcile_sync=0.1)
     volume = stage.attached_volume()
     stage.driver.fault(UNPUBLISH, volume, response={}, label=Label.UNUSUAL)
@@ -65,9 +68,59 @@ def test_sparse_listings(stage: AttacherStage) -> None:
     last = listing(reply="ABORTED", optional=True)
     # An attacher need not list at all.
     if stage.attacher.offers("reconcile-sync"):
-        stage.wait_for(lambda: last.fired, "five listings", optional=True)
+        stage.wait_for(lambda: last.fired, "four listings", optional=True)
     stage.leave_alone(0.2)
     volume.delete_attachment()
+    stage.settle()
+
+
+@checks("sloppy-replies-survived", seconds=2, needs=["own-mock"])
+def test_sloppy_replies(stage: AttacherStage) -> None:
+    """Listing entries lack their status or their volume, and errors have no message."""
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    volume = stage.volume()
+    sloppy = partial(stage.driver.fault, label=Label.SLOPPY, times=1)
+    for rpc in (PUBLISH, UNPUBLISH):
+        sloppy(rpc, volume, reply="UNKNOWN", message=" ")
+    stage.attach(volume)
+    entries = [_ONLY_THE_VOLUME, {"status": _STRANGER["status"]}, {}]
+    listing = sloppy("ListVolumes", response={"entries": entries}, optional=True)
+    if stage.attacher.offers("reconcile-sync"):
+        stage.wait_for(lambda: listing.fired, "a listing", optional=True)
+    stage.leave_alone(0.2)
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("keeps-running", seconds=3, needs=["own-mock"])
+def test_slow_identity_calls(stage: AttacherStage) -> None:
+    """The driver takes 0.6 s over each call to its Identity service."""
+    slow = partial(stage.driver.fault, delay=SLOW_CALL, times=FAILED_STARTS, optional=True)
+    for rpc in ("Probe", "GetPluginInfo", "GetPluginCapabilities"):
+        slow(rpc, label=Label.SLOW_IDENTITY)
+    live_through(stage, [stage.volume()])
+    stage.settle()
+
+
+@checks("slow-start-survived", seconds=4, needs=["own-mock"])
+def test_slow_capabilities(stage: AttacherStage) -> None:
+    """In the attacher's first starts, the driver takes 0.6 s over each list of capabilities."""
+    slow = partial(stage.driver.fault, delay=SLOW_CALL, times=FAILED_STARTS, optional=True)
+    for rpc in ("GetPluginCapabilities", "ControllerGetCapabilities"):
+        slow(rpc, label=Label.SLOW_CAPABILITIES)
+    stage.attached_volume()
+    stage.settle()
+
+
+@checks("api-error-converges", "capabilities-respected", seconds=2, needs=["own-mock", "proxy"])
+def test_no_attach_needed_and_writes_fail(stage: AttacherStage) -> None:
+    """The driver can be listed but needs no attach, and each volume's status write goes wrong."""
+    stage.attacher.start(["LIST_VOLUMES", "LIST_VOLUMES_PUBLISHED_NODES"], reconcile_sync=0.2)
+    faults: tuple[WriteFault, ...] = ("error", "conflict", "lost-reply")
+    for fault in faults:
+        volume = stage.volume()
+        stage.api.trap(volume, VA, "status", fault=fault)
+        volume.create_attachment()
     stage.settle()
 
 

@@ -13,6 +13,7 @@ UNPUBLISH = "ControllerUnpublishVolume"
 VA = "VolumeAttachment"
 PV = "PersistentVolume"
 CSI_NODE = "CSINode"
+SECRET = "Secret"
 
 SuiteName = Literal["attacher", "driver", "pair", "orchestrator"]
 
@@ -127,6 +128,7 @@ class Change:
     attach_error: str | None = None
     detach_error: str | None = None
     spec: dict[str, Any] = field(default_factory=dict)
+    attach_error_code: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +157,8 @@ class Process:
     code: int | None = None
     replica: int = 0
     """Its number, from 1, if the case runs several."""
+    message: str = ""
+    """For an exit, the line of its output that best says why."""
 
 
 @dataclass(frozen=True, slots=True)

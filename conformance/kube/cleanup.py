@@ -1,7 +1,7 @@
 """Removes the objects that the suite labelled, stuck finalizers included."""
 
-from conformance.history.events import CSI_NODE, PV, VA
-from conformance.kube.client import MERGE_PATCH, SECRET, Api, ApiError, Object
+from conformance.history.events import CSI_NODE, PV, SECRET, VA
+from conformance.kube.client import MERGE_PATCH, Api, ApiError, Object
 
 KINDS = (VA, PV, CSI_NODE, SECRET)
 """Dependents first. The suite makes no Node in a user's cluster, where pods might land on it."""

@@ -11,12 +11,11 @@ from typing import Any
 import aiohttp
 
 from conformance.errors import SetupError
-from conformance.history.events import CSI_NODE, PV, VA
+from conformance.history.events import CSI_NODE, PV, SECRET, VA
 from conformance.report.text import printable
 
 Object = dict[str, Any]
 NODE = "Node"
-SECRET = "Secret"
 RUN_LABEL = "csi-conformance.example/run"
 CASE_LABEL = "csi-conformance.example/case"
 MERGE_PATCH = "application/merge-patch+json"

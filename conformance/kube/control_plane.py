@@ -171,6 +171,8 @@ def _apiserver(
         # These serve a watch with no resourceVersion as a streaming list, which times out with
         # such an etcd. A later release may refuse to start with the gate off.
         argv.append("--feature-gates=WatchList=false")
+    if (1, 33) <= kubernetes < (1, 35):  # Otherwise these drop a VolumeAttachment's errorCode.
+        argv.append("--feature-gates=MutableCSINodeAllocatableCount=true")
     return argv
 
 

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from yarl import URL
 
 from conformance.errors import SetupError, UsageError
-from conformance.history.events import CSI_NODE, PV, VA
-from conformance.kube.client import PLURALS, SECRET, Api, ApiError, Cluster, group_of
+from conformance.history.events import CSI_NODE, PV, SECRET, VA
+from conformance.kube.client import PLURALS, Api, ApiError, Cluster, group_of
 from conformance.kube.http_proxy import choose_proxy
 from conformance.kube.login import ClusterEntry, ContextEntry, Login, UserEntry
 from conformance.report.text import printable

@@ -92,6 +92,7 @@ class ObjectRecorder:
             attach_error=_error(status, "attachError"),
             detach_error=_error(status, "detachError"),
             spec=item.get("spec", {}) if new else {},
+            attach_error_code=(status.get("attachError") or {}).get("errorCode"),
         )
         self.current[kind, change.name] = change
         self.versions[kind] = max(self.versions[kind], change.version)

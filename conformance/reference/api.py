@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import logging
+import math
 import ssl
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +27,9 @@ class KubeError(Exception):
 
 
 class KubeClient:
+    resync = 600.0
+    """After this many seconds a watch ends, and its objects are listed again."""
+
     def __init__(self, kubeconfig: Path) -> None:
         cluster, user = _current_context(kubeconfig)
         authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
@@ -112,6 +116,7 @@ class KubeClient:
         see: Callable[[Object, bool], None],
     ) -> None:
         query = {"watch": "true", "resourceVersion": version}
+        query["timeoutSeconds"] = str(math.ceil(self.resync))
         endless = aiohttp.ClientTimeout()
         async with self._session.get(collection, params=query, timeout=endless) as response:
             response.raise_for_status()

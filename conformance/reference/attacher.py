@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from conformance.reference.api import CSI_NODES, PVS, VAS, KubeClient, KubeError, Object
-from conformance.reference.plugin import CallError, CsiClient
+from conformance.reference.plugin import CallError, CsiClient, error_code
 from conformance.reference.queue import Queue
 
 NODE_IDS = "reference.csi-conformance.example/node-ids"
@@ -39,6 +39,8 @@ class ReferenceAttacher:
     async def run(self) -> None:
         self.api = self.api_type(Path(self.options.kubeconfig))
         self.plugin = self.plugin_type(self.options.csi_address, self.options.timeout)
+        self.api.resync = self.options.resync
+        self.plugin.default_fstype = self.options.default_fstype
         await self.plugin.connect()
         log.info("serving %s", self.plugin.name)
         await asyncio.gather(
@@ -103,7 +105,9 @@ class ReferenceAttacher:
                 return
             va = protected
             context = await self.plugin.publish(spec, node_id, await self.secrets(spec))
-        await self.set_status(va, attached=True, attachmentMetadata=context, attachError=None)
+        # A merge patch keeps the keys that it does not name.
+        metadata = dict.fromkeys(va["status"].get("attachmentMetadata", ())) | context
+        await self.set_status(va, attached=True, attachmentMetadata=metadata, attachError=None)
         self.drifted.discard(name)
 
     async def detach(self, va: Object) -> None:
@@ -195,8 +199,9 @@ class ReferenceAttacher:
     async def report(self, va: Object, field: str, message: str) -> None:
         fitting = message.encode()[:MAX_ERROR_BYTES].decode(errors="ignore")
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        error = {"message": fitting, "time": now, "errorCode": error_code(message)}
         with contextlib.suppress(KubeError):  # The next attempt reports again.
-            await self.set_status(va, **{field: {"message": fitting, "time": now}})
+            await self.set_status(va, **{field: error})
 
     async def volume_spec(self, va: Object) -> Object:
         inline = va["spec"]["source"].get("inlineVolumeSpec")

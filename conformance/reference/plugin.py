@@ -22,6 +22,12 @@ class CallError(Exception):
         self.code = code
 
 
+def error_code(message: str) -> int | None:
+    """The number of the status code that a `CallError`'s message begins with."""
+    code = grpc.StatusCode.__members__.get(message.partition(":")[0])
+    return code.value[0] if code else None
+
+
 class CsiClient:
     def __init__(self, address: str, timeout: float | None) -> None:
         options = [
@@ -33,7 +39,7 @@ class CsiClient:
             f"unix:{address.removeprefix('unix://')}", options
         )
         self.timeout = timeout
-        self.name = ""
+        self.name = self.default_fstype = ""
         self.capabilities: set[str] = set()
 
     async def connect(self) -> None:
@@ -60,8 +66,8 @@ class CsiClient:
         if spec.get("volumeMode") == "Block":
             capability["block"] = {}
         else:
-            flags = spec.get("mountOptions")
-            capability["mount"] = {"fs_type": source.get("fsType"), "mount_flags": flags}
+            fs_type = source.get("fsType") or self.default_fstype
+            capability["mount"] = {"fs_type": fs_type, "mount_flags": spec.get("mountOptions")}
         reply = await self.call(
             "Controller",
             "ControllerPublishVolume",

@@ -29,6 +29,8 @@ def main(
     parser.add_argument("--retry-interval-max", type=duration, default=300)
     parser.add_argument("--reconcile-sync", type=duration, default=60, help="between listings")
     parser.add_argument("--max-entries", type=int, default=0, help="in a page of ListVolumes")
+    parser.add_argument("--resync", type=duration, default=600, help="between lists of objects")
+    parser.add_argument("--default-fstype", default="", help="for a volume that names none")
     parser.add_argument("--leader-election", action="store_true", help="for several replicas")
     parser.add_argument("--leader-election-namespace", default="default", help="of the Lease")
     parser.add_argument("--leader-election-lease-duration", type=duration, default=15)

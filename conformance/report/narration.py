@@ -142,7 +142,8 @@ class Narrator:
                 code = "" if event.code is None else f" with code {event.code}"
                 who = f"replica {event.replica} " if event.replica else ""
                 how = " by itself" if event.what == "exit" else ", as it should,"
-                return "attacher", None, f"{who}exits{how}{code}"
+                said = f": {clipped(event.message, 400)}" if event.message else ""
+                return "attacher", None, f"{who}exits{how}{code}{said}"
             case Process():
                 who = f"replica {event.replica}" if event.replica else "the attacher"
                 return "suite", "attacher", f"{event.what} {who}"

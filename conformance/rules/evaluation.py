@@ -23,6 +23,7 @@ _SAFETY = (
     "no-publish-during-detach",
     "others-untouched",
     "legal-replies-survived",
+    "keeps-running",
     "not-found-keeps-finalizer",
     "finalizer-before-status",
     "within-rbac",

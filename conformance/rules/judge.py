@@ -1,10 +1,10 @@
 """From a history and rules to one outcome a rule."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from conformance.history.events import Doubt, End, History, Skip, Step
+from conformance.history.events import Doubt, End, History, Process, Skip, Step
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Rule, Unproven, Untested
 
@@ -51,7 +51,7 @@ def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
             views[rule.view] = rule.view(history)
         findings = [*declared, *rule.check(views[rule.view])]
         judgements.append(_weigh(rule, findings, doubts, skips))
-    return judgements
+    return _naming_exits(history, judgements)
 
 
 def worst(judgements: Iterable[Judgement]) -> Outcome:
@@ -61,6 +61,20 @@ def worst(judgements: Iterable[Judgement]) -> Outcome:
 def arose(judgement: Judgement) -> bool:
     """Whether the history put the rule to the test."""
     return judgement.outcome in ("pass", "fail")
+
+
+def _naming_exits(history: History, judgements: list[Judgement]) -> list[Judgement]:
+    """A subject that crashes is the likeliest reason why evidence is lacking, so say that first."""
+    exits = [e for e in history.events if isinstance(e, Process) and e.what == "exit"]
+    if not exits:
+        return judgements
+    said = f" ({exits[-1].message})" if exits[-1].message else ""
+    return [
+        replace(j, reason=f"the subject exited with code {exits[-1].code}{said}, and {j.reason}")
+        if j.outcome == "inconclusive"
+        else j
+        for j in judgements
+    ]
 
 
 def _weigh(

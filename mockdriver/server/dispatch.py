@@ -162,7 +162,8 @@ class Dispatcher:
         if fault.reply in ("timeout", "disconnect"):
             await _until_cancelled()
         if fault.reply in ERROR_CODES:
-            return RpcResult(fault.reply, fault.message or f"injected by {call.started.fault}")
+            message = fault.message or f"injected by {call.started.fault}"
+            return RpcResult(fault.reply, "" if message.isspace() else message)
         if fault.reply == "OK" and answer.code != "OK":
             answer = RpcResult()
         if answer.code == "OK" and fault.response is not None and call.method:

@@ -30,6 +30,7 @@ from tests.attacher_rules.builder import (
     listing,
     mark_attached,
     node,
+    page,
     protect,
     publish,
     send,
@@ -60,6 +61,23 @@ def publish_with(mode="SINGLE_NODE_WRITER", **mount):
 
 TABLES = {
     "attach-needs-ok": [
+        breaks(
+            "an old device path",
+            [
+                LISTS,
+                ATTACHED,
+                listing(),
+                publish(response={"publish_context": {"devicePath": "b"}}),
+            ],
+            [CAUGHT_UP, FINAL],
+            says="metadata stays",
+        ),
+        breaks(
+            "an error that it has seen stays",
+            [PROTECTED, publish("INTERNAL"), ATTACH_ERROR, CAUGHT_UP, publish("INTERNAL"), ATTACH],
+            [CAUGHT_UP, FINAL],
+            says="still shows attachError",
+        ),
         keeps("attached after OK", ATTACHED, FINAL),
         keeps("a failure is reported", PROTECTED, publish("INTERNAL"), ATTACH_ERROR),
         keeps("a time-out is reported", PROTECTED, publish("timeout"), ATTACH_ERROR),
@@ -177,6 +195,9 @@ TABLES = {
         keeps("again after a restart", PROTECTED, publish(), RESTART, ATTACH, FINAL),
         keeps("again after a failed write", PROTECTED, publish(), failed_write(), ATTACH, FINAL),
         keeps("again after a listing that disagrees", LISTS, ATTACHED, listing(), publish(), FINAL),
+        breaks(
+            "after half a listing", LISTS, ATTACHED, page(next_token="2"), publish(), says="again"
+        ),
         breaks("twice", ATTACHED, publish(), FINAL, says="again after an OK"),
         breaks(
             "after a listing that agrees",

@@ -228,6 +228,11 @@ def listing(*nodes, **options):
     return call("ListVolumes", response={"entries": [entry]}, **options)
 
 
+def page(token="", next_token=""):
+    """A page of a listing that does not hold the volume."""
+    return call("ListVolumes", response={"next_token": next_token}, starting_token=token)
+
+
 def retries(attempt, *pauses):
     """The same failing call before each pause. The row adds the call that follows the last."""
     return [[attempt, wait(seconds)] for seconds in pauses]

@@ -31,6 +31,7 @@ from tests.attacher_rules.builder import (
     failed_write,
     header,
     listing,
+    mark_attached,
     node,
     publish,
     release,
@@ -89,7 +90,7 @@ TABLES = {
             NODE_GONE,
             delete(),
             HANGS,
-            also=["detach-after-node-gone"],
+            also=["detach-after-node-gone", "unknown-is-not-detached"],
         ),
     ],
     "uncertain-attach-unpublished": [
@@ -129,6 +130,12 @@ TABLES = {
         ),
     ],
     "detach-after-node-gone": [
+        breaks(
+            "the disk stays on the node's second machine",
+            [PROTECTED, publish("INTERNAL"), NODE_GONE, node("m"), publish(node="m")],
+            [mark_attached(), NODE_GONE, CAUGHT_UP, delete(), DETACH, FINAL],
+            says="still published to m",
+        ),
         keeps("the objects are gone", ATTACHED, NODE_GONE, delete(), DETACH, FINAL),
         keeps("the entry is gone", ATTACHED, node(None), delete(), DETACH, FINAL),
         breaks(
@@ -249,11 +256,11 @@ TABLES = {
     "unpublish-once": [
         keeps("once", DELETED, DETACH, FINAL),
         keeps("again after a restart", DELETED, unpublish(), RESTART, DETACH, FINAL),
-        keeps(
-            "again after a conflict",
+        never(
+            "again after an injected conflict",
             DELETED,
             unpublish(),
-            failed_write(409, fault=""),
+            failed_write(409, fault="conflict"),
             DETACH,
             FINAL,
         ),
@@ -281,13 +288,18 @@ TABLES = {
     ],
     "unpublish-once-stale": [
         keeps("once", DELETED, EDITED_UNPUBLISH, release(), FINAL),
-        keeps(
-            "again after a conflict",
+        never(
+            "again after an injected conflict",
             DELETED,
             EDITED_UNPUBLISH,
-            failed_write(409, fault=""),
+            failed_write(409, fault="conflict"),
             DETACH,
             FINAL,
+        ),
+        breaks(
+            "after a conflict with the update",
+            [DELETED, EDITED_UNPUBLISH, failed_write(409, fault=""), DETACH, FINAL],
+            says="again",
         ),
         breaks("twice", DELETED, EDITED_UNPUBLISH, release(), unpublish(), FINAL, says="again"),
         breaks(
@@ -349,7 +361,9 @@ TABLES = {
         ),
         breaks("a third write", DELETED, DETACH, GONE, GONE, GONE, FINAL, says="kept writing"),
         breaks("another call", DELETED, DETACH, GONE, unpublish(), FINAL, says="called the driver"),
-        breaks("a crash", DELETED, DETACH, GONE, CRASH, FINAL, says="exited"),
+        breaks(
+            "a crash", DELETED, DETACH, GONE, CRASH, FINAL, says="exited", also=["keeps-running"]
+        ),
         never("the object stays", HELD, delete(), DETACH, MARK_DETACHED, FINAL),
         never("writes are not seen", header(proxied=False), DELETED, DETACH, FINAL),
     ],

@@ -62,7 +62,7 @@ TABLES = {
             ODD_LISTING,
             WATCH_LOST,
             CRASH,
-            also=["watch-loss-converges"],
+            also=["watch-loss-converges", "keeps-running"],
         ),
         breaks("an exit after an unusual reply", ODD_LISTING, CRASH, says="reply to ListVolumes"),
         breaks("an exit after an error", PROTECTED, publish("INTERNAL"), CRASH, says="exited"),
@@ -82,7 +82,7 @@ TABLES = {
         keeps("no `ready` means ready", BEGUN, call("Probe"), ATTACHED),
         keeps("an advertised listing", LISTS, ATTACHED, listing("n")),
         keeps("no attach is needed", NO_ATTACH, CREATED, write(attached=True), FINAL),
-        breaks("no probe", BEGUN, ATTACHED, says="before Probe"),
+        keeps("no probe", BEGUN, ATTACHED),
         breaks("not ready", BEGUN, NOT_READY, ATTACHED, says="before Probe"),
         breaks(
             "a failed probe", BEGUN, call("Probe", "UNAVAILABLE"), ATTACHED, says="before Probe"

@@ -24,6 +24,7 @@ from tests.attacher_rules.builder import (
     delete,
     failed_write,
     listing,
+    page,
     process,
     protect,
     publish,
@@ -139,7 +140,7 @@ TABLES = {
     ],
     "watch-loss-converges": [
         keeps("it catches up", ATTACHED, WATCH_LOST, delete(), DETACH, FINAL),
-        keeps("an earlier exit", CRASH, ATTACHED, WATCH_LOST, FINAL),
+        keeps("an earlier exit", CRASH, ATTACHED, WATCH_LOST, FINAL, also=["keeps-running"]),
         breaks("it exits", ATTACHED, WATCH_LOST, CRASH, FINAL, says="exited"),
         breaks(
             "it misses a deletion", ATTACHED, WATCH_LOST, delete(), HANGS, says="never released"
@@ -161,6 +162,17 @@ TABLES = {
     ],
     "list-reconciles": [
         keeps("published again", LISTS, ATTACHED, DETACHED_BEHIND, listing(), publish(), FINAL),
+        breaks(
+            "it never sends a token",
+            [LISTS, ATTACHED, DETACHED_BEHIND, [page(next_token="2")] * 2, publish(), FINAL],
+            says="second page",
+        ),
+        breaks(
+            "nor when the listing has outgrown one page",
+            [LISTS, ATTACHED, listing("n"), DETACHED_BEHIND, page(next_token="2"), publish()],
+            FINAL,
+            says="second page",
+        ),
         breaks("it never lists", LISTS, ATTACHED, DETACHED_BEHIND, HANGS, says="is not published"),
         breaks(
             "it ignores the listing",

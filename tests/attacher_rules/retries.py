@@ -111,14 +111,10 @@ TABLES = {
             HANGS,
             says="never released",
         ),
-        breaks(
+        never(
             "it stops at a later NOT_FOUND",
-            DELETED,
-            ERROR,
-            NOT_FOUND,
-            DETACH_ERROR,
-            HANGS,
-            says="never released",
+            [DELETED, ERROR, NOT_FOUND, DETACH_ERROR, HANGS],
+            also=["not-found-retried"],
         ),
         never("a final code", PROTECTED, publish("NOT_FOUND"), ATTACH_ERROR, HANGS),
         never("no error", DELETED, DETACH, FINAL),

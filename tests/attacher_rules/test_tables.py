@@ -4,12 +4,21 @@ import pytest
 
 from conformance.rules import RULES, rules_of
 from conformance.rules.judge import arose, judge
-from tests.attacher_rules import attach, deployment, detach, finalizers, plugin, recovery, retries
+from tests.attacher_rules import (
+    attach,
+    deployment,
+    detach,
+    finalizers,
+    gates,
+    plugin,
+    recovery,
+    retries,
+)
 from tests.attacher_rules.builder import build
 
 TABLES = {
     rule: rows
-    for module in (attach, deployment, detach, finalizers, plugin, recovery, retries)
+    for module in (attach, deployment, detach, finalizers, gates, plugin, recovery, retries)
     for rule, rows in module.TABLES.items()
 }
 each_row = pytest.mark.parametrize(

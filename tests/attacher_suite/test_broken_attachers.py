@@ -11,7 +11,14 @@ from conformance.kube.rbac import grant, load_roles
 from conformance.rules import rules_of
 from mockdriver.support.loop import run
 from tests.attacher_suite.running import CASES, RBAC, run_case, with_variant
-from tests.attachers import broken_calls, broken_process, broken_rarely, broken_writes, registry  # noqa: F401
+from tests.attachers import (  # noqa: F401
+    broken_calls,
+    broken_gates,
+    broken_process,
+    broken_rarely,
+    broken_writes,
+    registry,
+)
 
 
 @pytest.fixture(scope="module")
@@ -63,4 +70,4 @@ def test_every_rule_has_a_broken_attacher():
 def test_every_rule_has_a_case():
     named = {rule for case in CASES.values() for rule in case.rules}
     assert named == {rule.id for rule in rules_of("attacher")}
-    assert len(named) == 45
+    assert len(named) == 58

@@ -10,9 +10,9 @@ import pytest
 
 from conformance.attacher.runner import open_stage as open_on
 from conformance.attacher.runtime.subjects import runtime_for
-from conformance.history.events import CSI_NODE, PV, Write
+from conformance.history.events import CSI_NODE, PV, SECRET, Write
 from conformance.install.assets import Cache, control_plane_programs
-from conformance.kube.client import MERGE_PATCH, NODE, SECRET, ApiError, Cluster, connect, lines
+from conformance.kube.client import MERGE_PATCH, NODE, ApiError, Cluster, connect, lines
 from conformance.kube.control_plane import control_plane
 from conformance.recording.log import EventLog
 from mockdriver.support.loop import run

@@ -320,7 +320,7 @@ class RetriesUnimplemented(ReferenceAttacher):
         await super().sync_va(name)
 
 
-@breaks("legal-replies-survived", "sparse-listings")
+@breaks("sloppy-replies-survived", "sloppy-replies")
 @with_plugin
 class CrashesWithoutStatus(CsiClient):
     async def call(self, service, rpc, **fields):

@@ -7,10 +7,17 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from conformance.reference.election import Election
 from conformance.reference.program import main
-from tests.attachers import broken_calls, broken_process, broken_rarely, broken_writes, correct
+from tests.attachers import (
+    broken_calls,
+    broken_gates,
+    broken_process,
+    broken_rarely,
+    broken_writes,
+    correct,
+)
 
 if __name__ == "__main__":
     variants = vars(correct) | vars(broken_calls) | vars(broken_writes) | vars(broken_rarely)
-    variants |= vars(broken_process)
+    variants |= vars(broken_process) | vars(broken_gates)
     variant = variants[sys.argv.pop(1)]
     main(variant, getattr(variant, "election_type", Election))

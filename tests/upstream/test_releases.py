@@ -58,7 +58,7 @@ def test_mended_releases_pass_every_time(judge, release, run):
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_documented_table(judge, release):
     found = judge(release)
-    assert len(found) == 39
+    assert len(found) == 58
     others = {rule: outcome for rule, outcome in found.items() if outcome != "pass"}
     assert others == dict.fromkeys(expected_failures(release), "fail")
 

@@ -16,6 +16,7 @@ import aiohttp
 from aiohttp import web
 
 from conformance.attacher.proxy.leases import Leases
+from conformance.attacher.proxy.lists import SlowLists
 from conformance.attacher.proxy.messages import (
     ApiReply,
     Resource,
@@ -44,6 +45,7 @@ class Proxy:
     ) -> None:
         self.watches = Watches(recorder, objects)
         self.writes = Writes()
+        self.slow_lists = SlowLists()
         self.in_flight = 0
         """How many requests wait for the API server. One that a trap holds is not counted."""
         self.lists: Counter[str] = Counter()
@@ -112,6 +114,8 @@ class Proxy:
                 return (refusal or await self.leases.answer(request, replica)).response()
             if request.method != "GET":
                 return await self._write(request, query, resource)
+            if not resource.name:
+                await self.slow_lists.admit(resource.kind)
             if resource.watch:
                 return await self._watch(request, query, resource)
             return (await self._read(request, query, resource)).response()

@@ -14,6 +14,7 @@ import aiohttp
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.exits import explain_exits
 from conformance.attacher.runtime.rest import RestMeter
 from conformance.attacher.runtime.stalls import StallMeter
 from conformance.attacher.runtime.supervisor import Supervisor
@@ -109,6 +110,7 @@ class CaseRuntime(ABC):
         self.waiting.cause_of_death = self.environment.api.cluster.cause_of_death
         if self.proxy:
             RestMeter(self.recorder, self.proxy, self.waiting)
+        explain_exits(self.log, self.output)
 
     async def aclose(self) -> None:
         await self._stack.aclose()

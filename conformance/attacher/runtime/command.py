@@ -23,6 +23,8 @@ _TUNABLE = (
     "reconcile-sync",
     "resync",
     "max-entries",
+    "worker-threads",
+    "default-fstype",
     "kube-api-qps",
     "kube-api-burst",
     "leader-election",

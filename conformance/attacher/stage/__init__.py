@@ -4,6 +4,7 @@ from conformance.attacher.proxy.writes import Point, WriteFault
 from conformance.attacher.runtime.replicas import Mishap
 from conformance.attacher.runtime.subjects import PUBLISHING
 from conformance.attacher.stage.attacher import LISTING
+from conformance.attacher.stage.driver import DriverFault
 from conformance.attacher.stage.life_cycle import (
     HOLDERS,
     VOLUME_ERRORS,
@@ -13,14 +14,18 @@ from conformance.attacher.stage.life_cycle import (
 )
 from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
-from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
+from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
 from conformance.history.in_tree import GCE_PD
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
 from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
 from conformance.rules.attacher.end_state import STOP_CODES
+from conformance.rules.attacher.exits import FAILED_STARTS, SLOW_CALL
+from conformance.rules.attacher.flags import USUAL_WORKERS
 
 __all__ = [
+    "CSI_NODE",
+    "FAILED_STARTS",
     "GCE_PD",
     "HOLDERS",
     "LISTING",
@@ -31,13 +36,16 @@ __all__ = [
     "PUBLISH",
     "PUBLISHING",
     "PV",
+    "SLOW_CALL",
     "STOP_CODES",
     "UNPUBLISH",
+    "USUAL_WORKERS",
     "VA",
     "VOLUME_ERRORS",
     "ApiError",
     "AttacherStage",
     "ClusterVolume",
+    "DriverFault",
     "Label",
     "Mishap",
     "Point",

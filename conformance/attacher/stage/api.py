@@ -22,6 +22,11 @@ class WriteTrap:
         """How many writes have met the trap."""
         return self._trap.sprung
 
+    @property
+    def holding(self) -> bool:
+        """Whether a write is waiting for `release`."""
+        return self._trap.holding
+
     def interpose(self, action: Callable[[], None]) -> None:
         """Do something while the trap holds its write, whenever that is, and then release it."""
 
@@ -91,6 +96,16 @@ class ApiControl:
         """Call it between a kill and a `release`, so that the proxy drops the held write."""
         proxy = self._proxy
         self._bridge.wait(lambda: not proxy.connected, "the dead attacher's connections to close")
+
+    def delay_lists(self, kind: str) -> None:
+        """Keep its cache of one kind cold: answer its next list only once it has come to rest."""
+        self._bridge.step(Action.NOTE, f"delay the next list of each {kind}")
+        self._proxy.slow_lists.delay(kind, self._runtime.waiting.window)
+
+    @property
+    def watches_behind(self) -> bool:
+        """Whether a change has yet to reach it. `catch_up` would wait for a held write."""
+        return self._proxy.watches.behind()
 
     def hold_watches(self, *kinds: str) -> None:
         """Make the attacher's cache stale, for these kinds or else all."""

@@ -19,7 +19,7 @@ _USUAL_TUNING: dict[str, float] = {
     "kube_api_qps": 5000,
     "kube_api_burst": 5000,
 }
-_COUNTS = ("kube_api_qps", "kube_api_burst", "max_entries", "v")
+_COUNTS = ("kube_api_qps", "kube_api_burst", "max_entries", "worker_threads", "v")
 
 
 def flag_values(time_scale: float, **tuning: float | None) -> dict[str, str]:
@@ -45,6 +45,8 @@ class AttacherControl:
         reconcile_sync: float | None = None,
         resync: float | None = None,
         max_entries: int | None = None,
+        worker_threads: int | None = None,
+        default_fstype: str | None = None,
         v: int | None = None,
         wait: bool = True,
     ) -> None:
@@ -61,8 +63,15 @@ class AttacherControl:
             reconcile_sync=reconcile_sync,
             resync=resync,
             max_entries=max_entries,
+            worker_threads=worker_threads,
             v=v,
         )
+        if default_fstype:
+            flags["default-fstype"] = default_fstype
+        if runtime.has("process"):
+            given = {name: value for name, value in flags.items() if self.offers(name)}
+            text = " ".join(["choose the flags", *(f"--{k}={v}" for k, v in given.items())])
+            self._bridge.step(Action.FLAGS, text, given=given, lacking=sorted(flags.keys() - given))
         self.started = True
         self._bridge.run(runtime.start(capabilities, flags))
         if runtime.has("fast-retries"):

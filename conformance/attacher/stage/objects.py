@@ -33,6 +33,10 @@ class ClusterNode:
         """Delete the Node and CSINode. The machine lives on, with its disks attached."""
         self._bridge.run(self._remove())
 
+    def restore_objects(self) -> None:
+        """Undo `remove_objects`: the same machine registers again."""
+        self._bridge.run(self._register(new=False))
+
     def remove_driver(self) -> None:
         """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
 
@@ -66,9 +70,10 @@ class ClusterNode:
             {"name": self._runtime.driver, "nodeID": self.id},
         ]
 
-    async def _register(self) -> None:
+    async def _register(self, new: bool = True) -> None:
         runtime = self._runtime
-        await runtime.add_to_backend(nodes=[self.id])
+        if new:
+            await runtime.add_to_backend(nodes=[self.id])
         if runtime.environment.api.cluster.private:
             await runtime.create(NODE, self.name, {})
         await runtime.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
@@ -154,6 +159,12 @@ class ClusterVolume:
         """Ask for the PV to go, and do not wait for it."""
         self._bridge.run(self._delete(PV))
 
+    def force_delete_pv(self) -> None:
+        """Delete the PV and strip its finalizers, as an impatient administrator would."""
+        self.delete_pv()
+        text = f"remove every finalizer from the PV of {self.id}"
+        self._edit(PV, Action.FORGE, text, {"metadata": {"finalizers": None}})
+
     def wait_attached(self) -> None:
         """Wait until `attached`. The case ends here if that never comes."""
         self._bridge.require(lambda: self.attached, f"{self.id} to be attached")
@@ -178,6 +189,11 @@ class ClusterVolume:
         """Update the object in a way that means nothing to an attacher."""
         patch = {"metadata": {"annotations": {"other.example/touched": secrets.token_hex(4)}}}
         self._edit(kind, Action.EDIT, f"annotate the {kind} of {self.id}", patch)
+
+    def strip_annotations(self) -> None:
+        """Remove the VolumeAttachment's annotations, where an attacher may keep the node's ID."""
+        text = f"remove the annotations from the VolumeAttachment of {self.id}"
+        self._edit(VA, Action.EDIT, text, {"metadata": {"annotations": None}})
 
     def add_finalizer(self, kind: str = VA, finalizer: str = OTHER_FINALIZER) -> None:
         """Hold the object, as another controller would."""
@@ -206,6 +222,12 @@ class ClusterVolume:
         """Set `attached: true`, which only the attacher should."""
         text = f"set attached: true on the VolumeAttachment of {self.id}"
         self._edit(VA, Action.FORGE, text, {"status": {"attached": True}}, "/status")
+
+    def forge_attach_error(self) -> None:
+        """Set an `attachError` with an `errorCode`, to learn whether the API stores that."""
+        text = f"set an attachError with a code on the VolumeAttachment of {self.id}"
+        status = {"attachError": {"message": "set by the suite", "errorCode": 2}}
+        self._edit(VA, Action.FORGE, text, {"status": status}, "/status")
 
     def read(self) -> None:
         """Bring the history up to date with both objects, whatever the watches' lag."""

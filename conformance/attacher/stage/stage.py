@@ -2,6 +2,8 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from http import HTTPStatus
 
 from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.stage.api import ApiControl
@@ -12,10 +14,10 @@ from conformance.attacher.stage.driver import DriverControl
 from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
 from conformance.attacher.stage.replicas import ReplicaControl
 from conformance.errors import Inapplicable, Stalled
-from conformance.history.events import PUBLISH, Call, Event
+from conformance.history.events import PUBLISH, SECRET, Call, Event
 from conformance.history.in_tree import PLUGINS
 from conformance.history.steps import Action
-from conformance.kube.client import SECRET, Object
+from conformance.kube.client import ApiError, Object
 from conformance.rules.attacher.back_off import grows, pauses
 from conformance.rules.attacher.end_state import awaited
 from conformance.rules.attacher.timeline import Timeline
@@ -151,9 +153,33 @@ class AttacherStage:
         The history never holds the value. If it is to be `compared`, the scenario must label the
         calls that match.
         """
-        value = secrets.token_hex(16)
-        self._runtime.log.redactor.planted.append(value)
-        return self.store_secret({"key": value}, compared), {"secrets.key": value}
+        data = self._plant()
+        return self.store_secret(data, compared), {"secrets.key": data["key"]}
+
+    def rotate_secret(self, csi: Object) -> dict[str, str]:
+        """Give a planted Secret new values, or make it again. Return a fault's `match` for it.
+
+        `secrets-current` holds later calls to the new values, so label those that match.
+        """
+        runtime, name, data = self._runtime, _secret_name(csi), self._plant()
+        runtime.log.redactor.sent_to_mock += data.values()
+        text = "give the Secret new values"
+        self._bridge.step(Action.SECRET, text, SECRET, name, keys=sorted(data), rotated=True)
+        try:
+            self._bridge.run(runtime.patch(SECRET, name, {"stringData": data}))
+        except ApiError as error:
+            if error.status == HTTPStatus.FORBIDDEN:  # The suite's own role has no patch.
+                with suppress(ApiError):
+                    self._bridge.run(runtime.delete(SECRET, name))
+            elif error.status != HTTPStatus.NOT_FOUND:
+                raise
+            self._bridge.run(runtime.create(SECRET, name, {"stringData": data}))
+        return {"secrets.key": data["key"]}
+
+    def delete_secret(self, csi: Object) -> None:
+        """Delete the Secret that a volume's `csi` names."""
+        self._bridge.step(Action.DELETE, "delete the Secret", SECRET, _secret_name(csi))
+        self._bridge.run(self._runtime.delete(SECRET, _secret_name(csi)))
 
     def store_secret(self, data: Mapping[str, str], compared: bool = False) -> Object:
         """Create a Secret with a real driver's credentials, and return a volume's `csi` for it."""
@@ -228,6 +254,11 @@ class AttacherStage:
         ours = (each for each in timeline.attachments if each.name == volume.va)
         return any(grows(timeline.header, pauses(timeline, each, each.calls)) for each in ours)
 
+    def _plant(self) -> dict[str, str]:
+        data = {key: secrets.token_hex(16) for key in ("key", "user")}
+        self._runtime.log.redactor.planted += data.values()
+        return data
+
     def _describe_volume(
         self, node: ClusterNode, spec: Object, inline: bool = False
     ) -> ClusterVolume:
@@ -263,3 +294,7 @@ class AttacherStage:
                     runtime.log.step(Action.FINAL, "look at the end state")
                 return True
         return False
+
+
+def _secret_name(csi: Object) -> str:
+    return str(csi["controllerPublishSecretRef"]["name"])

@@ -4,11 +4,16 @@ from conformance.rules.attacher import (
     attach,
     deployment,
     detach,
+    exits,
     finalizers,
+    flags,
+    inputs,
     plugin,
+    reconciling,
     recovery,
     replicas,
     retries,
+    status,
 )
 from conformance.rules.attacher.timeline import REGISTRY
 
@@ -17,9 +22,14 @@ __all__ = [
     "attach",
     "deployment",
     "detach",
+    "exits",
     "finalizers",
+    "flags",
+    "inputs",
     "plugin",
+    "reconciling",
     "recovery",
     "replicas",
     "retries",
+    "status",
 ]

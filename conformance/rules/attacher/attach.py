@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
+from conformance.history.events import Change
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
@@ -25,8 +26,9 @@ _MODES = {
     "attach-needs-ok",
     "baseline",
     "spec",
-    must="set `attached: true` only after an OK publish, with `publish_context` as the attachment "
-    "metadata, and report a failure in `attachError`",
+    "practice",
+    must="set `attached: true` only after an OK publish, keep the latest `publish_context` as the "
+    "attachment metadata, and show a failure in `attachError` until a publish succeeds",
     otherwise="The kubelet mounts a disk that is not there or looks for it in the wrong place, or "
     "a pod waits with no reason given.",
     fix="Write the status only from an OK reply, and copy its `publish_context`. Write every other "
@@ -39,6 +41,7 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
                 yield _marked_attached(attachment, index, after.metadata)
         failures = [c for c in attachment.publishes if c.failed or c.timed_out]
         yield from error_reported(timeline, attachment, failures)
+        yield from _outdated_status(timeline, attachment)
         disturbed = (
             timeline.stops()
             or timeline.marked(Action.WATCH_EXPIRED)
@@ -47,6 +50,31 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
         )
         if attachment.deleted == NEVER and not disturbed:
             yield from (f for f in converges(timeline, attachment) if not isinstance(f, Kept))
+
+
+def _outdated_status(timeline: Timeline, attachment: Attachment) -> Iterator[Broken]:
+    """Judge what the status says in the end, against the last publish."""
+    state, last = attachment.last, attachment.publishes[-1] if attachment.publishes else None
+    if not (last and last.ok and state.attached and attachment.deleted == NEVER):
+        return
+    if timeline.stops(last.start) or any(write.fault for _, write in attachment.writes):
+        return
+    if not timeline.next(Action.CAUGHT_UP, last.end) < timeline.final < NEVER:
+        return
+    context = mapping(last.response, "publish_context")
+    if not context.items() <= state.metadata.items():
+        message = f"The attachment metadata stays {state.metadata}, but the driver gave {context}."
+        yield Broken(message, timeline.final, positions(last.start))
+    reports = [i for i, old, new in attachment.attacher_changes() if _first_error(old, new)]
+    # no-stale-error judges an attacher that had not yet been shown its own report.
+    shown = timeline.next(Action.CAUGHT_UP, max(reports, default=NEVER))
+    if state.attach_error is not None and shown < attachment.attempt_began(last.start):
+        message = f"{attachment.volume} still shows attachError after an OK publish."
+        yield Broken(message, timeline.final, positions(reports[-1], last.start))
+
+
+def _first_error(before: Change, after: Change) -> bool:
+    return before.attach_error is None and after.attach_error is not None
 
 
 def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str]) -> Finding:
@@ -66,6 +94,7 @@ def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str
     "request-matches",
     "baseline",
     "spec",
+    "practice",
     must="send the PV's handle, the CSINode's ID, the access type and mode, context and secrets, "
     "for PVs and inline specs, and send `readonly` only with `PUBLISH_READONLY`",
     otherwise="The driver attaches or detaches the wrong thing, in the wrong mode, or refuses.",

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from conformance.history.calls import NEVER, positions
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, early_release, problems, verdict_on
+from conformance.rules.attacher.listings import listing_disagrees
 from conformance.rules.attacher.repeats import (
     edits_after_delete,
     excused,
-    listing_disagrees,
     undisturbed_detach,
 )
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
@@ -70,7 +70,7 @@ def uncertain_attach_unpublished(timeline: Timeline) -> Iterator[Finding]:
     must="unpublish with the right node ID after the node's objects, or the driver's entry in "
     "them, are gone",
     otherwise="Every volume of a lost node hangs, just when its pods need to move.",
-    fix="Store the node ID on the VolumeAttachment together with your finalizer.",
+    fix="Store the node ID on the VolumeAttachment before each publish to a new one.",
 )
 def detach_after_node_gone(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -84,6 +84,23 @@ def detach_after_node_gone(timeline: Timeline) -> Iterator[Finding]:
                 message = f"The attacher unpublished from {call.node!r}, not from the node's ID."
                 yield Broken(message, call.start, positions(attachment.born, deleted))
         yield from converges(timeline, attachment)
+        yield from _left_on_last_node(timeline, attachment)
+
+
+def _left_on_last_node(timeline: Timeline, attachment: Attachment) -> Iterator[Broken]:
+    """Judge a leak on a replaced node, if the stored ID was all that the attacher had to go by."""
+    released, publishes = attachment.released, attachment.publishes
+    if len(attachment.node_ids) < 2 or released == NEVER or attachment.replaced or not publishes:
+        return
+    seen = max((i for i in timeline.marked(Action.CAUGHT_UP) if i < attachment.deleted), default=0)
+    if seen < publishes[-1].end or any(timeline.node_id(attachment, i) for i in (seen, released)):
+        return
+    early, node = early_release(timeline, attachment), publishes[-1].node
+    since = timeline.still_published.get((attachment.volume, node))
+    if since is not None and (not early or early[0] == "no-call"):
+        message = f"{attachment.volume} is still published to {node}, and nothing records it."
+        calls = (call.start for call in attachment.unpublishes[-1:])
+        yield Broken(message, released, positions(since, attachment.deleted, *calls))
 
 
 @REGISTRY.rule(

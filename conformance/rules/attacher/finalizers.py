@@ -137,8 +137,9 @@ def _race(timeline: Timeline, kind: str) -> Iterator[Finding]:
     must="neither drop nor restore a finalizer that someone else changes on the VolumeAttachment "
     "just before its write, or that a re-created VolumeAttachment carries",
     otherwise="Another controller's clean-up is skipped, or the object is held for ever.",
-    fix="Send `resourceVersion` with the write, or use a JSON patch that tests your entry before "
-    "it removes it. A merge patch replaces the whole list.",
+    fix="A merge patch replaces the whole list, so send `resourceVersion` with it, or use a JSON "
+    "patch that tests your entry. On a conflict, read again and repeat the write alone: if the "
+    "whole attempt is retried, the driver is called twice.",
 )
 def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     return _race(timeline, VA)
@@ -156,6 +157,25 @@ def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
 )
 def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     return _race(timeline, PV)
+
+
+@REGISTRY.rule(
+    "pv-finalizer-once",
+    "strict",
+    "load balancer",
+    must="not add its finalizer to a PV twice",
+    otherwise="The list grows with each attach from a stale cache, and a release that removes one "
+    "entry leaves the PV held.",
+    fix="Send `resourceVersion` with the write, or a JSON patch that tests the whole list.",
+)
+def pv_finalizer_once(timeline: Timeline) -> Iterator[Finding]:
+    for pv in timeline.pvs:
+        for index, _, after in pv.attacher_changes():
+            if twice := [name for name in timeline.own if after.finalizers.count(name) > 1]:
+                yield Broken(f"The PV has {twice[0]} twice.", index, positions(pv.born))
+                break
+        if sum(1 for user in timeline.users[pv] if user.publishes) > 1 and pv.protected():
+            yield Kept()
 
 
 @REGISTRY.rule(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conformance.history.calls import NEVER, positions
 from conformance.history.events import PUBLISH, UNPUBLISH
-from conformance.history.steps import Action, Label
+from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.timeline import REGISTRY, Timeline
 from conformance.rules.core import Broken, Finding, Kept
@@ -18,44 +18,14 @@ _NEEDS = {
     "CreateVolume": "CREATE_DELETE_VOLUME",
     "DeleteVolume": "CREATE_DELETE_VOLUME",
 }
-_FAILED_STARTS = 3
-"""A busy machine can make an attacher miss its own start-up deadline, but not this often."""
-
-
-@REGISTRY.rule(
-    "legal-replies-survived",
-    "baseline",
-    "spec",
-    must="once started, keep running on any reply that the spec allows, to any call, absent "
-    "optional fields included",
-    otherwise="One driver release puts the attacher in a crash loop, and no volume moves.",
-    fix="Check every optional field for absence, and ignore capabilities that you do not know.",
-)
-def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
-    unusual = [call for call in timeline.exchanges if call.call.fault == Label.UNUSUAL]
-    replies = [c for c in timeline.exchanges if c.failed or c.call.fault == Label.UNUSUAL]
-    if not replies:
-        return
-    crashes = [index for index in timeline.crashes if index > replies[0].end]
-    for index in crashes:
-        start = max((i for i, _ in timeline.processes if i < index), default=0)
-        last = [call for call in replies if call.end < index][-1]
-        if timeline.next(Action.WATCH_EXPIRED, last.end) < index:
-            continue  # watch-loss-converges judges this exit.
-        if timeline.next(Action.READY, start) < index or len(crashes) >= _FAILED_STARTS:
-            message = f"The attacher exited after a legal reply to {last.call.rpc}."
-            yield Broken(message, index, positions(last.start))
-            return
-    yield Kept()
-    for attachment in timeline.attachments if unusual else ():
-        yield from converges(timeline, attachment, unusual[0].start)
 
 
 @REGISTRY.rule(
     "capabilities-respected",
     "baseline",
     "spec",
-    must="wait until `Probe` is ready, and call only what the driver advertises",
+    "practice",
+    must="call only what the driver advertises, and, if it sends `Probe`, wait until that is ready",
     otherwise="Volumes of a driver that needs no attach never start, and one that is still "
     "starting gets work.",
     fix="Probe until ready, read both lists of capabilities, and without "
@@ -65,10 +35,12 @@ def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
     probes = [call for call in timeline.exchanges if call.call.rpc == "Probe"]
     readies = [call.end for call in probes if call.ok and call.response.get("ready") is not False]
     ready = min(readies, default=NEVER)
+    # The spec lets a caller do without Probe.
+    warned = min((call.end for call in probes), default=NEVER)
     reported: set[str] = set()
     for call in timeline.exchanges:
         rpc, offered = call.call.rpc, timeline.capabilities(call.start)
-        if rpc in _NEEDS and call.start < ready:
+        if rpc in _NEEDS and warned < call.start < ready:
             message = f"The attacher sent {rpc} before Probe had answered ready."
         elif rpc in _NEEDS and _NEEDS[rpc] not in offered:
             message = f"The attacher sent {rpc}, but the driver does not advertise {_NEEDS[rpc]}."

@@ -95,20 +95,3 @@ def status_settles(timeline: Timeline) -> Iterator[Finding]:
         if causes := faults + timeline.stops(attachment.deleted)[:1]:
             stale = [p for p in problems(timeline, attachment) if p.kind == "stale-status"]
             yield from verdict_on(timeline, stale, *causes)
-
-
-@REGISTRY.rule(
-    "list-reconciles",
-    "strict",
-    "practice",
-    must="with `LIST_VOLUMES_PUBLISHED_NODES`, publish again what was detached behind its back, "
-    "across pages",
-    otherwise="A disk that an operator or the cloud detached stays away from its running pod.",
-    fix="List the volumes now and then, follow `next_token`, and publish what is missing.",
-)
-def list_reconciles(timeline: Timeline) -> Iterator[Finding]:
-    for index, step in timeline.steps(Action.DETACH_BEHIND):
-        if "LIST_VOLUMES_PUBLISHED_NODES" in timeline.capabilities(index):
-            for attachment in timeline.attachments:
-                if attachment.volume == step.name and attachment.deleted == NEVER:
-                    yield from converges(timeline, attachment, index, rule="list-reconciles")

@@ -1,8 +1,12 @@
 """When one call counts as a repeat of another."""
 
-from conformance.history.calls import NEVER, Exchange, mapping, mappings, texts
+from conformance.history.calls import NEVER, Exchange
 from conformance.history.steps import Action
+from conformance.rules.attacher.listings import listing_disagrees
 from conformance.rules.attacher.timeline import Attachment, Timeline
+
+_OWN_DOING = (404, 409, 422)
+"""What a write from a stale copy gets. It calls for a new read and write, not for another call."""
 
 
 def excused(timeline: Timeline, attachment: Attachment, since: int, call: Exchange) -> bool:
@@ -10,28 +14,12 @@ def excused(timeline: Timeline, attachment: Attachment, since: int, call: Exchan
     return (
         bool(timeline.stops(since, call.start))
         or any(
-            since < index < call.start and not 200 <= write.status < 300 and write.status != 404
+            since < index < call.start
+            and (write.fault or not (200 <= write.status < 300 or write.status in _OWN_DOING))
             for index, write in attachment.all_writes
         )
         or listing_disagrees(timeline, attachment, since, call.start)
     )
-
-
-def listing_disagrees(timeline: Timeline, attachment: Attachment, start: int, end: int) -> bool:
-    """Whether a ListVolumes reply between two positions contradicted `status.attached`."""
-    states = {attachment.at(start).attached}
-    states |= {change.attached for index, change in attachment.changes if start < index < end}
-    for listing in timeline.listings:
-        if listing.ok and start < listing.end < end:
-            listed = any(
-                mapping(entry, "volume").get("volume_id") == attachment.volume
-                and set(texts(mapping(entry, "status").get("published_node_ids")))
-                & set(attachment.node_ids)
-                for entry in mappings(listing.response.get("entries"))
-            )
-            if states != {listed}:
-                return True
-    return False
 
 
 def undisturbed_detach(timeline: Timeline, attachment: Attachment) -> bool:

@@ -59,6 +59,7 @@ def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -
     "error-keeps-finalizer",
     "baseline",
     "spec",
+    "practice",
     must="on each error code but NOT_FOUND, keep the finalizer, not mark the VolumeAttachment "
     "detached, and set `detachError`",
     otherwise="Kubernetes sends the volume to another node while the first still has it.",
@@ -87,8 +88,7 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
         if not failures:
             continue
         retriable = [call for call in failures if call.code not in STOP_CODES[call.call.rpc]]
-        # An attacher that has begun to retry must go on until OK, also past a NOT_FOUND.
-        for finding in converges(timeline, attachment, failures[0].start, rule="not-found-retried"):
+        for finding in converges(timeline, attachment, failures[0].start):
             if retriable or not isinstance(finding, Kept):
                 yield finding
 
@@ -123,6 +123,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     "retry-backs-off",
     "baseline",
     "spec",
+    "practice",
     must="pause longer and longer between retries, up to a cap, whether failures come fast or "
     "take seconds",
     otherwise="A storage system in trouble is flooded with calls, or a recovered one waits.",

@@ -93,6 +93,10 @@ class Attachment(Life):
     """Whether a later VolumeAttachment asks for the same volume and node."""
 
     @property
+    def pv_name(self) -> str:
+        return str(mapping(self.spec, "source").get("persistentVolumeName", ""))
+
+    @property
     def source(self) -> dict[str, Any]:
         """The PV's spec, or the inline one. An in-tree PV's is translated."""
         spec = self.pv.spec if self.pv else mapping(self.spec, "source", "inlineVolumeSpec")
@@ -142,6 +146,8 @@ class Timeline(CallIndex):
         self.foreign: set[str] = set()
         """The finalizers that the suite placed, playing other controllers."""
         self.lives: list[Life] = []
+        self.named: dict[tuple[str, str], list[Life]] = defaultdict(list)
+        """The lives of each kind and name."""
         self.strays: list[Exchange] = []
         """Publishes and unpublishes of a volume that no VolumeAttachment of this driver names."""
         self.processes: list[tuple[int, Process]] = []
@@ -165,6 +171,38 @@ class Timeline(CallIndex):
     def capabilities(self, index: int = NEVER) -> list[str]:
         earlier = [step for i, step in self.steps(Action.CAPABILITIES) if i < index]
         return texts(earlier[-1].data.get("names")) if earlier else ["PUBLISH_UNPUBLISH_VOLUME"]
+
+    @cached_property
+    def walks(self) -> list[list[Exchange]]:
+        """The calls to ListVolumes, with each page joined to the one whose token it carries."""
+        walks: list[list[Exchange]] = []
+        unfinished: dict[str, list[Exchange]] = {}
+        for page in self.listings:
+            if (walk := unfinished.pop(str(page.call.request.get("starting_token")), None)) is None:
+                walks.append(walk := [])
+            walk.append(page)
+            # A page that failed may be asked for again.
+            again = page.call.request.get("starting_token")
+            if token := page.response.get("next_token") if page.ok else again:
+                unfinished[str(token)] = walk
+        return walks
+
+    @cached_property
+    def flags(self) -> dict[str, str]:
+        """Those that the suite set, by name."""
+        given = (mapping(step.data, "given") for _, step in self.steps(Action.FLAGS))
+        return {name: str(value) for each in given for name, value in each.items()}
+
+    def flag(self, name: str) -> float:
+        """A flag's count or seconds, or 0 if the suite did not set it."""
+        try:
+            return float(self.flags.get(name, "").removesuffix("s"))
+        except ValueError:
+            return 0
+
+    def lacks_flag(self, name: str) -> bool:
+        """Whether the case would have set the flag, had the attacher offered it."""
+        return any(name in texts(step.data.get("lacking")) for _, step in self.steps(Action.FLAGS))
 
     def can_publish(self, index: int = NEVER) -> bool:
         return "PUBLISH_UNPUBLISH_VOLUME" in self.capabilities(index)
@@ -236,9 +274,9 @@ class Timeline(CallIndex):
             life = kind(*key, change.spec, self.own, self._announced.pop(key, index), life)
             self._current[key] = life
             self.lives.append(life)
+            self.named[key].append(life)
             if isinstance(life, Attachment):
-                pv_name = mapping(change.spec, "source").get("persistentVolumeName")
-                life.pv = self._current.get((PV, str(pv_name)))
+                life.pv = self._current.get((PV, life.pv_name))
         life.changes.append((index, change))
         if change.deleting or change.gone:
             life.deleted = min(life.deleted, index)
@@ -253,6 +291,8 @@ class Timeline(CallIndex):
     def _assign_calls(self) -> None:
         by_volume: dict[str, list[Attachment]] = defaultdict(list)
         for attachment in self.attachments:
+            # A PV may be made after the VolumeAttachment that names it.
+            attachment.pv = attachment.pv or next(iter(self.named[PV, attachment.pv_name]), None)
             ids = (id for _, id in self._node_entries[attachment.node_name] if id)
             attachment.node_ids = list(dict.fromkeys(ids))
             for earlier in by_volume[attachment.volume]:

@@ -23,6 +23,7 @@ from conformance.rules.driver.registry import REGISTRY
     "publish-idempotent",
     "baseline",
     "spec",
+    "practice",
     must="answer a repeated publish with OK and the same context",
     otherwise="Attachers repeat publishes as a matter of course. An error keeps the pod from "
     "starting, and a new context can send the node to the wrong device.",

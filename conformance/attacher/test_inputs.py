@@ -1,0 +1,110 @@
+"""The PV, the Secret and the node's ID, when they change or are missing."""
+
+from collections.abc import Callable
+
+from conformance.attacher.stage import PUBLISH, UNPUBLISH, AttacherStage, ClusterVolume, Label
+from conformance.run.cases import checks
+
+
+@checks("unknown-is-not-detached", seconds=2)
+def test_detach_lacks_an_object(stage: AttacherStage) -> None:
+    """Three volumes are to be detached, but a PV, a Secret and a node's ID are gone for a while."""
+    volumes, restore = _three_volumes(stage, attached=True)
+    for volume in volumes:
+        volume.delete_attachment()
+    _restore_after_errors(stage, volumes, restore)
+
+
+@checks("unknown-is-not-detached", "attach-needs-ok", "request-matches", seconds=2)
+def test_attach_lacks_an_object(stage: AttacherStage) -> None:
+    """Three volumes are asked for, but a PV, a Secret and a node's ID come only later."""
+    volumes, restore = _three_volumes(stage, attached=False)
+    for volume in volumes:
+        volume.create_attachment()
+    _restore_after_errors(stage, volumes, restore)
+
+
+def _three_volumes(
+    stage: AttacherStage, attached: bool
+) -> tuple[list[ClusterVolume], Callable[[], None]]:
+    """Volumes that each lack one object, and a function that brings the objects back."""
+    secret, _ = stage.secret()
+    no_pv, no_secret = stage.volume(defer_pv=not attached), stage.volume(csi=secret)
+    no_node = stage.volume(stage.node())
+    if attached:
+        stage.attach(no_pv, no_secret, no_node)
+        no_pv.force_delete_pv()
+    stage.delete_secret(secret)
+    no_node.node.remove_objects()
+    no_node.strip_annotations()
+    stage.catch_up()
+    stage.leave_alone(0.2)
+
+    def restore() -> None:
+        no_pv.create_pv()
+        stage.rotate_secret(secret)
+        no_node.node.restore_objects()
+
+    return [no_pv, no_secret, no_node], restore
+
+
+def _restore_after_errors(
+    stage: AttacherStage, volumes: list[ClusterVolume], restore: Callable[[], None]
+) -> None:
+    for volume in volumes:
+        volume.wait_error_reported()
+    stage.leave_alone(0.2)
+    for volume in volumes:
+        volume.read()
+    restore()
+    stage.settle()
+
+
+@checks("secrets-current", seconds=2)
+def test_secret_is_rotated(stage: AttacherStage) -> None:
+    """A Secret changes while a publish is retried; later it is deleted, and then made again."""
+    secret, old = stage.secret()
+    attached, retried, late = (stage.volume(csi=secret) for _ in range(3))
+    stage.attach(attached)
+    refusal = stage.driver.fault(PUBLISH, retried, reply="INTERNAL", match=old)
+    retried.create_attachment()
+    refusal.wait_reached()
+
+    def rotate(*calls: tuple[str, ClusterVolume]) -> None:
+        new = stage.rotate_secret(secret)
+        for rpc, volume in calls:
+            stage.driver.fault(rpc, volume, label=Label.RIGHT_SECRET, match=new, optional=True)
+        stage.leave_alone(0.2)
+
+    rotate((PUBLISH, retried), (UNPUBLISH, attached))
+    attached.delete_attachment()
+    attached.wait_released()
+    refused = refusal.fired
+    stage.wait_for(lambda: retried.attached or refusal.fired > refused + 1, "two more retries")
+    refusal.clear()
+    retried.wait_attached()
+    stage.catch_up()
+
+    stage.delete_secret(secret)
+    stage.leave_alone(0.2)
+    late.create_attachment()
+    late.wait_error_reported()
+    rotate((PUBLISH, late))
+    stage.settle()
+
+
+@checks("detach-after-node-gone", seconds=2)
+def test_node_replaced_and_then_gone(stage: AttacherStage) -> None:
+    """A publish fails on the old machine, and succeeds on the new one, whose objects then go."""
+    volume = stage.volume()
+    old = {"node_id": volume.node.id}
+    publish = stage.driver.fault(PUBLISH, volume, reply="INTERNAL", match=old)
+    volume.create_attachment()
+    publish.wait_reached()
+    volume.node.replace()
+    volume.wait_attached()
+    stage.catch_up()
+    volume.node.remove_objects()
+    stage.catch_up()
+    volume.delete_attachment()
+    stage.settle()

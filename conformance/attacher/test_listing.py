@@ -1,0 +1,97 @@
+"""Listings that are long, broken off or say little, and publishes that a listing calls for."""
+
+from functools import partial
+
+from conformance.attacher.stage import (
+    LISTING,
+    OTHER_DRIVER,
+    PUBLISH,
+    PUBLISHING,
+    AttacherStage,
+    DriverFault,
+)
+from conformance.run.cases import checks
+
+_LIST = "ListVolumes"
+
+
+@checks("listing-not-misread", "flags-honoured", seconds=3, needs=["own-mock"])
+def test_listings_agree_or_fail(stage: AttacherStage) -> None:
+    """Listings of several pages agree; then their later pages fail, and then their first.
+
+    Beside the attached volumes are some that no listing can be compared with.
+    """
+    stage.attacher.start(LISTING, reconcile_sync=0.15, max_entries=2)
+    stage.driver.paginate(2)
+    shared, inline = stage.volume(access_mode="ReadWriteMany"), stage.volume(inline=True)
+    stage.attach(shared, shared.on(stage.node()), inline, stage.volume(), stage.volume())
+    unready = [stage.volume(defer_pv=True), stage.volume(stage.node())]
+    unready[1].node.remove_objects()
+    stage.catch_up()
+    for volume in (*unready, stage.volume(csi={"driver": OTHER_DRIVER})):
+        volume.create_attachment()
+    later = {"starting_token": "?*"}
+    for reply, match in ((None, {"starting_token": ""}), ("ABORTED", later), ("INTERNAL", None)):
+        fault = stage.driver.fault(_LIST, reply=reply, match=match, optional=True)
+        others = stage.driver.fault(_LIST, optional=True)
+        if stage.attacher.offers("reconcile-sync"):  # An attacher need not list at all.
+            stage.wait_for(partial(_listed_enough, fault, others), "three listings", optional=True)
+        fault.clear()
+        others.clear()
+    stage.leave_alone(0.1)
+    for volume in unready:
+        volume.delete_attachment()
+    stage.settle()
+
+
+def _listed_enough(fault: DriverFault, others: DriverFault) -> bool:
+    """An attacher that never asks for a later page meets only the second fault."""
+    return fault.fired > 3 or others.fired > 12
+
+
+@checks(
+    "listing-not-misread",
+    "capabilities-respected",
+    only=("list-volumes", "list-volumes-published-nodes"),
+    needs=["own-mock"],
+)
+def test_driver_with_only(stage: AttacherStage, only: str) -> None:
+    """The driver has one of the two capabilities that a listing of nodes needs."""
+    stage.attacher.start([*PUBLISHING, only.upper().replace("-", "_")], reconcile_sync=0.1)
+    stage.attached_volume()
+    stage.leave_alone(0.5)
+    stage.settle()
+
+
+@checks("attach-needs-ok", seconds=2, needs=["own-mock"])
+def test_republished_as_another_device(stage: AttacherStage) -> None:
+    """A volume is detached by hand, and gets another device path when it is published again."""
+    stage.attacher.start(LISTING, reconcile_sync=0.2)
+    volume = stage.attached_volume()
+    if stage.attacher.offers("reconcile-sync"):
+        response = {"publish_context": {"devicePath": "/dev/disk/by-id/another"}}
+        publish = stage.driver.fault(PUBLISH, volume, response=response, optional=True)
+        volume.detach_behind_its_back()
+        stage.wait_for(lambda: publish.fired, "the volume to be published again", optional=True)
+        stage.leave_alone(0.2)
+        stage.catch_up()
+    stage.conclude()
+
+
+@checks("republish-retried", seconds=6, needs=["own-mock"])
+def test_republish_fails(stage: AttacherStage) -> None:
+    """One listing shows a volume detached, its publish fails once, and later listings fail."""
+    stage.attacher.start(LISTING, reconcile_sync=0.2)
+    volume = stage.attached_volume()
+    if not stage.attacher.offers("reconcile-sync"):
+        return
+    listing = stage.driver.fault(_LIST, reply="hold", times=1, optional=True)
+    stage.wait_for(lambda: listing.fired, "a listing", optional=True)
+    stage.driver.fault(_LIST, reply="UNAVAILABLE", optional=True)
+    first = stage.driver.fault(PUBLISH, volume, reply="INTERNAL", times=1, optional=True)
+    retry = stage.driver.fault(PUBLISH, volume, optional=True)
+    volume.detach_behind_its_back()
+    listing.clear()
+    stage.wait_for(lambda: first.fired, "the volume to be published again", optional=True)
+    if first.fired:
+        stage.wait_for(lambda: retry.fired, "a retry", optional=True)

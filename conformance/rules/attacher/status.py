@@ -1,0 +1,98 @@
+"""Strict rules about the errors that a VolumeAttachment shows."""
+
+from collections.abc import Iterator
+
+from conformance.history.calls import NEVER, positions
+from conformance.history.steps import Action
+from conformance.rules.attacher.inputs import lacking
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable
+
+_RESOURCE_EXHAUSTED = 8
+
+
+@REGISTRY.rule(
+    "no-stale-error",
+    "strict",
+    "practice",
+    must="leave no error in the status after a success, however stale its cache, and show none "
+    "that a cold cache caused",
+    otherwise="Users and alerts chase a failure that is over, or that never was.",
+    fix="Clear the error in the write that reports success, even if your copy shows none. Wait "
+    "for every cache before you start work.",
+)
+def no_stale_error(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        yield from _left_behind(timeline, attachment)
+        yield from _from_a_cold_cache(timeline, attachment)
+
+
+def _left_behind(timeline: Timeline, attachment: Attachment) -> Iterator[Finding]:
+    calls, state = attachment.calls, attachment.last
+    if not (any(call.failed for call in calls) and calls[-1].ok) or state.gone:
+        return
+    succeeded = calls[-1]
+    if not timeline.next(Action.CAUGHT_UP, succeeded.end) < timeline.final < NEVER:
+        return
+    if state.attached != succeeded.publishes or any(w.fault for _, w in attachment.writes):
+        return
+    if (state.attach_error if state.attached else state.detach_error) is None:
+        yield Kept()
+        return
+    field = "attachError" if state.attached else "detachError"
+    message = f"{attachment.volume} still shows {field} after an OK {succeeded.call.rpc}."
+    yield Broken(message, timeline.final, positions(succeeded.start, attachment.changes[-1][0]))
+
+
+def _from_a_cold_cache(timeline: Timeline, attachment: Attachment) -> Iterator[Finding]:
+    """Judge the first attach by a process that started when all the objects were there."""
+    first = attachment.calls[0].start if attachment.calls else NEVER
+    starts = [i for i, p in timeline.processes if p.what == "start" and attachment.born < i < first]
+    if not starts or first == NEVER or (attachment.pv and attachment.pv.deleted < first):
+        return
+    start = starts[-1]
+    if any(index < first and write.status != 200 for index, write in attachment.all_writes):
+        return
+    if lacking(timeline, attachment, start):
+        return
+    for index, before, after in attachment.attacher_changes():
+        new = after.attach_error not in (None, before.attach_error)
+        if new and start < index < first and not lacking(timeline, attachment, index):
+            message = f"Just after its start, the attacher reported: {after.attach_error}"
+            yield Broken(message, index, positions(attachment.born, start))
+            return
+    yield Kept()
+
+
+@REGISTRY.rule(
+    "error-code-reported",
+    "strict",
+    "practice",
+    must="set `attachError.errorCode` after RESOURCE_EXHAUSTED, if the API has that field",
+    otherwise="The kubelet does not learn that its node is full, so the pod waits there for ever.",
+    fix="Store the gRPC status code of a failed publish beside its message.",
+)
+def error_code_reported(timeline: Timeline) -> Iterator[Finding]:
+    # The suite learns whether the API stores the field by writing it to an object of its own.
+    tried = [life for life in timeline.lives if life.marked(Action.FORGE)]
+    tried = [life for life in tried if life.last.attach_error is not None]
+    if not tried:
+        return
+    if all(life.last.attach_error_code is None for life in tried):
+        yield NotApplicable("this API server does not store errorCode")
+        return
+    for attachment in timeline.attachments:
+        calls = attachment.publishes
+        if not calls or any(call.code != "RESOURCE_EXHAUSTED" for call in calls):
+            continue
+        reports = [
+            (index, after.attach_error_code)
+            for index, _, after in attachment.attacher_changes()
+            if after.attach_error is not None and index > calls[0].start
+        ]
+        if any(code == _RESOURCE_EXHAUSTED for _, code in reports):
+            yield Kept()
+        elif reports and timeline.next(Action.WINDOW, reports[0][0]) < NEVER:
+            index, code = reports[-1]
+            message = f"After RESOURCE_EXHAUSTED, errorCode is {code or 'not set'}, and not 8."
+            yield Broken(message, index, positions(calls[0].start))
