@@ -4,10 +4,14 @@ import os
 import re
 import shlex
 import sys
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from conformance.history.events import Event, Header, Subject
+from conformance.history.jsonl import parse_lines
 from tests.attacher_suite.running import ROOT, cli, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,6 +27,7 @@ BLOCKS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", BLOCKS)
 def test_an_example_with_built_in_subjects_runs(tmp_path_factory, block):
     folder = tmp_path_factory.mktemp("doc")
@@ -53,3 +58,13 @@ def test_links_lead_somewhere(page):
 def test_the_page_of_rules_is_current(tmp_path):
     generated = cli(tmp_path, "rules", "--markdown").stdout
     assert (ROOT / "docs/rules.md").read_text() == generated
+
+
+def test_the_history_reference_has_every_event_and_key():
+    page = (ROOT / "docs/history.md").read_text()
+    for kind in get_args(Event):
+        (row,) = re.findall(rf"^\| `{kind.__name__.lower()}` \|.*", page, re.MULTILINE)
+        assert {field.name for field in fields(kind)} - {"t"} <= set(re.findall(r"`(\w+)`", row))
+    assert {f.name for f in (*fields(Header), *fields(Subject))} <= set(re.findall(r"`(\w+)`", page))
+    example = re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]
+    assert len(parse_lines(example.splitlines()).events) == 3
