@@ -65,6 +65,8 @@ def test_the_history_reference_has_every_event_and_key():
     for kind in get_args(Event):
         (row,) = re.findall(rf"^\| `{kind.__name__.lower()}` \|.*", page, re.MULTILINE)
         assert {field.name for field in fields(kind)} - {"t"} <= set(re.findall(r"`(\w+)`", row))
-    assert {f.name for f in (*fields(Header), *fields(Subject))} <= set(re.findall(r"`(\w+)`", page))
+    assert {f.name for f in (*fields(Header), *fields(Subject))} <= set(
+        re.findall(r"`(\w+)`", page)
+    )
     example = re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]
     assert len(parse_lines(example.splitlines()).events) == 3

@@ -14,6 +14,7 @@ from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled
 from conformance.history.events import Doubt, End, Event, History, Process, Recording, Skip, Step
 from conformance.history.steps import Action, Label
+from conformance.process.debugging import pause_before_clean_up, tell
 from conformance.process.signals import uninterrupted
 from conformance.recording.log import EventLog
 from conformance.rules import rules_of
@@ -59,6 +60,8 @@ def run_scenario(
         ),
     ):
         doubts: list[str] = []
+        if environment.debug:
+            tell(f"{case} begins.\n{runtime.addresses()}")
         try:
             for feature in needs:
                 stage.needs(cast(Feature, feature))
@@ -89,7 +92,10 @@ def run_scenario(
             events = (*_up_to_end_state(log.events), End(log.now()))
             return History(runtime.history(case, rules, summary).header, events)
 
-        return Recording(bridge.run(finish()), log.redactor.text(runtime.output()))
+        recording = Recording(bridge.run(finish()), runtime.output())
+        if environment.debug:
+            pause_before_clean_up(case, runtime.addresses())
+        return recording
 
 
 def doubted_if_unexplained(history: History) -> History:

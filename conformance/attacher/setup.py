@@ -77,6 +77,8 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
         opened = open_environment(settings, prepared, directory, trial)
         if roles:
             run(grant(opened.api, roles))
+        if settings.debug:  # The trial has a time limit, and would stop at a breakpoint too.
+            return prepared
         if not command:
             check_live(opened)
         elif not check_launched(opened):
@@ -111,6 +113,7 @@ def open_environment(
         previous=Command(**shared["previous"]) if shared["previous"] else None,
         account=Account(**shared["account"]) if shared["account"] else None,
         lock=credentials.directory / "attacher.lock" if shared["one_at_a_time"] else None,
+        debug=settings.debug,
         **shared["environment"],
     )
 

@@ -63,14 +63,19 @@ class Child:
 
     def runnable(self) -> bool:
         """Whether it or a child of it is running or waits for a core. Only Linux tells."""
+        return self._has_thread_in("RD")
+
+    def stopped(self) -> bool:
+        """Whether a debugger or a signal has stopped it, or a child of it. Only Linux tells."""
+        return self._has_thread_in("Tt")
+
+    def _has_thread_in(self, states: str) -> bool:
         processes = [str(self.pid)]
         with contextlib.suppress(OSError):
             for pid in processes:
                 for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (this is a hot path)
-                    if _peek(f"/proc/{pid}/task/{thread}/stat").rpartition(")")[2][1:2] in (
-                        "R",
-                        "D",
-                    ):
+                    state = _peek(f"/proc/{pid}/task/{thread}/stat").rpartition(") ")[2][:1]
+                    if state and state in states:
                         return True
                 processes += _peek(f"/proc/{pid}/task/{pid}/children").split()
         return False

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import copy
+import os
 import random
+import signal
 
 from conformance.reference.api import VAS, KubeClient, KubeError
 from conformance.reference.attacher import ReferenceAttacher, finalizers
@@ -105,3 +107,16 @@ class Eager(ReferenceAttacher):
     async def protect_pv(self, va):
         async with self.writing:
             return await super().protect_pv(va)
+
+
+class StopsAtABreakpoint(ReferenceAttacher):
+    """Stops before its first unpublish, until someone sends it SIGCONT."""
+
+    stopped = False
+
+    async def unpublish(self, va):
+        if not self.stopped:
+            self.stopped = True
+            print("stopping", os.getpid())
+            os.kill(os.getpid(), signal.SIGSTOP)
+        await super().unpublish(va)

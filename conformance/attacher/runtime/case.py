@@ -97,6 +97,10 @@ class CaseRuntime(ABC):
     def output(self) -> str:
         """What the attacher has printed, or the start and the end of it."""
 
+    @abstractmethod
+    def addresses(self) -> str:
+        """For --debug: how the user can look at the cluster and the mock."""
+
     def printed_a_secret(self) -> bool:
         """Whether a planted secret is anywhere in what the attacher has printed."""
         return False
@@ -105,6 +109,7 @@ class CaseRuntime(ABC):
         await self._connect()
         tuned, scale = self.has("fast-retries"), self.environment.time_scale
         self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
+        self.waiting.debug = self.environment.debug
         self.waiting.stalls = StallMeter(self.environment.api)
         self.recorder.spawn(self.waiting.stalls.run())
         self.waiting.cause_of_death = self.environment.api.cluster.cause_of_death

@@ -36,6 +36,7 @@ class Environment:
     """The ServiceAccount whose rights the attacher has, if not the suite's."""
     lock: Path | None = None
     """Each case holds it, if two copies of the attacher cannot run at once."""
+    debug: bool = False
 
     @property
     def pod_namespace(self) -> str:

@@ -12,6 +12,7 @@ from conformance.attacher.runtime.replicas import ReplicaSet
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.history.steps import Action
 from conformance.process.children import child_environment, private_directory
+from conformance.process.debugging import log_shower
 from conformance.process.output import CapturedOutput
 from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
@@ -42,7 +43,8 @@ class LaunchedRuntime(CaseRuntime):
     async def _connect(self) -> None:
         environment, credentials = self.environment, self.environment.credentials
         self._directory = self._stack.enter_context(private_directory())
-        self._output = CapturedOutput(self.log.redactor.finds_planted)
+        show = log_shower("attacher", self._redacted) if environment.debug else None
+        self._output = CapturedOutput(self.log.redactor.finds_planted, show)
         self._stack.callback(self._output.close)
         self.driver = environment.forwarded_name or f"{self.tag}.csi-conformance.example"
         self._socket = self._directory / "csi" / "csi.sock"
@@ -53,10 +55,9 @@ class LaunchedRuntime(CaseRuntime):
             f"unix://{self._directory / 'control.sock'}",
             forward=environment.forward,
         )
-        await server.start()
+        await server.start(serve_control=environment.debug)
         self._stack.push_async_callback(server.stop)
-        self.mock = AsyncClient(server.control)
-        self._stack.push_async_callback(self.mock.close)
+        self.mock, self._control = server.client, server.control
         await self._record(Recorder(self.log, self.mock))
 
         token = credentials.proxy_token
@@ -116,7 +117,20 @@ class LaunchedRuntime(CaseRuntime):
         return supervisor
 
     def output(self) -> str:
-        return self._output.text().replace(self.environment.credentials.proxy_token, "<redacted>")
+        return self._redacted(self._output.text())
+
+    def _redacted(self, text: str) -> str:
+        token = self.environment.credentials.proxy_token
+        return self.log.redactor.text(text.replace(token, "<redacted>"))
+
+    def addresses(self) -> str:
+        lines = [f"mock: unix://{self._socket}", f"mock control: {self._control}"]
+        if (cluster := self.environment.api.cluster).private:
+            # Not the attacher's own file: the history would take the user's requests for its.
+            path = self._directory / "admin-kubeconfig"
+            self.environment.credentials.write_kubeconfig(path, cluster.server)
+            lines.insert(0, f"kubeconfig: {path}")
+        return "\n".join(lines)
 
     def printed_a_secret(self) -> bool:
         return self._output.found()
@@ -155,6 +169,9 @@ class LiveRuntime(CaseRuntime):
 
     def output(self) -> str:
         return ""
+
+    def addresses(self) -> str:
+        return f"mock control: {self.environment.mock_control}"
 
     def backend_id(self, name: str) -> str:
         return f"{name}-{self.tag}"

@@ -46,6 +46,9 @@ class Supervisor:
     def wants_cpu(self) -> bool:
         return self._child is not None and self._child.runnable()
 
+    def stopped(self) -> bool:
+        return self._child is not None and self._child.stopped()
+
     def start(self) -> None:
         self._on_start()
         self._record("start")

@@ -7,6 +7,8 @@ so a stall of this process costs the attacher nothing. Progress resets the count
 of events that cannot repeat for ever, so a retry loop still times out; and an attacher that is
 never idle is given up on by the clock, after a multiple of the patience. A wait that runs out
 after the suite's own side has stood still is no evidence, and spoils the case.
+
+Under --debug the clock stands still while the attacher is stopped, and only the user gives up.
 """
 
 import asyncio
@@ -20,6 +22,7 @@ from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.errors import SetupError
 from conformance.history.events import Call, Change, Event, Process
 from conformance.history.steps import Action, Label
+from conformance.process.debugging import offer_to_give_up, pressed_enter
 from conformance.recording.recorder import Recorder
 
 _TICK = 0.025
@@ -35,6 +38,7 @@ class Waiting:
         """Whether we set the attacher's back-off. If not, it may be external-attacher's default."""
         self.scale = scale
         self.patience = (5 if self.tuned else 60) * self.scale
+        self.debug = False
         self.supervisor: Supervisor | None = None
         self.replicas: list[Supervisor] = []
         self.stalls: StallMeter | None = None
@@ -46,6 +50,7 @@ class Waiting:
         """The control plane's. Once it gives one, no wait is worth finishing."""
         self._recorder, self._proxy = recorder, proxy
         self._progress = 0
+        self._stopped_for = 0.0
         self._states: set[object] = set()
         self._calls: Counter[tuple[str, str]] = Counter()
         recorder.log.listeners.append(self._see)
@@ -68,10 +73,10 @@ class Waiting:
         With `polling`, `done` is not asked after every event, because that would cost too much.
         """
         patience = patience or self.patience
-        progress, rested = -1, 0.0
-        since = ticked = time.monotonic()
+        progress, rested, offered = -1, 0.0, False
+        since = ticked = await self._now()
         while not done():
-            now = time.monotonic()
+            now = await self._now()
             if progress != self._progress or any(excuse() for excuse in self.excuses):
                 progress, rested, since = self._progress, 0.0, now
             if now - ticked >= 2 * _TICK:
@@ -80,7 +85,11 @@ class Waiting:
                 if self.cause_of_death and (cause := self.cause_of_death()):
                     raise SetupError(cause)
             dead = self.supervisor is not None and self.supervisor.finished
-            if dead or rested > patience or now - since > _SPINNING * patience:
+            run_out = rested > patience or now - since > _SPINNING * patience
+            if run_out and self.debug and not offered:
+                offer_to_give_up(what)
+                offered = True
+            if dead or (run_out and (not self.debug or pressed_enter())):
                 # A process that has exited for good may have met the stall in an earlier life.
                 if (lost := await self._stalled_since(0 if dead else since)) > patience / 2:
                     self._doubt_after_stall(lost)
@@ -93,8 +102,8 @@ class Waiting:
         """Leave the attacher time to do what it should not, a first retry included."""
         seconds = (seconds if self.tuned else max(seconds, 3)) * self.scale
         for _ in range(_WINDOW_ATTEMPTS):
-            rested, began = 0.0, time.monotonic()
-            while rested < seconds and time.monotonic() < began + 4 * _SPINNING * seconds:
+            rested, began = 0.0, await self._now()
+            while rested < seconds and await self._now() < began + 4 * _SPINNING * seconds:
                 await asyncio.sleep(2 * _TICK)
                 rested += 0 if self.busy() else 2 * _TICK
             if (lost := await self._stalled_since(began)) <= seconds / 2:
@@ -107,11 +116,11 @@ class Waiting:
         """Let the attacher's cache catch up. With no proxy to show that, allow it a second."""
         proxy = self._proxy
         needed = (2 * _TICK if proxy else 1) * self.scale
-        began = time.monotonic()
+        began = await self._now()
         rested, progress = 0.0, self._progress
         while rested < needed:
             await asyncio.sleep(_TICK)
-            waited = (time.monotonic() - began) / self.scale
+            waited = (await self._now() - began) / self.scale
             if waited > 20:
                 return
             # An attacher may list a kind only when it needs to, and then has no cache of it.
@@ -121,6 +130,14 @@ class Waiting:
             else:
                 rested += _TICK
         await self._recorder.step(Action.CAUGHT_UP, "let the attacher catch up")
+
+    async def _now(self) -> float:
+        """The time. Under --debug it waits while the attacher is stopped, and leaves that out."""
+        now = time.monotonic() - self._stopped_for
+        while self.debug and any(p and p.stopped() for p in (self.supervisor, *self.replicas)):
+            await asyncio.sleep(4 * _TICK)
+            self._stopped_for = time.monotonic() - now
+        return now
 
     async def _stalled_since(self, moment: float) -> float:
         return await self.stalls.stalled_since(moment) if self.stalls else 0
