@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from conformance.cli import collector  # noqa: F401 (it acts when imported)
 from conformance.errors import RunError, UsageError
 from conformance.process.machine import os_problem, tolerate_unwritable_stderr
 from conformance.process.signals import interrupt_on_sigterm

@@ -25,6 +25,12 @@ from conformance.run.suite import chosen_cases
 from conformance.run.worker import OUTCOME_PROPERTY
 from conformance.suites import suite_named
 
+# Each costs every worker time, at its start or at its end.
+_UNUSED_PLUGINS = (
+    *("cacheprovider", "faulthandler", "tmpdir", "doctest", "junitxml", "unittest", "pastebin"),
+    *("stepwise", "unraisableexception", "threadexception", "legacypath"),
+)
+
 
 def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoReturn:
     given = given_options(options)
@@ -36,12 +42,12 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
     package = Path(conformance.__file__).parent
     # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
     arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]
-    for plugin in ("pytest_csi_conformance", "no:cacheprovider", "no:faulthandler", "no:tmpdir"):
-        arguments += ["-p", plugin]
+    arguments += ["-p", "pytest_csi_conformance", *(f"-pno:{name}" for name in _UNUSED_PLUGINS)]
     arguments += ["--assert=plain", "--capture=no", "--tb=native"]
     if workers > 1:
         # -P keeps a `random.py` in the current folder from being imported by the workers.
         python = f"{shlex.quote(sys.executable)} -P"
+        arguments += ["-p", "conformance.cli.collector"]
         arguments += ["-p", "xdist.plugin", f"--tx={workers}*popen//python={python}", "--dist=load"]
         arguments += ["--maxschedchunk=1", "--max-worker-restart=0"]
     arguments += pytest_arguments(given)

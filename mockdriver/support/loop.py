@@ -36,7 +36,9 @@ def _start() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
         # A forked child inherits the variable, but not the thread.
         if _running is None or not _running[1].is_alive():
             quieten_grpc()
-            loop = asyncio.new_event_loop()
+            import uvloop  # asyncio's own loop, with its TLS, took a third of a run's CPU.
+
+            loop = uvloop.new_event_loop()
             thread = threading.Thread(target=loop.run_forever, name="csi-loop", daemon=True)
             thread.start()
             _running = loop, thread

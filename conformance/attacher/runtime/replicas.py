@@ -18,7 +18,6 @@ from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.recording.recorder import Recorder
 from mockdriver import Config
-from mockdriver.control.client import AsyncClient
 from mockdriver.protocol.journal import CallStarted
 from mockdriver.server.server import Server
 
@@ -42,7 +41,6 @@ class Replica:
     number: int
     supervisor: Supervisor
     driver: Server
-    journal: AsyncClient
     cursor: int = 0
     ousted: bool = False
     """Whether the suite has done something to it that may cost it the lease."""
@@ -78,11 +76,9 @@ class ReplicaSet:
         number = len(self.members) + 1
         socket = self._socket.with_name(f"csi-{number}.sock")
         driver = Server(Config(), f"unix://{socket}", forward=f"unix://{self._socket}")
-        await driver.start()
+        await driver.start(serve_control=False)
         self._stack.push_async_callback(driver.stop)
-        journal = AsyncClient(driver.control)
-        self._stack.push_async_callback(journal.close)
-        self.members.append(Replica(number, self._launch(socket, flags, number), driver, journal))
+        self.members.append(Replica(number, self._launch(socket, flags, number), driver))
         self._stack.callback(self.members[-1].supervisor.close)
         watcher = asyncio.create_task(self._watch(self.members[-1]))
         self._stack.push_async_callback(asyncio.wait, [watcher])
@@ -117,7 +113,7 @@ class ReplicaSet:
         async with self._reading:
             if replica.supervisor.retired:
                 return
-            page = await replica.journal.read_journal(replica.cursor)
+            page = await replica.driver.client.read_journal(replica.cursor)
             replica.cursor = page.cursor
             for entry in page.entries:
                 if isinstance(entry, CallStarted) and entry.rpc in (PUBLISH, UNPUBLISH):
