@@ -71,8 +71,10 @@ class Client:
         """Make the snapshot ready to use now, whatever `snapshot_ready_after` says."""
         run(self._client.finish_snapshot(id))
 
-    def add_fault(self, fault: Fault, first: bool = False) -> str:
+    def add_fault(self, fault: Fault | dict[str, Any], first: bool = False) -> str:
         """Add the fault to the end of the list, or its start, and return its name."""
+        if not isinstance(fault, Fault):  # a dict, as `Config(faults=...)` takes
+            fault = validate(Fault, fault, "fault")
         return run(self._client.add_fault(fault, first))
 
     def list_faults(self) -> list[FaultStatus]:

@@ -104,6 +104,7 @@ def test_a_bad_fault_has_one_base_class_and_keeps_its_own(mock):
         (lambda: Fault(rcp="Probe"), ValidationError),
         (lambda: Config(faults=[bad]), ValidationError),
         (lambda: mock.fault(**bad).__enter__(), InputError),
+        (lambda: mock.add_fault(bad), InputError),
         (lambda: mock.configure(faults=[bad]), ControlError),
     ]:
         with pytest.raises(MockError, match=r"unknown (method|key)") as raised:
