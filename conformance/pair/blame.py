@@ -7,8 +7,8 @@ from conformance.history.calls import NEVER
 from conformance.history.events import Doubt, Event, History, Skip, Step
 from conformance.history.steps import Action
 from conformance.report.results import Section
-from conformance.rules import judge_case
 from conformance.rules.attacher.timeline import Attachment, Timeline
+from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import arose
 
 _ONLY_IF_MET = "not-found-keeps-finalizer"
@@ -21,7 +21,7 @@ def assign_blame(history: History) -> History:
     if any(isinstance(event, Skip) for event in history.events):
         return history
     *events, end = history.events
-    judgements = judge_case(history)
+    judgements = evaluate(history).judgements
     if any(judgement.rule.side == "driver" for judgement in judgements):
         judgements = [j for j in judgements if j.rule.id != _ONLY_IF_MET or arose(j)]
     notes: list[Event] = []

@@ -5,6 +5,8 @@ import pytest
 from mockdriver import Config, Fault, MockDriver
 from tests import attachers
 from tests.attacher_suite.running import cli, outcomes, report
+from tests.driver_suite.storage_array import Array
+from tests.driver_suite.test_launched import arguments
 
 pytestmark = pytest.mark.slow
 
@@ -79,3 +81,13 @@ def test_a_vendors_other_volumes_stay_out_of_the_histories(tmp_path):
     history = (tmp_path / "csi-report/cases/attach-and-detach/history.jsonl").read_text()
     assert "ListVolumes" in history
     assert "vendor-" not in history
+
+
+@pytest.mark.slow
+def test_a_driver_that_crashes_under_the_attacher_is_blamed(tmp_path):
+    with Array() as array:
+        options = *arguments(array, "dies-on-missing-host"), "--case=missing-node"
+        result = cli(tmp_path, "pair", *options)
+        assert array.disks == {}
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert outcomes(tmp_path / "csi-report", "fail") == {"driver-keeps-running": "fail"}

@@ -8,12 +8,15 @@ get wrong: a path prefix, keep-alive, chunked and compressed replies, and absolu
 import gzip
 import json
 import secrets
+import ssl
 import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import trustme
 
 from conformance.driver.client.hooks import Result
 from conformance.driver.options import DriverOptions
@@ -25,6 +28,7 @@ _STEPS_IN_A_JOB = 3
 
 class Array(ThreadingHTTPServer):
     request_queue_size = 64
+    _tls = None
 
     def __init__(self, seconds=0):
         """With `seconds`, a job takes that long, however often it is asked about."""
@@ -42,6 +46,16 @@ class Array(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def use_tls(self, authority_file):
+        authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        authority.cert_pem.write_to_path(authority_file)
+        self._tls, self.url = context, self.url.replace("http:", "https:")
+
+    def finish_request(self, request, address):
+        with self._tls.wrap_socket(request, server_side=True) if self._tls else request as peer:
+            super().finish_request(peer, address)
 
     def handle_error(self, *_):
         """Drivers are killed with their connections open."""

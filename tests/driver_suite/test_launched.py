@@ -4,12 +4,14 @@ import shlex
 import signal
 import subprocess
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 
 import psutil
 import pytest
 
 from conformance.driver.client.hooks import Result
+from conformance.driver.opening import launch, open_driver
 from conformance.errors import SetupError
 from tests.driver_suite.array_driver import CREDENTIALS
 from tests.driver_suite.running import run_with
@@ -105,13 +107,24 @@ def test_a_made_up_node_looks_real_and_gets_no_volume(array, tmp_path):
     assert {host for host in looked_up if host.isdigit()} <= set(HOSTS)
 
 
+def test_a_back_end_with_an_unknown_certificate_gets_no_request(array, tmp_path):
+    array.use_tls(tmp_path / "authority.pem")
+    with ExitStack() as stack, pytest.raises(SetupError, match=r"reach --backend.*certificate"):
+        open_driver(launch(array.options(), stack), tmp_path, stack, try_creating=True)
+    assert array.seen == []
+
+
 def test_a_driver_that_ends_as_it_starts_is_quoted(array, tmp_path):
     with pytest.raises(SetupError, match=r"(?s)exited with 1 before it listened.*AssertionError"):
         run_with(array.options("no-such-quirk"), tmp_path)
 
 
 @pytest.mark.slow
-def test_a_correct_driver_on_a_flaky_array_is_conformant_and_leaks_nothing(array, tmp_path):
+def test_a_correct_driver_on_a_flaky_array_is_conformant_and_leaks_nothing(
+    array, tmp_path, monkeypatch
+):
+    array.use_tls(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
     array.refuse_every = 23
     declared = ("volume-deleted-while-attached", "detached-by-hand")
     declared += ("node-deleted-while-attached", "node-deleted-after-detach")
