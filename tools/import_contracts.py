@@ -6,7 +6,12 @@ from grimp import ImportGraph
 from importlinter import Contract, ContractCheck, output
 
 _OURS = ("conformance", "mockdriver")
-_SEALED = ("conformance.attacher", "conformance.orchestrator")
+_SEALED = (
+    "conformance.attacher",
+    "conformance.driver",
+    "conformance.pair",
+    "conformance.orchestrator",
+)
 
 
 class _Listed(Contract):

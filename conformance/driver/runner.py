@@ -11,7 +11,9 @@ from conformance.driver.client.connection import CONNECT_SECONDS
 from conformance.driver.client.waiting import say
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.storage import Storage
-from conformance.driver.stage import DriverStage, Inapplicable
+from conformance.driver.stage import DriverStage
+from conformance.driver.stage.features import Inapplicable
+from conformance.driver.stage.steps import Steps
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.calls import CallIndex
 from conformance.history.events import PUBLISH, End, Header, History, Recording, Skip, Subject
@@ -81,7 +83,8 @@ class DriverRunner:
     def _disturbs(self, case: Case) -> bool:
         """Whether it must run alone. It need not if it lacks the means, and so does nothing."""
         hooks = {"break-backend", "restart-driver"} & self._options.hooks.keys()
-        return case.alone and bool(hooks or self._options.supervisor)
+        may_disturb = case.alone or not case.repeatable  # A user's own test may do anything.
+        return may_disturb and bool(hooks or self._options.supervisor)
 
     def _record(self, case: Case, node: str) -> tuple[Recording, bool]:
         """Play a case and clean up. After an interrupt or an error, the run's sweep does that."""
@@ -91,9 +94,7 @@ class DriverRunner:
             log.listeners.append(lambda _: self._estimate(storage))
         with ExitStack() as claims:
             lock = FileLock(self._directory / "given-volume.lock")
-            self._play(
-                case, DriverStage(storage, node, case.rules, lambda: claims.enter_context(lock))
-            )
+            self._play(case, Steps(storage, node, case.rules, lambda: claims.enter_context(lock)))
             caller.monitor.check(caller.last_request or "an earlier case")
             _check_still_there(storage)
             clean_up(storage)
@@ -115,21 +116,23 @@ class DriverRunner:
         printed = "".join(log.notes) + caller.monitor.driver_log()
         return Recording(History(header, calls.events), printed), caller.monitor.lost_driver
 
-    def _play(self, case: Case, stage: DriverStage) -> None:
-        storage, log = stage.storage, stage.storage.log
+    def _play(self, case: Case, steps: Steps) -> None:
+        storage, log = steps.storage, steps.storage.log
         try:
-            case.run(stage)
-            stage.witness.check_refusals()
-        except Inapplicable as stop:
-            storage.caller.step(stop.fact, str(stop), **stop.data)
+            case.run(DriverStage(steps))
+            steps.witness.check_refusals()
         except CannotRun as stop:
-            log.add(Skip(log.now(), str(stop)))
+            # A user's test may name no rule that would say "does not apply", so it is skipped.
+            if isinstance(stop, Inapplicable) and case.repeatable:
+                storage.caller.step(stop.fact, str(stop), **stop.data)
+            else:
+                log.add(Skip(log.now(), str(stop)))
         except Stalled as stop:
             log.doubt(str(stop))
-        if self._with_control and stage.broken_rules() & _BUILT_ON_BASIC:
+        if self._with_control and steps.broken_rules() & _BUILT_ON_BASIC:
             with suppress(Stalled):
-                stage.control()
-                stage.witness.check_refusals()
+                steps.control()
+                steps.witness.check_refusals()
 
     def _estimate(self, storage: Storage) -> None:
         seconds = storage.caller.slowest

@@ -70,6 +70,7 @@ DRIVER_SUITE = Suite(
     not_covered=(
         "The Node service: staging, mounting and the data on a volume.",
         "Snapshots, expansion, and creating and deleting volumes beyond what the cases need.",
+        "Several controllers at once, and faults of the back end other than failed requests.",
     ),
     sections=sections,
 )

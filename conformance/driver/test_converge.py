@@ -1,8 +1,6 @@
 """Calls that overlap, and calls that the caller gives up on."""
 
-from conformance.driver.stage import AT_WRITE, OPPOSITE, DriverStage, Inapplicable
-from conformance.history.events import PUBLISH, UNPUBLISH
-from conformance.history.steps import Action
+from conformance.driver.stage import AT_WRITE, OPPOSITE, PUBLISH, UNPUBLISH, DriverStage
 from conformance.run.cases import checks
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
@@ -11,10 +9,9 @@ _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
 @checks("concurrent-calls-converge", seconds=8)
 def test_overlapping_publishes(stage: DriverStage) -> None:
     """Three equal publishes overlap. They make one attachment, which one unpublish ends."""
-    volume, node = stage.volume(), stage.node
-    stage.attach_watched(volume, node)
+    volume, node = stage.attached_volume(), stage.node
     for answers in stage.races.overlaps(
-        volume, *[(PUBLISH, node)] * 3, reset=lambda: stage.prepare_for(PUBLISH, volume)
+        volume, *[(PUBLISH, node)] * 3, reset=lambda: stage.free(volume, node)
     ):
         if not any(answer.ok for answer in answers):
             stage.publish(volume, node, insist=True)
@@ -25,8 +22,7 @@ def test_overlapping_publishes(stage: DriverStage) -> None:
 @checks("concurrent-calls-converge", seconds=8)
 def test_overlapping_unpublishes(stage: DriverStage) -> None:
     """Three equal unpublishes overlap."""
-    volume, node = stage.volume(), stage.node
-    stage.attach_watched(volume, node)
+    volume, node = stage.attached_volume(), stage.node
     for answers in stage.races.overlaps(
         volume, *[(UNPUBLISH, node)] * 3, reset=lambda: stage.attach(volume, node)
     ):
@@ -38,8 +34,7 @@ def test_overlapping_unpublishes(stage: DriverStage) -> None:
 @checks("concurrent-calls-converge", seconds=7, then=list(_RPCS))
 def test_overlapping_opposites_then(stage: DriverStage, then: str) -> None:
     """A publish and an unpublish overlap, so either may win. The next call settles it."""
-    volume, node = stage.volume(), stage.node
-    stage.attach_watched(volume, node)
+    volume, node = stage.attached_volume(), stage.node
     for _ in stage.races.overlaps(
         volume, (UNPUBLISH, node), (PUBLISH, node), reset=lambda: stage.attach(volume, node)
     ):
@@ -49,20 +44,15 @@ def test_overlapping_opposites_then(stage: DriverStage, then: str) -> None:
 @checks("concurrent-calls-converge", seconds=7)
 def test_two_nodes_race(stage: DriverStage) -> None:
     """Two nodes ask for a single-node volume at once. At most one may get it."""
-    stage.needs_single_node_mode()
+    stage.needs("single-node")
     nodes = [stage.node, stage.second_node()]
-    volume = stage.volume()
-    stage.attach_watched(volume, nodes[0])
-
-    def free() -> None:
-        for node in nodes:
-            if stage.storage.may_hold(volume, node):
-                stage.detach(volume, node)
-
-    for answers in stage.races.overlaps(volume, *[(PUBLISH, node) for node in nodes], reset=free):
+    volume = stage.attached_volume()
+    for answers in stage.races.overlaps(
+        volume, *[(PUBLISH, node) for node in nodes], reset=lambda: stage.free(volume, *nodes)
+    ):
         winners = [node for node, answer in zip(nodes, answers, strict=True) if answer.ok]
         if not winners:
-            free()
+            stage.free(volume, *nodes)
             stage.publish(volume, nodes[0], insist=True)
         if len(winners) < 2:
             stage.look(volume, (winners or nodes)[0])
@@ -71,15 +61,7 @@ def test_two_nodes_race(stage: DriverStage) -> None:
 @checks("busy-node-converges", seconds=15)
 def test_busy_node(stage: DriverStage) -> None:
     """A node is drained, so its volumes are unpublished at once. Then its pods all come back."""
-    volumes = stage.attached_volumes(most=3)
-    overlapped: set[str] = set()
-    for rpc in (UNPUBLISH, PUBLISH) * 4:
-        if stage.races.crowd(rpc, volumes):
-            overlapped.add(rpc)
-        if len(overlapped) == 2 or stage.broken_rules():
-            return
-    if not overlapped:
-        raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
+    stage.races.drain_and_refill(stage.attached_volumes(most=3))
 
 
 @checks("abandoned-call-converges", seconds=13, call=list(_RPCS))
@@ -90,9 +72,9 @@ def test_retry_abandoned(stage: DriverStage, call: str) -> None:
     for number, _ in enumerate(rounds):
         # Late work could land harmlessly while a second node is tried, so one round tries none.
         if number or rpc == PUBLISH:
-            stage.look(volume, stage.node)
-        else:
-            stage.ask_hook(volume)
+            stage.look(volume)
+        elif stage.has("is-attached"):
+            stage.backend.is_attached(volume)
         stage.settle(OPPOSITE[rpc], volume)
 
 

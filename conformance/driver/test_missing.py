@@ -7,28 +7,25 @@ from conformance.run.cases import checks
 @checks("unpublish-missing-volume-ok")
 def test_missing_volume(stage: DriverStage) -> None:
     """A VolumeAttachment is deleted whose volume does not exist, and was never attached."""
-    stage.unpublish(stage.missing_volume(), stage.node)
+    stage.unpublish(stage.missing_volume())
 
 
 @checks("unpublish-missing-volume-ok")
 def test_volume_deleted_after_detach(stage: DriverStage) -> None:
     """The volume has been detached and deleted when a repeated unpublish arrives."""
-    volume = stage.own_volume()
-    stage.attach(volume, stage.node)
-    stage.detach(volume, stage.node)
-    stage.storage.delete(volume)
-    stage.unpublish(volume, stage.node)
+    volume = stage.volume(own=True)
+    stage.attach(volume)
+    stage.detach(volume)
+    stage.delete_volume(volume)
+    stage.unpublish(volume)
 
 
 @checks("unpublish-missing-volume-ok")
 def test_volume_deleted_while_attached(stage: DriverStage) -> None:
     """An operator deletes an attached volume in the back end."""
-    with stage.bringing_about("volume-deleted-while-attached"):
-        stage.needs_hooks("delete-volume")
-    volume = stage.own_volume()
-    stage.attach_watched(volume, stage.node)
-    with stage.bringing_about("volume-deleted-while-attached"):
-        stage.delete_behind_driver(volume)
+    stage.needs("volume-deleted-while-attached")
+    volume = stage.attached_volume(own=True)
+    stage.backend.delete_volume(volume)
     _unpublish_watched(stage, volume, stage.node)
 
 
@@ -47,37 +44,30 @@ def test_missing_node_and_volume(stage: DriverStage) -> None:
 @checks("unpublish-missing-node-ok", "unpublish-keeps-other-node")
 def test_missing_node_volume_in_use(stage: DriverStage) -> None:
     """The unpublish for a node that does not exist arrives while another node has the volume."""
-    volume = stage.volume()
-    stage.attach_watched(volume, stage.node)
+    volume = stage.attached_volume()
     stage.unpublish(volume, stage.absent_node())
-    stage.look(volume, stage.node)
+    stage.look(volume)
 
 
 @checks("unpublish-missing-node-ok")
 def test_node_deleted_after_detach(stage: DriverStage) -> None:
     """The node has been drained and deleted when a repeated unpublish arrives."""
-    with stage.bringing_about("node-deleted-after-detach"):
-        stage.needs_hooks("create-node", "delete-node")
-    node = stage.storage.create_node()
+    stage.needs("node-deleted-after-detach")
+    node = stage.backend.create_node()
     volume = stage.volume()
     stage.attach(volume, node)
     stage.detach(volume, node)
-    stage.storage.delete_node(node)
+    stage.backend.delete_node(node)
     stage.unpublish(volume, node)
 
 
 @checks("unpublish-missing-node-ok", "unpublish-detaches", seconds=3)
 def test_node_deleted_while_attached(stage: DriverStage) -> None:
     """A machine is deleted with the volume attached. OK is right only if the volume is free."""
-    with stage.bringing_about("node-deleted-while-attached"):
-        stage.needs_hooks("create-node", "delete-node")
-    if stage.storage.options.volume_id:
-        stage.needs_hooks("detach")  # Or the given volume might stay with a dead node.
-    node = stage.storage.create_node()
-    volume = stage.volume()
-    stage.attach_watched(volume, node)
-    with stage.bringing_about("node-deleted-while-attached"):
-        stage.storage.delete_node(node)
+    stage.needs("node-deleted-while-attached")
+    node = stage.backend.create_node()
+    volume = stage.attached_volume(node)
+    stage.backend.delete_node(node)
     _unpublish_watched(stage, volume, node)
 
 

@@ -1,10 +1,6 @@
 """A back end that fails, and a driver that is killed or crashes."""
 
-from contextlib import suppress
-
-from conformance.driver.stage import OPPOSITE, DriverStage
-from conformance.errors import CannotRun
-from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.driver.stage import OPPOSITE, PUBLISH, UNPUBLISH, DriverStage
 from conformance.run.cases import checks
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
@@ -13,31 +9,31 @@ _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
 @checks("unpublish-fails-safe", seconds=16, alone=True, how=["500", "429", "dropped", "lost"])
 def test_each_request(stage: DriverStage, how: str) -> None:
     """Each request that a publish or an unpublish sends to the back end fails in turn."""
-    stage.outages.needs_backend(relay=True)
+    stage.needs("relay")
     stage.outages.fail_each_request(stage.volume(), how)
 
 
 @checks("unpublish-fails-safe", seconds=12, alone=True)
 def test_backend_down(stage: DriverStage) -> None:
     """The back end is down during a publish and during an unpublish, and then comes back."""
-    stage.outages.needs_backend()
+    stage.needs("backend-failure")
     stage.outages.fail_every_request(stage.volume())
 
 
 @checks("driver-restart-converges", seconds=10, alone=True, call=list(_RPCS))
 def test_retry_killed(stage: DriverStage, call: str) -> None:
     """The driver is killed during a call, and its successor gets the same call."""
-    stage.outages.needs_restart()
+    stage.needs("restart")
     volume = stage.volume()
-    for rpc in stage.outages.restarts(_RPCS[call], volume, reverse=False):
-        stage.look(volume, stage.node)
+    for rpc in stage.outages.restarts(_RPCS[call], volume):
+        stage.look(volume)
         stage.settle(OPPOSITE[rpc], volume)
 
 
 @checks("driver-restart-converges", seconds=9, alone=True, call=list(_RPCS))
 def test_reverse_killed(stage: DriverStage, call: str) -> None:
     """The driver is killed during a call, and its successor is asked for the opposite."""
-    stage.outages.needs_restart()
+    stage.needs("restart")
     volume = stage.volume()
     for _ in stage.outages.restarts(_RPCS[call], volume, reverse=True):
         stage.look_later(volume)
@@ -47,9 +43,9 @@ def test_reverse_killed(stage: DriverStage, call: str) -> None:
 def test_rare_requests(stage: DriverStage) -> None:
     """The driver gets the legal requests for which a look-up finds nothing. Any answer will do."""
     volumes = [stage.volume()]
-    with suppress(CannotRun):
+    if stage.has("missing-volume"):
         volumes.append(stage.missing_volume())
     absent, impossible = stage.absent_node(), stage.absent_node(to_publish=True)
     for volume in volumes:
         for rpc, node in ((UNPUBLISH, stage.node), (UNPUBLISH, absent), (PUBLISH, impossible)):
-            stage.send_for_any_answer(rpc, volume, node)
+            stage.provoke(rpc, volume, node)

@@ -1,7 +1,5 @@
 """Publishing: again, to a second node, and for things that do not exist."""
 
-from dataclasses import replace
-
 from conformance.driver.stage import DriverStage
 from conformance.run.cases import checks
 
@@ -10,14 +8,14 @@ from conformance.run.cases import checks
 def test_publish_twice(stage: DriverStage) -> None:
     """The attacher did not see the first OK, and publishes again."""
     volume = stage.volume()
-    stage.attach(volume, stage.node)
-    stage.publish(volume, stage.node)
+    stage.attach(volume)
+    stage.publish(volume)
 
 
 @checks("publish-missing-not-found")
 def test_publish_missing_volume(stage: DriverStage) -> None:
     """A PersistentVolume names a volume that does not exist."""
-    stage.publish(stage.missing_volume(), stage.node, expect=["NOT_FOUND"])
+    stage.publish(stage.missing_volume(), expect=["NOT_FOUND"])
 
 
 @checks("publish-missing-not-found")
@@ -25,36 +23,35 @@ def test_publish_missing_node(stage: DriverStage) -> None:
     """A pod was scheduled to a node whose machine does not exist."""
     volume = stage.volume()
     stage.publish(volume, stage.absent_node(to_publish=True), expect=["NOT_FOUND"])
-    stage.attach(volume, stage.node)  # So it was the node that the driver could not find.
+    stage.attach(volume)  # So it was the node that the driver could not find.
 
 
 @checks("publish-elsewhere-refused", "publish-elsewhere-code", seconds=4)
 def test_publish_elsewhere(stage: DriverStage) -> None:
     """A second node asks for a single-node volume that the first still has."""
-    stage.needs_single_node_mode()
+    stage.needs("single-node")
     second = stage.second_node()
-    volume = stage.volume()
-    stage.attach_watched(volume, stage.node)
+    volume = stage.attached_volume()
     if not stage.publish(volume, second, expect=["FAILED_PRECONDITION"]).ok:
-        stage.look(volume, stage.node)
+        stage.look(volume)
 
 
 @checks("list-shows-published")
 def test_list_published(stage: DriverStage) -> None:
     """The attacher compares its VolumeAttachments with the driver's listing."""
-    stage.needs_listing()
+    stage.needs("listing")
     volume = stage.volume()
-    stage.attach(volume, stage.node)
-    stage.witness.await_listing(volume, stage.node)
+    stage.attach(volume)
+    stage.look_in_listing(volume, stage.node)
 
 
 @checks("list-shows-published")
 def test_list_published_to_two_nodes(stage: DriverStage) -> None:
     """The attacher looks in the listing for a multi-node volume that two nodes have."""
-    stage.needs_listing()
+    stage.needs("listing")
     second = stage.second_node()
-    volume = stage.volume_on_both(second)
-    stage.witness.await_listing(volume, stage.node, second)
+    volume = stage.shared_volume(second)
+    stage.look_in_listing(volume, stage.node, second)
 
 
 @checks("publish-needs-fields")
@@ -63,19 +60,19 @@ def test_publish_without_fields(stage: DriverStage) -> None:
     volume = stage.volume()
     for field in ("volume_id", "node_id", "volume_capability"):
         stage.publish_without(field, volume)
-    stage.attach(volume, stage.node)  # So it was the missing field that the driver objected to.
+    stage.attach(volume)  # So it was the missing field that the driver objected to.
 
 
 @checks("publish-incompatible-refused")
 def test_publish_incompatible(stage: DriverStage) -> None:
     """A node that has a volume for writing asks for it read-only."""
-    stage.needs_read_only()
+    stage.needs("read-only")
     volume = stage.volume()
-    stage.attach(volume, stage.node)
-    stage.publish(replace(volume, read_only=True), stage.node, expect=["ALREADY_EXISTS"])
+    stage.attach(volume)
+    stage.publish(volume, read_only=True, expect=["ALREADY_EXISTS"])
 
 
 @checks("multi-node-honoured")
 def test_publish_to_two_nodes(stage: DriverStage) -> None:
     """Pods on two nodes share a volume that the driver created as multi-node."""
-    stage.volume_on_both(stage.second_node(), must=True)
+    stage.shared_volume(stage.second_node(), must=True)

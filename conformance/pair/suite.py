@@ -95,4 +95,15 @@ def _record(case: Case, environment: Environment, storage: Storage) -> Recording
     return Recording(assign_blame(recording.history), printed)
 
 
-PAIR_SUITE = Suite("pair", cases_in(test_pair), prepare, runner, attempts=2, sections=sections)
+PAIR_SUITE = Suite(
+    "pair",
+    cases_in(test_pair),
+    prepare,
+    runner,
+    attempts=2,
+    not_covered=(
+        "Races, restarts and failures of the back end: run `driver` and `attacher` for those.",
+        "The Node service, the kubelet and the controller manager.",
+    ),
+    sections=sections,
+)

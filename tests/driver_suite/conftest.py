@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from conformance.driver import outages, races
 from conformance.driver.client import caller
+from conformance.driver.stage import outages, races
 from mockdriver import Config, MockDriver
 from tests.driver_suite.storage_array import Array
 

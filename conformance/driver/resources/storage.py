@@ -30,6 +30,8 @@ CREATE_ADVICE = (
 
 @dataclass(frozen=True)
 class Volume:
+    """A volume as the driver's calls name it. The rest of its capability is in the options."""
+
     id: str
     access_mode: str
     context: Mapping[str, str] = field(default_factory=dict)
@@ -39,6 +41,7 @@ class Volume:
 
     @property
     def single_node(self) -> bool:
+        """Whether only one node may have it at a time."""
         return self.access_mode.startswith("SINGLE_NODE")
 
 
@@ -242,7 +245,7 @@ class Storage:
         """A publish or an unpublish that is about to be sent."""
         if rpc == UNPUBLISH:
             return csi.ControllerUnpublishVolumeRequest(volume_id=volume.id, node_id=node)
-        if volume.id and node and self._missing.isdisjoint({("volume", volume.id), ("node", node)}):
+        if self.both_exist(volume, node):
             self.may_attach(volume, node)
         return csi.ControllerPublishVolumeRequest(
             volume_id=volume.id,
@@ -283,8 +286,12 @@ class Storage:
         """The events so far."""
         return History(Header("", Subject("driver", ""), rules), tuple(self.log.events))
 
-    def node_is_gone(self, node: str) -> bool:
-        return ("node", node) in self._missing
+    def is_gone(self, kind: str, id: str) -> bool:
+        return (kind, id) in self._missing
+
+    def both_exist(self, volume: Volume, node: str) -> bool:
+        gone = self.is_gone("volume", volume.id) or self.is_gone("node", node)
+        return bool(volume.id and node) and not gone
 
     def may_hold(self, volume: Volume, node: str) -> bool:
         entry = self.ledger.find(volume.id, "volume", "borrowed")

@@ -53,13 +53,12 @@ class Witness:
         if not self._has_hook:
             self.look(volume, node)
 
-    def look(
-        self, volume: Volume, node: str, volume_exists: bool = True, at_rest: bool = False
-    ) -> None:
+    def look(self, volume: Volume, node: str, at_rest: bool = False) -> None:
         """A state that is `at_rest` waits for a slow hook, so the hook alone will do."""
         storage = self._storage
+        volume_exists = not storage.is_gone("volume", volume.id)
         other = self._other(volume, node) if volume_exists else None
-        if self._has_hook and storage.node_is_gone(node):
+        if self._has_hook and storage.is_gone("node", node):
             # A hook that asks the node finds nothing once it is gone, whatever the volume records.
             if not storage.is_attached(volume, node) and other:
                 self._try(volume, node, other)

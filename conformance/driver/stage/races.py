@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from conformance.driver.client.caller import Answer
 from conformance.driver.client.connection import CONNECT_SECONDS
 from conformance.driver.resources.storage import Volume
-from conformance.driver.verbs import Inapplicable, Usual, Verbs
-from conformance.history.events import PUBLISH
+from conformance.driver.stage.features import Inapplicable
+from conformance.driver.stage.steps import Steps, Usual, check_rpcs
+from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 
 AT_WRITE = -1.0
@@ -23,77 +24,92 @@ _POLL_SECONDS = 0.002
 
 
 class Races:
-    def __init__(self, verbs: Verbs) -> None:
-        self._verbs = verbs
-        self._storage = verbs.storage
-        self._caller = verbs.storage.caller
+    """A verb that yields does so once a round, for the scenario to look at the outcome."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._storage = steps.storage
+        self._caller = steps.storage.caller
 
     def overlaps(
         self, volume: Volume, *calls: tuple[str, str], reset: Callable[[], object]
     ) -> Iterator[list[Answer]]:
         """Have these (method, node) calls open at once, in several rounds that `reset` sets up."""
+        check_rpcs(*(rpc for rpc, _ in calls))
         began, rounds, misses = time.monotonic(), 0, 0
         while rounds < _MAX_ROUNDS and misses < _MISSES:
             reset()
             requests = [(rpc, self._storage.request(rpc, volume, node)) for rpc, node in calls]
             with self._caller.turns.calling(*(node for _, node in calls)):
-                self._verbs.note_disturbance()
+                self._steps.note_disturbance()
                 answers, overlapped = self._caller.together(requests)
             for (rpc, node), answer in zip(calls, answers, strict=True):
                 if rpc == PUBLISH:
-                    self._verbs.witness.note_publish(volume, node, answer.ok)
+                    self._steps.witness.note_publish(volume, node, answer.ok)
             if not overlapped:
                 misses += 1
                 continue
             yield answers
             rounds += 1
             enough = rounds >= _MIN_ROUNDS and time.monotonic() - began > _SECONDS_FOR_ROUNDS
-            if enough or self._verbs.broken_rules():
+            if enough or self._steps.broken_rules():
                 return
         if not rounds:
             raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
 
-    def crowd(self, rpc: str, volumes: Sequence[Volume]) -> bool:
+    def drain_and_refill(self, volumes: Sequence[Volume]) -> None:
+        """Use it for a busy node: unpublish its volumes all at once, and publish them likewise."""
+        overlapped: set[str] = set()
+        for rpc in (UNPUBLISH, PUBLISH) * 4:
+            if self._crowd(rpc, volumes):
+                overlapped.add(rpc)
+            if len(overlapped) == 2 or self._steps.broken_rules():
+                return
+        if not overlapped:
+            raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
+
+    def _crowd(self, rpc: str, volumes: Sequence[Volume]) -> bool:
         """Send the call for all the volumes at once, check each OK, and insist on the others.
 
         Return whether the calls overlapped.
         """
-        verbs, node = self._verbs, self._verbs.node
+        steps, node = self._steps, self._steps.node
 
         def check(index: int, answer: Answer) -> None:
             if self._storage.note_answer(rpc, volumes[index], node, answer).ok:
-                verbs.look(volumes[index], node)
+                steps.witness.look(volumes[index], node)
 
         requests = [(rpc, self._storage.request(rpc, volume, node)) for volume in volumes]
         answers, overlapped = self._caller.together(requests, check)
         for volume, answer in zip(volumes, answers, strict=True):
-            if not answer.ok and verbs.send(rpc, volume, node, insist=True).ok:
-                verbs.look(volume, node, at_rest=True)
+            if not answer.ok and steps.send(rpc, volume, node, insist=True).ok:
+                steps.witness.look(volume, node, at_rest=True)
         return overlapped
 
     def abandonments(
-        self, rpc: str, volume: Volume, then: str, points: Sequence[float]
+        self, rpc: str, volume: Volume, *, then: str, points: Sequence[float] = (0.5, 0.1)
     ) -> Iterator[None]:
         """Give up on a call, insist on the call `then`, and yield if that ends with OK.
 
         There is a round for each point, which is a share of the time that the call usually takes.
         """
-        verbs, arose = self._verbs, False
-        usual = verbs.learn(volume)[rpc]
+        check_rpcs(rpc, then)
+        steps, arose = self._steps, False
+        usual = steps.learn(volume)[rpc]
         for point in points:
             for part in _SOONER:
-                verbs.prepare_for(rpc, volume)
+                steps.prepare_for(rpc, volume)
                 # No other case may come between the two calls, or the race would be over.
-                with self._caller.turns.calling(verbs.node):
+                with self._caller.turns.calling(steps.node):
                     if self._give_up(rpc, volume, usual, point, part):
-                        arose, answer = True, verbs.send(then, volume, verbs.node, insist=True)
+                        arose, answer = True, steps.send(then, volume, steps.node, insist=True)
                         break
             else:
                 break
             if not answer.ok:
                 return
             yield
-            if verbs.broken_rules():
+            if steps.broken_rules():
                 return
         if not arose:
             raise Inapplicable(
@@ -101,8 +117,8 @@ class Races:
             )
 
     def _give_up(self, rpc: str, volume: Volume, usual: Usual, point: float, part: float) -> bool:
-        caller, request = self._caller, self._storage.request(rpc, volume, self._verbs.node)
-        self._verbs.note_disturbance()
+        caller, request = self._caller, self._storage.request(rpc, volume, self._steps.node)
+        self._steps.note_disturbance()
         if point == AT_WRITE and part == 1 and any(r.writes for r in usual.requests):
             first, call = len(caller.monitor.requests), caller.start(rpc, request)
             while not call.ends_within(_POLL_SECONDS):

@@ -14,12 +14,14 @@ from conformance.driver.launch.requests import RequestFault, aimed_at, distinct_
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Volume
-from conformance.driver.verbs import OPPOSITE, Inapplicable, Usual, Verbs
+from conformance.driver.stage.features import Inapplicable, bringing_about, require
+from conformance.driver.stage.steps import OPPOSITE, Steps, Usual, check_rpcs
 from conformance.errors import CannotRun, Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.process.signals import uninterrupted
 from conformance.rules.driver.calls import BUSY
+from mockdriver.support.spelling import choose
 
 LONG_OUTAGE = 15.0
 """Seconds. A driver that retries inside shows its error handling only once it has given up."""
@@ -32,33 +34,27 @@ _MAX_CALLS_UNTIL_KILLED = 400
 _KILL_AT = 0.2
 _TOO_FAST_TO_CUT = 0.02
 _POLL_SECONDS = 0.005
-_NEEDS_BACKEND = (
-    "needs --driver-command and --backend, or --hook break-backend=COMMAND and mend-backend=COMMAND"
-)
+_KINDS = ("500", "429", "dropped", "lost")
 
 
 class Outages:
-    def __init__(self, verbs: Verbs) -> None:
-        self._verbs = verbs
-        self._storage = storage = verbs.storage
+    """Each verb takes a volume from `DriverStage.volume`, and uses the case's node."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._storage = storage = steps.storage
         self._caller = storage.caller
         self._supervisor = storage.caller.monitor.supervisor
         self._relay = self._supervisor if storage.options.backend else None
 
-    def needs_backend(self, relay: bool = False) -> None:
-        if not self._relay and "break-backend" not in self._storage.hooks:
-            with self._verbs.bringing_about("backend-failure"):
-                raise CannotRun(_NEEDS_BACKEND)
-        if relay and not self._relay:
-            raise Inapplicable(Action.NO_RELAY, "no relay stands before the back end")
-
-    def needs_restart(self) -> None:
-        if not self._supervisor and "restart-driver" not in self._storage.hooks:
-            raise CannotRun("needs --driver-command, or --hook restart-driver=COMMAND")
-
     def fail_each_request(self, volume: Volume, kind: str) -> None:
-        """Learn the requests of a publish and an unpublish, and fail each of them in turn."""
-        usual = self._verbs.learn(volume)
+        """Learn the requests of a publish and an unpublish, and fail each of them in turn.
+
+        `kind` is "500", "429", "dropped" or "lost" (done, but not answered). It needs --backend.
+        """
+        kind = choose(str(kind), _KINDS, "fault")
+        require(self._storage, "relay")
+        usual = self._steps.learn(volume)
         if not (relay := self._relay_in_use(usual)):
             raise Inapplicable(Action.NO_RELAY, "the driver sends nothing through the relay")
         plans = {rpc: deque(_plan(usual[rpc], kind)) for rpc in usual}
@@ -67,11 +63,13 @@ class Outages:
                 fault, *fallbacks = plans[rpc].popleft()
                 if not self._with_fault(relay, rpc, volume, usual[rpc], fault) and fallbacks:
                     plans[rpc].appendleft(fallbacks)
-                if self._verbs.broken_rules():
+                if self._steps.broken_rules():
                     return
 
     def fail_every_request(self, volume: Volume) -> None:
-        usual = self._verbs.learn(volume)
+        """Publish and unpublish while the whole back end is down. Hooks will do for this."""
+        require(self._storage, "backend-failure")
+        usual = self._steps.learn(volume)
         relay = self._relay_in_use(usual)
         for kind in ("500", "429", "dropped") if relay else ("hook",):
             for rpc in (PUBLISH, UNPUBLISH):
@@ -80,12 +78,14 @@ class Outages:
                     self._with_fault(relay, rpc, volume, usual[rpc], fault)
                 else:
                     self._with_hook(rpc, volume, usual[rpc])
-                if self._verbs.broken_rules():
+                if self._steps.broken_rules():
                     return
 
-    def restarts(self, rpc: str, volume: Volume, reverse: bool) -> Iterator[str]:
+    def restarts(self, rpc: str, volume: Volume, *, reverse: bool = False) -> Iterator[str]:
         """Kill the driver during a call, and retry or reverse it. Yield the call that got OK."""
-        usual = self._verbs.learn(volume)[rpc]
+        check_rpcs(rpc)
+        require(self._storage, "restart")
+        usual = self._steps.learn(volume)[rpc]
         writes = [at for at in distinct_steps(usual.requests) if usual.requests[at].writes]
         arose = False
         for position in writes[:_MAX_HELD] if self._relay else ():
@@ -95,14 +95,14 @@ class Outages:
                 if not self._recover(then, volume):
                     return
                 yield then
-                if self._verbs.broken_rules():
+                if self._steps.broken_rules():
                     return
         for _ in range(_RESTARTS):
             cut, recovered = self._kill_in_time(rpc, volume, usual, reverse)
             arose |= bool(cut)
             if cut and recovered:
                 yield OPPOSITE[cut] if reverse else cut
-            if cut == rpc or (cut and not recovered) or self._verbs.broken_rules():
+            if cut == rpc or (cut and not recovered) or self._steps.broken_rules():
                 return
         if not arose and usual.seconds < _TOO_FAST_TO_CUT:
             raise Inapplicable(Action.TOO_FAST, "the driver answered before it could be killed")
@@ -114,7 +114,7 @@ class Outages:
         if usual[UNPUBLISH].requests:
             return self._relay
         if "break-backend" not in self._storage.hooks:
-            with self._verbs.bringing_about("backend-failure"):
+            with bringing_about(self._storage, "backend-failure"):
                 raise CannotRun(
                     "an unpublish sent no request through the relay; check where {backend} stands "
                     "in --driver-command, or give --hook break-backend and mend-backend"
@@ -125,7 +125,7 @@ class Outages:
         self, relay: Supervisor, rpc: str, volume: Volume, usual: Usual, fault: RequestFault
     ) -> bool:
         """Return whether the call met the fault."""
-        self._verbs.prepare_for(rpc, volume)
+        self._steps.prepare_for(rpc, volume)
         seen = self._caller.monitor.requests
         first = len(seen)
         relay.inject(fault)
@@ -139,7 +139,7 @@ class Outages:
 
     def _with_hook(self, rpc: str, volume: Volume, usual: Usual) -> None:
         storage, caller = self._storage, self._caller
-        self._verbs.prepare_for(rpc, volume)
+        self._steps.prepare_for(rpc, volume)
         entry = storage.ledger.save(Entry("outage"))  # If the case ends early, its clean-up mends.
         storage.hooks.run("break-backend")
         caller.step(Action.BACKEND_DOWN, "the hook has broken the back end")
@@ -153,7 +153,7 @@ class Outages:
     def _call_for_a_while(self, rpc: str, volume: Volume, usual: Usual, extra: float) -> OpenCall:
         options = self._storage.options
         seconds = usual.seconds + extra * options.time_scale
-        request = self._storage.request(rpc, volume, self._verbs.node)
+        request = self._storage.request(rpc, volume, self._steps.node)
         call = self._caller.start(rpc, request, seconds + options.call_timeout)
         wait = Wait(f"{call.what} while the back end fails")
         while (left := seconds - wait.seconds) > 0 and not call.ends_within(min(left, wait.tick())):
@@ -165,12 +165,12 @@ class Outages:
         if not ok and not self._recover(rpc, volume, must_finish=True):
             raise Stalled(f"{rpc} did not succeed once the back end was mended")
         if rpc == UNPUBLISH:
-            self._storage.note_detached(volume, self._verbs.node)
-        self._verbs.look(volume, self._verbs.node)
+            self._storage.note_detached(volume, self._steps.node)
+        self._steps.witness.look(volume, self._steps.node)
 
     def _recover(self, rpc: str, volume: Volume, must_finish: bool = False) -> bool:
         """A driver may back off for a while after a failure, so it gets all of --call-timeout."""
-        storage, node, limit = self._storage, self._verbs.node, self._storage.options.call_timeout
+        storage, node, limit = self._storage, self._steps.node, self._storage.options.call_timeout
         answer = self._caller.insist(rpc, storage.request(rpc, volume, node), limit)
         if must_finish and answer.code in BUSY and limit >= 2 * self._caller.patience:
             self._caller.step(Action.GAVE_UP, f"the driver is still busy after {limit:g}s")
@@ -179,11 +179,11 @@ class Outages:
     def _kill_at(self, relay: Supervisor, rpc: str, volume: Volume, held: RequestFault) -> bool:
         """Kill the driver when it has sent this request, which lands just as it is back."""
         caller = self._caller
-        self._verbs.prepare_for(rpc, volume)
+        self._steps.prepare_for(rpc, volume)
         first, killed = len(caller.monitor.requests), False
         relay.inject(held)
         try:
-            call = caller.start(rpc, self._storage.request(rpc, volume, self._verbs.node))
+            call = caller.start(rpc, self._storage.request(rpc, volume, self._steps.node))
             while not killed and not call.ends_within(_POLL_SECONDS):
                 caller.monitor.catch_up()
                 if killed := any(request.fault for request in caller.monitor.requests[first:]):
@@ -194,7 +194,7 @@ class Outages:
                 self._await_driver()
         finally:
             relay.inject(None)
-        self._verbs.note_disturbance()
+        self._steps.note_disturbance()
         return killed and answer.dropped
 
     def _kill_in_time(
@@ -204,9 +204,9 @@ class Outages:
 
         A hook takes its time to strike, so calls go on, each undoing the last, until it does.
         """
-        caller, node = self._caller, self._verbs.node
+        caller, node = self._caller, self._steps.node
         restart = partial(self._storage.hooks.run, "restart-driver")
-        self._verbs.prepare_for(rpc, volume)
+        self._steps.prepare_for(rpc, volume)
         call = caller.start(rpc, self._storage.request(rpc, volume, node))
         call.ends_within(_KILL_AT * usual.seconds)
         caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
@@ -221,7 +221,7 @@ class Outages:
                 else:
                     time.sleep(_KILL_AT * usual.seconds)
                 call = caller.start(rpc, self._storage.request(rpc, volume, node))
-            self._verbs.note_disturbance()
+            self._steps.note_disturbance()
             if answer.dropped:
                 # The next call does not wait for the hook to end: the back end would not either.
                 self._await_driver(restarting)

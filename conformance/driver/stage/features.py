@@ -1,0 +1,84 @@
+"""What a scenario may need of the driver or of the options, and what its lack means."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, get_args
+
+from conformance.driver.client.hooks import HookFailed
+from conformance.driver.resources.storage import Storage
+from conformance.errors import CannotRun
+from conformance.history.steps import Action
+from mockdriver.support.spelling import unknown
+
+Feature = Literal[
+    "listing", "read-only", "single-node", "missing-volume", "is-attached", "second-node",
+    "restart", "backend-failure", "relay", "detached-by-hand", "volume-deleted-while-attached",
+    "node-deleted-after-detach", "node-deleted-while-attached",
+]  # fmt: skip
+_HOOKS = {
+    "is-attached": ("is-attached",),
+    "detached-by-hand": ("detach",),
+    "volume-deleted-while-attached": ("delete-volume",),
+    "node-deleted-after-detach": ("create-node", "delete-node"),
+    "node-deleted-while-attached": ("create-node", "delete-node"),
+}
+_NEEDS_BACKEND = (
+    "needs --driver-command and --backend, or --hook break-backend=COMMAND and mend-backend=COMMAND"
+)
+
+
+class Inapplicable(CannotRun):
+    """The situation cannot arise with this driver. `fact` tells the rules why."""
+
+    def __init__(self, fact: str, text: str, **data: str) -> None:
+        super().__init__(text)
+        self.fact = fact
+        self.data = data
+
+
+@contextmanager
+def bringing_about(storage: Storage, situation: str) -> Iterator[None]:
+    """The block needs hooks or nodes for this. If it fails, a vendor's declaration counts."""
+    try:
+        yield
+    except (CannotRun, HookFailed):
+        if not (reason := storage.options.cannot_arise.get(situation)):
+            raise
+        text = f"the vendor declares that {situation} cannot arise: {reason}"
+        raise Inapplicable(Action.CANNOT_ARISE, text, situation=situation) from None
+
+
+def require(storage: Storage, feature: Feature) -> None:
+    """Raises `CannotRun` if an option would give the feature, and `Inapplicable` if none would."""
+    if feature not in get_args(Feature):
+        raise ValueError(unknown(feature, get_args(Feature), "feature"))
+    if feature == "relay":
+        require(storage, "backend-failure")
+    with bringing_about(storage, feature):
+        storage.hooks.require(*_HOOKS.get(feature, ()))
+        if lack := _lack(storage, feature):
+            raise lack
+    if feature == "node-deleted-while-attached" and storage.options.volume_id:
+        storage.hooks.require("detach")  # Or the given volume might stay with a dead node.
+
+
+def _lack(storage: Storage, feature: Feature) -> CannotRun | None:
+    options, plugin, hooks = storage.options, storage.plugin, storage.hooks
+    match feature:
+        case "listing" if not plugin.lists_nodes:
+            return Inapplicable(Action.NO_LISTING, "the driver does not list published nodes")
+        case "read-only" if "PUBLISH_READONLY" not in plugin.capabilities:
+            return Inapplicable(Action.NO_READ_ONLY, "the driver takes no readonly flag")
+        case "single-node" if not options.access_mode.startswith("SINGLE_NODE"):
+            return CannotRun("needs a single-node --access-mode")
+        case "missing-volume" if options.volume_id and not options.absent_volume_id:
+            return CannotRun("needs --absent-volume-id")
+        case "second-node" if len(plugin.nodes) < 2 and "create-node" not in hooks:
+            return CannotRun("needs two nodes: give --node-id twice, or --hook create-node=COMMAND")
+        case "restart" if not options.supervisor and "restart-driver" not in hooks:
+            return CannotRun("needs --driver-command, or --hook restart-driver=COMMAND")
+        case "backend-failure" if not options.backend and "break-backend" not in hooks:
+            return CannotRun(_NEEDS_BACKEND)
+        case "relay" if not options.backend:
+            return Inapplicable(Action.NO_RELAY, "no relay stands before the back end")
+    return None

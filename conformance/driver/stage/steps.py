@@ -1,0 +1,144 @@
+"""The plain steps from which the stage's verbs are built. Scenarios never see this object."""
+
+import time
+from collections.abc import Callable, Container
+from contextlib import suppress
+from dataclasses import dataclass
+
+from conformance.driver.client.caller import Answer
+from conformance.driver.client.waiting import Wait
+from conformance.driver.launch.requests import BackendRequest
+from conformance.driver.resources.storage import Storage, Volume
+from conformance.driver.resources.witness import Witness
+from conformance.errors import CannotRun, Stalled
+from conformance.history.events import PUBLISH, UNPUBLISH
+from conformance.history.steps import Action
+from conformance.rules import RULES
+from conformance.rules.core import Broken
+from conformance.rules.driver.calls import Calls
+from mockdriver.support.spelling import unknown
+
+OPPOSITE = {PUBLISH: UNPUBLISH, UNPUBLISH: PUBLISH}
+_SHORTEST_WINDOW = 0.1
+
+
+def check_rpcs(*rpcs: str) -> None:
+    for rpc in rpcs:
+        if rpc not in OPPOSITE:
+            raise ValueError(unknown(rpc, OPPOSITE, "call"))
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What an undisturbed call with work to do is like."""
+
+    seconds: float
+    requests: list[BackendRequest]
+
+
+class Steps:
+    def __init__(
+        self,
+        storage: Storage,
+        node: str,
+        rules: tuple[str, ...],
+        claim_given_volume: Callable[[], object],
+    ) -> None:
+        self.storage = storage
+        self.node = node
+        self.witness = Witness(storage, node)
+        self._rules = rules
+        self._claim = claim_given_volume
+        self._disturbed = 0.0
+        self._waited_in_full = False
+
+    def volume(self) -> Volume:
+        if self.storage.options.volume_id:
+            self._claim()
+        return self.storage.volume()
+
+    def missing_volume(self) -> Volume:
+        if self.storage.options.absent_volume_id:
+            self._claim()
+        return self.storage.missing_volume()
+
+    def send(
+        self, rpc: str, volume: Volume, node: str, insist: bool = False, expect: Container[str] = ()
+    ) -> Answer:
+        """Leave the answer to the rules. An error counts only if the node can take a volume."""
+        answer = self.storage.send(rpc, volume, node, insist, expect)
+        if self.storage.both_exist(volume, node) and (rpc == PUBLISH or not answer.ok):
+            self.witness.note_publish(volume, node, answer.ok)
+        return answer
+
+    def must(self, rpc: str, volume: Volume, node: str) -> Answer:
+        answer = self.storage.send(rpc, volume, node, insist=True)
+        if not answer.ok:
+            hint = "; a longer --call-timeout may help" if answer.abandoned else ""
+            raise Stalled(f"to set the case up, {rpc} for {node} had to succeed: {answer}{hint}")
+        if rpc == PUBLISH:
+            self.witness.note_publish(volume, node, True)
+        return answer
+
+    def attach_watched(self, volume: Volume, node: str) -> Answer:
+        """Attach, so that a look can later tell whether that has changed."""
+        self.witness.before_publish(volume, node)
+        answer = self.must(PUBLISH, volume, node)
+        self.witness.after_publish(volume, node)
+        return answer
+
+    def prepare_for(self, rpc: str, volume: Volume) -> None:
+        """Give this call work to do on the case's node."""
+        if rpc == UNPUBLISH or self.storage.may_hold(volume, self.node):
+            self.must(OPPOSITE[rpc], volume, self.node)
+
+    def learn(self, volume: Volume) -> dict[str, Usual]:
+        """Attach, watched, and detach."""
+        self.prepare_for(PUBLISH, volume)
+        self.witness.before_publish(volume, self.node)
+        usual, seen = {}, self.storage.caller.monitor.requests
+        for rpc in (PUBLISH, UNPUBLISH):
+            first = len(seen)
+            usual[rpc] = Usual(self.must(rpc, volume, self.node).seconds, seen[first:])
+            if rpc == PUBLISH:
+                self.witness.after_publish(volume, self.node)
+        return usual
+
+    def note_disturbance(self) -> None:
+        self._disturbed = time.monotonic()
+
+    def look_later(self, volume: Volume) -> None:
+        """Let late work land, and look.
+
+        A case's first wait is for twice the slowest call. Later ones count from the disturbance.
+        """
+        seconds = 2 * self.storage.caller.slowest
+        if self._waited_in_full:
+            seconds -= time.monotonic() - self._disturbed
+        self._waited_in_full = True
+        scale = self.storage.options.time_scale
+        Wait("late work to land").sleep(max(_SHORTEST_WINDOW, seconds) * scale)
+        self.witness.look(volume, self.node, at_rest=True)
+
+    def broken_rules(self) -> set[str]:
+        """Those of the case's rules that are broken so far. More rounds would then add nothing."""
+        calls = Calls(self.storage.history())
+        return {
+            id for id in self._rules if any(isinstance(f, Broken) for f in RULES[id].check(calls))
+        }
+
+    def control(self) -> None:
+        """Make plain calls on a new volume. If they go wrong too, the fault is a basic one."""
+        self.storage.caller.step(Action.CONTROL, "see whether undisturbed calls go wrong too")
+        node, others = self.node, self.witness.nodes[:-1]
+        with suppress(CannotRun, Stalled):
+            self.storage.require_own_volumes()
+            volume = self.volume()
+            self.attach_watched(volume, node)
+            self.send(PUBLISH, volume, node)
+            self.must(UNPUBLISH, volume, node)
+            self.witness.look(volume, node)
+            self.send(UNPUBLISH, volume, node)
+            if volume.single_node and others:
+                self.must(PUBLISH, volume, node)
+                self.send(PUBLISH, volume, others[0], expect=["FAILED_PRECONDITION"])
