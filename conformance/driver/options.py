@@ -14,6 +14,7 @@ from conformance.driver.client.hooks import Hook, parse_hooks
 from conformance.driver.manifests import StorageClass, load_secret, load_storage_class
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
 from conformance.errors import UsageError
+from conformance.run.config_file import with_line
 from conformance.run.options import Options, flag
 from conformance.run.settings import Settings
 from mockdriver.protocol.endpoints import parse_endpoint
@@ -96,10 +97,18 @@ class DriverOptions:
     hooks: Mapping[str, Hook] = field(default_factory=dict, repr=False)
     call_timeout: float = 120.0
     time_scale: float = 1.0
+    debug: bool = False
 
     @classmethod
     def parse(cls, settings: Settings) -> "DriverOptions":
         """Raises `UsageError`."""
+        try:
+            return cls._parse(settings)
+        except UsageError as error:
+            raise UsageError(with_line(settings.flags, str(error))) from None
+
+    @classmethod
+    def _parse(cls, settings: Settings) -> "DriverOptions":
         _check_combination(settings)
         timeout = parse_call_timeout(settings.call_timeout)
         manifest, parameters = settings.storage_class, settings.parameters
@@ -124,9 +133,10 @@ class DriverOptions:
             volume_context=_pairs("volume_context", settings.volume_context),
             absent_node_id=settings.absent_node_id or "",
             absent_volume_id=settings.absent_volume_id or "",
-            hooks=parse_hooks(settings.hook, timeout),
+            hooks=parse_hooks(settings.hook, timeout, debug=settings.debug),
             call_timeout=timeout,
             time_scale=settings.time_scale,
+            debug=settings.debug,
         )
 
 
@@ -165,9 +175,9 @@ def _endpoint(key: str, text: str | None) -> str:
         raise UsageError(f"{flag(key)}: {error}") from None
 
 
-def _choice(key: str, text: str, known: Collection[str]) -> str:
+def _choice(key: str, text: str, known: Collection[str], what: str = "value") -> str:
     try:
-        return choose(text, known, "value")
+        return choose(text, known, what)
     except ValueError as error:
         raise UsageError(f"{flag(key)}: {error}") from None
 
@@ -205,7 +215,10 @@ def _declarations(texts: Collection[str]) -> dict[str, str]:
     pairs = _pairs("cannot_arise", texts, "SITUATION=REASON")
     if not all(reason.strip() for reason in pairs.values()):
         raise UsageError("--cannot-arise needs a reason after the =, for the report to show")
-    return {_choice("cannot_arise", key, SITUATIONS): why.strip() for key, why in pairs.items()}
+    return {
+        _choice("cannot_arise", key, SITUATIONS, "situation"): why.strip()
+        for key, why in pairs.items()
+    }
 
 
 def _secrets(settings: Settings, storage_class: StorageClass) -> Secrets:

@@ -17,6 +17,7 @@ from conformance.driver.stage.steps import Steps
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.calls import CallIndex
 from conformance.history.events import PUBLISH, End, Header, History, Recording, Skip, Subject
+from conformance.process.debugging import pause_before_clean_up
 from conformance.rules import RULES
 from conformance.rules.driver.answers import broken_by_control
 from conformance.rules.driver.calls import Calls
@@ -97,6 +98,8 @@ class DriverRunner:
             self._play(case, Steps(storage, node, case.rules, lambda: claims.enter_context(lock)))
             caller.monitor.check(caller.last_request or "an earlier case")
             _check_still_there(storage)
+            if storage.options.debug:
+                pause_before_clean_up(case.name, _what_is_there(storage))
             clean_up(storage)
             caller.monitor.check(caller.last_request)
             log.add(End(log.now()))
@@ -129,6 +132,8 @@ class DriverRunner:
                 log.add(Skip(log.now(), str(stop)))
         except Stalled as stop:
             log.doubt(str(stop))
+            with suppress(Stalled):  # A false OK may be what stalled the case.
+                steps.witness.check_refusals()
         if self._with_control and steps.broken_rules() & _BUILT_ON_BASIC:
             with suppress(Stalled):
                 steps.control()
@@ -145,6 +150,17 @@ class DriverRunner:
             actions += sum(case.seconds for case in self._planned if self._disturbs(case))
             minutes = math.ceil(actions * seconds / 60)
             say(f"a publish takes {seconds:.1f}s, so this run should take about {minutes} min")
+
+
+def _what_is_there(storage: Storage) -> str:
+    lines = [f"Driver: {storage.options.endpoint}"]
+    for entry in storage.ledger.entries.values():
+        nodes = ", ".join(node for node, held in entry.nodes.items() if held) or "no node"
+        if entry.kind == "node":
+            lines.append(f"Node: {entry.id or entry.name}")
+        elif entry.id:
+            lines.append(f"Volume: {entry.id}, on {nodes}")
+    return storage.log.redactor.id("\n".join(lines))
 
 
 def _check_still_there(storage: Storage) -> None:

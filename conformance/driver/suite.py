@@ -54,8 +54,11 @@ def _coverage(histories: Sequence[History]) -> list[Section]:
     rows = [("Not tested", text) for text in declared.values()]
     if no_relay := any(index.marked(Action.NO_RELAY) for index in indexes):
         rows.append(("Not tested", "the failure of a single request, which needs --backend"))
+    if late := [step.text for index in indexes for _, step in index.steps(Action.LATE_RESTART)]:
+        what = "a restart while the back end is still at work, which --backend forces"
+        rows.append(("Not tested", f"{what} ({late[0]})"))
     caveat = f"{counted(len(declared), 'situation')} declared impossible" if declared else ""
-    data = {"cannot_arise": declared, "whole_back_end_only": no_relay}
+    data = {"cannot_arise": declared, "whole_back_end_only": no_relay, "slow_restart": bool(late)}
     section = Section("coverage", "What this verdict covers", rows, data, caveat=caveat)
     return [section] if rows else []
 

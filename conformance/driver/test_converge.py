@@ -75,6 +75,8 @@ def test_retry_abandoned(stage: DriverStage, call: str) -> None:
             stage.look(volume)
         elif stage.has("is-attached"):
             stage.backend.is_attached(volume)
+        if number == 2 and rpc == PUBLISH:  # The first call may still take its attachment back.
+            stage.look_later(volume)
         stage.settle(OPPOSITE[rpc], volume)
 
 

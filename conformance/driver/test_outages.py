@@ -13,7 +13,7 @@ def test_each_request(stage: DriverStage, how: str) -> None:
     stage.outages.fail_each_request(stage.volume(), how)
 
 
-@checks("unpublish-fails-safe", seconds=12, alone=True)
+@checks("unpublish-fails-safe", seconds=16, alone=True)
 def test_backend_down(stage: DriverStage) -> None:
     """The back end is down during a publish and during an unpublish, and then comes back."""
     stage.needs("backend-failure")

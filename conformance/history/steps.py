@@ -103,6 +103,8 @@ class Action(StrEnum):
     BACKEND_UP = "backend-up"
     DRIVER_KILLED = "driver-killed"
     """The suite is about to kill the driver, and start it again."""
+    LATE_RESTART = "late-restart"
+    """Each time that it was killed, the driver was back only after its call would have ended."""
     DRIVER_EXITED = "driver-exited"
     """It ended with `code` after `request`, which may not be `legal`. Its log ends in `message`."""
 

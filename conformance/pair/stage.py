@@ -87,11 +87,14 @@ class PairStage:
         source: Object = {"volumeHandle": volume.id, "volumeAttributes": dict(volume.context)}
         if secrets := _attach_secrets(self._storage):
             source |= self.stage.store_secret(secrets)
+        if options.fs_type:
+            source["fsType"] = options.fs_type
         stored = self.stage.volume(
             host,
             csi=source,
             access_mode=_PV_MODES.get(volume.access_mode, "ReadWriteOnce"),
             block=options.access_type == "block",
+            mount_options=options.mount_flags,
         )
         if node == self._storage.plugin.absent_node and not options.absent_node_id:
             # A made-up ID may name a real node, so the mock answers each publish to it.

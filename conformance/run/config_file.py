@@ -1,6 +1,7 @@
 """The `--config` file: YAML with the options' names as keys."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from conformance.paths import user_path
 from conformance.report.text import printable
 from conformance.run.options import OPTIONS, Given, Option
 from mockdriver.support.inputs import InputError, load_document
-from mockdriver.support.spelling import choose
+from mockdriver.support.spelling import choose, fold
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KEYS = [key.replace("_", "-") for key in OPTIONS if key != "config"]
@@ -31,6 +32,22 @@ def with_config(flags: Given, suites: tuple[str, ...] = ()) -> Given:
 
 def report_dir_of(flags: Given) -> str:
     return str(with_config(flags).get("report_dir", ""))
+
+
+def with_line(flags: Given, complaint: str) -> str:
+    """Put the file and line before a complaint that starts with an option which the file set."""
+    about = re.match(r"--([a-z-]+)", complaint)
+    if not about or "config" not in flags or about[1].replace("-", "_") in flags:
+        return complaint
+    path = user_path(str(flags["config"]))
+    named = re.findall(r"^--\S+ ([\w-]+):|unknown \w+ '(.+?)'", complaint)
+    lines = [
+        line
+        for at, line in load_document(path).lines.items()
+        if at and fold(str(at[0])) == fold(about[1])
+        if len(at) == 1 or any(fold(str(at[1])) == fold("".join(name)) for name in named)
+    ]
+    return printable(f"config file {path}, line {lines[-1]}: ") + complaint if lines else complaint
 
 
 def _load(path: Path, suites: tuple[str, ...]) -> dict[str, Any]:

@@ -24,10 +24,12 @@ QUIRKS = {
     "unreadable-is-gone": "a disk that cannot be looked up counts as deleted",
     "lost-job-is-done": "a detach job that cannot be polled counts as finished",
     "repeat-is-done": "it repeats a request that got no reply, and takes the conflict for success",
+    "unreachable-host-is-gone": "after a failed job, a host that cannot be read counts as gone",
     "keeps-lock": "a failed request leaves the disk's lock held",
     "busy-host-is-done": "a detach that the host is too busy for counts as finished",
     "forgets-jobs": "it trusts its lock, and never asks whether a disk has a job",
     "leaves-with-caller": "it stops polling, and unlocks, when its caller has gone",
+    "rolls-back-late": "it undoes an attach whose caller has gone, just after the retry's OK",
     "fires-and-forgets": "it does not wait for a detach job",
     "dies-on-missing-host": "it exits on an unpublish for a host that does not exist",
     "dies-on-dropped": "it exits when the array drops a connection",
@@ -35,6 +37,7 @@ QUIRKS = {
     "retries": "it repeats a look-up that fails",
     "strict-hosts": "it cannot find a host whose ID is not a number",
     "strict-names": "it creates only disks whose names start with k8s-",
+    "logs-in": "it logs in as it starts, and exits if that fails",
     "slow": "it polls slowly",
 }
 
@@ -46,8 +49,10 @@ class Failure(Exception):
 class ArrayDriver:
     def __init__(self, url, quirks):
         assert set(quirks) <= QUIRKS.keys()
-        self.url, self.quirks = url, quirks
+        self.url, self.quirks, self.to_undo = url, quirks, False
         self.locks, self.local = {}, threading.local()
+        if "logs-in" in quirks:
+            self.http("POST", "login")
 
     def http(self, method, url, body=None):
         url = urlsplit(url if "://" in url else f"{self.url}/{url}")
@@ -100,6 +105,11 @@ class ArrayDriver:
         except Failure:
             if "repeat-is-done" in wrong and self.http("POST", "jobs", job)[0] == 409:
                 return
+            if "unreachable-host-is-gone" in wrong:
+                try:
+                    self.http("GET", f"hosts/{host}")
+                except Failure:
+                    return
             raise
         if status == 423 and "busy-host-is-done" in wrong:
             return
@@ -126,6 +136,10 @@ class ArrayDriver:
                 raise Failure("NOT_FOUND", "there is no such disk or host")
             if disk["host"] is None:
                 self.run_job(id, host, True, context)
+                self.to_undo = "rolls-back-late" in self.quirks and not context.is_active()
+            elif disk["host"] == host and self.to_undo:
+                job, self.to_undo = {"disk": id, "host": host, "attach": False}, False
+                threading.Timer(0.05, self.http, ("POST", "jobs", job)).start()
             elif disk["host"] != host:
                 raise Failure("FAILED_PRECONDITION", f"{disk['host']} has the disk")
 

@@ -36,6 +36,7 @@ class Array(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/api/v1"
         self.hosts, self.disks, self.jobs = set(HOSTS), {}, {}
         self.down, self.refuse_every, self.disks_a_host = False, 0, 99
+        self.refuse_first = 0
         self.seconds, self.seen = seconds, []
         self.lock = threading.Lock()
 
@@ -80,6 +81,8 @@ class Array(ThreadingHTTPServer):
             self._advance(job)
         if self.down or (self.refuse_every and len(self.seen) % self.refuse_every == 0):
             return (503 if self.down else 429), {}
+        if len(self.seen) <= self.refuse_first:
+            return 429, {}
         if kind == "attachments":
             return (
                 200 if self.disks.get(id.partition("/")[0]) == id.partition("/")[2] else 404

@@ -91,6 +91,7 @@ def test_caught_and_nothing_left(start_mock, tmp_path, rule, case, config):
         ("publish-steals", "publish-elsewhere-refused", "two-nodes-race"),
     ],
 )
+@pytest.mark.slow
 def test_one_bug_fails_one_rule(start_mock, tmp_path, name, rule, cases):
     mock = start_mock(**quirk(name), **fault("Controller*ublishVolume", delay=0.03))
     result = run(mock, tmp_path, *cases.split())
@@ -122,6 +123,7 @@ def test_every_rule_and_quirk_has_a_row():
         ("late-detach", "reverse-abandoned-unpublish", "abandoned-call-converges", 1),
     ],
 )
+@pytest.mark.slow
 def test_caught_without_hooks(start_mock, tmp_path, name, case, rule, nodes):
     mock = start_mock(**quirk(name))
     node_ids = ("node-1", "node-2")[:nodes]
@@ -130,6 +132,7 @@ def test_caught_without_hooks(start_mock, tmp_path, name, case, rule, nodes):
 
 
 @pytest.mark.parametrize(("slow", "case"), [(PUBLISH, "publish"), (UNPUBLISH, "unpublish")])
+@pytest.mark.slow
 def test_work_that_outlives_its_caller_without_a_lock(start_mock, tmp_path, slow, case):
     mock = start_mock()
     with cloud(mock, {slow: 0.3}, busy=None) as driver:

@@ -18,6 +18,7 @@ def test_create_whose_reply_is_lost_is_found_by_name(start_mock, tmp_path):
     assert mock.state().volumes == {}
 
 
+@pytest.mark.slow
 def test_volume_that_cannot_be_deleted_is_named(start_mock, tmp_path, capsys):
     mock = start_mock(faults=[{"rpc": "DeleteVolume", "reply": "INTERNAL"}])
     run(mock, tmp_path, "publish-twice", hooks=(), call_timeout=1)
@@ -36,6 +37,7 @@ def test_report_has_no_section_when_nothing_remains(start_mock, tmp_path):
     assert sections([], tmp_path) == []
 
 
+@pytest.mark.slow
 def test_run_stops_at_three_leaked_volumes(start_mock, tmp_path):
     mock = start_mock(faults=[{"rpc": "DeleteVolume", "reply": "INTERNAL"}])
     with pytest.raises(SetupError, match="3 volumes could not be deleted"):
@@ -58,6 +60,7 @@ def test_refused_create_stops_the_run(start_mock, tmp_path, capsys):
     assert "left behind" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_given_volume_is_left_as_found(start_mock, tmp_path):
     mock = start_mock(volumes=["mine"])
     before = mock.state()

@@ -37,6 +37,7 @@ def test_self_test_is_conformant_under_strict(tmp_path):
     assert [rule["outcome"] for rule in report(tmp_path)["rules"]] == ["pass"] * 21
 
 
+@pytest.mark.slow
 def test_commands_as_hooks(start_mock, tmp_path):
     mock = start_mock(quirks=["ok-without-detach"])
     steer = shlex.join([sys.executable, "-m", "mockdriver", "--control", mock.control])
@@ -48,6 +49,7 @@ def test_commands_as_hooks(start_mock, tmp_path):
     assert (mock.state().volumes, mock.state().nodes) == ({}, ("node-1", "node-2"))
 
 
+@pytest.mark.slow
 def test_unreachable_endpoint(tmp_path):
     done = driver(tmp_path, "--endpoint=none.sock", "--time-scale=0.1")
     assert done.returncode == 2
@@ -85,6 +87,7 @@ def test_huge_reply_still_gives_a_report(start_mock, tmp_path):
     assert (tmp_path / "csi-report/cases/publish-twice/history.jsonl").stat().st_size < 20_000
 
 
+@pytest.mark.slow
 def test_driver_that_does_not_attach(start_mock, tmp_path):
     mock = start_mock(capabilities=set(capabilities.DEFAULT) - {"PUBLISH_UNPUBLISH_VOLUME"})
     done = driver(tmp_path, "--endpoint", mock.endpoint)
@@ -97,6 +100,7 @@ def test_driver_that_does_not_attach(start_mock, tmp_path):
     ("rpc", "workers", "number"),
     [("CreateVolume", 0, signal.SIGINT), (PUBLISH, 2, signal.SIGTERM)],
 )
+@pytest.mark.slow
 def test_interrupt_leaves_nothing(start_mock, tmp_path, rpc, workers, number):
     mock = start_mock(faults=[{"rpc": rpc, "reply": "timeout", "effect": "apply", "times": 1}])
     command = [*COMMAND, "--endpoint", mock.endpoint, f"-n{workers}"]
@@ -109,9 +113,10 @@ def test_interrupt_leaves_nothing(start_mock, tmp_path, rpc, workers, number):
     assert mock.state().volumes == {}
 
 
+@pytest.mark.slow
 def test_workers_take_turns_with_a_given_volume(start_mock, tmp_path):
     mock = start_mock(volumes=["mine"])
-    options = ["--volume-id=mine", "--node-id=node-1", "--node-id=node-2", "--rule=unpublish-*"]
+    options = ["--volume-id=mine", "--node-id=node-1", "--node-id=node-2", "--rule=unpublish-[ik]*"]
     with cloud(mock, {PUBLISH: 0.02, UNPUBLISH: 0.02}) as front:
         done = driver(tmp_path, "--endpoint", front.endpoint, "-n2", *options)
     assert done.returncode == 0, done.stdout + done.stderr

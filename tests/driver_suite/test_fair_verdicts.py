@@ -16,6 +16,7 @@ from tests.driver_suite.running import run
 ONE_NODE = ("node-1",)
 
 
+@pytest.mark.slow
 def test_slow_busy_driver_passes_every_rule(start_mock, tmp_path):
     mock = start_mock(page_size=1, volumes=["a", "b"])
     with cloud(mock, {PUBLISH: 0.03, UNPUBLISH: 0.015}) as driver:
@@ -41,6 +42,7 @@ def test_no_clear_answer_is_inconclusive(start_mock, tmp_path, reply):
     assert result.outcome("unpublish-missing-volume-ok") == "inconclusive"
 
 
+@pytest.mark.slow
 def test_extra_listed_nodes_neither_fail_nor_prove(start_mock, tmp_path):
     def list_more(rpc, response):
         for entry in response.entries if rpc == "ListVolumes" else ():
@@ -82,7 +84,31 @@ def test_hook_with_one_answer_decides_nothing(start_mock, tmp_path, status):
     assert result.outcome("unpublish-detaches") == "inconclusive"
 
 
+def test_hook_may_fail_now_and_then(start_mock, tmp_path):
+    mock, errors = start_mock(), [Result(2)]
+    truth = mock_hooks(mock)["is-attached"]
+    hooks = {"is-attached": lambda *ids: errors.pop() if errors else truth(*ids)}
+    assert run(mock, tmp_path, "unpublish", hooks=hooks).outcome("unpublish-detaches") == "pass"
+
+
+@pytest.mark.slow
+def test_a_volume_that_moves_does_not_excuse_one_that_could_not(start_mock, tmp_path):
+    early = {"rpc": UNPUBLISH, "reply": "OK", "effect": "skip", "times": 1, "delay": 0.05}
+    mock = start_mock(faults=[early, {"rpc": UNPUBLISH, "delay": 0.3}])
+
+    def slow_hook(volume, node):
+        """The detach lands once the second node has been refused, and before the hook answers."""
+        if volume in [lie.request["volume_id"] for lie in mock.calls(UNPUBLISH)[:1]]:
+            mock.wait_for_call(PUBLISH, volume_id=volume, node_id="node-2", count=2, ended=True)
+            mock.detach(volume, node)
+        return mock_hooks(mock)["is-attached"](volume, node)
+
+    result = run(mock, tmp_path, "busy-node", hooks={"is-attached": slow_hook})
+    assert "a publish to node-2 is still refused" in result.messages("busy-node-converges")
+
+
 @pytest.mark.parametrize("hooks", [(), ("is-attached",)])
+@pytest.mark.slow
 def test_mistyped_second_node_decides_nothing(start_mock, tmp_path, hooks):
     mock = start_mock(missing_node="not_found")
     cases = ("publish-elsewhere", "unpublish-wrong-node", "two-nodes-race")
@@ -212,6 +238,7 @@ def test_listing_may_lag(start_mock, tmp_path, case, rule, stale, expected):
     assert result.outcome(rule) == expected
 
 
+@pytest.mark.slow
 def test_listing_failure_names_the_option(start_mock, tmp_path):
     mock = start_mock(quirks=["unlisted-attachment"])
     result = run(mock, tmp_path, "list-published", call_timeout=2)

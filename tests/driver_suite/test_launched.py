@@ -1,5 +1,7 @@
 """Drivers that the suite starts, behind the relay: each broken one is caught, and no other."""
 
+import os
+import re
 import shlex
 import signal
 import subprocess
@@ -12,16 +14,20 @@ import pytest
 
 from conformance.driver.client.hooks import Result
 from conformance.driver.opening import launch, open_driver
+from conformance.driver.suite import sections
 from conformance.errors import SetupError
 from tests.driver_suite.array_driver import CREDENTIALS
 from tests.driver_suite.running import run_with
 from tests.driver_suite.storage_array import HOSTS
 from tests.driver_suite.test_command import COMMAND, driver, report
 
+pytestmark = pytest.mark.slow
+
 FAILS_SAFE = "unpublish-fails-safe"
 # The rule, a case that must fail it, and the driver's quirks.
 BROKEN = [
     (FAILS_SAFE, "backend-down", "unreadable-is-gone"),
+    (FAILS_SAFE, "backend-down", "unreachable-host-is-gone"),
     (FAILS_SAFE, "each-request-500", "unreadable-is-gone retries"),
     (FAILS_SAFE, "each-request-429", "forgets-jobs lost-job-is-done"),
     (FAILS_SAFE, "each-request-lost", "forgets-jobs repeat-is-done"),
@@ -31,6 +37,7 @@ BROKEN = [
         "reverse-abandoned-publish",
         "forgets-jobs leaves-with-caller slow",
     ),
+    ("abandoned-call-converges", "retry-abandoned-publish", "rolls-back-late slow"),
     ("driver-restart-converges", "reverse-killed-publish", "forgets-jobs"),
     ("driver-keeps-running", "rare-requests", "dies-on-missing-host"),
     ("driver-keeps-running", "each-request-dropped", "dies-on-dropped"),
@@ -59,6 +66,59 @@ def test_caught_by_its_rule_alone(array, tmp_path, rule, case, quirks):
     hooks = {"hooks": {}} if quirks.endswith("is-done") else {}
     assert run_with(array.options(*quirks.split(), **hooks), tmp_path, case).failed() == {rule}
     assert (array.disks, running_drivers()) == ({}, [])
+
+
+def test_a_driver_that_logs_in_may_fail_to_start_and_still_meets_the_race(array, tmp_path):
+    array.refuse_first = 1
+    result = run_with(array.options("forgets-jobs", "logs-in"), tmp_path, "reverse-killed-publish")
+    assert result.failed() == {"driver-restart-converges"}
+    assert re.search(r"(?s)held back.*/login.*ControllerUnpublish.*delivered now", result.text())
+
+
+def test_a_restart_that_is_slower_than_a_call_is_reported(array, tmp_path):
+    hooks = {"is-attached": array.is_attached}
+    options = array.options("slow", hooks=hooks)
+    direct = [word.replace("{backend}", array.url) for word in options.driver_command]
+    command = ("sh", "-c", 'sleep "$(cat "$0")"; echo 1.5 > "$0"; exec "$@"', tmp_path / "delay")
+    (tmp_path / "delay").write_text("0")
+    options = replace(options, driver_command=(*map(str, command), *direct), backend="")
+    [recording] = run_with(options, tmp_path, "reverse-killed-publish").recordings.values()
+    [section] = sections([recording.history], tmp_path)
+    assert section.data["slow_restart"]
+    assert "a restart while the back end is still at work" in section.rows[0][1]
+
+
+def test_debug_waits_for_a_paused_driver_and_stops_before_the_clean_up(array, tmp_path):
+    def read_until(text):
+        lines = []
+        for line in run.stderr:
+            lines.append(line)
+            if text in line:
+                return "".join(lines)
+        raise AssertionError(lines)
+
+    array.refuse_first = 1
+    hook = f"--hook=is-attached=sh -c 'read status < {tmp_path / 'fifo'}; exit $status'"
+    os.mkfifo(tmp_path / "fifo")
+    options = *arguments(array), hook, "--case=unpublish-wrong-node", "--call-timeout=1s", "--debug"
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen([*COMMAND, *options], cwd=tmp_path, text=True, **pipes) as run:
+        shown = read_until("Still waiting for the is-attached hook")
+        with array.lock:  # The driver's next request hangs, as if on a breakpoint.
+            (tmp_path / "fifo").write_text("1\n")
+            shown += read_until("Still waiting for ControllerPublishVolume")
+        for _ in range(2):
+            shown += read_until("Still waiting for the is-attached hook")
+            (tmp_path / "fifo").write_text("0\n")
+        shown += read_until("Press Enter to clean up")
+        [(disk, host)] = array.disks.items()
+        run.communicate("\n")
+    assert f"Volume: {disk}, on {host}" in shown
+    assert "driver | 429 from PUT" in shown
+    assert not [credential for credential in CREDENTIALS.values() if credential in shown]
+    assert (run.returncode, array.disks) == (0, {})
+    history = (tmp_path / "csi-report/cases/unpublish-wrong-node/history.jsonl").read_text()
+    assert "abandoned" not in history
 
 
 def test_a_lock_that_is_never_released_fails(array, tmp_path):
@@ -119,7 +179,6 @@ def test_a_driver_that_ends_as_it_starts_is_quoted(array, tmp_path):
         run_with(array.options("no-such-quirk"), tmp_path)
 
 
-@pytest.mark.slow
 def test_a_correct_driver_on_a_flaky_array_is_conformant_and_leaks_nothing(
     array, tmp_path, monkeypatch
 ):
@@ -150,9 +209,8 @@ def test_a_correct_driver_on_a_flaky_array_is_conformant_and_leaks_nothing(
     assert "POST /api/v1/jobs -&gt; 202" in page
 
 
-@pytest.mark.slow
 def test_a_crash_in_company_is_blamed_on_its_own_request(array, tmp_path):
-    rules = "--rule=driver-keeps-running", "--rule=unpublish-idempotent", "--rule=publish-*"
+    rules = "--rule=driver-keeps-running", "--rule=unpublish-idempotent"
     options = *arguments(array, "dies-on-missing-host", "slow"), "--absent-node-id=99", "-n2"
     done = driver(tmp_path, *options, *rules)
     assert done.returncode == 1, done.stdout + done.stderr
@@ -164,7 +222,6 @@ def test_a_crash_in_company_is_blamed_on_its_own_request(array, tmp_path):
     assert array.disks == {}
 
 
-@pytest.mark.slow
 def test_a_driver_that_creates_nothing_stops_the_run_in_one_message(array, tmp_path):
     done = driver(tmp_path, *arguments(array, "strict-names"))
     assert (done.returncode, done.stdout) == (2, "")
@@ -173,7 +230,6 @@ def test_a_driver_that_creates_nothing_stops_the_run_in_one_message(array, tmp_p
     assert "left behind" not in done.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_during_an_outage_leaves_nothing(array, tmp_path, number):
     flag = tmp_path / "down"

@@ -251,6 +251,15 @@ def test_second_node_is_not_advised_once_one_was_tried():
     assert "--node-id" not in reason
 
 
+def test_a_crash_is_quoted_with_its_cause_above_a_long_trace():
+    log = "\n".join(["panic: nil map", *["main.(*Driver).Unpublish(0xc000012345)"] * 30, "exit"])
+    exited = Step(0, Action.DRIVER_EXITED, "", data={"legal": True, "message": log})
+    history = History(Header("case", Subject("driver", "any"), (RUNNING,)), (exited, End(0)))
+    [broken] = judge(history, [rule for rule in REGISTRY.rules if rule.id == RUNNING])[0].broken
+    assert "panic: nil map ... " in broken.message
+    assert broken.message.endswith("| exit")
+
+
 def test_recorded_hostpath_histories():
     outcomes = {}
     for path in HOSTPATH.glob("*.jsonl"):

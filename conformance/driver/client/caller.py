@@ -42,6 +42,8 @@ Trim = Callable[[dict[str, Any]], dict[str, Any]]
 
 @dataclass(frozen=True)
 class Answer:
+    """How a call ended. `code` is a gRPC status code's name, such as "NOT_FOUND"."""
+
     code: str
     message: str
     """Redacted, unlike `response`."""
@@ -146,8 +148,9 @@ class Caller:
                 collect()
                 opened.append(self.start(rpc, request))
                 opened[-1].future.add_done_callback(lambda _: ended.set())
-            overlapped, wait = not answers, Wait(opened[0].what)
+            overlapped, wait = not answers, Wait(opened[0].what, self._options.debug)
             while len(answers) < len(calls):
+                self._cancel_if_given_up(wait, *opened)
                 ended.wait(wait.tick())
                 ended.clear()
                 collect()
@@ -194,6 +197,10 @@ class Caller:
 
     def start(self, rpc: str, request: Any, timeout: float | None = None) -> OpenCall:
         method, timeout = METHODS[rpc], timeout or self._options.call_timeout
+        # A deadline that a race needs is shorter than --call-timeout, and stays under --debug.
+        deadline = (
+            None if self._options.debug and timeout >= self._options.call_timeout else timeout
+        )
         sent = copy.copy(request)  # pytest's tracebacks show arguments.
         if secrets := self._options.secrets.by_rpc.get(rpc):
             sent.secrets.update(secrets)
@@ -202,23 +209,24 @@ class Caller:
             self.monitor.volumes.add(volume)
         self.monitor.catch_up(self._recording)
         if self._recording:
-            self._log.add(Call(self._log.now(), id, rpc, shown, round(timeout, 4), caller="suite"))
+            seconds = deadline and round(deadline, 4)
+            self._log.add(Call(self._log.now(), id, rpc, shown, seconds, caller="suite"))
             self._sent.append(id)
         stub = self.connection.channel.unary_unary(
             method.path, method.request.SerializeToString, method.response.FromString
         )
         self.last_request, started = self._describe(rpc, request), time.monotonic()
-        future, legal = stub.future(sent, timeout=timeout), not lacking_field(rpc, shown)
+        future, legal = stub.future(sent, timeout=deadline), not lacking_field(rpc, shown)
         return OpenCall(id, rpc, self.last_request, legal, future, started, timeout)
 
     def finish(
         self, call: OpenCall, trim: Trim | None = None, slowed: bool = False, killed: bool = False
     ) -> Answer:
         """Wait for the answer. The suite itself may have `slowed` the call, or `killed` it."""
-        future, wait = call.future, Wait(call.what)
+        future, wait = call.future, Wait(call.what, self._options.debug)
         try:
             while not call.ends_within(wait.tick()):
-                pass
+                self._cancel_if_given_up(wait, call)
         finally:
             future.cancel()
         seconds, code = time.monotonic() - call.started, future.code().name
@@ -242,6 +250,12 @@ class Caller:
             self.monitor.check(call.what, call.legal, answer.dropped)
         return answer
 
+    def _cancel_if_given_up(self, wait: Wait, *calls: OpenCall) -> None:
+        """Under --debug, this takes the place of their deadline."""
+        if self._options.debug and wait.outlasts(calls[0].timeout):
+            for call in calls:
+                call.future.cancel()
+
     def _retry(
         self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
     ) -> Answer:
@@ -255,7 +269,7 @@ class Caller:
     def _outwait_errors(
         self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
     ) -> Answer:
-        wait = Wait(f"{self._describe(rpc, request)} to be accepted")
+        wait = Wait(f"{self._describe(rpc, request)} to be accepted", self._options.debug)
         scale = max(1.0, self._options.time_scale)
         errors: list[float] = []
         drops, seconds = 0, 0.0

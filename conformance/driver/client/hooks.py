@@ -4,8 +4,11 @@ import os
 import shlex
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import IO
 
 from conformance.driver.client.waiting import Wait
@@ -20,6 +23,7 @@ NAMES = (
 )
 _MAY_START_PROGRAMS = NAMES[-3:]
 MAX_OUTPUT_BYTES = 1024 * 1024
+_PAUSES = (0.1, 1.0)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class HookCommand:
     environment: Mapping[str, str] | None = None
     may_daemonize: bool = False
     """Whether what it starts may outlive it, once it has succeeded."""
+    debug: bool = False
 
     def __call__(self, *ids: str) -> Result:
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -61,15 +66,15 @@ class HookCommand:
             return Result(status, _read(stdout), _read(stderr))
 
     def _wait(self, child: Child) -> int:
-        wait = Wait(f"the {self.name} hook")
-        while (left := self.timeout - wait.seconds) > 0:
-            if (status := child.wait(min(left, wait.tick()))) is not None:
+        wait = Wait(f"the {self.name} hook", self.debug)
+        while not wait.outlasts(self.timeout):
+            if (status := child.wait(wait.pause(self.timeout))) is not None:
                 return status
         raise Stalled(f"the {self.name} hook outlasted --call-timeout, and was killed")
 
 
 def parse_hooks(
-    specs: Iterable[str], timeout: float, names: Sequence[str] = NAMES
+    specs: Iterable[str], timeout: float, names: Sequence[str] = NAMES, debug: bool = False
 ) -> dict[str, HookCommand]:
     hooks: dict[str, HookCommand] = {}
     for spec in specs:
@@ -78,7 +83,9 @@ def parse_hooks(
         if not equals or name not in names:
             # The rest of it is a command line, which may hold a password.
             start = clipped("".join(name.split()[:1]), 40)
-            raise UsageError(f"--hook {start}: write NAME=COMMAND with one of {', '.join(names)}")
+            close = get_close_matches(start, names, n=1, cutoff=0.7) if equals else []
+            advice = f"write NAME=COMMAND with one of {', '.join(names)}"
+            raise UsageError(f"--hook {start}: {f'did you mean {close[0]}?' if close else advice}")
         if name in hooks:
             raise UsageError(f"--hook {name} is given twice")
         try:
@@ -90,7 +97,11 @@ def parse_hooks(
         if not (program := shutil.which(os.path.expanduser(argv[0]))):  # noqa: PTH111
             raise UsageError(f"--hook {name}: {argv[0]!r} is not an executable program")
         hooks[name] = HookCommand(
-            name, (program, *argv[1:]), timeout, may_daemonize=name in _MAY_START_PROGRAMS
+            name,
+            (program, *argv[1:]),
+            timeout,
+            may_daemonize=name in _MAY_START_PROGRAMS,
+            debug=debug,
         )
     if "create-node" in hooks and "delete-node" not in hooks:
         raise UsageError("--hook create-node needs --hook delete-node, or its nodes would remain")
@@ -117,6 +128,11 @@ class Hooks:
             raise CannotRun(f"needs {' and '.join(lacking)}")
 
     def is_attached(self, volume: str, node: str) -> bool:
+        """It asks the back end, which may refuse a request now and then, so it gets three tries."""
+        for pause in _PAUSES:
+            with suppress(HookFailed):
+                return self.run("is-attached", volume, node, allowed=(0, 1)).status == 0
+            time.sleep(pause)
         return self.run("is-attached", volume, node, allowed=(0, 1)).status == 0
 
     def run(self, name: str, *ids: str, allowed: tuple[int, ...] = (0,)) -> Result:

@@ -98,7 +98,7 @@ def _ask(caller: Caller, rpc: str) -> dict[str, Any]:
 
 
 def _await_ready(caller: Caller, options: DriverOptions) -> None:
-    for _ in Wait("the driver to be ready").attempts(options.call_timeout):
+    for _ in Wait("the driver to be ready", options.debug).attempts(options.call_timeout):
         if _ask(caller, "Probe").get("ready", True):
             return
     raise SetupError(

@@ -15,10 +15,12 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from conformance.driver.launch.credentials import Credentials
-from conformance.driver.launch.requests import BackendRequest, RequestFault, shape_of
+from conformance.driver.launch.requests import BackendRequest, RequestFault, only_logs_in, shape_of
 
 _MAX_BODY_BYTES = 64 * 1024 * 1024
 _MAX_PATH = 300
+_NAMED_WITHIN = 4096
+"""How much of a body is searched for the name of its operation."""
 _PER_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
 _PER_HOP |= {"expect", "host", "proxy-authorization", "proxy-connection"}
 _NOT_ADDED = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
@@ -73,7 +75,7 @@ class Relay:
         await self._deliver_held()
 
     async def release_on_request(self) -> None:
-        """Deliver the held request just before the next one."""
+        """Deliver the held request just before the next one that could show its effect."""
         self._release_on_request = True
 
     async def _deliver_held(self) -> None:
@@ -89,29 +91,32 @@ class Relay:
         except ConnectionError:
             return _hang_up(request)
         self._credentials.learn(request.headers.items(), request.rel_url.raw_query_string, body)
-        if self._release_on_request:
+        headers = " ".join(f"{name}: {value}" for name, value in request.headers.items())
+        rest = f"{request.query_string} {body[:_NAMED_WITHIN].decode(errors='replace')} {headers}"
+        shape = shape_of(request.method, _path(request), rest)
+        if self._release_on_request and not only_logs_in(_path(request)):
             await self._deliver_held()
-        match fault := self._fault_for(request):
+        match fault := self._fault_for(shape):
             case "500" | "429":
-                self._record(request, int(fault), fault)
+                self._record(request, shape, int(fault), fault)
                 message = {"message": "injected by csi-conformance"}
                 return web.json_response(message, status=int(fault), headers={"Retry-After": "1"})
             case "dropped":
-                self._record(request, 0, fault)
+                self._record(request, shape, 0, fault)
                 return _hang_up(request)
             case "held":
                 self._held = held = asyncio.get_running_loop().create_future()
                 self._release.clear()
-                self._record(request, 0, fault)
+                self._record(request, shape, 0, fault)
                 try:
                     await self._release.wait()
-                    return await self._forward(request, body, "released")
+                    return await self._forward(request, shape, body, "released")
                 finally:
                     held.set_result(None)
-        return await self._forward(request, body, fault)
+        return await self._forward(request, shape, body, fault)
 
-    def _fault_for(self, request: web.BaseRequest) -> str:
-        fault, shape = self._fault, shape_of(request.method, _path(request))
+    def _fault_for(self, shape: str) -> str:
+        fault = self._fault
         if fault is None or fault.shape not in (None, shape):
             return ""
         self._matches += 1
@@ -122,7 +127,7 @@ class Relay:
         return fault.kind
 
     async def _forward(
-        self, request: web.BaseRequest, body: bytes, fault: str
+        self, request: web.BaseRequest, shape: str, body: bytes, fault: str
     ) -> web.StreamResponse:
         target = re.sub(r"^\w+://[^/]*", "", request.raw_path).removeprefix("/")
         try:
@@ -137,11 +142,11 @@ class Relay:
             # Other errors' text may quote the request.
             connecting = isinstance(error, aiohttp.ClientConnectorError)
             self.trouble = str(error) if connecting else type(error).__name__
-            self._record(request, 0, "")
+            self._record(request, shape, 0, "")
             return _hang_up(request)
         async with reply:
             self._credentials.learn(reply.headers.items(), "", b"")
-            self._record(request, reply.status, fault)
+            self._record(request, shape, reply.status, fault)
             if fault in ("lost", "released"):
                 return _hang_up(request)
             headers = _end_to_end(reply.headers, self._origin, f"http://{self._address}")
@@ -155,9 +160,8 @@ class Relay:
                 return response
         return _hang_up(request)
 
-    def _record(self, request: web.BaseRequest, status: int, fault: str) -> None:
-        path = _path(request)
-        shape, shown = shape_of(request.method, path), self._credentials.hide(path)[:_MAX_PATH]
+    def _record(self, request: web.BaseRequest, shape: str, status: int, fault: str) -> None:
+        shown = self._credentials.hide(_path(request))[:_MAX_PATH]
         seen = BackendRequest(time.monotonic(), request.method, shown, shape, status, fault)
         self.requests.append(seen)
 

@@ -8,6 +8,14 @@ from dataclasses import dataclass
 _READS = ("GET", "HEAD", "OPTIONS")
 # An API with one URL for everything gives a look-up, an action and a poll the same shape.
 _MAX_ALIKE = 5
+# Unless it names the operation in a query, a header, JSON or a form, as most of them do.
+_OPERATION = re.compile(
+    r"""\b(?:action|command|method|operation|soapaction|x-amz-target)"?\s*[:=]\s*"?([a-z][\w./:#]*)""",
+    re.IGNORECASE,
+)
+_ABOUT_NO_VOLUME = re.compile(
+    r"/(o?auth\w*|tokens?|login|sessions?|account|version|healthz?|ping)/?$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class BackendRequest:
     method: str
     path: str
     shape: str
+    """It may hold a word of the query or the body, so it is never recorded."""
     status: int
     """0 if the back end gave none."""
     fault: str
@@ -24,6 +33,10 @@ class BackendRequest:
     @property
     def writes(self) -> bool:
         return self.method not in _READS
+
+    @property
+    def accepted(self) -> bool:
+        return 0 < self.status < 400
 
 
 @dataclass(frozen=True)
@@ -38,9 +51,21 @@ class RequestFault:
     """Whether it also hits the matching requests after the first."""
 
 
-def shape_of(method: str, path: str) -> str:
+def shape_of(method: str, path: str, rest: str = "") -> str:
     """What a request has in common with the same request of another call."""
-    return f"{method} {re.sub(r'[^/]*[0-9][^/]*', '*', path)}"
+    operation = named[1] if (named := _OPERATION.search(rest)) else ""
+    return f"{method} {re.sub(r'[^/]*[0-9][^/]*', '*', path)} {re.sub('[0-9]', '', operation)}"
+
+
+def only_logs_in(path: str) -> bool:
+    """Whether it is one of the requests with which drivers start, and that show no volume."""
+    return bool(_ABOUT_NO_VOLUME.search(path))
+
+
+def possible_actions(requests: Sequence[BackendRequest]) -> list[int]:
+    """The positions of the requests that may set work going. Some APIs do everything by GET."""
+    steps = distinct_steps(requests)
+    return [at for at in steps if requests[at].writes] or steps
 
 
 def distinct_steps(requests: Sequence[BackendRequest]) -> list[int]:

@@ -21,12 +21,15 @@ from conformance.process.children import (
     private_directory,
     read_log,
 )
+from conformance.process.debugging import log_shower
 from conformance.recording.redaction import Redactor
+from conformance.rules.driver.running import GO_CRASH
 from conformance.run.settings import without_passwords
 from mockdriver.support.loop import run
 
 _TAIL_LINES = 40
 _POLL_SECONDS = 0.01
+_PAUSES_BETWEEN_STARTS = (0.1, 1.0)
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,11 @@ class Supervisor:
             word.replace(SOCKET, str(self._socket)).replace(BACKEND, url)
             for word in options.driver_command
         ]
+        self._debug = options.debug
+        if self._debug:
+            follower = threading.Thread(target=self._show_log, daemon=True)
+            follower.start()
+            stack.callback(follower.join)
         stack.callback(self._close)
         self.revive()
 
@@ -67,8 +75,15 @@ class Supervisor:
         """Start the driver unless it runs, and wait until it listens. Raises `SetupError`."""
         with self._lock:
             self._notice_exit()
-            if self._child is None and not self._closed:
-                self._start()
+            # Many drivers call their back end as they start, and exit if it refuses that once.
+            for pause in (*_PAUSES_BETWEEN_STARTS, None):
+                if self._child or self._closed:
+                    return
+                if (code := self._start()) is None:
+                    return
+                if pause is None:
+                    raise self._failure(f"exited with {code} before it listened on {SOCKET}")
+                time.sleep(pause)
 
     def restart(self) -> None:
         """Kill the driver, as a lost machine would, and start it again.
@@ -116,7 +131,8 @@ class Supervisor:
         trouble = self._relay and self._relay.trouble
         return f" The relay could not reach --backend: {self.hide(trouble)}." if trouble else ""
 
-    def _start(self) -> None:
+    def _start(self) -> int | None:
+        """Return its exit code, if it ends before it listens."""
         self._socket.unlink(missing_ok=True)
         self._began = self._log.stat().st_size
         try:
@@ -126,19 +142,32 @@ class Supervisor:
             raise SetupError(
                 f"--driver-command: cannot run {self._argv[0]}: {error.strerror}"
             ) from None
-        wait = Wait("the driver to listen")
+        wait = Wait("the driver to listen", self._debug)
         while not self._listens():
             if (code := child.poll()) is not None:
-                problem = f"exited with {code} before it listened on {SOCKET}"
-            elif wait.seconds > self._timeout:
-                problem = f"did not listen on {SOCKET} or $CSI_ENDPOINT within {self._timeout:g}s"
-            else:
-                wait.tick()
-                time.sleep(_POLL_SECONDS)
-                continue
-            self._kill()
-            output = last_output(self.log(self._began))
-            raise SetupError(f"--driver-command {problem}.{self.backend_trouble()}{output}")
+                self._kill()
+                return code
+            if wait.outlasts(self._timeout):
+                self._kill()
+                limit = f"within {self._timeout:g}s"
+                raise self._failure(f"did not listen on {SOCKET} or $CSI_ENDPOINT {limit}")
+            wait.tick()
+            time.sleep(_POLL_SECONDS)
+        return None
+
+    def _failure(self, problem: str) -> SetupError:
+        output = last_output(self.log(self._began))
+        return SetupError(f"--driver-command {problem}.{self.backend_trouble()}{output}")
+
+    def _show_log(self) -> None:
+        show, begun, last = log_shower("driver", self.hide), b"", False
+        with self._log.open("rb") as file:
+            while not last:
+                time.sleep(5 * _POLL_SECONDS)
+                last = self._closed
+                *lines, begun = (begun + file.read()).split(b"\n")
+                for line in lines:
+                    show(line.decode(errors="replace"))
 
     def _listens(self) -> bool:
         with socket.socket(socket.AF_UNIX) as peer, suppress(OSError):
@@ -149,7 +178,10 @@ class Supervisor:
     def _notice_exit(self) -> None:
         if self._child and (code := self._child.poll()) is not None:
             self._kill()
-            tail = self.log(self._began).splitlines()[-_TAIL_LINES:]
+            lines = self.log(self._began).splitlines()
+            # Go prints the cause first, and its stack traces may push that out of the tail.
+            cause = [line for line in lines[:-_TAIL_LINES] if line.startswith(GO_CRASH)]
+            tail = cause[-1:] + lines[-_TAIL_LINES:]
             self._exits.append(Exit(code, "\n".join(line[:400] for line in tail)))
 
     def _kill(self) -> None:

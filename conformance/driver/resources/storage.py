@@ -214,7 +214,7 @@ class Storage:
 
     def listing(self, trim: Trim = lambda page: {}) -> list[Any]:
         """The entries of every page of ListVolumes. `trim` gives what is recorded of a page."""
-        wait = Wait("ListVolumes to reach its last page")
+        wait = Wait("ListVolumes to reach its last page", self.options.debug)
         for _ in wait.attempts(self.options.call_timeout):
             if (entries := self._pages(wait, trim)) is not None:
                 return entries
@@ -225,7 +225,7 @@ class Storage:
         entries: list[Any] = []
         tokens = {""}
         request = csi.ListVolumesRequest()
-        while len(tokens) == 1 or wait.seconds < self.options.call_timeout:
+        while len(tokens) == 1 or not wait.outlasts(self.options.call_timeout):
             wait.tick()
             answer = self.caller.call("ListVolumes", request, trim, expect=BUSY)
             if answer.code in BUSY:
@@ -245,6 +245,9 @@ class Storage:
         """A publish or an unpublish that is about to be sent."""
         if rpc == UNPUBLISH:
             return csi.ControllerUnpublishVolumeRequest(volume_id=volume.id, node_id=node)
+        made_up = node == self.plugin.absent_node and not self.options.absent_node_id
+        if made_up and self.is_gone("node", node):
+            raise ValueError(f"the made-up ID {node} may name a real node, so it gets no publish")
         if self.both_exist(volume, node):
             self.may_attach(volume, node)
         return csi.ControllerPublishVolumeRequest(

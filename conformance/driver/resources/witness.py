@@ -31,6 +31,8 @@ class Witness:
         self._listed: set[tuple[str, str]] = set()
         self._accepting: set[str] = set()
         self._refusing: dict[str, Volume] = {}
+        self._disputed: dict[tuple[str, str], Volume] = {}
+        """The refusals that contradict the hook, by volume and node."""
 
     def before_publish(self, volume: Volume, node: str) -> None:
         if self._has_hook and self._storage.is_attached(volume, node):
@@ -90,20 +92,24 @@ class Witness:
     def note_publish(self, volume: Volume, node: str, ok: bool) -> None:
         if ok:
             self._accepting.add(node)
+            self._disputed.pop((volume.id, node), None)
         else:
             self._refusing[node] = volume
 
     def check_refusals(self) -> None:
         """Show that each node that refused a volume can take one. This ends a case."""
         storage = self._storage
-        for node, volume in self._refusing.items():
-            if node in self._accepting:
-                continue
+        # Against the hook, a refusal counts only if the node takes that very volume later.
+        doubts = [(node, volume) for (_, node), volume in self._disputed.items()]
+        settled = self._accepting | {node for node, _ in doubts}
+        doubts += [(node, volume) for node, volume in self._refusing.items() if node not in settled]
+        for node, volume in doubts:
             with storage.caller.aside(f"check that {node} can take a volume at all"):
                 if entry := storage.ledger.find(volume.id, "volume", "borrowed"):
                     for holder in [n for n, held in entry.nodes.items() if held and n != node]:
                         storage.send(UNPUBLISH, volume, holder)
-                    if storage.send(PUBLISH, volume, node, insist=entry.kind == "borrowed").ok:
+                    insist = entry.kind == "borrowed" or (volume.id, node) in self._disputed
+                    if storage.send(PUBLISH, volume, node, insist).ok:
                         continue
                 if not storage.options.volume_id:
                     storage.send(PUBLISH, storage.volume(), node)
@@ -134,12 +140,11 @@ class Witness:
         purpose = f"check whether {node} holds the volume, by trying {other}"
         with storage.caller.aside(purpose), ExitStack() as turn:
             answer = self._publish_at_once(volume, other, turn)
-            if asking:
-                storage.note_hook(volume, node, asking.result())
+            hook_says_free = asking and not storage.note_hook(volume, node, asking.result())
             if answer.ok or matters:
                 self.note_publish(volume, other, answer.ok)
-            if asking and not answer.ok:
-                self._accepting.discard(other)  # Against the hook, only this very volume counts.
+            if hook_says_free and not answer.ok:
+                self._disputed[volume.id, other] = volume
             full = answer.code == "RESOURCE_EXHAUSTED" and storage.caller.turns.crowded
             storage.caller.step(
                 Action.TRIED_OTHER_NODE,

@@ -1,5 +1,6 @@
 """Breaks a driver's back end, and kills the driver, during calls. Such cases run alone."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -10,7 +11,13 @@ from typing import Any
 
 from conformance.driver.client.caller import OpenCall
 from conformance.driver.client.waiting import Wait, meanwhile
-from conformance.driver.launch.requests import RequestFault, aimed_at, distinct_steps
+from conformance.driver.launch.requests import (
+    BackendRequest,
+    RequestFault,
+    aimed_at,
+    distinct_steps,
+    possible_actions,
+)
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Volume
@@ -28,7 +35,7 @@ LONG_OUTAGE = 15.0
 SHORT_OUTAGE = 2.0
 # The other kinds hit one request, and the driver's own retry of it goes through.
 _LASTING = ("500", "dropped")
-_MAX_HELD = 3
+_MAX_HELD = 6
 _RESTARTS = 3
 _MAX_CALLS_UNTIL_KILLED = 400
 _KILL_AT = 0.2
@@ -46,6 +53,8 @@ class Outages:
         self._caller = storage.caller
         self._supervisor = storage.caller.monitor.supervisor
         self._relay = self._supervisor if storage.options.backend else None
+        self._quickest = math.inf
+        """The least time from the start of a killed call's work until the next call."""
 
     def fail_each_request(self, volume: Volume, kind: str) -> None:
         """Learn the requests of a publish and an unpublish, and fail each of them in turn.
@@ -71,39 +80,45 @@ class Outages:
         require(self._storage, "backend-failure")
         usual = self._steps.learn(volume)
         relay = self._relay_in_use(usual)
-        for kind in ("500", "429", "dropped") if relay else ("hook",):
-            for rpc in (PUBLISH, UNPUBLISH):
-                if relay:
-                    fault = RequestFault(kind, lasting=True)
+        for rpc in (PUBLISH, UNPUBLISH):
+            if relay:
+                for fault in _outages(usual[rpc]):
                     self._with_fault(relay, rpc, volume, usual[rpc], fault)
-                else:
-                    self._with_hook(rpc, volume, usual[rpc])
-                if self._steps.broken_rules():
-                    return
+                    if self._steps.broken_rules():
+                        return
+            elif not self._steps.broken_rules():
+                self._with_hook(rpc, volume, usual[rpc])
 
     def restarts(self, rpc: str, volume: Volume, *, reverse: bool = False) -> Iterator[str]:
         """Kill the driver during a call, and retry or reverse it. Yield the call that got OK."""
         check_rpcs(rpc)
         require(self._storage, "restart")
         usual = self._steps.learn(volume)[rpc]
-        writes = [at for at in distinct_steps(usual.requests) if usual.requests[at].writes]
-        arose = False
-        for position in writes[:_MAX_HELD] if self._relay else ():
-            assert self._relay
-            if self._kill_at(self._relay, rpc, volume, aimed_at(usual.requests, position, "held")):
-                arose, then = True, OPPOSITE[rpc] if reverse else rpc
-                if not self._recover(then, volume):
+        self._quickest, arose = math.inf, False
+        relay, then = self._relay, OPPOSITE[rpc] if reverse else rpc
+        for position in possible_actions(usual.requests)[:_MAX_HELD]:
+            for _ in range(_RESTARTS):  # The back end may happen to refuse the held request.
+                assert relay
+                first = len(self._caller.monitor.requests)
+                cut, recovered = self._kill_at(relay, rpc, then, volume, usual, position)
+                arose |= cut
+                if recovered:
+                    yield then
+                if (cut and not recovered) or self._steps.broken_rules():
                     return
-                yield then
-                if self._steps.broken_rules():
-                    return
+                since = self._caller.monitor.requests[first:]
+                if not any(r.fault == "released" and _refused(r) for r in since):
+                    break
         for _ in range(_RESTARTS):
-            cut, recovered = self._kill_in_time(rpc, volume, usual, reverse)
-            arose |= bool(cut)
-            if cut and recovered:
-                yield OPPOSITE[cut] if reverse else cut
-            if cut == rpc or (cut and not recovered) or self._steps.broken_rules():
-                return
+            killed, recovered = self._kill_in_time(rpc, volume, usual, reverse)
+            arose |= bool(killed)
+            if killed and recovered:
+                yield OPPOSITE[killed] if reverse else killed
+            if killed == rpc or (killed and not recovered) or self._steps.broken_rules():
+                break
+        if arose and self._quickest > usual.seconds:
+            text = f"it took {self._quickest:.2f}s, and a call takes {usual.seconds:.2f}s"
+            self._caller.step(Action.LATE_RESTART, text)
         if not arose and usual.seconds < _TOO_FAST_TO_CUT:
             raise Inapplicable(Action.TOO_FAST, "the driver answered before it could be killed")
         if not arose:
@@ -176,26 +191,38 @@ class Outages:
             self._caller.step(Action.GAVE_UP, f"the driver is still busy after {limit:g}s")
         return storage.note_answer(rpc, volume, node, answer).ok
 
-    def _kill_at(self, relay: Supervisor, rpc: str, volume: Volume, held: RequestFault) -> bool:
-        """Kill the driver when it has sent this request, which lands just as it is back."""
-        caller = self._caller
+    def _kill_at(
+        self, relay: Supervisor, rpc: str, then: str, volume: Volume, usual: Usual, position: int
+    ) -> tuple[bool, bool]:
+        """Kill the driver when it has sent this request, which lands just as it looks again.
+
+        Return whether that cut the call short, and whether the call `then` got OK.
+        """
+        caller, seen = self._caller, self._caller.monitor.requests
         self._steps.prepare_for(rpc, volume)
-        first, killed = len(caller.monitor.requests), False
-        relay.inject(held)
+        first, killed = len(seen), False
+        relay.inject(aimed_at(usual.requests, position, "held"))
         try:
             call = caller.start(rpc, self._storage.request(rpc, volume, self._steps.node))
             while not killed and not call.ends_within(_POLL_SECONDS):
                 caller.monitor.catch_up()
-                if killed := any(request.fault for request in caller.monitor.requests[first:]):
+                if killed := any(request.fault for request in seen[first:]):
                     caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
                     relay.restart()
             answer = caller.finish(call, slowed=True, killed=killed)
             if killed:
                 self._await_driver()
+            if not (killed and answer.dropped):
+                return False, False
+            if position == 0:  # Its look-ups, if it makes any, do not pass the relay.
+                relay.inject(None)
+            caller.monitor.catch_up()
+            lags = [time.monotonic() - r.time for r in seen[first:] if r.fault == "released"]
+            self._quickest = min(self._quickest, *lags or [0])
+            return True, self._recover(then, volume)
         finally:
             relay.inject(None)
-        self._steps.note_disturbance()
-        return killed and answer.dropped
+            self._steps.note_disturbance()
 
     def _kill_in_time(
         self, rpc: str, volume: Volume, usual: Usual, reverse: bool
@@ -225,6 +252,7 @@ class Outages:
             if answer.dropped:
                 # The next call does not wait for the hook to end: the back end would not either.
                 self._await_driver(restarting)
+                self._quickest = min(self._quickest, time.monotonic() - call.started)
                 recovered = self._recover(OPPOSITE[rpc] if reverse else rpc, volume)
         finally:
             with uninterrupted(then_stop=True):  # The clean-up needs a driver.
@@ -237,8 +265,9 @@ class Outages:
         return None, False
 
     def _await_driver(self, restarting: futures.Future[Any] | None = None) -> None:
-        connection, wait = self._caller.connection, Wait("the driver to be back")
-        while wait.seconds < self._storage.options.call_timeout:
+        connection, options = self._caller.connection, self._storage.options
+        wait = Wait("the driver to be back", options.debug)
+        while not wait.outlasts(options.call_timeout):
             connection.reconnect()
             if connection.answers(max(0.05, wait.seconds / 10)):
                 return
@@ -246,6 +275,22 @@ class Outages:
                 restarting.result()
             wait.tick()
         raise Stalled("the driver was not back within --call-timeout of its restart")
+
+
+def _refused(request: BackendRequest) -> bool:
+    return request.status == 429 or request.status >= 500
+
+
+def _outages(usual: Usual) -> Iterator[RequestFault]:
+    """The back end is down from the start of a call, or goes down as the call sets work going.
+
+    Only the second shows what a driver does when the check that follows an error fails too.
+    """
+    for kind in ("500", "429", "dropped"):
+        yield RequestFault(kind, lasting=True)
+    for position in possible_actions(usual.requests)[:_MAX_HELD]:
+        if position:
+            yield RequestFault("dropped", skip=position, lasting=True)
 
 
 def _plan(usual: Usual, kind: str) -> Iterator[list[RequestFault]]:

@@ -20,7 +20,7 @@ _MISSES = 8
 _MIN_ROUNDS, _MAX_ROUNDS = 2, 5
 _SECONDS_FOR_ROUNDS = 1.0
 _HANDLER_START_SECONDS = 0.01
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.005
 
 
 class Races:
@@ -59,11 +59,16 @@ class Races:
 
     def drain_and_refill(self, volumes: Sequence[Volume]) -> None:
         """Use it for a busy node: unpublish its volumes all at once, and publish them likewise."""
+        began = time.monotonic()
         overlapped: set[str] = set()
-        for rpc in (UNPUBLISH, PUBLISH) * 4:
-            if self._crowd(rpc, volumes):
-                overlapped.add(rpc)
-            if len(overlapped) == 2 or self._steps.broken_rules():
+        for _ in range(_MAX_ROUNDS):
+            for rpc in (UNPUBLISH, PUBLISH):
+                if self._crowd(rpc, volumes):
+                    overlapped.add(rpc)
+                if self._steps.broken_rules():
+                    return
+            # Calls that are over in a moment may overlap here, and yet not in the back end.
+            if len(overlapped) == 2 and time.monotonic() - began > _SECONDS_FOR_ROUNDS:
                 return
         if not overlapped:
             raise Inapplicable(Action.TOO_FAST, "the driver answered before the next call was sent")
@@ -118,18 +123,18 @@ class Races:
 
     def _give_up(self, rpc: str, volume: Volume, usual: Usual, point: float, part: float) -> bool:
         caller, request = self._caller, self._storage.request(rpc, volume, self._steps.node)
-        self._steps.note_disturbance()
         if point == AT_WRITE and part == 1 and any(r.writes for r in usual.requests):
             first, call = len(caller.monitor.requests), caller.start(rpc, request)
             while not call.ends_within(_POLL_SECONDS):
                 caller.monitor.catch_up()
-                if any(request.writes for request in caller.monitor.requests[first:]):
+                if any(r.writes and r.accepted for r in caller.monitor.requests[first:]):
                     call.future.cancel()
             answer = caller.finish(call)
         else:
             share = _WITHOUT_RELAY if point == AT_WRITE else point
             answer = caller.give_up(rpc, request, part * share * usual.seconds)
         if answer.abandoned:
+            self._steps.note_disturbance()
             # Let it reach its handler, or the next call could overtake it by chance.
             caller.connection.answers(CONNECT_SECONDS)
             time.sleep(_HANDLER_START_SECONDS * self._storage.options.time_scale)
