@@ -200,7 +200,22 @@ def test_manifests_reach_the_driver_as_kubernetes_would_send_them(start_mock, tm
     [
         ("secret", "CreateVolumeSecret: {a: hunter2}", "goes to --secrets"),
         ("secret", "{kind: Secret, data: {a: hunter2}}", "'a' is not text in base64"),
-        ("secret", "{kind: Secret, date: {a: hunter2}}", "neither data nor stringData"),
+        ("secret", "kind: Secret\ndate: {a: hunter2}", "line 2: .*did you mean 'data'"),
+        ("secret", "kind: Secret\ndata:", "neither data nor stringData"),
+        ("secret", "data: {}\nkind: Secrte", "line 2: .*did you mean 'Secret'"),
+        ("secret", "data: {}\nknid: Secret", "line 2: .*did you mean 'kind'"),
+        ("secret", "kind: Secret\ndata: {}\nData: {}", "data is given twice"),
+        *(
+            ("storage_class", MANIFESTS.replace(right, wrong), f"line {line}: .*mean '.*{right}'")
+            for right, wrong, line in [
+                ("parameters", "paramters", 3),
+                ("fstype", "fstyp", 5),
+                ("publish-secret-name", "pubish-secret-name", 7),
+                ("matchLabelExpressions", "matchLabelExpression", 10),
+                ("values", "value", 10),
+            ]
+        ),
+        ("storage_class", MANIFESTS.replace("[noatime]", "noatime"), "line 8: .*must be a list"),
         ("secret", MANIFESTS, "2 Secrets"),
         ("storage_class", "{kind: StorageClass, parameters: [hunter2]}", "must be a mapping"),
         ("storage_class", "kind: StorageClass\n---\nkind: StorageClass", "keep one"),
@@ -211,6 +226,53 @@ def test_bad_manifest(tmp_path, option, text, complaint):
     with pytest.raises(UsageError, match=f"bad.yaml.*{complaint}") as caught:
         parse(**{option: str(path)})
     assert "hunter2" not in str(caught.value)
+
+
+CONFIG = """\
+driver-command: ./driver --endpoint unix://{csi_socket} --url {backend}
+backend: https://api.example.org
+node-id: [0101, 0102]
+storage-class: all.yaml
+secret: all.yaml
+topology: {zone: 1.10}
+volume-size: 10Gi
+hook:
+  is-attached: ./driver is-attached
+  detach: ./driver detach
+cannot-arise:
+  second-node: "It has one: the head"
+  backend-failure: It is local
+"""
+
+
+def parse_config(folder, text):
+    (folder / "driver").touch(mode=0o755)
+    (folder / "all.yaml").write_text(MANIFESTS)
+    (folder / "csi.yaml").write_text(text)
+    return DriverOptions.parse(Settings.parse({"config": str(folder / "csi.yaml")}, "driver"))
+
+
+def test_a_config_file_holds_a_whole_set_up(tmp_path):
+    options, program = parse_config(tmp_path, CONFIG), str(tmp_path / "driver")
+    assert options.driver_command[:3] == (program, "--endpoint", "unix://{csi_socket}")
+    assert options.hooks["detach"].argv == (program, "detach")
+    assert (options.node_ids, options.topology) == (("0101", "0102"), {"zone": "1.10"})
+    assert (options.fs_type, options.secrets.by_rpc[PUBLISH]) == ("xfs", {"key": "0755"})
+    assert options.cannot_arise["second-node"] == "It has one: the head"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "complaint"),
+    [
+        ("storage-class", "storage-clas", "line 4: .*did you mean 'storage-class'"),
+        ("10Gi", "lots", "line 7: --volume-size"),
+        ("detach:", "detatch:", "line 10: .*did you mean detach"),
+        ("backend-failure", "backend-fail", "line 13: .*did you mean 'backend-failure'"),
+    ],
+)
+def test_a_mistake_in_a_config_file_gets_its_line(tmp_path, right, wrong, complaint):
+    with pytest.raises(UsageError, match=f"csi.yaml, {complaint}"):
+        parse_config(tmp_path, CONFIG.replace(right, wrong))
 
 
 @pytest.mark.parametrize(
