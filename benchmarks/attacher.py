@@ -1,9 +1,10 @@
-"""Times the whole attacher suite, in multiples of one bare start, attach and detach.
+"""Times the attacher suite, in multiples of one bare start, attach and detach.
 
     python benchmarks/attacher.py PATH/TO/csi-attacher
 
-The bare cycle has no proxy, and runs on a control plane that is already up. The suite's time is
-the whole command's. The exit code is 1 if it is over a limit.
+The bare cycle has no proxy, and runs on a control plane that is already up. One short case is
+compared with a bare start of the control plane. Each of the suite's times is the whole command's.
+The exit code is 1 if it is over a limit.
 """
 
 import argparse
@@ -19,13 +20,20 @@ from usage import measure
 from conformance.attacher.runner import open_stage
 from conformance.attacher.runtime.subjects import LiveRuntime
 from conformance.attacher.setup import open_environment, prepare
+from conformance.install.assets import Cache, control_plane_programs
+from conformance.kube.control_plane import control_plane
 from conformance.process.children import Child, private_directory
 from conformance.recording.log import EventLog
 from conformance.run.settings import Settings
 from mockdriver import MockDriver
 
 CYCLES_LIMIT = 300
+SELF_TEST_LIMIT = 450
+SHARE_LIMIT = 0.35
+ONE_CASE_LIMIT = 1.5
 MEMORY_LIMIT = 1.5e9
+_SHORT_CASE = "detach-alone"
+_STARTS = 3
 _ROUNDS = 15
 
 
@@ -63,18 +71,42 @@ def bare_cycle(binary: Path) -> float:
         return statistics.median(times)
 
 
+def bare_start() -> float:
+    programs = control_plane_programs(Cache(), None)
+    began = time.perf_counter()
+    with control_plane(programs):
+        return time.perf_counter() - began
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("binary", type=Path)
     binary = parser.parse_args().binary.absolute()
     cycle = bare_cycle(binary)
-    with tempfile.TemporaryDirectory() as directory:
-        usage = measure(["attacher", "--command", str(binary)], Path(directory))
-    cycles = usage.seconds / cycle
-    print(f"bare cycle   {cycle:7.3f} s (median of {_ROUNDS})")
-    print(f"whole suite  {usage.seconds:7.1f} s, {cycles:.0f} cycles (limit {CYCLES_LIMIT})")
-    print(f"peak memory  {usage.peak['all'] / 1e9:7.2f} GB (limit {MEMORY_LIMIT / 1e9})")
-    return int(cycles > CYCLES_LIMIT or usage.peak["all"] > MEMORY_LIMIT)
+    print(f"bare cycle {cycle:.3f} s (median of {_ROUNDS})")
+    with tempfile.TemporaryDirectory() as name:
+        directory, real = Path(name), ["attacher", "--command", str(binary)]
+        starts, cases = [], []
+        for _ in range(_STARTS):
+            starts.append(bare_start())
+            cases.append(measure([*real, "--case", _SHORT_CASE], directory).seconds)
+        whole, self_test = measure(real, directory), measure(["attacher"], directory)
+    start, case = statistics.median(starts), statistics.median(cases)
+    own, cpu = whole.cpu["suite"], sum(whole.cpu.values())
+    rows = (
+        (f"whole suite, {whole.seconds:.1f} s, in cycles", whole.seconds / cycle, CYCLES_LIMIT),
+        (f"its own share of the CPU, {own:.0f} of {cpu:.0f} s", own / cpu, SHARE_LIMIT),
+        ("its peak memory, in GB", whole.peak["all"] / 1e9, MEMORY_LIMIT / 1e9),
+        (f"one case, {case:.1f} s, in starts of {start:.1f} s", case / start, ONE_CASE_LIMIT),
+        (
+            f"self-test, {self_test.seconds:.1f} s, in cycles",
+            self_test.seconds / cycle,
+            SELF_TEST_LIMIT,
+        ),
+    )
+    for what, figure, limit in rows:
+        print(f"{what:45} {figure:7.2f} (limit {limit:g})")
+    return int(any(figure > limit for _, figure, limit in rows))
 
 
 if __name__ == "__main__":

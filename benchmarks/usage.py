@@ -16,21 +16,21 @@ import psutil
 class Usage:
     seconds: float
     cpu: dict[str, float]
-    """Seconds, for "suite" (its Python processes) and "others"."""
+    """Seconds, for "others" and "suite": its Python processes, and whatever no sample caught."""
     peak: Counter[str]
     """Bytes, for those two and for "all". A page that processes share is counted once."""
 
 
 def measure(arguments: Sequence[str], directory: Path) -> Usage:
     """Run `csi-conformance`. The subject must not be written in Python."""
-    began = time.monotonic()
+    began, used_before = time.monotonic(), _cpu_of_ended_children()
     process = psutil.Popen(
         [sys.executable, "-m", "conformance", *arguments],
         cwd=directory,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
-    latest: dict[int, tuple[str, float]] = {}
+    others: dict[int, float] = {}
     peak: Counter[str] = Counter()
     while process.poll() is None:
         memory: Counter[str] = Counter()
@@ -38,7 +38,10 @@ def measure(arguments: Sequence[str], directory: Path) -> Usage:
             for member in (process, *process.children(recursive=True)):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     side = "suite" if member.name().startswith("python") else "others"
-                    latest[member.pid] = side, sum(member.cpu_times()[:2])
+                    if member.ppid() == process.pid:
+                        # A worker's attachers are too brief to sample, so they count once ended.
+                        times = member.cpu_times()
+                        others[member.pid] = sum(times[2:4] if side == "suite" else times[:2])
                     memory[side] += member.memory_full_info().pss
         memory["all"] = memory.total()
         peak |= memory
@@ -46,8 +49,10 @@ def measure(arguments: Sequence[str], directory: Path) -> Usage:
             process.wait(0.5)
     if process.returncode not in (0, 1):
         raise SystemExit(f"csi-conformance {' '.join(arguments)} exited with {process.returncode}")
-    cpu = {
-        who: sum(used for side, used in latest.values() if side == who)
-        for who in ("suite", "others")
-    }
-    return Usage(time.monotonic() - began, cpu, peak)
+    seconds, theirs = time.monotonic() - began, sum(others.values())
+    cpu = {"suite": _cpu_of_ended_children() - used_before - theirs, "others": theirs}
+    return Usage(seconds, cpu, peak)
+
+
+def _cpu_of_ended_children() -> float:
+    return sum(psutil.Process().cpu_times()[2:4])

@@ -1,7 +1,7 @@
 """What happened in one case: a header and a list of events.
 
 The position of an event in the list is its order. `t`, in seconds from the start of the case, is
-for measuring pauses and for display; rules never sort by it. docs/architecture.md says which
+for measuring pauses and for display; rules never sort by it. docs/history.md says which
 orders the recorder guarantees.
 """
 
