@@ -9,12 +9,18 @@ _ROWS = [
     for line in re.findall(r"^\|.*\|$", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
 ]
 RELEASES = next(row for row in _ROWS if row[0] == "Rule")[1:]
+_OUTCOMES = {"pass": "pass", "**fail**": "fail", "n/a": "skip"}
+
+
+def documented(release):
+    """The outcome of each rule that was measured."""
+    column = 1 + RELEASES.index(release)
+    rows = (row for row in _ROWS if len(row) == 1 + len(RELEASES))
+    return {row[0].strip("`"): _OUTCOMES[row[column]] for row in rows if row[column] in _OUTCOMES}
 
 
 def expected_failures(release):
-    column = 1 + RELEASES.index(release)
-    rows = (row for row in _ROWS if len(row) == 1 + len(RELEASES))
-    return {row[0].strip("`") for row in rows if row[column] == "**fail**"}
+    return {rule for rule, outcome in documented(release).items() if outcome == "fail"}
 
 
 def kubernetes_for(release):

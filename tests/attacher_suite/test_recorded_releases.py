@@ -10,11 +10,15 @@ from conformance.history.jsonl import dump_lines, parse_lines
 from conformance.report.saved import read_history
 from conformance.rules import judge_case, rules_of
 from conformance.rules.judge import judge
-from tests.attacher_suite.releases import RELEASES, expected_failures
+from tests.attacher_suite.releases import RELEASES, documented, expected_failures
 from tests.attacher_suite.running import cli, outcomes, report
 
 RECORDED = Path(__file__).with_name("recorded")
 NOT_FOUND = "not-found-then-ok-volume-alone.jsonl"
+
+
+def test_the_newest_release_has_an_outcome_for_every_rule():
+    assert documented(RELEASES[-1]).keys() == {rule.id for rule in rules_of("attacher")}
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -23,7 +27,8 @@ def test_check_gives_the_documented_outcomes(tmp_path, release):
     assert result.returncode == 1, result.stdout + result.stderr
     found = outcomes(tmp_path / "csi-report-check", "pass", "fail", "inconclusive")
     split = set().union(*map(expected_failures, RELEASES))
-    assert found.keys() >= split
+    judged = {rule for rule, outcome in documented(release).items() if outcome != "skip"}
+    assert found.keys() >= split & judged
     others = {rule: outcome for rule, outcome in found.items() if outcome != "pass"}
     assert others == dict.fromkeys(expected_failures(release), "fail")
 

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
+from conformance.rules import RULES
 from tests.attacher_suite.cluster import users_cluster
-from tests.attacher_suite.releases import RELEASES, expected_failures, kubernetes_for
+from tests.attacher_suite.releases import RELEASES, documented, kubernetes_for
 from tests.attacher_suite.running import cli, outcomes, report
 
 RUNS = range(int(os.environ.get("CSI_UPSTREAM_RUNS", "20")))
@@ -58,9 +59,17 @@ def test_mended_releases_pass_every_time(judge, release, run):
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_documented_table(judge, release):
     found = judge(release)
-    assert len(found) == 58
-    others = {rule: outcome for rule, outcome in found.items() if outcome != "pass"}
-    assert others == dict.fromkeys(expected_failures(release), "fail")
+    rules = [rule for rule in documented(release) if not RULES[rule].extended]
+    assert {rule: found.get(rule, "skip") for rule in rules} == {
+        rule: documented(release)[rule] for rule in rules
+    }
+    assert "inconclusive" not in found.values()
+
+
+def test_an_upgrade_and_a_rollback(binary, tmp_path):
+    subjects = "--command", binary("v4.12.0"), "--previous-command", binary("v4.8.1")
+    cli(tmp_path, "attacher", *subjects, "--rule=upgrade-detaches")
+    assert outcomes(tmp_path / "csi-report", "pass") == {"upgrade-detaches": "pass"}
 
 
 @pytest.mark.parametrize(
