@@ -21,6 +21,7 @@ from conformance.process.children import (
     private_directory,
     read_log,
 )
+from conformance.process.machine import disk_full
 from mockdriver.support.loop import run
 
 _START_SECONDS = 90
@@ -122,7 +123,10 @@ def _monitored(plane: ControlPlane, children: dict[str, Child], directory: Path)
 
 
 def _failure(directory: Path, name: str, what: str) -> SetupError:
-    return SetupError(f"{name} {what}.{last_output(read_log(directory / f'{name}.log'))}")
+    log = read_log(directory / f"{name}.log")
+    if "no space left on device" in log:  # etcd asks for 64 MB at once, so some may still be free.
+        return disk_full(directory.parent)
+    return SetupError(f"{name} {what}.{last_output(log)}")
 
 
 def _etcd(programs: Programs) -> list[str]:

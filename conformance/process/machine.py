@@ -34,9 +34,11 @@ def os_problem(error: OSError) -> str:
 def require_room(folder: Path) -> None:
     usage = shutil.disk_usage(folder)
     if usage.free < _MIN_FREE_BYTES <= usage.total:  # Some file systems report no size at all.
-        raise SetupError(
-            f"the disk that holds {folder} is full; make room, or set TMPDIR"
-        ) from None
+        raise disk_full(folder) from None
+
+
+def disk_full(folder: Path) -> SetupError:
+    return SetupError(f"the disk that holds {folder} is full; make room, or set TMPDIR")
 
 
 def tolerate_unwritable_stderr() -> None:

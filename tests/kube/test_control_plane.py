@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -41,6 +42,16 @@ def test_a_dead_api_server_is_named_to_every_process_and_at_the_end():
             run(api.request("GET", "/version"))
         with pytest.raises(SetupError, match=named):
             stack.close()
+
+
+def test_a_disk_with_too_little_room_for_etcd_is_one_line(tmp_path):
+    etcd = tmp_path / "etcd"
+    etcd.write_text("#!/bin/sh\necho 'create wal error: no space left on device'; seq 50; exit 2\n")
+    etcd.chmod(0o755)
+    programs = replace(control_plane_programs(Cache(), None), etcd=etcd)
+    full = "^the disk that holds .* is full; make room, or set TMPDIR$"
+    with pytest.raises(SetupError, match=full), control_plane(programs):
+        pass
 
 
 def test_a_run_whose_etcd_dies_exits_with_2_and_names_it(tmp_path):
