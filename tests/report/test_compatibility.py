@@ -15,6 +15,14 @@ SAVED = Path(__file__).with_name("version-1")
 REPORT = json.loads((SAVED / "report.json").read_text())
 
 
+def without_new_keys(now, then):
+    if isinstance(then, dict):
+        return {key: without_new_keys(now[key], then[key]) for key in then}
+    if isinstance(then, list):
+        return [without_new_keys(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
 def test_history_is_read_without_loss():
     path = SAVED / "cases/every-field/history.jsonl"
     written = map(json.loads, dump_lines(read_history(path)))
@@ -29,7 +37,7 @@ def test_report_is_judged_alike_and_keeps_its_keys(tmp_path):
     assert again.keys() >= REPORT.keys()
     rules = {rule["id"]: rule for rule in again["rules"]}
     for rule in REPORT["rules"]:
-        assert {key: rules[rule["id"]][key] for key in rule} == rule
+        assert without_new_keys(rules[rule["id"]], rule) == rule
 
 
 def test_report_can_be_compared():
