@@ -53,7 +53,7 @@ class Action(StrEnum):
     LEASE = "lease"
     """The lease passed to the replica `holder`, or with 0 to no one."""
     LAPSE = "lapse"
-    """The lease of `replica` ran out, though the suite left it alone and it had the time."""
+    """`replica` stopped renewing its lease, though the suite left it alone and it had the time."""
     OUTLASTED = "outlasted"
     """A lease that was not renewed has had the time to run out."""
     OUST = "oust"

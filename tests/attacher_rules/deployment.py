@@ -78,7 +78,7 @@ TABLES = {
         breaks("the standby calls", LED, by(2), says="while replica 1 held"),
         breaks("the old leader calls", LED, oust("cut-off"), lease(2), by(1), says="2 held"),
         breaks("a call after the release", LED, lease(0), by(1), says="no one held"),
-        breaks("the lease lapses", LED, step(Action.LAPSE, replica=1), says="run out"),
+        breaks("the lease lapses", LED, step(Action.LAPSE, replica=1), says="stopped renewing"),
         never("one replica", ONE, lease(1), ATTACHED, by(1), OUTLASTED),
         never("no call", TWO, lease(1), OUTLASTED),
         never("too short to tell", LED),

@@ -9,6 +9,7 @@ with that replica's number after the holder's name.
 import copy
 import itertools
 import json
+import math
 import re
 import time
 from collections import defaultdict
@@ -47,6 +48,7 @@ class Leases:
         self.unfollowed = False
         """Whether the attacher locks by other means, which cannot tell replicas apart."""
         self._log = log
+        self._wrote_late: dict[int, float] = {}
         self._stored: dict[tuple[str, str], Object] = {}
         self._versions = itertools.count(1)
 
@@ -55,10 +57,19 @@ class Leases:
         self.holder = None
         self._stored.clear()
         self.renewed.clear()
+        self._wrote_late.clear()
 
     def overdue(self, replica: int) -> bool:
-        """Whether it has gone so long without renewing that it may have given up."""
-        return time.monotonic() - self.renewed.get(replica, float("inf")) > self.seconds / 2
+        """Whether it has gone so long without renewing that it may have given up.
+
+        That holds for a while after a late write too. The write may be its last act, or a renewal
+        that was read here only after it had stopped waiting for the answer.
+        """
+        since_late = time.monotonic() - self._wrote_late.get(replica, -math.inf)
+        return self._behind(replica) or since_late < self.seconds
+
+    def _behind(self, replica: int) -> bool:
+        return time.monotonic() - self.renewed.get(replica, math.inf) > self.seconds / 2
 
     def serves(self, request: web.BaseRequest) -> bool:
         """Lists, watches and the rarer kinds of patch are left to the API server."""
@@ -111,6 +122,8 @@ class Leases:
         return _reply(200 if stored else 201, lease, replica)
 
     def _note(self, writer: int, holder: int | None) -> None:
+        if self._behind(writer):
+            self._wrote_late[writer] = time.monotonic()
         if holder == writer:
             self.renewed[writer] = time.monotonic()
         else:

@@ -19,6 +19,8 @@ class Rights:
     def __init__(self, api: Api, log: EventLog) -> None:
         self.account: Account | None = None
         """Whose rights the attacher has. With None it has the suite's."""
+        self.reviewing = 0
+        """How many requests for a Lease wait for the API server to allow them."""
         self._api, self._log = api, log
         self._reviews: dict[tuple[str, str, str], bool] = {}
         self._noted: set[str] = set()
@@ -44,7 +46,11 @@ class Rights:
         if (key := (verb, namespace, name)) not in self._reviews:
             what = {"group": "coordination.k8s.io", "resource": "leases"}
             what |= {"verb": verb, "namespace": namespace, "name": name}
-            self._reviews[key] = await self.account.may(self._api, what)
+            self.reviewing += 1
+            try:
+                self._reviews[key] = await self.account.may(self._api, what)
+            finally:
+                self.reviewing -= 1
         if self._reviews[key]:
             return None
         message = (

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from conformance.attacher.proxy.leases import Leases
+from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.supervisor import Supervisor
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
@@ -27,7 +27,7 @@ Launch = Callable[[Path, Mapping[str, str], int], Supervisor]
 
 _TICK = 0.05
 _IDLE_SHARE = 0.75
-"""A leader that was idle for less of its lease may have lost it for want of a core."""
+"""A leader that was idle for less of the time may have failed to renew for want of a core."""
 _TEXTS: dict[Mishap, str] = {
     "killed": "kill replica {}, the leader",
     "terminated": "send SIGTERM to replica {}, the leader",
@@ -47,9 +47,9 @@ class Replica:
 
 
 class ReplicaSet:
-    def __init__(self, recorder: Recorder, leases: Leases, socket: Path, launch: Launch) -> None:
+    def __init__(self, recorder: Recorder, proxy: Proxy, socket: Path, launch: Launch) -> None:
         self.members: list[Replica] = []
-        self.leases = leases
+        self.leases, self._rights = proxy.leases, proxy.rights
         self._recorder, self._socket, self._launch = recorder, socket, launch
         self._last_caller = 1
         self._ousted_at = float("-inf")
@@ -122,26 +122,35 @@ class ReplicaSet:
                     await self._recorder.step(Action.CALLED_BY, text, replica=replica.number)
 
     async def _watch(self, replica: Replica) -> None:
-        """Follow its calls, and record it if its lease runs out by no doing of the suite's."""
+        """Follow its calls, and record it if it loses its lease by no doing of the suite's.
+
+        Either the lease runs out, or the replica misses its renewals, and so gives the lease up or
+        exits. Started again under the same name, it would take the lease back before that ran out.
+        """
+        number, supervisor, leases = replica.number, replica.supervisor, self.leases
         renewed = lapsed = None
-        rested, ticked = 0.0, time.monotonic()
-        while True:
+        exits, rested, ticked = 0, 0.0, time.monotonic()
+        while not supervisor.retired:
             await asyncio.sleep(_TICK)
             await self._note_calls(replica)
-            now, seconds = time.monotonic(), self.leases.seconds
-            if not replica.supervisor.wants_cpu():
-                rested += min(now - ticked, 2 * _TICK)
-            ticked = now
-            if (latest := self.leases.renewed.get(replica.number)) != renewed:
+            now, latest = time.monotonic(), leases.renewed.get(number)
+            if renewed and renewed != lapsed and not replica.ousted:
+                if not self._rights.reviewing and not supervisor.wants_cpu():
+                    rested += min(now - ticked, 2 * _TICK)
+                gave_up = latest is None or len(supervisor.exits) > exits
+                ran_out = latest == renewed and now - renewed > leases.seconds
+                if ran_out or (gave_up and leases.overdue(number)):
+                    lapsed = renewed
+                    silence = max(now - renewed, leases.seconds / 2)
+                    self._note_lapse(number, idle=rested > _IDLE_SHARE * silence)
+            exits, ticked = len(supervisor.exits), now
+            if latest != renewed:
                 renewed, rested = latest, 0
-            elif renewed and renewed != lapsed and now - renewed > seconds and not replica.ousted:
-                lapsed = renewed
-                self._note_lapse(replica.number, idle=rested > _IDLE_SHARE * seconds)
 
     def _note_lapse(self, number: int, idle: bool) -> None:
         log = self._recorder.log
         if idle:
-            log.step(Action.LAPSE, f"see the lease of replica {number} run out", replica=number)
+            log.step(Action.LAPSE, f"see replica {number} stop renewing its lease", replica=number)
         else:
             reason = "the leader lost its lease on a busy machine; a larger --time-scale may help"
             log.doubt(reason, spoils=True)

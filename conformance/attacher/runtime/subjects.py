@@ -67,7 +67,7 @@ class LaunchedRuntime(CaseRuntime):
         self.kubeconfig = self._directory / "kubeconfig"
         credentials.write_kubeconfig(self.kubeconfig, self._url, token)
 
-        self.replicas = ReplicaSet(self.recorder, self.proxy.leases, self._socket, self._launch)
+        self.replicas = ReplicaSet(self.recorder, self.proxy, self._socket, self._launch)
         self._stack.push_async_callback(self.replicas.aclose)
         self._command, self.proxy.rights.account = environment.command, environment.account
         if account := environment.account:

@@ -76,6 +76,8 @@ class ReplicaControl:
         if not seen():
             raise Stalled(f"replica {replica.number} did not start")
         self._bridge.run(self._runtime.waiting.catch_up())
+        if replica.number > 1:
+            self._bridge.step(Action.READY, f"see replica {replica.number} start")
 
     def oust_leader(self, mishap: Mishap) -> None:
         """Do something to the leader that should end its lead. It is not replaced.
