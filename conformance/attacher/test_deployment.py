@@ -72,10 +72,11 @@ def test_in_tree_volumes_listed_in_full(stage: AttacherStage) -> None:
 @checks("list-reconciles", needs=["own-mock"])
 def test_in_tree_detached_behind_its_back(stage: AttacherStage) -> None:
     """The volume of an in-tree PV is detached in the back end, which only a listing shows."""
+    stage.attacher.require("reconcile-sync")  # Without it, one case that waits 90 s is enough.
     stage.driver.replace_in_tree_plugin()
     stage.attacher.start(LISTING, reconcile_sync=0.1)
     stage.attached_in_tree_volume().detach_behind_its_back()
-    stage.settle(patience=0 if stage.attacher.offers("reconcile-sync") else 90)
+    stage.settle()
 
 
 @checks("upgrade-detaches", seconds=2, needs=["previous-release"])

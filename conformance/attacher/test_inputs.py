@@ -66,7 +66,9 @@ def test_secret_is_rotated(stage: AttacherStage) -> None:
     secret, old = stage.secret()
     attached, retried, late = (stage.volume(csi=secret) for _ in range(3))
     stage.attach(attached)
-    refusal = stage.driver.fault(PUBLISH, retried, reply="INTERNAL", match=old)
+    refusal = stage.driver.fault(
+        PUBLISH, retried, reply="INTERNAL", match=old, label=Label.OLD_SECRET
+    )
     retried.create_attachment()
     refusal.wait_reached()
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from conformance.attacher.stage import OTHER_FINALIZER, AttacherStage, ClusterVolume
+from conformance.attacher.stage import LISTING, OTHER_FINALIZER, AttacherStage, ClusterVolume, Label
 from conformance.errors import Stalled
 from conformance.explore.failpoints import FAILPOINTS, Failpoint, FailpointTarget
 from conformance.explore.plan import Perturbation, Plan, PlanStep
@@ -43,21 +43,16 @@ class PlanExecution:
 
     def run(self, stage: AttacherStage) -> None:
         self.stage, workload = stage, self.plan.workload
-        replies = [FAILPOINTS[each.do].reply for each in self.plan.perturbations]
-        timeouts = any(reply and reply[0] == "timeout" for reply in replies)
-        if workload == "in-tree":
-            stage.driver.replace_in_tree_plugin()
-        elif workload == "upgrade":
-            stage.attacher.use_release("previous")
-        if workload == "two-replicas":
-            stage.replicas.start(timeout=1 if timeouts else None)
-        else:
-            stage.attacher.start(timeout=1 if timeouts else None)
-        if in_tree := workload == "in-tree":
-            stage.attached_in_tree_volume()  # It finds out whether the workload applies.
+        self._start_attacher()
         self._others = [OTHER_FINALIZER] if workload == "other-finalizer" else []
-        mode = "ReadWriteMany" if workload == "two-nodes" else "ReadWriteOnce"
-        self.volumes = [stage.volume(access_mode=mode, pv_finalizers=self._others, in_tree=in_tree)]
+        self.volumes = [
+            stage.volume(
+                access_mode="ReadWriteMany" if workload == "two-nodes" else "ReadWriteOnce",
+                csi=stage.secret()[0] if workload == "look-ups" else None,
+                pv_finalizers=self._others,
+                in_tree=workload == "in-tree",
+            )
+        ]
         if workload == "two-nodes":
             self.volumes.append(self.volumes[0].on(stage.node()))
         self._arm()
@@ -69,6 +64,28 @@ class PlanExecution:
             stage.heal()
             stage.conclude()
         self.points = self._learn()
+
+    def _start_attacher(self) -> None:
+        stage, workload = self.stage, self.plan.workload
+        replies = [FAILPOINTS[each.do].reply for each in self.plan.perturbations]
+        timeout = 1 if any(reply and reply[0] == "timeout" for reply in replies) else None
+        match workload:
+            case "in-tree":
+                stage.driver.replace_in_tree_plugin()
+                stage.attacher.start(timeout=timeout)
+                stage.attached_in_tree_volume()  # It finds out whether the workload applies.
+            case "two-replicas":
+                stage.replicas.start(timeout=timeout)
+            case "upgrade":
+                stage.attacher.use_release("previous")
+                stage.attacher.start(timeout=timeout)
+            case "listing":
+                stage.attacher.require("reconcile-sync")
+                stage.driver.paginate(1)
+                stage.attacher.start(LISTING, timeout=timeout, reconcile_sync=0.15)
+                stage.volume(defer_pv=True)  # It fills the first page.
+            case _:
+                stage.attacher.start(timeout=timeout)
 
     def _run_workload(self) -> None:
         first = self.volumes[0]
@@ -121,8 +138,8 @@ class PlanExecution:
         fault = partial(
             self.stage.driver.fault, _RPCS[point.step], volume, optional=True, match=match
         )
-        if let_by:
-            fault(times=let_by)
+        if let_by:  # With no label, the calls would seem not to have matched a rotated Secret.
+            fault(times=let_by, label=Label.LET_BY if self.plan.workload == "look-ups" else None)
         actions = [failpoint for failpoint in planned if failpoint.action]
         if replies := [failpoint.reply for failpoint in planned if failpoint.reply]:
             reply, effect = replies[0]
@@ -169,7 +186,7 @@ class PlanExecution:
         with self._turn:
             for failpoint in planned:
                 assert failpoint.action
-                failpoint.action(FailpointTarget(self.stage, volume, release))
+                failpoint.action(FailpointTarget(self.stage, volume, release, self._turn))
 
     def _learn(self) -> list[PlanStep]:
         points = [PlanStep(step="pause", nth=nth) for nth in range(1, self._pauses + 1)]

@@ -1,11 +1,25 @@
 """What a plan can do to an attacher. Each has a name, the steps where it works, and its effect."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Literal, get_args
 
-from conformance.attacher.stage import PV, VA, AttacherStage, ClusterVolume, Mishap, WriteFault
+from conformance.attacher.stage import (
+    CSI_NODE,
+    PUBLISH,
+    PV,
+    UNPUBLISH,
+    VA,
+    ApiError,
+    AttacherStage,
+    ClusterVolume,
+    Label,
+    Mishap,
+    WriteFault,
+)
 from mockdriver.protocol.codes import ERROR_CODES
 
 StepKind = Literal["call", "write", "pause"]
@@ -18,6 +32,8 @@ class FailpointTarget:
     volume: ClusterVolume
     release: Callable[[], None]
     """Lets go of the attacher's write, if one is held."""
+    turn: AbstractContextManager[object]
+    """Held during an action. What it leaves to another thread must hold it too."""
 
 
 @dataclass(frozen=True)
@@ -43,25 +59,24 @@ class Failpoint:
     """The one workload that has what it acts on, if the others do not."""
 
 
-def _kill(target: FailpointTarget) -> None:
+def _kill(target: FailpointTarget, meanwhile: Callable[[], None] = lambda: None) -> None:
     with target.stage.attacher.down():
+        meanwhile()
         target.stage.api.wait_disconnected()
         target.release()
 
 
 def _upgrade(target: FailpointTarget) -> None:
-    with target.stage.attacher.down():
-        target.stage.attacher.use_release("current")
-        target.stage.api.wait_disconnected()
-        target.release()
+    _kill(target, lambda: target.stage.attacher.use_release("current"))
 
 
 def _oust_leader(mishap: Mishap) -> Failpoint:
     def oust(target: FailpointTarget) -> None:
-        target.stage.replicas.wait_new_leader()  # An earlier one may have left none.
-        target.stage.replicas.oust_leader(mishap)
-        target.release()
-        target.stage.replicas.add()
+        # A leader that was ousted earlier may hold on until its next call fails.
+        if not target.stage.replicas.leader_ousted:
+            target.stage.replicas.oust_leader(mishap)
+            target.release()
+            target.stage.replicas.add()
 
     return Failpoint(f"leader-{mishap}", oust, only_in="two-replicas")
 
@@ -72,18 +87,88 @@ def _recreate(target: FailpointTarget) -> None:
         target.volume.create_attachment([_LATE])
 
 
-def _stall_watch(stage: AttacherStage, end: Callable[[], None], *kinds: str) -> None:
-    """Hold watch events back for a while, during which the attacher's step goes ahead."""
+def _after_a_while(target: FailpointTarget, end: Callable[[], None]) -> None:
+    """Let the attacher's step go ahead, and end the disturbance once it has had time to act."""
     begun = threading.Event()
 
     def finish() -> None:
         begun.set()
-        stage.leave_alone(0.3)
+        target.stage.leave_alone(0.3)
         end()
 
-    stage.api.hold_watches(*kinds)
-    stage.when(lambda: True, finish)
-    begun.wait(1)
+    target.stage.when(lambda: True, finish)
+    if not begun.wait(1):  # The plan is ending, and begins no more actions.
+        end()
+
+
+def _stall_watch(target: FailpointTarget, end: Callable[[], None], *kinds: str) -> None:
+    target.stage.api.hold_watches(*kinds)
+    _after_a_while(target, end)
+
+
+def _restore_later(target: FailpointTarget, restore: Callable[[], None]) -> None:
+    def in_turn() -> None:
+        with target.turn, _unless_done(HTTPStatus.CONFLICT):
+            restore()
+
+    _after_a_while(target, in_turn)
+
+
+@contextmanager
+def _unless_done(status: HTTPStatus) -> Iterator[None]:
+    """Ignore the status which says that another perturbation has done the same."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != status:
+            raise
+
+
+def _rotate_secret(target: FailpointTarget) -> None:
+    stage, volume = target.stage, target.volume
+    new = stage.rotate_secret(volume.spec["csi"])
+    for rpc in (PUBLISH, UNPUBLISH):
+        stage.driver.fault(rpc, volume, label=Label.RIGHT_SECRET, match=new, optional=True)
+    stage.leave_alone(0.2)
+
+
+def _lose_secret(target: FailpointTarget) -> None:
+    with _unless_done(HTTPStatus.NOT_FOUND):
+        target.stage.delete_secret(target.volume.spec["csi"])
+    _restore_later(target, lambda: _rotate_secret(target))
+
+
+def _lose_pv(target: FailpointTarget) -> None:
+    if target.volume.state(PV):
+        target.volume.force_delete_pv()
+        _restore_later(target, target.volume.create_pv)
+
+
+def _lose_node(target: FailpointTarget) -> None:
+    target.volume.node.remove_objects()
+    _restore_later(target, target.volume.node.restore_objects)
+
+
+def _kill_and_delay(plural: str, kind: str) -> Failpoint:
+    def restart(target: FailpointTarget) -> None:
+        _kill(target, lambda: target.stage.api.delay_lists(kind))
+
+    return Failpoint(f"kill-late-{plural}", restart, only_in="look-ups")
+
+
+def _fail_listings(name: str, reply: str, token: str) -> Failpoint:
+    def fail(target: FailpointTarget) -> None:
+        driver, match = target.stage.driver, {"starting_token": token}
+        fault = driver.fault("ListVolumes", reply=reply, match=match, optional=True)
+        target.stage.leave_alone(0.5)
+        fault.clear()
+
+    return Failpoint(name, fail, only_in="listing")
+
+
+def _detach_behind(target: FailpointTarget) -> None:
+    target.volume.detach_behind_its_back()
+    target.stage.leave_alone(0.3)
 
 
 def _reply(reply: str, effect: str, redundant: bool = False) -> Failpoint:
@@ -112,10 +197,10 @@ _DISTINCT = (
     *(Failpoint(fault, at=("write",), write_fault=fault) for fault in get_args(WriteFault)),
     Failpoint("kill-after", _kill, at=("write",), after_write=True),
     Failpoint("kill", _kill),
-    Failpoint("hold-watch", lambda t: _stall_watch(t.stage, t.stage.api.release_watches)),
-    Failpoint("hold-va-watch", lambda t: _stall_watch(t.stage, t.stage.api.release_watches, VA)),
+    Failpoint("hold-watch", lambda t: _stall_watch(t, t.stage.api.release_watches)),
+    Failpoint("hold-va-watch", lambda t: _stall_watch(t, t.stage.api.release_watches, VA)),
     Failpoint("pace-watch", lambda t: t.stage.api.pace_watches()),
-    Failpoint("expire-watch", lambda t: _stall_watch(t.stage, t.stage.api.expire_watches)),
+    Failpoint("expire-watch", lambda t: _stall_watch(t, t.stage.api.expire_watches)),
     Failpoint("annotate-va", lambda t: t.volume.touch(VA)),
     Failpoint("annotate-pv", lambda t: t.volume.touch(PV)),
     _add_finalizer("add-va-finalizer", VA),
@@ -131,6 +216,16 @@ _DISTINCT = (
     Failpoint("roll-back-migration", lambda t: t.volume.roll_back_migration(), only_in="in-tree"),
     Failpoint("upgrade", _upgrade, only_in="upgrade"),
     *map(_oust_leader, get_args(Mishap)),
+    Failpoint("rotate-secret", _rotate_secret, only_in="look-ups"),
+    Failpoint("lose-secret", _lose_secret, only_in="look-ups"),
+    Failpoint("lose-pv", _lose_pv, only_in="look-ups"),
+    Failpoint("lose-node", _lose_node, only_in="look-ups"),
+    _kill_and_delay("vas", VA),
+    _kill_and_delay("pvs", PV),
+    _kill_and_delay("nodes", CSI_NODE),
+    _fail_listings("fail-listings", "INTERNAL", token=""),
+    _fail_listings("fail-later-pages", "ABORTED", token="?*"),
+    Failpoint("detach-behind", _detach_behind, only_in="listing"),
 )
 _EVERY_CODE = [_reply(c, e, redundant=True) for c in ERROR_CODES for e in ("skip", "apply")]
 FAILPOINTS = {failpoint.name: failpoint for failpoint in _DISTINCT}

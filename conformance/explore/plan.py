@@ -17,7 +17,7 @@ from mockdriver.support.validation import validate
 FORMAT_VERSION = 1
 MAX_PERTURBATIONS = 10
 
-OptionalWorkload = Literal["in-tree", "two-replicas", "upgrade"]
+OptionalWorkload = Literal["in-tree", "two-replicas", "upgrade", "look-ups", "listing"]
 Workload = Literal[
     "attach-detach",
     "delete-during-attach",
@@ -28,7 +28,7 @@ Workload = Literal[
 ]
 WORKLOADS: tuple[Workload, ...] = get_args(Workload)
 OPTIONAL_WORKLOADS: tuple[Workload, ...] = get_args(OptionalWorkload)
-"""These need a feature that an attacher may lack, or an option."""
+"""Each has perturbations of its own. Most need an option, or a feature of the attacher."""
 
 
 class _PlanModel(BaseModel):

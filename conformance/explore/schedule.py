@@ -14,6 +14,11 @@ from conformance.explore.plan import (
     Workload,
 )
 
+_OWN_ONLY = ("two-replicas", "upgrade")
+"""The other workloads show as much of the general failpoints, with half the processes."""
+_OWN_SINGLES = (*_OWN_ONLY, "look-ups", "listing")
+"""The last two are much like `attach-detach` until one of their own failpoints has acted."""
+
 
 class Schedule:
     def __init__(self, steps: Mapping[Workload, Sequence[PlanStep]], seed: int) -> None:
@@ -38,7 +43,7 @@ class Schedule:
                 break
             base, steps = self._random.choice(bases)
             point = self._random.choice(steps)
-            choices = _choices(base.workload, point, all_codes=False)
+            choices = _choices(base.workload, point, general=base.workload not in _OWN_ONLY)
             extra = Perturbation(at=point, do=self._random.choice(choices))
             if extra not in base.perturbations and (plan := base.plus(extra)) not in self._tried:
                 self._tried.add(plan)
@@ -50,7 +55,9 @@ class Schedule:
             Plan(workload=workload, perturbations=(Perturbation(at=point, do=do),))
             for workload, points in steps.items()
             for point in points
-            for do in _choices(workload, point, all_codes=workload == WORKLOADS[0])
+            for do in _choices(
+                workload, point, workload not in _OWN_SINGLES, all_codes=workload == WORKLOADS[0]
+            )
         ]
         # Shuffled apart, so that a seed begins alike whichever optional workloads apply.
         optional = [plan for plan in plans if plan.workload in OPTIONAL_WORKLOADS]
@@ -67,9 +74,9 @@ class Schedule:
         return sorted(plans, key=rounds.__getitem__)
 
 
-def _choices(workload: Workload, point: PlanStep, all_codes: bool) -> list[str]:
-    # The other workloads show as much of the general failpoints, with half the processes.
-    general = workload not in ("two-replicas", "upgrade")
+def _choices(
+    workload: Workload, point: PlanStep, general: bool, all_codes: bool = False
+) -> list[str]:
     return [
         failpoint.name
         for failpoint in FAILPOINTS.values()

@@ -145,4 +145,7 @@ class Label(StrEnum):
     SLOW_IDENTITY = "slow identity"
     SLOW_CAPABILITIES = "slow capabilities"
     RIGHT_SECRET = "right secret"
+    OLD_SECRET = "old secret"
+    LET_BY = "let by"
+    """The call was only counted, on the way to a later one."""
     PLAIN = ""

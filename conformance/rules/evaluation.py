@@ -53,7 +53,7 @@ def evaluate(
     elif header.subject.kind in ("driver", "pair"):
         safety = (_DRIVER_SAFETY,)
     if any(isinstance(e, Step) and e.action == Action.SWITCH for e in history.events):
-        safety = ()  # The act may be the previous release's.
+        safety = ("within-rbac",)  # Any other act may be the previous release's. It has no roles.
     candidates = dict.fromkeys((*header.rules, *optional, *safety))
     judgements, added, noticed = [], [], []
     for judgement in judge(history, [RULES[id] for id in candidates if id in selected]):

@@ -25,6 +25,7 @@ from tests.attacher_rules.builder import (
     create_pv,
     create_va,
     delete,
+    edit,
     failed_write,
     header,
     listing,
@@ -161,6 +162,9 @@ TABLES = {
         keeps("after a retried write", CREATED, failed_write(), protect(), publish()),
         keeps(
             "seen late without a proxy", NO_PROXY, CREATED, send(PUBLISH), protect(), READ, answer()
+        ),
+        keeps(
+            "someone stripped the PV's", PROTECTED, edit(PV, Action.FORGE, remove=[OWN]), publish()
         ),
         breaks("none on the VA", CREATED, write(PV, add=[OWN]), publish(), says="VolumeAttachment"),
         breaks("none on the PV", CREATED, write(add=[OWN]), publish(), says="PersistentVolume"),

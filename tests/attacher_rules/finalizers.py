@@ -35,6 +35,8 @@ from tests.attacher_rules.builder import (
 from tests.attacher_rules.rows import breaks, keeps, never
 
 PV_DELETED = [ATTACHED, delete(PV), CAUGHT_UP]
+PV_REMOVED = [delete(PV), edit(PV, Action.FORGE, remove=[OWN])]
+PV_REMADE = [PV_REMOVED, create_pv(), write(PV, add=[OWN])]
 DEAD_PV = [create_pv(finalizers=[OTHER]), delete(PV)]
 FOREIGN = [create_pv(csi={"driver": "other"}), create_va(driver="other")]
 PV_HELD = [create_pv(finalizers=[OTHER]), create_va(), protect(), ATTACH, CAUGHT_UP]
@@ -59,6 +61,17 @@ TABLES = {
             release(PV),
             release(),
             FINAL,
+        ),
+        keeps(
+            "attached once it is made again",
+            [PROTECTED, PV_REMOVED, CAUGHT_UP, publish("INTERNAL")],
+            [create_pv(), write(PV, add=[OWN]), ATTACH, FINAL],
+        ),
+        keeps("made again, and held", ATTACHED, PV_REMADE, delete(PV), FINAL),
+        breaks(
+            "made again, and released",
+            [ATTACHED, PV_REMADE, delete(PV), release(PV)],
+            says="may be published",
         ),
         keeps("attached from a stale cache", PROTECTED, delete(PV), ATTACH, FINAL),
         breaks("released while attached", PV_DELETED, release(PV), says="may be published"),

@@ -167,6 +167,16 @@ TABLES = {
             [WITH_SECRET, SECRET_GONE, WINDOW, create_va(), protect(), publish(**KEY)],
             says="was deleted",
         ),
+        breaks(
+            "the old, refused",
+            [SECRET_USED, ROTATED, WINDOW, delete()],
+            unpublish("INTERNAL", fault=Label.OLD_SECRET, **KEY),
+            says="new value",
+        ),
+        never(
+            "another fault hides the value",
+            [SECRET_USED, ROTATED, WINDOW, delete(), unpublish("INTERNAL", **KEY)],
+        ),
         never("it had no time", SECRET_USED, ROTATED, delete(), WINDOW, unpublish(**KEY)),
         never("no change", SECRET_USED, WINDOW, delete(), unpublish(**KEY)),
     ],

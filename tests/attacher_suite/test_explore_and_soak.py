@@ -3,15 +3,24 @@
 import json
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 
-from conformance.errors import UsageError
+from conformance.cli import main
+from conformance.errors import SetupError, UsageError
+from conformance.explore.failpoints import FAILPOINTS
 from conformance.explore.plan import WORKLOADS, Perturbation, Plan, PlanStep, load_plan
 from conformance.explore.schedule import Schedule
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
+from conformance.history.events import CSI_NODE, PV, SECRET, VA
+from conformance.kube.cleanup import labelled
+from conformance.kube.client import NODE, RUN_LABEL
 from conformance.rules import rules_of
+from mockdriver.support.loop import run
 from tests import attachers
 from tests.attacher_suite.running import CLI, cli, outcomes, report, with_variant
 
@@ -54,6 +63,57 @@ def test_a_finding_is_shrunk_to_what_causes_it(environment):
     search.try_plan(Plan(workload="attach-detach", perturbations=(bystander, RACE)))
     (finding,) = search.findings.values()
     assert finding.confirmed.plan == Plan(workload="attach-detach", perturbations=(RACE,))
+
+
+def single(workload, do):
+    """A plan with one perturbation, between the attach and the detach."""
+    perturbation = Perturbation(at=PlanStep(step="pause", nth=2), do=do)
+    return Plan(workload=workload, perturbations=(perturbation,))
+
+
+@pytest.mark.slow
+def test_a_workloads_own_perturbations_blame_only_the_guilty(environment):
+    own = [each for each in FAILPOINTS.values() if each.only_in]
+    innocent = {"in-tree": with_variant(environment, "Migrator")}
+    innocent["upgrade"] = replace(environment, previous=environment.command)
+    runs = [(innocent.get(f.only_in, environment), single(f.only_in, f.name), "") for f in own]
+    runs += [
+        (with_variant(environment, variant), single(workload, do), rule)
+        for variant, workload, do, rule in (
+            ("CachesSecrets", "look-ups", "rotate-secret", "secrets-current"),
+            ("TakesAMissingPvForDetached", "look-ups", "lose-pv", "unknown-is-not-detached"),
+            ("TakesAFailedListingForEmpty", "listing", "fail-listings", "listing-not-misread"),
+        )
+    ]
+    with ThreadPoolExecutor(3) as pool:
+        trials = list(pool.map(lambda each: attempt(*each[:2], RULES), runs))
+    for (_, plan, rule), trial in zip(runs, trials, strict=True):
+        assert trial.complete, plan
+        broken = {rule for rule, _ in trial.symptoms}
+        assert rule in broken if rule else not broken, (plan, trial.symptoms)
+
+
+@pytest.mark.slow
+def test_a_plan_of_a_search_leaves_no_object(environment):
+    tidy = replace(environment, tidy=True, run_id="71d1ed")
+    assert attempt(tidy, single("look-ups", "add-va-finalizer"), RULES).complete
+    for kind in (VA, PV, CSI_NODE, NODE, SECRET):
+        assert run(labelled(tidy.api, kind, f"{RUN_LABEL}={tidy.run_id}")) == []
+
+
+@pytest.mark.slow
+def test_a_search_that_ends_in_an_error_keeps_what_it_found(tmp_path, monkeypatch):
+    def find_and_fail(search, *limits):
+        search.try_plan(Plan(workload="attach-detach"))
+        raise SetupError("etcd died")
+
+    monkeypatch.setattr(Search, "run", find_and_fail)
+    monkeypatch.setattr("conformance.explore.search.CONFIRMATIONS", 1)
+    subject = "--command", attachers.command("UnpublishesTwice")
+    result = CliRunner().invoke(main, ["explore", *subject, f"--report-dir={tmp_path}"])
+    assert (result.exit_code, "etcd died" in result.output) == (2, True), result.output
+    assert report(tmp_path)["interrupted"]
+    assert load_plan(tmp_path / "cases/unpublish-once-1/plan.json").workload == "attach-detach"
 
 
 def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():

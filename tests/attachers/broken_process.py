@@ -7,6 +7,7 @@ from pathlib import Path
 from conformance.reference.api import VAS, KubeError
 from conformance.reference.attacher import ReferenceAttacher, attached, deleting
 from conformance.reference.election import Election
+from conformance.reference.plugin import CallError
 from tests.attachers.migrator import Migrator
 from tests.attachers.registry import breaks
 
@@ -89,9 +90,21 @@ class TranslatesOnlyToAttach(Migrator):
 class MissesItsVolumesInTheListing(Migrator):
     async def find_drift(self):
         await self.plugin.published_nodes(0)
-        for va in filter(attached, await self.api.items(VAS)):
-            self.drifted.add(va["metadata"]["name"])
-            self.vas.add(va["metadata"]["name"])
+        await publish_all_again(self)
+
+
+async def publish_all_again(attacher):
+    for va in filter(attached, await attacher.api.items(VAS)):
+        attacher.drifted.add(va["metadata"]["name"])
+        attacher.vas.add(va["metadata"]["name"])
+
+
+class TakesAFailedListingForEmpty(ReferenceAttacher):
+    async def find_drift(self):
+        try:
+            await super().find_drift()
+        except CallError:
+            await publish_all_again(self)
 
 
 @breaks("migrated-volumes-detach", "migration-rolled-back")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.runtime.subjects import PUBLISHING, LaunchedRuntime, Release
 from conformance.attacher.stage.bridge import Bridge
-from conformance.errors import Stalled
+from conformance.errors import Inapplicable, Stalled
 from conformance.history.steps import Action
 
 LISTING = (*PUBLISHING, "LIST_VOLUMES", "LIST_VOLUMES_PUBLISHED_NODES")
@@ -85,6 +85,11 @@ class AttacherControl:
     def offers(self, flag: str) -> bool:
         """Whether `start` can set this flag. Ask before waiting for what only the flag causes."""
         return self._runtime.offers(flag)
+
+    def require(self, flag: str) -> None:
+        """End a case that does not apply unless `start` can set this flag."""
+        if not self.offers(flag):
+            raise Inapplicable(f"the attacher offers no --{flag}")
 
     def wait_ready(self) -> None:
         """After `start(wait=False)`, wait until it follows VolumeAttachments."""

@@ -35,7 +35,8 @@ class ClusterNode:
 
     def restore_objects(self) -> None:
         """Undo `remove_objects`: the same machine registers again."""
-        self._bridge.run(self._register(new=False))
+        if self._runtime.objects.current[CSI_NODE, self.name].gone:
+            self._bridge.run(self._register(new=False))
 
     def remove_driver(self) -> None:
         """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""

@@ -26,6 +26,12 @@ class ReplicaControl:
         self._scale = max(runtime.environment.time_scale, 1)  # A Lease counts whole seconds.
         self._flags: dict[str, str] = {}
 
+    @property
+    def leader_ousted(self) -> bool:
+        """Whether no standby has taken over since `oust_leader`."""
+        leases = self._set.leases
+        return self._set.leader.ousted or bool(leases.seconds and not leases.holder)
+
     def start(
         self, count: int = 2, *, timeout: float | None = None, kube_api_qps: float | None = None
     ) -> None:
@@ -98,11 +104,8 @@ class ReplicaControl:
 
     def wait_new_leader(self) -> None:
         """Wait until a standby has taken the lease, if there is a lease."""
-        replicas = self._set
-        if replicas.leases.seconds:
-            self._bridge.wait(
-                lambda: replicas.leases.holder and not replicas.leader.ousted, "a new leader"
-            )
+        if self._set.leases.seconds:
+            self._bridge.wait(lambda: not self.leader_ousted, "a new leader")
 
     def outlast_lease(self) -> None:
         """Let so much time pass that a lease which is not renewed runs out."""

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
-from conformance.history.events import Change
+from conformance.history.events import PV, Change
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
@@ -169,6 +169,8 @@ def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
             for life in filter(None, (attachment, attachment.pv)):
                 if (known := _known_during(timeline, life, call)) is None:
                     continue
+                if life.kind == PV and min(life.marked(Action.FORGE), default=NEVER) < known:
+                    continue  # Someone else took its finalizers off.
                 if life.protected(known):
                     yield Kept()
                     continue

@@ -28,6 +28,7 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
         if pv.deleted == NEVER:
             continue
         seen = timeline.next(Action.CAUGHT_UP, pv.deleted)
+        remade = next((p.born for p in timeline.named[PV, pv.name] if p.previous is pv), NEVER)
         for attachment in timeline.users[pv]:
             early = pv.released < attachment.released and timeline.can_publish(pv.released)
             if early and attachment.may_be_published(pv.released):
@@ -40,6 +41,7 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
                 call.start
                 for call in attachment.publishes
                 if seen < attachment.attempt_began(call.start)
+                and call.start < remade
                 and not any(c.attached for index, c in attachment.changes if index < call.start)
             ]
             if late:

@@ -83,7 +83,10 @@ def secrets_current(timeline: Timeline) -> Iterator[Finding]:
 def _after_change(
     timeline: Timeline, attachment: Attachment, call: Exchange, changed: int, step: Step
 ) -> Iterator[Finding]:
-    """Judge a call whose attempt began after the attacher had time to learn of the change."""
+    """Judge a call whose attempt began after the attacher had time to learn of the change.
+
+    A call meets only one fault, so of one that met another the Secret's value is unknown.
+    """
     began = attachment.attempt_began(call.start)
     if not call.publishes and attachment.deleted < call.start:
         began = max(began, attachment.deleted)
@@ -92,10 +95,10 @@ def _after_change(
     if step.action == Action.DELETE and call.publishes:
         message = f"The attacher published {attachment.volume} with a Secret that was deleted."
         yield Broken(message, call.start, positions(changed))
-    elif step.data.get("rotated") and call.call.fault != Label.RIGHT_SECRET:
+    elif step.data.get("rotated") and call.call.fault in (Label.PLAIN, Label.OLD_SECRET):
         message = f"{call.call.rpc} of {attachment.volume} does not carry the Secret's new value."
         yield Broken(message, call.start, positions(changed))
-    elif step.data.get("rotated"):
+    elif step.data.get("rotated") and call.call.fault == Label.RIGHT_SECRET:
         yield Kept()
 
 

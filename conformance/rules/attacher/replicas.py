@@ -26,9 +26,7 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
         return
     lapses = list(timeline.steps(Action.LAPSE))
     for index, step in lapses[:1]:
-        message = (
-            f"Replica {step.data.get('replica')} stopped renewing its lease under load."
-        )
+        message = f"Replica {step.data.get('replica')} stopped renewing its lease under load."
         yield Broken(message, index, positions(_holder(timeline, index)[0]))
     for position, (index, replica) in enumerate(callers):
         taken, holder = _holder(timeline, index)

@@ -300,6 +300,10 @@ class Timeline(CallIndex):
             by_volume[attachment.volume].append(attachment)
             if attachment.pv:
                 self.users[attachment.pv].append(attachment)
+                gone = attachment.changes[-1][0] if attachment.last.gone else NEVER
+                for pv in self.named[PV, attachment.pv_name]:
+                    if attachment.pv.born < pv.born < gone:  # It was removed and made again.
+                        self.users[pv].append(attachment)
         for exchange in self.exchanges:
             if exchange.call.rpc not in (PUBLISH, UNPUBLISH):
                 continue
