@@ -8,10 +8,12 @@ from dataclasses import replace
 
 import pytest
 
+from conformance.attacher import setup
 from conformance.attacher.preflight import check_launched
 from conformance.attacher.runtime.case import TAG
 from conformance.attacher.runtime.command import FLAGS, Command, inspect_command
 from conformance.errors import SetupError, UsageError
+from conformance.install.assets import Cache
 from conformance.kube.rbac import Account, grant, load_roles
 from conformance.run.settings import Settings
 from mockdriver.support.loop import run
@@ -26,6 +28,7 @@ from tests.attacher_suite.running import (
     run_case,
     with_variant,
 )
+from tests.install.images import BuiltImage, file, layer
 
 ROLES = RBAC.read_text()
 
@@ -103,6 +106,21 @@ def test_a_fixed_port_in_a_known_flag_is_freed(given, final):
 )
 def test_whether_an_attacher_elects(words, flags, elects):
     assert Command(["attacher", *words], flags).elects == elects
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="images hold Linux programs")
+def test_an_argument_goes_to_the_new_image_and_not_to_the_previous_one(tmp_path):
+    def image(version):
+        script = f'#!/bin/sh\necho "--version --timeout {version}"\n'.encode()
+        built = BuiltImage(layer(file("app", script)), Entrypoint=["/app"])
+        return built.save(tmp_path / f"{version}.tar")
+
+    given = {"image": image("v2.0"), "previous_image": image("v1.0")}
+    settings = Settings.parse(given | {"attacher_arg": ["--timeout=1s"]})
+    cache = Cache(tmp_path / "cache")
+    (_, new), old = setup._subject(settings, cache), setup._previous(settings, cache)
+    assert (new.version, new.argv("", "", {"timeout": "9s"})[1:]) == ("v2.0", ["--timeout=1s"])
+    assert (old.version, old.argv("", "", {"timeout": "9s"})[1:]) == ("v1.0", ["--timeout=9s"])
 
 
 def test_a_credential_in_an_argument_stays_out_of_reports():
