@@ -88,6 +88,9 @@ def coverage(search: Search, seed: int, seconds: float) -> Section:
         "plans": tried.total(),
         "plans_per_minute": round(rate, 1),
         "plans_per_minute_at_ends": {"seconds": round(span, 1), "first": first, "last": last},
+        "plans_in_each_minute": [
+            round(_rate(search, start, 60)) for start in range(0, int(search.seconds) - 59, 60)
+        ],
         "singles": {"tried": tried[1], "of": singles},
         "pairs": tried[2],
         "triples": tried[3],

@@ -14,9 +14,9 @@ from conformance.explore.plan import (
     Workload,
 )
 
-_OWN_ONLY = ("two-replicas", "upgrade")
+_SINGLES_ONLY = ("two-replicas", "upgrade")
 """The other workloads show as much of the general failpoints, with half the processes."""
-_OWN_SINGLES = (*_OWN_ONLY, "look-ups", "listing")
+_OWN_SINGLES = (*_SINGLES_ONLY, "look-ups", "listing")
 """The last two are much like `attach-detach` until one of their own failpoints has acted."""
 
 
@@ -30,7 +30,7 @@ class Schedule:
 
     def learn(self, plan: Plan, steps: Sequence[PlanStep]) -> None:
         """Note the steps of a disturbed run, such as retries, as places for a further fault."""
-        if len(plan.perturbations) in self._bases:
+        if len(plan.perturbations) in self._bases and plan.workload not in _SINGLES_ONLY:
             self._bases[len(plan.perturbations)].append((plan, steps))
 
     def next(self) -> Plan | None:
@@ -43,7 +43,7 @@ class Schedule:
                 break
             base, steps = self._random.choice(bases)
             point = self._random.choice(steps)
-            choices = _choices(base.workload, point, general=base.workload not in _OWN_ONLY)
+            choices = _choices(base.workload, point, general=True)
             extra = Perturbation(at=point, do=self._random.choice(choices))
             if extra not in base.perturbations and (plan := base.plus(extra)) not in self._tried:
                 self._tried.add(plan)
