@@ -1,8 +1,16 @@
-"""The PV, the Secret and the node's ID, when they change or are missing."""
+"""The PV, the Secret and the node's ID, when they change, are missing or make no sense."""
 
 from collections.abc import Callable
 
-from conformance.attacher.stage import PUBLISH, UNPUBLISH, AttacherStage, ClusterVolume, Label
+from conformance.attacher.stage import (
+    LISTING,
+    PUBLISH,
+    PV,
+    UNPUBLISH,
+    AttacherStage,
+    ClusterVolume,
+    Label,
+)
 from conformance.run.cases import checks
 
 
@@ -108,5 +116,37 @@ def test_node_replaced_and_then_gone(stage: AttacherStage) -> None:
     stage.catch_up()
     volume.node.remove_objects()
     stage.catch_up()
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("keeps-running", seconds=2, needs=["own-mock"])
+def test_pvs_that_cannot_be_served(stage: AttacherStage) -> None:
+    """One PV is not a CSI volume, one has a malformed disk ID, and one's access modes conflict."""
+    stage.driver.replace_in_tree_plugin()
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    nfs, malformed, conflicting = volumes = [stage.volume(defer_pv=True) for _ in range(3)]
+    nfs.create_pv(csi=None, nfs={"server": "nfs.invalid", "path": "/"})
+    malformed.create_pv(csi=None, awsElasticBlockStore={"volumeID": "aws://zone-a/no-id"})
+    conflicting.create_pv(accessModes=["ReadWriteOnce", "ReadOnlyMany"])
+    for volume in volumes:
+        volume.create_attachment()
+    stage.leave_alone(0.3)
+    for volume in volumes:
+        volume.delete_attachment()
+    volume = stage.attached_volume()
+    volume.delete_attachment()
+    volume.wait_released()
+    stage.catch_up()
+    stage.conclude()  # No end state is the right one for the three.
+
+
+@checks("migrated-volumes-detach", needs=["own-mock"])
+def test_migration_of_annotated_pv_rolled_back(stage: AttacherStage) -> None:
+    """A migration is rolled back, and the PV keeps an annotation, as a provisioned one does."""
+    stage.driver.replace_in_tree_plugin()
+    volume = stage.attached_in_tree_volume()
+    volume.touch(PV)
+    volume.roll_back_migration()
     volume.delete_attachment()
     stage.settle()

@@ -65,9 +65,13 @@ def test_driver_with_only(stage: AttacherStage, only: str) -> None:
 
 @checks("attach-needs-ok", seconds=2, needs=["own-mock"])
 def test_republished_as_another_device(stage: AttacherStage) -> None:
-    """A volume is detached by hand, and gets another device path when it is published again."""
+    """A volume is detached by hand, and is published again with another path and no LUN."""
     stage.attacher.start(LISTING, reconcile_sync=0.2)
-    volume = stage.attached_volume()
+    volume = stage.volume()
+    response = {"publish_context": {"devicePath": "/dev/disk/by-id/first", "lun": "1"}}
+    first = stage.driver.fault(PUBLISH, volume, response=response)
+    stage.attach(volume)
+    first.clear()
     if stage.attacher.offers("reconcile-sync"):
         response = {"publish_context": {"devicePath": "/dev/disk/by-id/another"}}
         publish = stage.driver.fault(PUBLISH, volume, response=response, optional=True)

@@ -119,7 +119,7 @@ def test_no_attach_needed_and_writes_fail(stage: AttacherStage) -> None:
     faults: tuple[WriteFault, ...] = ("error", "conflict", "lost-reply")
     for fault in faults:
         volume = stage.volume()
-        stage.api.trap(volume, VA, "status", fault=fault)
+        stage.api.trap(volume, VA, fault=fault)
         volume.create_attachment()
     stage.settle()
 

@@ -36,19 +36,16 @@ def test_success_before_error_is_seen(stage: AttacherStage) -> None:
     """A publish fails once, and its retry succeeds before the watch has shown the error."""
     volume = stage.volume()
     publish = stage.driver.fail_publish(volume, "INTERNAL")
-
-    def succeed_unseen() -> None:
-        # If its cache lacked the finalizer, it would write that again, and get the error back.
-        stage.wait_for(lambda: not stage.api.watches_behind, "its cache to fill", optional=True)
-        stage.leave_alone(0.1)
-        stage.api.hold_watches(VA)
-        publish.clear()
-
     stage.catch_up()
-    report = stage.api.trap(volume, VA, "status", "publish-failed", hold="before")
-    report.interpose(succeed_unseen)
+    report = stage.api.trap(volume, VA, after="publish-failed", hold="before")
     volume.create_attachment()
-    volume.wait_attached()
+    # If its cache lacked the finalizer, it would write that again, and get the error back.
+    stage.wait_for(lambda: report.holding and not stage.api.watches_behind, "the error's report")
+    stage.leave_alone(0.1)
+    stage.api.hold_watches(VA)
+    publish.clear()
+    report.release()
+    stage.leave_alone(0.5)  # One that sends resourceVersion cannot finish before the watch goes on.
     stage.api.release_watches()
     stage.settle()
 

@@ -7,6 +7,7 @@ from tests.attacher_rules.builder import (
     ATTACH_ERROR,
     ATTACHED,
     CAUGHT_UP,
+    CONTEXT,
     CONTROLLER,
     CREATED,
     DETACH,
@@ -72,6 +73,16 @@ TABLES = {
             ],
             [CAUGHT_UP, FINAL],
             says="metadata stays",
+        ),
+        breaks(
+            "a key that the driver no longer gives",
+            [LISTS, ATTACHED, listing(), publish(response={"publish_context": {"lun": "1"}})],
+            [write(metadata=CONTEXT | {"lun": "1"}), CAUGHT_UP, FINAL],
+            says="metadata stays",
+        ),
+        keeps(
+            "the old context after an empty one",
+            [LISTS, ATTACHED, listing(), publish(response={}), CAUGHT_UP, FINAL],
         ),
         breaks(
             "an error that it has seen stays",

@@ -48,6 +48,10 @@ def race(kind, **change):
     return [step(Action.RACE, "v", kind), edit(kind, **change)]
 
 
+def nfs_pv(draft):
+    draft.create(PV, "v", {"nfs": {"server": "nfs.invalid", "path": "/"}})
+
+
 TABLES = {
     "pv-outlives-attachment": [
         keeps("released last", PV_DELETED, delete(), DETACH, release(PV), FINAL),
@@ -108,6 +112,8 @@ TABLES = {
     "others-untouched": [
         keeps("another driver's objects", FOREIGN, WINDOW),
         keeps("another finalizer", HELD, delete(), DETACH),
+        never("an NFS PV that it is asked to attach", nfs_pv, create_va(), write(PV, add=[OWN])),
+        breaks("an NFS PV that nothing names", nfs_pv, write(PV, add=[OWN]), says="acted on v"),
         keeps(
             "a finalizer that it had not been shown",
             ATTACHED,

@@ -18,7 +18,8 @@ from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
 from tests.attachers.broken_calls import with_plugin, with_queue
 from tests.attachers.broken_rarely import Relisting
-from tests.attachers.broken_writes import ActsOnItsCache
+from tests.attachers.broken_writes import CachingApi
+from tests.attachers.migrator import Migrator
 from tests.attachers.registry import breaks
 
 
@@ -27,6 +28,20 @@ class PanicsInADetach(ReferenceAttacher):
     async def unpublish(self, va):
         print("panic: nil pointer dereference\n\ngoroutine 1 [running]:", file=sys.stderr)
         os._exit(2)
+
+
+@breaks("keeps-running", "pvs-that-cannot-be-served")
+class PanicsWithoutACsiSource(ReferenceAttacher):
+    async def secrets(self, spec):
+        if "csi" not in spec:
+            os._exit(2)
+        return await super().secrets(spec)
+
+
+@breaks("migrated-volumes-detach", "migration-of-annotated-pv-rolled-back")
+class TakesAnyAnnotationForMigrated(Migrator):
+    def unwanted(self, pv):
+        return deleting(pv) or not pv["metadata"].get("annotations")
 
 
 def sharing_a_deadline(*rpcs):
@@ -137,7 +152,13 @@ class LeavesTheAttachError(ReferenceAttacher):
 
 
 @breaks("no-stale-error", "success-before-error-is-seen")
-class ClearsOnlyAnErrorThatItSees(ActsOnItsCache):
+class ClearsOnlyAnErrorThatItSees(ReferenceAttacher):
+    api_type = CachingApi
+
+    def see_va(self, va, gone):
+        self.api.cache[va["metadata"]["name"]] = None if gone else va
+        super().see_va(va, gone)
+
     async def set_status(self, va, **status):
         if status.get("attached") and "attachError" not in va["status"]:
             del status["attachError"]

@@ -151,9 +151,9 @@ class ClusterVolume:
         """Ask for the detach, and do not wait for it."""
         self._bridge.run(self._delete(VA))
 
-    def create_pv(self, finalizers: Iterable[str] = ()) -> None:
-        """Create the PV that `defer_pv` left out."""
-        self._bridge.run(self._create(PV, finalizers))
+    def create_pv(self, finalizers: Iterable[str] = (), **fields: object) -> None:
+        """Create the PV that `defer_pv` left out. `fields` replace those of its spec."""
+        self._bridge.run(self._create(PV, finalizers, **fields))
         self._bridge.run(self._show_pv())
 
     def delete_pv(self) -> None:
@@ -255,8 +255,8 @@ class ClusterVolume:
         self._bridge.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
         self._bridge.run(self._runtime.mock.detach(self.id, self.node.id))
 
-    async def _create(self, kind: str, finalizers: Iterable[str] = ()) -> None:
-        spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}}
+    async def _create(self, kind: str, finalizers: Iterable[str] = (), **fields: object) -> None:
+        spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}} | fields
         metadata: Object = {}
         if kind == PV and self.in_tree:
             plugin = PLUGINS[spec.pop("csi")["driver"]]

@@ -62,7 +62,10 @@ def _outdated_status(timeline: Timeline, attachment: Attachment) -> Iterator[Bro
     if not timeline.next(Action.CAUGHT_UP, last.end) < timeline.final < NEVER:
         return
     context = mapping(last.response, "publish_context")
-    if not context.items() <= state.metadata.items():
+    earlier = (mapping(call.response, "publish_context") for call in attachment.publishes)
+    # The attacher may add keys of its own, and may take an empty context for "as before".
+    withdrawn = {key for each in earlier for key in each} - context.keys() if context else set()
+    if not context.items() <= state.metadata.items() or withdrawn & state.metadata.keys():
         message = f"The attachment metadata stays {state.metadata}, but the driver gave {context}."
         yield Broken(message, timeline.final, positions(last.start))
     reports = [i for i, old, new in attachment.attacher_changes() if _first_error(old, new)]

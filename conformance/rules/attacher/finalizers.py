@@ -68,6 +68,8 @@ def others_untouched(timeline: Timeline) -> Iterator[Finding]:
     for life in timeline.lives:
         # Cases make an in-tree PV only for the driver that it is migrated to.
         ours = translated(life.spec) or _driver_of(life) == timeline.header.driver
+        # A PV that names no CSI driver is the business of the attacher that is asked to attach it.
+        ours = ours or (not _driver_of(life) and bool(timeline.users.get(life)))
         if life.kind in (VA, PV) and not ours:
             yield from _left_alone(timeline, life)
         elif any(timeline.foreign.intersection(change.finalizers) for _, change in life.changes):
