@@ -2,9 +2,12 @@
 
 import shlex
 import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from conformance.orchestrator.hooks import NAMES
+from conformance.orchestrator.suite import ORCHESTRATOR_SUITE as SUITE
+from conformance.run.settings import Settings
 from tests.attacher_suite.running import cli
 
 
@@ -17,3 +20,13 @@ def hook_options(folder, variant, prefix="", without=(), **replaced):
 def run_toy(folder, variant, *options, **hooks):
     hooked = hook_options(folder, variant, **hooks)
     return cli(folder, "orchestrator", *hooked, "--time-scale=0.1", *options)
+
+
+@contextmanager
+def toy_in_process(folder, variant, **hooks):
+    """Gives a function from a case's name to its history, with less patience than the command."""
+    options = hook_options(folder, variant, **hooks)
+    settings = Settings(hook=tuple(o.removeprefix("--hook=") for o in options), time_scale=0.05)
+    with ExitStack() as stack:
+        runner = SUITE.runner(settings, SUITE.prepare(settings, folder, stack), folder, stack)
+        yield lambda case: SUITE.run(SUITE.cases[case], runner).history

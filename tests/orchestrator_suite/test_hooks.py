@@ -1,11 +1,18 @@
 """The suite through hooks: a correct orchestrator, missing hooks, and hooks that go wrong."""
 
+import os
+import signal
 import sys
+from contextlib import ExitStack
 
 import pytest
 
+from conformance.errors import RunError
+from conformance.orchestrator.suite import ORCHESTRATOR_SUITE
+from conformance.rules.evaluation import evaluate
+from conformance.run.settings import Settings
 from tests.attacher_suite.running import cli, outcomes, report, run
-from tests.orchestrator_suite.running import hook_options, run_toy
+from tests.orchestrator_suite.running import hook_options, run_toy, toy_in_process
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +29,11 @@ def test_a_correct_orchestrator_passes_everything(tmp_path):
 
 
 def test_a_missing_hook_is_named_and_mounting_is_optional(tmp_path):
-    cases = ["--case=restart-in-use-then-stay", "--case=node-dies-in-use", "--case=release-[ow]*"]
+    cases = [
+        "--case=restart-in-use-then-stay",
+        "--case=node-dies-in-use",
+        "--case=release-[ow]*[ot]",
+    ]
     result = run_toy(tmp_path, "NeverMounts", *cases, without=("restart", "remove-node"))
     assert result.returncode == 0, result.stdout + result.stderr
     rules = {rule["id"]: rule for rule in report(tmp_path / "csi-report")["rules"]}
@@ -43,13 +54,9 @@ def test_pytest_workers_take_turns_and_get_removed_nodes_back(tmp_path):
 @pytest.mark.parametrize(
     ("variant", "hooks", "options", "says"),
     [
-        ("Correct", {"use": "sh -c 'echo no room; exit 7'"}, [], "exited with 7: no room"),
         ("Correct", {"restart": "false"}, [], "the hook `restart` exited with 1"),
         ("Correct", {"setup": "sleep 600"}, ["--call-timeout=1s"], "setup hook outlasted"),
         ("Deaf", {}, [], "It never called the mock"),
-        ("Correct", {"without": ["release"]}, [], "--hook release=COMMAND is missing"),
-        ("Correct", {}, ["--hook=detach=true"], "with one of setup, use, release"),
-        ("Correct", {}, ["--kubernetes=1.34"], "--kubernetes is for the built-in Kubernetes"),
     ],
 )
 def test_what_cannot_run_gets_one_message(tmp_path, variant, hooks, options, says):
@@ -59,3 +66,36 @@ def test_what_cannot_run_gets_one_message(tmp_path, variant, hooks, options, say
     assert says in errors[0]
     assert "Traceback" not in result.stderr
     assert not (tmp_path / "toy/pid").exists(), "teardown did not run"
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [
+        ({"hook": ["use=true"]}, "--hook release=COMMAND is missing"),
+        ({"hook": ["detach=true"]}, "with one of setup, use, release"),
+        ({"hook": ["use=true"], "kubernetes": "1.34"}, "--kubernetes is for the built-in"),
+        ({"hook": ["use=sh -c 'echo full; exit 7'", "release=true"]}, "exited with 7: full"),
+    ],
+)
+def test_wrong_hooks_are_found_before_any_case(tmp_path, given, says):
+    with ExitStack() as stack, pytest.raises(RunError, match=says):
+        ORCHESTRATOR_SUITE.prepare(Settings.parse(given), tmp_path, stack)
+
+
+def test_an_orchestrator_that_has_frozen_is_set_up_again(tmp_path):
+    with toy_in_process(tmp_path, "Correct") as run_case:
+        os.kill(int((tmp_path / "toy/pid").read_text()), signal.SIGSTOP)
+        history = run_case("release-one-of-two")
+    assert len(history.header.retried) == 1
+    assert {j.outcome for j in evaluate(history).judgements} == {"pass"}
+
+
+def test_no_case_is_judged_on_a_node_that_cannot_come_back(tmp_path):
+    try:
+        with toy_in_process(tmp_path, "Correct", without=["teardown"]) as run_case:
+            run_case("node-removed-while-unpublish-fails")
+            judgements = evaluate(run_case("move-while-unpublish-held")).judgements
+    finally:
+        os.kill(int((tmp_path / "toy/pid").read_text()), signal.SIGKILL)
+    assert {j.outcome for j in judgements} == {"skip"}
+    assert "to bring node-2 back" in judgements[0].untested[0]

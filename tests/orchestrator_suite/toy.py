@@ -5,6 +5,7 @@
 `hook.sh` leaves wishes in the folder as files. What must survive a kill is a file there too.
 """
 
+import contextlib
 import os
 import sys
 import threading
@@ -48,10 +49,8 @@ class Correct:
 
     def follow(self, volume):
         while True:
-            try:
+            with contextlib.suppress(grpc.RpcError):
                 self.reconcile(volume)
-            except grpc.RpcError:
-                time.sleep(0.05)
             time.sleep(0.05)
 
     def reconcile(self, volume):
