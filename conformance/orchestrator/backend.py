@@ -67,3 +67,7 @@ class Orchestrator(ABC):
     @abstractmethod
     def output(self) -> str:
         """What the orchestrator's programs or hooks have printed."""
+
+    @abstractmethod
+    def addresses(self) -> str:
+        """For --debug: how the user can look at the mock, and at the cluster if there is one."""

@@ -10,12 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from conformance.driver.client.hooks import HookCommand, Hooks, parse_hooks
+from conformance.driver.client.hooks import HookCommand, Hooks, Result, parse_hooks
 from conformance.driver.options import parse_call_timeout
 from conformance.errors import CannotRun, SetupError, Stalled, UsageError
 from conformance.history.events import PUBLISH, Call, Subject
@@ -23,6 +24,7 @@ from conformance.history.steps import Action, Label
 from conformance.orchestrator.backend import FIRST, NODES, Feature, Inapplicable, Orchestrator
 from conformance.orchestrator.stage import Stage
 from conformance.orchestrator.waiting import OrchestratorWaiting
+from conformance.process.debugging import log_shower
 from conformance.process.signals import uninterrupted
 from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
@@ -59,7 +61,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
     shared = {"control": mock.control, "variables": variables}
     prepared = Prepared(Subject("orchestrator", "the orchestrator behind the hooks"), shared)
 
-    hooks = Hooks(_commands(settings, variables), EventLog())
+    hooks = _hooks(settings, variables, EventLog())
     try:
         _run_hook(hooks, "setup")
         with open_case(settings, prepared, directory) as orchestrator:
@@ -101,7 +103,9 @@ class HookedOrchestrator(Orchestrator):
         self.mock = AsyncClient(shared["control"])
         self.recorder = Recorder(EventLog(), self.mock, only=self._tag)
         self.waiting = OrchestratorWaiting(self.recorder, None, tuned=False, scale=self.time_scale)
-        self._hooks = Hooks(_commands(settings, shared["variables"]), self.recorder.log)
+        self.waiting.debug = settings.debug
+        self._shared = shared
+        self._hooks = _hooks(settings, shared["variables"], self.recorder.log)
         self._removed = {node: directory / f"{node}-removed" for node in NODES}
         """Files, since the case that removed a node may have run in another process."""
         self._unresponsive = directory / "unresponsive"
@@ -172,6 +176,10 @@ class HookedOrchestrator(Orchestrator):
     def output(self) -> str:
         return "".join(self.recorder.log.notes)
 
+    def addresses(self) -> str:
+        lines = [f"{name}: {value}" for name, value in self._shared["variables"].items()]
+        return "\n".join([*lines, f"mock control: {self._shared['control']}"])
+
     def release_all(self) -> None:
         """Stop the case's workloads, so that they do not pile up."""
         called = any(isinstance(e, Call) and e.rpc == PUBLISH for e in self.recorder.log.events)
@@ -188,12 +196,28 @@ class HookedOrchestrator(Orchestrator):
 
 
 def _commands(settings: Settings, variables: Mapping[str, str]) -> dict[str, HookCommand]:
-    commands = parse_hooks(settings.hook, parse_call_timeout(settings.call_timeout), NAMES)
+    timeout = parse_call_timeout(settings.call_timeout)
+    commands = parse_hooks(settings.hook, timeout, NAMES, settings.debug)
     # A restarted controller is the user's process, and must not die with its hook.
     return {
         name: replace(command, environment={**os.environ, **variables}, may_daemonize=True)
         for name, command in commands.items()
     }
+
+
+def _hooks(settings: Settings, variables: Mapping[str, str], log: EventLog) -> Hooks:
+    """Under --debug, what they print is shown. The orchestrator's own log is the user's."""
+
+    def shown(command: HookCommand, *ids: str) -> Result:
+        result = command(*ids)
+        for line in f"{result.stdout}{result.stderr}".splitlines():
+            log_shower(f"hook {command.name}", log.redactor.text)(line)
+        return result
+
+    commands = _commands(settings, variables)
+    if settings.debug:
+        return Hooks({name: partial(shown, command) for name, command in commands.items()}, log)
+    return Hooks(commands, log)
 
 
 def _run_hook(hooks: Hooks, name: str, *ids: str) -> None:

@@ -5,15 +5,17 @@ The control plane is the run's. Everything else is the case's own, as in the att
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from filelock import FileLock
+
 from conformance.attacher import setup
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import LaunchedRuntime
-from conformance.attacher.stage.attacher import START_SECONDS, flag_values
+from conformance.attacher.stage.attacher import DEBUG_TIMEOUT, START_SECONDS, flag_values
 from conformance.errors import CannotRun, SetupError, Stalled, UsageError
 from conformance.history.events import PV, VA
 from conformance.history.steps import Action
@@ -70,7 +72,8 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
 
 @contextmanager
 def open_case(environment: Environment, prepared: Prepared) -> Iterator[Orchestrator]:
-    with private_directory() as directory:
+    turn = FileLock(environment.lock) if environment.lock else nullcontext()
+    with turn, private_directory() as directory:
         orchestrator = Kubernetes(environment, prepared, directory)
         try:
             run(orchestrator.open())
@@ -127,7 +130,8 @@ class Kubernetes(Orchestrator):
             id: Kubelet(runtime, id, name, self._labels, partial(manager.listed.__getitem__, id))
             for id, name in names.items()
         }
-        self.waiting.also_busy = manager.busy
+        self.waiting.debug = self._environment.debug
+        self.waiting.also_busy, self.waiting.also_stopped = manager.busy, manager.stopped
         self.waiting.stalls = runtime.waiting.stalls
         self.waiting.cause_of_death = runtime.waiting.cause_of_death
         self.waiting.excuses.append(pacer.excuses_delay)
@@ -147,6 +151,9 @@ class Kubernetes(Orchestrator):
             )
 
     def start(self, nodes: Sequence[str], call_timeout: float | None) -> None:
+        if self._environment.debug:
+            call_timeout = call_timeout or DEBUG_TIMEOUT
+
         async def start() -> None:
             await asyncio.gather(*(kubelet.register() for kubelet in self._kubelets.values()))
             self._manager.start()
@@ -206,6 +213,9 @@ class Kubernetes(Orchestrator):
             f"== kube-controller-manager\n{self._manager.output()}"
             f"== attacher\n{self._runtime.output()}"
         )
+
+    def addresses(self) -> str:
+        return self._runtime.addresses()
 
     def hold_write(self, write: ManagerWrite, refuse: bool = False) -> Callable[[], None]:
         """Hold that write of the controller manager's until `heal`. The result waits for it.

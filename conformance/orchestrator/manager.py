@@ -23,7 +23,9 @@ from conformance.errors import SetupError
 from conformance.history.steps import Action
 from conformance.kube.client import Object, explain, lines
 from conformance.orchestrator.deletions import DeletionPacer
-from conformance.process.children import Child, child_environment, read_log
+from conformance.process.children import Child, child_environment
+from conformance.process.debugging import log_shower
+from conformance.process.output import CapturedOutput
 from conformance.recording.recorder import Recorder
 
 ManagerWrite = Literal["list", "unlist", "detach"]
@@ -74,6 +76,8 @@ class ControllerManager:
         self._writes: set[asyncio.Task[web.Response]] = set()
 
     async def open(self) -> None:
+        show = log_shower("manager", self._redacted) if self._environment.debug else None
+        self._output = CapturedOutput(show=show)
         self._web = web.Server(
             self._handle, handler_cancellation=True, access_log=None, logger=_QUIET
         )
@@ -90,6 +94,7 @@ class ControllerManager:
     async def aclose(self) -> None:
         await self.kill()
         self._server.close()
+        self._output.close()
 
     def start(self) -> None:
         argv = [
@@ -107,7 +112,7 @@ class ControllerManager:
             *self._options,
         ]
         try:
-            self._child = Child(argv, self._directory / "log", self._directory, child_environment())
+            self._child = Child(argv, self._output.sink, self._directory, child_environment())
         except OSError as error:
             raise SetupError(f"cannot start {self._program}: {error.strerror}") from None
 
@@ -129,8 +134,14 @@ class ControllerManager:
     def busy(self) -> bool:
         return self._in_flight > 0 or (self._child is not None and self._child.runnable())
 
+    def stopped(self) -> bool:
+        return self._child is not None and self._child.stopped()
+
     def output(self) -> str:
-        return read_log(self._directory / "log")
+        return self._redacted(self._output.text())
+
+    def _redacted(self, text: str) -> str:
+        return text.replace(self._environment.credentials.token, "<redacted>")
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         expected = f"Bearer {self._environment.credentials.token}".encode()

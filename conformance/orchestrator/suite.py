@@ -16,6 +16,7 @@ from conformance.orchestrator import (
     test_restart,
 )
 from conformance.orchestrator.runner import run_case
+from conformance.process.debugging import pause_before_clean_up, tell
 from conformance.report.results import Section
 from conformance.report.text import listed
 from conformance.rules import judge_case
@@ -39,7 +40,12 @@ def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitS
 
     def run(case: Case) -> Recording:
         with open_case() as orchestrator:
-            return run_case(case, orchestrator, prepared.subject)
+            if settings.debug:
+                tell(f"{case.name} begins.\n{orchestrator.addresses()}")
+            recording = run_case(case, orchestrator, prepared.subject)
+            if settings.debug:
+                pause_before_clean_up(case.name, orchestrator.addresses())
+            return recording
 
     return run
 

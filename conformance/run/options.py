@@ -67,7 +67,7 @@ class Options:
         "text", "REF", _CLUSTER, "The attacher's image: a reference, an archive or a folder.",
         needs="tests")
     attacher_arg: tuple[str, ...] = _option(
-        "many", "ARG", _ATTACHER, "One more argument for the attacher.", shown="command")
+        "many", "ARG", _CLUSTER, "One more argument for the attacher.", shown="command")
     previous_command: str | None = _option(
         "text", "COMMAND", ("attacher",), "The release to upgrade from.",
         shown="command", needs="tests")

@@ -1,6 +1,7 @@
 """Runs the suite on a variant of toy.py."""
 
 import shlex
+import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,18 +9,29 @@ from pathlib import Path
 from conformance.orchestrator.hooks import NAMES
 from conformance.orchestrator.suite import ORCHESTRATOR_SUITE as SUITE
 from conformance.run.settings import Settings
-from tests.attacher_suite.running import cli
+from tests.attacher_suite.running import CLI, cli
+
+
+def hook_command(folder, variant, name):
+    script = ["sh", Path(__file__).with_name("hook.sh"), sys.executable, variant, folder / "toy"]
+    return shlex.join(map(str, [*script, name]))
 
 
 def hook_options(folder, variant, prefix="", without=(), **replaced):
-    script = ["sh", Path(__file__).with_name("hook.sh"), sys.executable, variant, folder / "toy"]
-    commands = {name: shlex.join(map(str, [*script, name])) for name in NAMES} | replaced
+    commands = {name: hook_command(folder, variant, name) for name in NAMES} | replaced
     return [f"--{prefix}hook={name}={commands[name]}" for name in NAMES if name not in without]
 
 
 def run_toy(folder, variant, *options, **hooks):
     hooked = hook_options(folder, variant, **hooks)
     return cli(folder, "orchestrator", *hooked, "--time-scale=0.1", *options)
+
+
+def debugging(folder, *options):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(
+        [*CLI, "orchestrator", "--debug", *options], cwd=folder, text=True, **pipes
+    )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The suite through hooks: a correct orchestrator, missing hooks, and hooks that go wrong."""
 
 import os
+import re
 import signal
 import sys
 from contextlib import ExitStack
@@ -11,8 +12,16 @@ from conformance.errors import RunError
 from conformance.orchestrator.suite import ORCHESTRATOR_SUITE
 from conformance.rules.evaluation import evaluate
 from conformance.run.settings import Settings
+from mockdriver import Client
 from tests.attacher_suite.running import cli, outcomes, report, run
-from tests.orchestrator_suite.running import hook_options, run_toy, toy_in_process
+from tests.attacher_suite.test_debug import read_until
+from tests.orchestrator_suite.running import (
+    debugging,
+    hook_command,
+    hook_options,
+    run_toy,
+    toy_in_process,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -80,6 +89,20 @@ def test_what_cannot_run_gets_one_message(tmp_path, variant, hooks, options, say
 def test_wrong_hooks_are_found_before_any_case(tmp_path, given, says):
     with ExitStack() as stack, pytest.raises(RunError, match=says):
         ORCHESTRATOR_SUITE.prepare(Settings.parse(given), tmp_path, stack)
+
+
+def test_under_debug_a_hook_is_heard_and_the_workload_stays_until_enter(tmp_path):
+    speaking = "sh -c 'echo registering && exec \"$@\"' - " + hook_command(
+        tmp_path, "Correct", "setup"
+    )
+    options = hook_options(tmp_path, "Correct", setup=speaking)
+    with debugging(tmp_path, *options, "--case=return-at-once") as process:
+        said = read_until(process, "Press Enter to clean up")
+        with Client(re.search("mock control: (.*)", said)[1]) as mock:
+            assert sum(bool(volume.published_to) for volume in mock.state().volumes.values()) == 1
+        process.communicate("\n")
+    assert "hook setup | registering" in said
+    assert process.returncode == 0
 
 
 def test_an_orchestrator_that_has_frozen_is_set_up_again(tmp_path):

@@ -1,12 +1,19 @@
 """The suite on the real controller manager."""
 
+import re
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
+from conformance.kube.client import connect
+from conformance.kube.kubeconfig import load_cluster
+from mockdriver import Client
+from mockdriver.support import loop
 from tests.attacher_suite.running import cli, outcomes, report
+from tests.attacher_suite.test_debug import read_until
+from tests.orchestrator_suite.running import debugging
 
 pytestmark = pytest.mark.slow
 
@@ -38,10 +45,23 @@ def test_a_self_test_finds_the_controller_managers_two_faults(tmp_path):
     assert subject["name"].endswith("with reference attacher")
 
 
-def test_a_false_node_status_is_the_fault_of_an_attacher_that_lies(tmp_path):
+def test_under_debug_a_lying_attacher_is_blamed_and_its_case_can_be_looked_at(tmp_path):
     command = shlex.join([sys.executable, str(Path(__file__).with_name("lying_attacher.py"))])
-    case = "--case=restart-while-publish-fails-stay"
-    result = cli(tmp_path, "orchestrator", f"--command={command}", case)
-    assert result.returncode == 1, result.stdout + result.stderr
+    with debugging(
+        tmp_path, f"--command={command}", "--case=restart-while-publish-fails-stay"
+    ) as process:
+        said = read_until(process, "Still waiting for the right state")
+        process.stdin.write("\n")
+        process.stdin.flush()
+        said += read_until(process, "Press Enter to clean up")
+        kubeconfig = Path(re.search("kubeconfig: (.*)", said)[1])
+        api = loop.run(connect(load_cluster(kubeconfig, None, tmp_path).cluster))
+        pods = loop.run(api.request("GET", "/api/v1/pods"))["items"]
+        loop.run(api.aclose())
+        with Client(re.search("mock control: (.*)", said)[1]) as mock:
+            assert (len(pods), list(mock.state().volumes)) == (1, ["vol-1"])
+        printed, _ = process.communicate("\n")
+    assert "manager | " in said
+    assert process.returncode == 1, said
     assert blamed(tmp_path / "csi-report")["node-status-true"] == "attacher"
-    assert "to blame: the attacher" in result.stdout
+    assert "to blame: the attacher" in printed

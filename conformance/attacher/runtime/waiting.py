@@ -65,6 +65,9 @@ class Waiting:
             or any(replica.wants_cpu() for replica in self.replicas)
         )
 
+    def stopped(self) -> bool:
+        return any(process and process.stopped() for process in (self.supervisor, *self.replicas))
+
     async def until(
         self, done: Callable[[], object], what: str, patience: float = 0, polling: bool = False
     ) -> bool:
@@ -134,7 +137,7 @@ class Waiting:
     async def _now(self) -> float:
         """The time. Under --debug it waits while the attacher is stopped, and leaves that out."""
         now = time.monotonic() - self._stopped_for
-        while self.debug and any(p and p.stopped() for p in (self.supervisor, *self.replicas)):
+        while self.debug and self.stopped():
             await asyncio.sleep(4 * _TICK)
             self._stopped_for = time.monotonic() - now
         return now

@@ -20,7 +20,7 @@ _USUAL_TUNING: dict[str, float] = {
     "kube_api_burst": 5000,
 }
 _COUNTS = ("kube_api_qps", "kube_api_burst", "max_entries", "worker_threads", "v")
-_DEBUG_TIMEOUT = 7200
+DEBUG_TIMEOUT = 7200
 
 
 def flag_values(time_scale: float, **tuning: float | None) -> dict[str, str]:
@@ -57,7 +57,7 @@ class AttacherControl:
         """
         runtime, scale = self._runtime, self._runtime.environment.time_scale
         if runtime.environment.debug:
-            timeout = timeout or _DEBUG_TIMEOUT
+            timeout = timeout or DEBUG_TIMEOUT
         flags = flag_values(
             scale,
             timeout=timeout,
