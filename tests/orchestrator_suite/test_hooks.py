@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -61,15 +62,14 @@ def test_pytest_workers_take_turns_and_get_removed_nodes_back(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("variant", "hooks", "options", "says"),
+    ("hooks", "options", "says"),
     [
-        ("Correct", {"restart": "false"}, [], "the hook `restart` exited with 1"),
-        ("Correct", {"setup": "sleep 600"}, ["--call-timeout=1s"], "setup hook outlasted"),
-        ("Deaf", {}, [], "It never called the mock"),
+        ({"restart": "false"}, [], "the hook `restart` exited with 1"),
+        ({"setup": "sleep 600"}, ["--call-timeout=1s"], "setup hook outlasted"),
     ],
 )
-def test_what_cannot_run_gets_one_message(tmp_path, variant, hooks, options, says):
-    result = run_toy(tmp_path, variant, "--case=restart-in-use-*", *options, **hooks)
+def test_what_cannot_run_gets_one_message(tmp_path, hooks, options, says):
+    result = run_toy(tmp_path, "Correct", "--case=restart-in-use-*", *options, **hooks)
     errors = [line for line in result.stderr.splitlines() if line.startswith("error:")]
     assert (result.returncode, len(errors)) == (2, 1), result.stdout + result.stderr
     assert says in errors[0]
@@ -84,11 +84,13 @@ def test_what_cannot_run_gets_one_message(tmp_path, variant, hooks, options, say
         ({"hook": ["detach=true"]}, "with one of setup, use, release"),
         ({"hook": ["use=true"], "kubernetes": "1.34"}, "--kubernetes is for the built-in"),
         ({"hook": ["use=sh -c 'echo full; exit 7'", "release=true"]}, "exited with 7: full"),
+        ({"hook": ["use=true", "release=true"]}, "It never called the mock"),
     ],
 )
 def test_wrong_hooks_are_found_before_any_case(tmp_path, given, says):
+    settings = replace(Settings.parse(given), time_scale=0.01)
     with ExitStack() as stack, pytest.raises(RunError, match=says):
-        ORCHESTRATOR_SUITE.prepare(Settings.parse(given), tmp_path, stack)
+        ORCHESTRATOR_SUITE.prepare(settings, tmp_path, stack)
 
 
 def test_under_debug_a_hook_is_heard_and_the_workload_stays_until_enter(tmp_path):

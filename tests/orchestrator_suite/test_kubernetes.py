@@ -27,7 +27,6 @@ def test_a_self_test_finds_the_controller_managers_two_faults(tmp_path):
     """One case for each thing that the back end can do."""
     cases = [
         "restart-while-unmount-held",
-        "return-while-unpublish-in-doubt",
         "restart-before-failing-detach",
         "pv-recreated-during-attach",
         "node-*",

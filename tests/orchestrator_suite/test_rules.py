@@ -19,6 +19,7 @@ POD_STOPPED = f"{POD} release1 unmount1 unlist1"
 DETACHING = f"{POD_STOPPED} va1:deleting"
 REATTACHED = "unpub1 va1:gone va1:new pub1 va1:attached"
 AFTER_NOT_FOUND = ["unpublish-not-found-retried", "publish-after-unpublish"]
+NEVER_LISTED = ["move-converges", "node-status-true"]
 LEFT = ["release-unpublishes"]
 
 # fmt: off
@@ -204,6 +205,7 @@ def test_no_program_is_blamed_behind_hooks():
         ("kubernetes-1.25/return-while-unpublish-in-doubt", {"node-status-true": MANAGER}),
         ("kubernetes-1.21-v1.2.1/move-after-not-found", dict.fromkeys(AFTER_NOT_FOUND, ATTACHER)),
         ("kubernetes-1.21-v1.2.1/return-while-unlist-fails", {"node-status-true": MANAGER}),
+        ("kubernetes-1.21-v1.2.1/return-while-detach-fails", dict.fromkeys(NEVER_LISTED, MANAGER)),
         ("nomad-1.11.3/move-after-not-found", dict.fromkeys(AFTER_NOT_FOUND, "")),
         ("nomad-1.11.3/unpublish-times-out", {}),
     ],

@@ -127,11 +127,6 @@ class NeverMounts(Correct):
         pass
 
 
-class Deaf(Correct):
-    def reconcile(self, volume):
-        pass
-
-
 @breaks("release-unpublishes", "release-while-publish-in-doubt")
 class ForgetsFailedPublish(Correct):
     def publish(self, volume, node):
@@ -149,23 +144,17 @@ class GivesUp(Correct):
             super().unpublish(volume, node)
 
 
-@breaks("unpublish-not-found-retried", "move-after-not-found")
-class NotFoundIsDetached(Correct):
-    def unpublish(self, volume, node):
-        try:
-            super().unpublish(volume, node)
-        except grpc.RpcError as error:
-            if error.code() != grpc.StatusCode.NOT_FOUND:
-                raise
-
-
 @breaks("unpublish-not-found-retried", "not-found-lasts")
-class BelievesTenthNotFound(NotFoundIsDetached):
+class BelievesTenthNotFound(Correct):
     attempts = 0
 
     def unpublish(self, volume, node):
         self.attempts += 1
-        (NotFoundIsDetached if self.attempts >= 10 else Correct).unpublish(self, volume, node)
+        try:
+            super().unpublish(volume, node)
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.NOT_FOUND or self.attempts < 10:
+                raise
 
 
 @breaks("unpublish-names-node", "node-removed-while-unpublish-fails")
