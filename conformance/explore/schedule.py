@@ -71,7 +71,13 @@ class Schedule:
         for plan in plans:
             rounds[plan] = met[plan.perturbations[0]]
             met[plan.perturbations[0]] += 1
-        return sorted(plans, key=rounds.__getitem__)
+        plans.sort(key=rounds.__getitem__)
+        # It should also reach the failpoints of the optional workloads, so each fifth plan has one.
+        own = [plan for plan in plans if FAILPOINTS[plan.perturbations[0].do].only_in]
+        plans = [plan for plan in plans if not FAILPOINTS[plan.perturbations[0].do].only_in]
+        for number, plan in enumerate(own):
+            plans.insert(5 * number + 4, plan)
+        return plans
 
 
 def _choices(

@@ -33,7 +33,7 @@ RACE = Perturbation(at=FIRST_WRITE, do="add-va-finalizer")
 def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     subject = "--command", attachers.command("HasThreeHiddenBugs"), "--profile=strict"
     # The seed keeps this short: its first plans include one for each bug.
-    result = cli(tmp_path, "explore", *subject, "--seed=1853", "--plans=15", "--budget=10m")
+    result = cli(tmp_path, "explore", *subject, "--seed=1853", "--plans=18", "--budget=10m")
     assert result.returncode == 1, result.stdout + result.stderr
     planted = {"not-found-keeps-finalizer", "unpublish-original-node", "va-finalizer-race"}
     assert outcomes(tmp_path / "csi-report", "fail").keys() >= planted
@@ -129,6 +129,7 @@ def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():
     sizes = [len(plan.perturbations) for plan in first]
     assert first == list(plans(1)) != list(plans(2))
     assert len(set(first)) == len(first)
+    assert sum(bool(FAILPOINTS[plan.perturbations[0].do].only_in) for plan in first[:50]) == 10
     assert (set(sizes[:-200]), set(sizes[-200:])) == ({1}, {2, 3})
 
 
