@@ -49,8 +49,12 @@ class ObjectRecorder:
                 self._log.doubt(f"the suite's watch missed a change of a {kind}", spoils=True)
         return self._positions.get((uid, version))
 
-    def credit(self, position: int | None, since: int, by: Literal["suite", "attacher"]) -> bool:
-        """Name the author of a change, unless it is older than the write that returned it."""
+    async def credit(
+        self, by: Literal["suite", "attacher"], method: str, kind: str, item: Any, since: int
+    ) -> bool:
+        """Name the author of the version that a write returned, unless it is older than `since`."""
+        gone = method == "DELETE" and not item["metadata"].get("finalizers")
+        position = await self.stored(kind, item, gone)
         if position is None or position < since:
             return False
         change = self._log.events[position]

@@ -17,9 +17,12 @@ _PATH = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Resource:
-    """What a request is about."""
+class ApiRequest:
+    """A request of the attacher's, and what it is about."""
 
+    http: web.BaseRequest
+    query: dict[str, str]
+    """What the API server is sent. The proxy adds to it."""
     kind: str
     """Empty unless it is a kind that cases create."""
     name: str
@@ -27,14 +30,18 @@ class Resource:
     watch: bool
 
     @classmethod
-    def of(cls, request: web.BaseRequest) -> "Resource":
+    def of(cls, request: web.BaseRequest) -> "ApiRequest":
         match = _PATH.fullmatch(request.path)
         old_watch, plural, name, subresource = match.groups("") if match else ("", "", "", "")
         # On one object's path the API server ignores the parameter.
         watch = request.method == "GET" and bool(
             old_watch or (not name and is_true(request, "watch"))
         )
-        return cls(_KINDS.get(plural, ""), name, subresource, watch)
+        return cls(request, dict(request.query), _KINDS.get(plural, ""), name, subresource, watch)
+
+    @property
+    def caller_left(self) -> bool:
+        return self.http.transport is None or self.http.transport.is_closing()
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +68,10 @@ def is_true(request: web.BaseRequest, parameter: str) -> bool:
     return request.query.get(parameter, "false").lower() not in ("0", "false")
 
 
-def forwarded_headers(request: web.BaseRequest, resource: Resource) -> dict[str, str]:
-    names = ("Accept", "Content-Type", "User-Agent")
-    headers = {
-        name: ",".join(request.headers.getall(name)) for name in names if name in request.headers
-    }
-    if resource.kind:
+def forwarded_headers(request: ApiRequest) -> dict[str, str]:
+    names, given = ("Accept", "Content-Type", "User-Agent"), request.http.headers
+    headers = {name: ",".join(given.getall(name)) for name in names if name in given}
+    if request.kind:
         # The proxy must read these objects, so it asks for JSON, and for no table. A client that
         # asked for protobuf goes by the answer's Content-Type. `;as=PartialObjectMetadata` stays.
         wishes = [wish for wish in headers.get("Accept", "").split(",") if "as=Table" not in wish]

@@ -19,7 +19,7 @@ from conformance.attacher.proxy.leases import Leases
 from conformance.attacher.proxy.lists import SlowLists
 from conformance.attacher.proxy.messages import (
     ApiReply,
-    Resource,
+    ApiRequest,
     forwarded_headers,
     relayed_headers,
 )
@@ -98,77 +98,66 @@ class Proxy:
         self.watches.shown.clear()
         self.leases.forget()
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
         # A replica's token ends in a dot and its number.
-        given, _, number = request.headers.get("Authorization", "").partition(".")
+        given, _, number = http.headers.get("Authorization", "").partition(".")
         if not hmac.compare_digest(given.encode(errors="replace"), self._authorization):
             return ApiReply.failure(401, "Unauthorized", "Unauthorized").response()
         self.clients.add(replica := int(number) if number.isdecimal() else 0)
-        resource, query = Resource.of(request), dict(request.query)
-        if resource.kind and (resource.watch or not resource.name):
-            selectors = [query.get("labelSelector"), self._selector]
-            query["labelSelector"] = ",".join(filter(None, selectors))
+        request = ApiRequest.of(http)
+        if request.kind and (request.watch or not request.name):
+            selectors = [request.query.get("labelSelector"), self._selector]
+            request.query["labelSelector"] = ",".join(filter(None, selectors))
         try:
-            if self.leases.serves(request):
-                refusal = await self.rights.refuse_lease(request)
-                return (refusal or await self.leases.answer(request, replica)).response()
-            if request.method != "GET":
-                return await self._write(request, query, resource)
-            if not resource.name:
-                await self.slow_lists.admit(resource.kind)
-            if resource.watch:
-                return await self._watch(request, query, resource)
-            return (await self._read(request, query, resource)).response()
+            if self.leases.serves(http):
+                refusal = await self.rights.refuse_lease(http)
+                return (refusal or await self.leases.answer(http, replica)).response()
+            if http.method != "GET":
+                return await self._write(request)
+            if not request.name:
+                await self.slow_lists.admit(request.kind)
+            if request.watch:
+                return await self._watch(request)
+            return (await self._read(request)).response()
         except (aiohttp.ClientError, OSError, SetupError) as error:
-            if request.transport and not request.transport.is_closing():
+            if not request.caller_left:
                 self._recorder.log.doubt(
                     f"the proxy lost the API server: {explain(error)}", spoils=True
                 )
             return ApiReply.failure(502, "InternalError", "the API server is gone").response()
 
-    async def _send(
-        self,
-        request: web.BaseRequest,
-        query: dict[str, str],
-        resource: Resource,
-        body: bytes | None,
-    ) -> aiohttp.ClientResponse:
-        headers = forwarded_headers(request, resource) | self.rights.headers()
-        upstream = await self._api.send(request.method, request.path, query, body, headers)
+    async def _send(self, request: ApiRequest, body: bytes | None) -> aiohttp.ClientResponse:
+        headers = forwarded_headers(request) | self.rights.headers()
+        http = request.http
+        upstream = await self._api.send(http.method, http.path, request.query, body, headers)
         if upstream.status == 403:
-            self.rights.note(request, await ApiReply.read(upstream))
-        if upstream.status == 404 and request.path.startswith("/apis/storage.k8s.io/v1beta1/"):
+            self.rights.note(http, await ApiReply.read(upstream))
+        if upstream.status == 404 and http.path.startswith("/apis/storage.k8s.io/v1beta1/"):
             self.missed_v1beta1 = True
         if upstream.status == 401:
             self._recorder.log.doubt("the API server refused the suite's credentials", spoils=True)
         return upstream
 
-    async def _forward(
-        self,
-        request: web.BaseRequest,
-        query: dict[str, str],
-        resource: Resource,
-        body: bytes | None = None,
-    ) -> ApiReply:
+    async def _forward(self, request: ApiRequest, body: bytes | None = None) -> ApiReply:
         self.in_flight += 1
         try:
-            async with await self._send(request, query, resource, body) as upstream:
+            async with await self._send(request, body) as upstream:
                 answer = await ApiReply.read(upstream)
         finally:
             self.in_flight -= 1
         if (
-            resource.kind
-            and resource.name
+            request.kind
+            and request.name
             and answer.status < 300
-            and not self._ours(resource, answer)
+            and not self._ours(request, answer)
         ):
-            message = f'{PLURALS[resource.kind]} "{resource.name}" not found'
+            message = f'{PLURALS[request.kind]} "{request.name}" not found'
             return ApiReply.failure(404, "NotFound", message)
         return answer
 
-    def _ours(self, resource: Resource, answer: ApiReply) -> bool:
+    def _ours(self, request: ApiRequest, answer: ApiReply) -> bool:
         """Whether an object is the case's. A request by name can carry no label selector."""
-        if (resource.kind, resource.name) in self._objects.current:
+        if (request.kind, request.name) in self._objects.current:
             return True
         label, _, value = self._selector.partition("=")
         try:
@@ -176,14 +165,12 @@ class Proxy:
         except (ValueError, LookupError, TypeError):
             return False
 
-    async def _read(
-        self, request: web.BaseRequest, query: dict[str, str], resource: Resource
-    ) -> ApiReply:
-        kind, name = resource.kind, resource.name
+    async def _read(self, request: ApiRequest) -> ApiReply:
+        kind, name = request.kind, request.name
         if kind not in RECORDED:
-            return await self._forward(request, query, resource)
+            return await self._forward(request)
         version = self._objects.versions[kind]
-        answer = await self._forward(request, query, resource)
+        answer = await self._forward(request)
         if answer.status == 200 and not name:
             self.lists[kind] += 1
             self.watches.listed(kind, version)
@@ -193,54 +180,48 @@ class Proxy:
             await self._objects.stored(kind, json.loads(answer.body))
         return answer
 
-    async def _watch(
-        self, request: web.BaseRequest, query: dict[str, str], resource: Resource
-    ) -> web.StreamResponse:
-        async with await self._send(request, query, resource, None) as upstream:
+    async def _watch(self, request: ApiRequest) -> web.StreamResponse:
+        async with await self._send(request, None) as upstream:
             if upstream.status != 200:
                 return (await ApiReply.read(upstream)).response()
-            if resource.kind in RECORDED:
-                return await self.watches.relay(resource.kind, request, upstream)
+            if request.kind in RECORDED:
+                return await self.watches.relay(request.kind, request.http, upstream)
             response = web.StreamResponse(headers=relayed_headers(upstream))
-            await response.prepare(request)
+            await response.prepare(request.http)
             async for chunk in upstream.content.iter_any():
                 await response.write(chunk)
             return response
 
-    async def _write(
-        self, request: web.BaseRequest, query: dict[str, str], resource: Resource
-    ) -> web.StreamResponse:
-        body = await request.read()
-        if (resource.kind, resource.name) not in self._objects.current:
+    async def _write(self, request: ApiRequest) -> web.StreamResponse:
+        body = await request.http.read()
+        if (request.kind, request.name) not in self._objects.current:
             # A write to anything but the case's objects is a dry run, except in our own cluster.
             # Even there a stored Lease would keep the next case's attacher from leading.
-            if resource.kind or not self._api.cluster.private or "/leases" in request.path:
-                query["dryRun"] = "All"
-                if request.method == "DELETE":
+            if request.kind or not self._api.cluster.private or "/leases" in request.http.path:
+                request.query["dryRun"] = "All"
+                if request.http.method == "DELETE":
                     body = b""  # With options in the body, the API server ignores the query.
-            return (await self._forward(request, query, resource, body)).response()
+            return (await self._forward(request, body)).response()
         # A write that has been sent happens, even if the attacher dies while it waits.
-        task = asyncio.create_task(self._store(request, query, resource, body))
+        task = asyncio.create_task(self._store(request, body))
         self._writing.add(task)
         task.add_done_callback(self._writing.discard)
         if answer := await asyncio.shield(task):
             return answer.response()
-        if request.transport:
-            request.transport.abort()
+        if request.http.transport:
+            request.http.transport.abort()
         return web.Response()
 
-    async def _store(
-        self, request: web.BaseRequest, query: dict[str, str], resource: Resource, body: bytes
-    ) -> ApiReply | None:
+    async def _store(self, request: ApiRequest, body: bytes) -> ApiReply | None:
         """Make one write, as its traps direct. Return None if the attacher gets no reply."""
-        recorder = self._recorder
-        kind, name, subresource = resource.kind, resource.name, resource.subresource
+        recorder, method = self._recorder, request.http.method
+        kind, name, subresource = request.kind, request.name, request.subresource
         await recorder.drain()
         point = self.writes.point(kind, name, subresource)
         traps = self.writes.spring(name, point)
         fault = next((trap.fault for trap in traps if trap.fault), None)
         held = await self._hold(traps, "before")
-        if held and (request.transport is None or request.transport.is_closing()):
+        if held and request.caller_left:
             return None  # It was killed just before this write.
 
         changed = False
@@ -248,18 +229,15 @@ class Proxy:
             answer = ApiReply.failure(*_REFUSALS[fault])
         else:
             since = len(recorder.log.events)
-            answer = await self._forward(request, query, resource, body)
-            if answer.status < 300 and "dryRun" not in query:
+            answer = await self._forward(request, body)
+            if answer.status < 300 and "dryRun" not in request.query:
                 item = json.loads(answer.body)
-                gone = request.method == "DELETE" and not item["metadata"].get("finalizers")
-                changed = self._objects.credit(
-                    await self._objects.stored(kind, item, gone), since, "attacher"
-                )
+                changed = await self._objects.credit("attacher", method, kind, item, since)
         if changed or (answer.status == 404 and point.nth == 1):
             self.writes.count(name, point, changed)
         status = 0 if fault == "lost-reply" else answer.status
         outcome = status, subresource, changed, fault or ""
-        recorder.log.add(Write(recorder.log.now(), request.method, kind, name, *outcome))
+        recorder.log.add(Write(recorder.log.now(), method, kind, name, *outcome))
         await self._hold(traps, "after")
         return answer if status else None
 

@@ -9,25 +9,18 @@ from dataclasses import dataclass, field
 import aiohttp
 from aiohttp import web
 
-from conformance.attacher.proxy.messages import is_true, relayed_headers
+from conformance.attacher.proxy.messages import ApiReply, is_true, relayed_headers
 from conformance.history.events import VA
 from conformance.kube.client import lines
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
 
-_GONE = {
-    "kind": "Status",
-    "apiVersion": "v1",
-    "status": "Failure",
-    "message": "too old resource version",
-    "reason": "Expired",
-    "code": 410,
-}
+_GONE = json.loads(ApiReply.failure(410, "Expired", "too old resource version").body)
 _EXPIRED = json.dumps({"type": "ERROR", "object": _GONE}).encode() + b"\n"
 
 
 @dataclass(eq=False)
-class _Relay:
+class _RelayedWatch:
     kind: str
     listing: bool
     """Whether it is still sending the initial events of a streaming list."""
@@ -41,7 +34,7 @@ class Watches:
         """For each kind that the attacher lists or watches, the newest version it was sent."""
         self.busy: Callable[[], bool] = lambda: False
         self._recorder, self._objects = recorder, objects
-        self._relays: set[_Relay] = set()
+        self._relays: set[_RelayedWatch] = set()
         self._held: set[str] = set()
         self._pace = 0.0
         self._too_old: dict[str, int] = {}
@@ -105,7 +98,7 @@ class Watches:
             await response.write(_EXPIRED)
             return response
         self._show(kind, int(since) if resumes else self._objects.versions[kind])
-        relay = _Relay(kind, listing)
+        relay = _RelayedWatch(kind, listing)
         self._relays.add(relay)
         self._recorder.notify()
         copying = asyncio.create_task(self._copy(relay, upstream, response))
@@ -131,7 +124,7 @@ class Watches:
         self.shown[kind] = max(self.shown.get(kind, 0), version)
 
     async def _copy(
-        self, relay: _Relay, upstream: aiohttp.ClientResponse, response: web.StreamResponse
+        self, relay: _RelayedWatch, upstream: aiohttp.ClientResponse, response: web.StreamResponse
     ) -> None:
         kind = relay.kind
         async for line in lines(upstream):

@@ -196,8 +196,7 @@ class CaseRuntime(ABC):
             self._stack.push_async_callback(asyncio.wait, [request])
             raise
         if kind in RECORDED:
-            gone = method == "DELETE" and not item["metadata"].get("finalizers")
-            self.objects.credit(await self.objects.stored(kind, item, gone), since, "suite")
+            await self.objects.credit("suite", method, kind, item, since)
 
     async def _record(self, recorder: Recorder) -> None:
         if self.environment.tidy or not self.environment.api.cluster.private:
@@ -239,7 +238,7 @@ async def _watch(api: Api, selector: str, kind: str, version: int) -> AsyncItera
     return read()
 
 
-async def forget_in_mock(mock: AsyncClient, tag: str = "", dry_run: bool = False) -> list[str]:
+async def forget_in_mock(mock: AsyncClient, tag: str, dry_run: bool = False) -> list[str]:
     """Remove from a shared mock what the cases whose tags start with `tag` made, and name it."""
 
     def ours(name: str) -> bool:
