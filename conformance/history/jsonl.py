@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from conformance.history import events as kinds
-from conformance.history.events import Event, Header, History, Subject
+from conformance.history.events import Event, Header, History
 
 FORMAT_VERSION = 1
 MAX_LINE_LENGTH = 4 * 1024 * 1024
@@ -34,8 +33,7 @@ _adapter = cache(TypeAdapter[Any])
 
 def dump_lines(history: History) -> Iterator[str]:
     """Yield the JSON Lines form, each line with its newline. Default values are left out."""
-    header = _plain(history.header) | {"subject": _plain(history.header.subject)}
-    yield json.dumps({"type": "header", "version": FORMAT_VERSION, **header}) + "\n"
+    yield json.dumps({"type": "header", "version": FORMAT_VERSION, **_plain(history.header)}) + "\n"
     for event in history.events:
         yield json.dumps({"type": _TYPE_NAMES[type(event)], **_plain(event)}) + "\n"
 
@@ -64,21 +62,9 @@ def parse_lines(
     return History(header, tuple(events))
 
 
-@cache
-def _defaults(kind: Any) -> dict[str, Any]:
-    return {
-        f.name: f.default if f.default_factory is MISSING else f.default_factory()
-        for f in fields(kind)
-    }
-
-
-def _plain(record: Event | Header | Subject) -> dict[str, Any]:
+def _plain(record: Event | Header) -> Any:
     kind: type = type(record)
-    return {
-        name: value
-        for name, default in _defaults(kind).items()
-        if (value := getattr(record, name)) != default
-    }
+    return _adapter(kind).dump_python(record, exclude_defaults=True, warnings=False)
 
 
 def _record(line: str) -> dict[str, Any]:
@@ -112,8 +98,8 @@ def _event(record: dict[str, Any]) -> Event:
     return event
 
 
-def _validated(kind: type, record: dict[str, Any]) -> Any:
-    if unknown := sorted(record.keys() - _defaults(kind).keys()):
+def _validated(kind: Any, record: dict[str, Any]) -> Any:
+    if unknown := sorted(record.keys() - kind.__dataclass_fields__.keys()):
         raise ValueError(f"unknown key {unknown[0]!r}")
     try:
         return _adapter(kind).validate_python(record)

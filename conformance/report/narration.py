@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
+from conformance.history.calls import CallIndex
 from conformance.history.events import (
     CSI_NODE,
     Backend,
@@ -53,15 +54,12 @@ class Narrator:
         self._previous: dict[int, Change] = {}
         self._names: dict[str, set[str]] = {}
         self._finalizers: set[str] = set()
-        calls: dict[int, int] = {}
+        for exchange in CallIndex(history).exchanges:
+            if exchange.reply:
+                self._partner |= {exchange.start: exchange.end, exchange.end: exchange.start}
         latest: dict[str, Change] = {}
         for position, event in enumerate(history.events):
-            if isinstance(event, Call):
-                calls[event.id] = position
-            elif isinstance(event, Reply) and event.id in calls:
-                self._partner[position] = call = calls.pop(event.id)
-                self._partner[call] = position
-            elif isinstance(event, Change):
+            if isinstance(event, Change):
                 if event.uid in latest:
                     self._previous[position] = latest[event.uid]
                 latest[event.uid] = event
