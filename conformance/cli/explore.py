@@ -2,7 +2,6 @@
 
 import shlex
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
@@ -17,7 +16,7 @@ from conformance.explore.results import case_record, case_records, coverage
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
 from conformance.paths import user_path
-from conformance.report.results import CaseRecord, Section, case_folder
+from conformance.report.results import Report, case_folder
 from conformance.rules.judge import arose
 from mockdriver.support.durations import parse_duration
 from mockdriver.support.errors import InputError
@@ -56,25 +55,23 @@ def command(
         search = Search(partial(attempt, run.environment, rules=run.rules), seed, tell)
         began, interrupted = time.monotonic(), False
 
-        def results() -> tuple[str, Iterator[CaseRecord], list[Section]]:
+        def save(interrupted: bool = True) -> Report:
             cases = case_records(search, lambda case: _replay_command(run, _saved_plan(run, case)))
             section = coverage(search, seed, time.monotonic() - began)
-            return run.settings.again("attacher", "explore"), cases, [section]
+            again = run.settings.again("attacher", "explore")
+            return run.save(again, cases, [section], interrupted, budget=budget, seed=seed)
 
-        def save_so_far() -> None:
-            run.save(*results(), interrupted=True, budget=budget, seed=seed)
-
-        search.on_found = save_so_far  # Even SIGKILL then leaves what was found.
+        search.on_found = save  # Even SIGKILL then leaves what was found.
         try:
             search.run(seconds, plans, default_workers() if workers is None else max(workers, 1))
         except KeyboardInterrupt:
             interrupted = True
         except Exception:
             with suppress(RunError):  # The first error is the one to show.
-                save_so_far()
+                save()
                 tell(f"What was found so far is in {run.report_dir}.")
             raise
-        run.finish(*results(), interrupted, budget=budget, seed=seed)
+        run.exit_with(save(interrupted))
 
 
 def _replay(file: str, options: dict[str, Any]) -> NoReturn:
@@ -97,7 +94,7 @@ def _replay(file: str, options: dict[str, Any]) -> NoReturn:
         else:
             rules, doubt = [j.rule.id for j in trial.judgements if arose(j)], ""
         case = case_record(trial, "replay", rules, lambda case: _replay_command(run, file), doubt)
-        run.finish(run.settings.again("attacher", "explore"), [case], replay=file)
+        run.exit_with(run.save(run.settings.again("attacher", "explore"), [case], replay=file))
 
 
 def _saved_plan(run: Standalone, case: str) -> str:

@@ -56,7 +56,7 @@ def command(
         try:
             recording = run_scenario(run.environment, load.run, "soak", (), summary)
         except KeyboardInterrupt:
-            run.finish(again, [], (), True, **own)
+            run.exit_with(run.save(again, [], (), True, **own))
         began = time.monotonic()
         history = doubted_if_unexplained(recording.history)
         rules = tuple(rule.id for rule in run.rules)
@@ -66,4 +66,4 @@ def command(
         history, _ = evaluate(history, rules, also=rules)
         section = figures(Timeline(history), time.monotonic() - began)
         case = CaseRecord(history, recording.log)
-        run.finish(again, [case], [section], False, **own)
+        run.exit_with(run.save(again, [case], [section], False, **own))

@@ -42,15 +42,7 @@ class Standalone:
     report_dir: Path
     began: float
 
-    def finish(
-        self,
-        again: str,
-        cases: Iterable[CaseRecord],
-        sections: Sequence[Section] = (),
-        interrupted: bool = False,
-        **own_settings: object,
-    ) -> NoReturn:
-        report = self.save(again, cases, sections, interrupted, **own_settings)
+    def exit_with(self, report: Report) -> NoReturn:
         announce(report, self.report_dir)
         sys.exit(report.exit_code)
 

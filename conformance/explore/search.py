@@ -42,7 +42,7 @@ class Search:
     def __init__(
         self, attempt: Callable[[Plan], Trial], seed: int, tell: Callable[[str], None]
     ) -> None:
-        self.on_found: Callable[[], None] = lambda: None
+        self.on_found: Callable[[], object] = lambda: None
         """Called when a finding is confirmed or shrunk, while nothing else changes the search."""
         self.finished: list[float] = []
         """For each plan since the steps were learnt, how many seconds after that it ended."""

@@ -142,9 +142,9 @@ def cut_mark(size: int) -> str:
     return f"[csi-conformance left out {size:,} bytes of this log here]\n"
 
 
-def last_output(text: str, lines: int = 12) -> str:
+def last_output(text: str) -> str:
     """The last lines of a program's output, to append to an error message."""
-    tail = [f"  {printable(line[:400])}" for line in text.splitlines() if line.strip()][-lines:]
+    tail = [f"  {printable(line[:400])}" for line in text.splitlines() if line.strip()][-12:]
     return "\n".join([" Its last output:", *tail]) if tail else " It printed nothing."
 
 

@@ -29,11 +29,11 @@ REPORT_VERSION = 1
 _FINDINGS_LIMIT = 100
 
 
-class _Part(BaseModel):
+class _SavedModel(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
 
-class SavedResult(_Part):
+class SavedResult(_SavedModel):
     """What one case says about one rule. Empty keys are left out."""
 
     case: str
@@ -49,7 +49,7 @@ class SavedResult(_Part):
     """The first 100. Position 0 of a history is line 2 of its history.jsonl."""
 
 
-class SavedRule(_Part):
+class SavedRule(_SavedModel):
     id: str
     source: str
     """Where the rule comes from. Several sources are joined by a comma and a space."""
@@ -70,7 +70,7 @@ class SavedRule(_Part):
     results: Sequence[SavedResult]
 
 
-class SavedCase(_Part):
+class SavedCase(_SavedModel):
     name: str
     outcome: Outcome
     rules: Sequence[str]
@@ -91,7 +91,7 @@ class SavedCase(_Part):
     """A command that replays this very case."""
 
 
-class SavedReport(_Part):
+class SavedReport(_SavedModel):
     """Within one version, keys are added but never removed or given a new meaning.
 
     Ignore those that you do not know.

@@ -13,8 +13,6 @@ import mockdriver.cli.steer  # noqa: F401 (these three add their subcommands to 
 from mockdriver.cli.group import commands
 from mockdriver.support.errors import MockError
 
-__all__ = ["commands", "run_command"]
-
 
 def run_command() -> int:
     """Every failure gives 2, because `is-attached` gives 1 a meaning."""

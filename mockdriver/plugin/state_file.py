@@ -26,7 +26,7 @@ SLACK_BYTES = 1024 * 1024
 """The file may grow by this much more than double, so that a small one is not always rewritten."""
 
 
-class _Change(BaseModel):
+class _StateLine(BaseModel):
     """One line. An object that is None was deleted."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
@@ -48,12 +48,12 @@ class _Version1(BaseModel):
     nodes: list[str]
     volumes: list[dict[str, Any]]
 
-    def upgraded(self) -> _Change:
+    def upgraded(self) -> _StateLine:
         for volume in self.volumes:
             paths = {key: volume.pop(key, {}) for key in ("staged", "targets")}
             volume["mounts"] = {"": paths} if any(paths.values()) else {}
         volumes = {volume["id"]: volume for volume in self.volumes}
-        return _Change.model_validate(
+        return _StateLine.model_validate(
             {"last_serial": self.last_serial, "nodes": self.nodes, "volumes": volumes}
         )
 
@@ -136,7 +136,7 @@ class StateFile:
                 return os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
         return False
 
-    def _restore(self, state: _Change) -> None:
+    def _restore(self, state: _StateLine) -> None:
         self._backend.set_nodes(state.nodes or ())
         for volume in sorted(filter(None, state.volumes.values()), key=lambda v: v.serial):
             self._backend.insert(volume)
@@ -191,7 +191,7 @@ class StateFile:
         return InputError(f"cannot {verb} state file {self._shown}: {error.strerror}")
 
 
-def _read(file: BinaryIO) -> _Change | None:
+def _read(file: BinaryIO) -> _StateLine | None:
     """The file's lines merged into one. There is no limit on size: what was written must open."""
     start = file.readline(4096).removeprefix(codecs.BOM_UTF8)
     if not start:
@@ -200,10 +200,10 @@ def _read(file: BinaryIO) -> _Change | None:
         if start.lstrip()[:1] not in b"{":
             raise ValueError("not JSON")  # before a large file of another kind is read
         return _Version1.model_validate_json(start + file.read()).upgraded()
-    state = _Change.model_validate_json(file.readline())
+    state = _StateLine.model_validate_json(file.readline())
     for line in filter(bytes.strip, file):
         try:
-            change = _Change.model_validate_json(line)
+            change = _StateLine.model_validate_json(line)
         except ValidationError:
             if line.endswith(b"\n"):
                 raise
@@ -217,7 +217,7 @@ def _read(file: BinaryIO) -> _Change | None:
 
 
 def _line(**fields: Any) -> bytes:
-    return _Change.model_construct(**fields).model_dump_json().encode() + b"\n"
+    return _StateLine.model_construct(**fields).model_dump_json().encode() + b"\n"
 
 
 def _write(file: BinaryIO, data: bytes, offset: int) -> None:

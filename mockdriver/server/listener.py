@@ -7,6 +7,7 @@ import stat
 import tempfile
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
@@ -28,19 +29,13 @@ _OPTIONS = (
 )
 
 
+@dataclass
 class Listener:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        handler: grpc.GenericRpcHandler,
-        services: Sequence[str],
-        owner_only: bool = False,
-    ) -> None:
-        self.endpoint = endpoint
-        self._handler = handler
-        self._services = services
-        self._owner_only = owner_only
-        self._server: grpc.aio.Server | None = None
+    endpoint: Endpoint
+    handler: grpc.GenericRpcHandler
+    services: Sequence[str]
+    owner_only: bool = False
+    _server: grpc.aio.Server | None = None
 
     async def start(self) -> None:
         try:
@@ -51,15 +46,15 @@ class Listener:
         except OSError as error:
             raise InputError(f"cannot listen on {self.endpoint}: {error.strerror}") from None
 
-        server = grpc.aio.server(handlers=[self._handler], options=_OPTIONS)
-        reflection.enable_server_reflection(self._services, server, POOL)
+        server = grpc.aio.server(handlers=[self.handler], options=_OPTIONS)
+        reflection.enable_server_reflection(self.services, server, POOL)
         try:
             port = server.add_insecure_port(self.endpoint.target)
         except RuntimeError:
             raise InputError(f"cannot listen on {self.endpoint}") from None
         if isinstance(self.endpoint, TcpEndpoint):
             self.endpoint = self.endpoint._replace(port=port)
-        elif self._owner_only:
+        elif self.owner_only:
             self.endpoint.path.chmod(0o600)
         self._server = server
         await server.start()
