@@ -3,6 +3,7 @@
 import json
 import shlex
 import socket
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -185,6 +186,7 @@ def test_an_attacher_on_the_official_python_client_with_a_fixed_port(tmp_path):
     # An installer may have left the client uncompiled, which would cost each start two seconds.
     compiled_once = "PYTHONDONTWRITEBYTECODE=", f"PYTHONPYCACHEPREFIX={tmp_path / 'compiled'}"
     words = "env", f"HEALTH_PORT={port}", *compiled_once, sys.executable, "-P", str(script)
+    subprocess.run([*words, "--help"], capture_output=True, check=True)
     command = shlex.join(words)
     cases = (
         *("not-found-then-ok-volume-alone", "changes-while-watch-is-lost", "changes-while-down"),

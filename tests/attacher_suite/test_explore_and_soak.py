@@ -33,7 +33,7 @@ RACE = Perturbation(at=FIRST_WRITE, do="add-va-finalizer")
 def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     subject = "--command", attachers.command("HasThreeHiddenBugs"), "--profile=strict"
     # The seed keeps this short: its first plans include one for each bug.
-    result = cli(tmp_path, "explore", *subject, "--seed=1853", "--plans=18", "--budget=10m")
+    result = cli(tmp_path, "explore", *subject, "--seed=3179", "--plans=16", "--budget=10m")
     assert result.returncode == 1, result.stdout + result.stderr
     planted = {"not-found-keeps-finalizer", "unpublish-original-node", "va-finalizer-race"}
     assert outcomes(tmp_path / "csi-report", "fail").keys() >= planted

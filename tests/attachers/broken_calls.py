@@ -267,7 +267,8 @@ class NeverUnpublishes(ReferenceAttacher):
 @breaks("unpublish-original-node", "node-replaced")
 class AsksTheNodeAgain(ReferenceAttacher):
     async def unpublish(self, va):
-        await self.plugin.unpublish(await self.volume_spec(va), await self.node_id(va), {})
+        spec = await self.volume_spec(va)
+        await self.plugin.unpublish(spec, await self.node_id(va), await self.secrets(spec))
 
 
 @breaks("no-publish-during-detach", "updates-while-detach-fails")
