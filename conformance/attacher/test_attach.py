@@ -87,18 +87,27 @@ def test_each_kind_of_volume_with_more_capabilities(stage: AttacherStage) -> Non
 def test_volumes_with_only(stage: AttacherStage, only: str) -> None:
     """Writable and read-only volumes come and go, with a driver that has one more capability."""
     stage.attacher.start([*PUBLISHING, only.upper().replace("-", "_")])
-    _attach_and_detach(stage, [stage.volume(), stage.volume(csi={"readOnly": True})])
+    # IDs are opaque, so nothing in them may be folded, cut or escaped.
+    node = stage.node("projects/P/zones/z/Node 1")
+    plain = stage.volume(node, csi={"volumeHandle": "Pool#a/Vol 1,b%2F"})
+    _attach_and_detach(stage, [plain, stage.volume(csi={"readOnly": True})])
 
 
 def _varied_volumes(stage: AttacherStage) -> list[ClusterVolume]:
     first, second = stage.node(), stage.node()
     secrets = [stage.secret(compared=True) for _ in range(2)]
-    details = {"fsType": "xfs", "volumeAttributes": {"pool": "fast", "tier": "2"}}
+    attributes = {"pool": "fast", "Tier": " 2 ", "unset": "", "storage.kubernetes.io/id": "a,b=c"}
+    details = {"fsType": "xfs", "volumeAttributes": attributes}
+    options = ["noatime", "discard", "atime", 'context="a,B"', "noatime"]  # The last one wins.
+    # These Secrets are for other calls than the attacher's.
+    [reference] = secrets[0][0].values()
+    not_its_own = dict.fromkeys(("nodeStageSecretRef", "nodePublishSecretRef"), reference)
     volumes = [
-        stage.volume(first, csi=details | secrets[0][0], mount_options=["noatime", "discard"]),
+        stage.volume(first, csi=details | secrets[0][0], mount_options=options),
         stage.volume(second, csi=details | secrets[1][0], mount_options=["sync"], inline=True),
         stage.volume(second, block=True, access_mode="ReadWriteMany"),
-        stage.volume(first, csi={"readOnly": True}),
+        stage.volume(first, csi={"readOnly": True} | not_its_own),
+        stage.volume(second, block=True, csi=details | {"readOnly": True}),
         stage.volume(first, access_mode="ReadOnlyMany"),
         stage.volume(first, csi={"readOnly": True}, access_mode="ReadOnlyMany", inline=True),
     ]

@@ -3,6 +3,7 @@
 from conformance.attacher.stage import (
     GCE_PD,
     LISTING,
+    PUBLISH,
     AttacherStage,
     ClusterVolume,
     fail_first_calls,
@@ -69,13 +70,17 @@ def test_in_tree_volumes_listed_in_full(stage: AttacherStage) -> None:
     stage.settle()
 
 
-@checks("list-reconciles", needs=["own-mock"])
+@checks("list-reconciles", "listing-not-misread", needs=["own-mock"])
 def test_in_tree_detached_behind_its_back(stage: AttacherStage) -> None:
-    """The volume of an in-tree PV is detached in the back end, which only a listing shows."""
+    """An in-tree, an inline and a CSI volume are detached by hand, which only a listing shows."""
     stage.attacher.require("reconcile-sync")  # Without it, one case that waits 90 s is enough.
     stage.driver.replace_in_tree_plugin()
     stage.attacher.start(LISTING, reconcile_sync=0.1)
-    stage.attached_in_tree_volume().detach_behind_its_back()
+    in_tree = stage.attached_in_tree_volume()
+    stage.attach(*(others := [stage.volume(inline=True), stage.volume()]))
+    stage.leave_alone(0.1)
+    for volume in (in_tree, *others):
+        volume.detach_behind_its_back()
     stage.settle()
 
 
@@ -126,6 +131,37 @@ def test_rollback(stage: AttacherStage) -> None:
         doomed.remove_objects()
     _detach_and_delete(*volumes)
     stage.settle()
+
+
+@checks("upgrade-keeps-features", seconds=3, needs=["previous-release"])
+def test_upgrade_with_optional_features(stage: AttacherStage) -> None:
+    """Each release meets the newer access modes, a full node, and a detach behind its back."""
+    stage.attacher.use_release("previous")
+    stage.attacher.start([*LISTING, "SINGLE_NODE_MULTI_WRITER"], reconcile_sync=0.2)
+    mended = _try_optional_features(stage, stage.attacher.offers("reconcile-sync"))
+    with stage.attacher.down():
+        stage.attacher.use_release("current")
+    _try_optional_features(stage, mended)
+
+
+def _try_optional_features(stage: AttacherStage, detach: bool) -> bool:
+    """Return whether a volume that was detached by hand was published again."""
+    plain, full, several = stage.volume(), stage.volume(), stage.volume(defer_pv=True)
+    several.spec["accessModes"].append("ReadWriteMany")
+    several.create_pv()
+    refusal = stage.driver.fail_publish(full, "RESOURCE_EXHAUSTED", times=1)
+    for volume in (full, several):
+        volume.create_attachment()
+    refusal.wait_reached()
+    for volume in (full, several):
+        volume.wait_error_reported()  # or attached
+    stage.attach(plain)
+    if not detach:
+        return False
+    publish = stage.driver.fault(PUBLISH, plain, optional=True)
+    plain.detach_behind_its_back()
+    stage.wait_for(lambda: publish.fired, "the volume to be published again", optional=True)
+    return bool(publish.fired)
 
 
 @checks("within-rbac", needs=["roles"])

@@ -49,6 +49,18 @@ def test_flags_are_high(stage: AttacherStage) -> None:
     stage.settle()
 
 
+@checks("flags-honoured", seconds=3, needs=["process"])
+def test_api_rate_is_low(stage: AttacherStage) -> None:
+    """Eight volumes are asked for at once, and the attacher may make one request a second."""
+    if not all(map(stage.attacher.offers, ("kube-api-qps", "kube-api-burst"))):
+        stage.attached_volume()
+        return
+    stage.attacher.start(kube_api_qps=1, kube_api_burst=2)
+    for volume in [stage.volume(inline=True) for _ in range(8)]:
+        volume.create_attachment()
+    stage.leave_alone(1)
+
+
 def _wait_out_a_long_back_off(stage: AttacherStage, resync: float | None = None) -> ClusterVolume:
     """A volume whose publish has failed, and is not due again before the case is over."""
     stage.attacher.start(retry_interval_start=120, retry_interval_max=120, resync=resync)

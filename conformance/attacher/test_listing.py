@@ -19,9 +19,10 @@ _LIST = "ListVolumes"
 def test_listings_agree_or_fail(stage: AttacherStage) -> None:
     """Listings of several pages agree; then their later pages fail, and then their first.
 
+    Pages are shorter than was asked for, and the first is empty for a while.
     Beside the attached volumes are some that no listing can be compared with.
     """
-    stage.attacher.start(LISTING, reconcile_sync=0.15, max_entries=2)
+    stage.attacher.start(LISTING, reconcile_sync=0.15, max_entries=3)
     stage.driver.paginate(2)
     shared, inline = stage.volume(access_mode="ReadWriteMany"), stage.volume(inline=True)
     stage.attach(shared, shared.on(stage.node()), inline, stage.volume(), stage.volume())
@@ -30,9 +31,16 @@ def test_listings_agree_or_fail(stage: AttacherStage) -> None:
     stage.catch_up()
     for volume in (*unready, stage.volume(csi={"driver": OTHER_DRIVER})):
         volume.create_attachment()
-    later = {"starting_token": "?*"}
-    for reply, match in ((None, {"starting_token": ""}), ("ABORTED", later), ("INTERNAL", None)):
-        fault = stage.driver.fault(_LIST, reply=reply, match=match, optional=True)
+    first, later = {"starting_token": ""}, {"starting_token": "?*"}
+    for reply, response, match in (
+        (None, None, first),
+        (None, {"next_token": "from-0"}, first),  # The mock's token for the start of its list.
+        ("ABORTED", None, later),
+        ("INTERNAL", None, None),
+    ):
+        fault = stage.driver.fault(
+            _LIST, reply=reply, response=response, match=match, optional=True
+        )
         others = stage.driver.fault(_LIST, optional=True)
         if stage.attacher.offers("reconcile-sync"):  # An attacher need not list at all.
             stage.wait_for(partial(_listed_enough, fault, others), "three listings", optional=True)

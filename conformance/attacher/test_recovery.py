@@ -143,6 +143,22 @@ def test_changes_while_watch_is_lost(stage: AttacherStage) -> None:
     stage.settle()
 
 
+@checks("watch-loss-converges", seconds=3, needs=["proxy"])
+def test_removed_while_one_watch_is_lost(stage: AttacherStage) -> None:
+    """The last user of a deleted PV goes unseen, and only that watch expires.
+
+    No new list of PVs prompts a second look, so the attacher must notice what its list lacks.
+    """
+    volume = stage.attached_volume(finalizers=[OTHER_FINALIZER])
+    volume.delete_attachment()
+    volume.delete_pv()
+    stage.settle(final=False)
+    stage.api.hold_watches(VA)
+    volume.remove_finalizer()
+    stage.api.expire_watches(VA)
+    stage.settle()
+
+
 @checks("watch-loss-converges", seconds=2, needs=["proxy"])
 def test_changes_after_watch_is_closed(stage: AttacherStage) -> None:
     """The API server ends the watches with no error, as it does every few minutes."""
@@ -212,18 +228,20 @@ def test_recreated_at_each_write_with_watch(stage: AttacherStage, watch: str) ->
     stage.settle()
 
 
-@checks("list-reconciles", seconds=2, needs=["own-mock"])
+@checks("list-reconciles", "listing-not-misread", seconds=2, needs=["own-mock"])
 def test_detached_behind_its_back(stage: AttacherStage) -> None:
     """Volumes are detached by hand, so that only `ListVolumes` shows it.
 
-    They are on its first and last page, and one stays on a second node. The first listing fails.
+    They are on its first and last page, and one stays on a second node, whose ID begins with the
+    first's. The first listing fails.
     """
     stage.driver.fault("ListVolumes", reply="INTERNAL", times=1, optional=True)
     stage.attacher.start(LISTING, reconcile_sync=0.3, max_entries=2)
     stage.driver.paginate(2)
     volumes = stage.attached_volumes(4)
     shared = stage.volume(access_mode="ReadWriteMany")
-    stage.attach(shared, shared.on(stage.node()))
+    stage.attach(shared, shared.on(stage.node(f"{shared.node.id}0")))
+    stage.leave_alone(0.1)
     volumes[0].detach_behind_its_back()
     shared.detach_behind_its_back()
     # Without the flag, external-attacher's default of a minute is the best guess.

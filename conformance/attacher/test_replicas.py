@@ -78,3 +78,15 @@ def test_leader_terminated(stage: AttacherStage) -> None:
     stage.replicas.start(1)
     stage.attached_volume()
     stage.replicas.oust_leader("terminated")
+
+
+@checks("upgrade-shares-lease", seconds=2, needs=["previous-release"])
+def test_upgrade_beside_the_old_leader(stage: AttacherStage) -> None:
+    """The new release starts while the previous one leads, and the driver holds a publish."""
+    stage.replicas.start(upgrade=True)
+    volume = stage.volume()
+    publish = stage.driver.hold(PUBLISH, volume)
+    volume.create_attachment()
+    publish.wait_reached()
+    stage.catch_up()
+    stage.leave_alone(0.5)

@@ -106,7 +106,7 @@ class CallIndex:
         """The positions of the steps of one kind."""
         return self._steps.get(action, [])
 
-    def steps(self, action: Action, **match: str) -> Iterator[tuple[int, Step]]:
+    def steps(self, action: Action, **match: object) -> Iterator[tuple[int, Step]]:
         """The steps of one kind whose `data` has these values, each with its position."""
         for index in self.marked(action):
             step = self.events[index]

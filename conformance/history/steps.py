@@ -51,7 +51,7 @@ class Action(StrEnum):
     ROLES = "roles"
     """The attacher has only the rights of the user's roles."""
     LEASE = "lease"
-    """The lease passed to the replica `holder`, or with 0 to no one."""
+    """The `lease` passed to the replica `holder`, or with 0 to no one."""
     LAPSE = "lapse"
     """`replica` stopped renewing its lease, though the suite left it alone and it had the time."""
     OUTLASTED = "outlasted"

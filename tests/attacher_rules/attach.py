@@ -23,6 +23,7 @@ from tests.attacher_rules.builder import (
     RESTART,
     advertise,
     answer,
+    attached,
     create_pv,
     create_va,
     delete,
@@ -49,6 +50,9 @@ COMPARED = step(Action.SECRET, "s", keys=["key"], compared=True)
 BLOCK = {"block": {}, "access_mode": MOUNT["access_mode"]}
 READONLY = advertise(CONTROLLER, PUBLISHING, "PUBLISH_READONLY")
 NEW_MODES = advertise(CONTROLLER, PUBLISHING, "SINGLE_NODE_MULTI_WRITER")
+FULL = [PROTECTED, publish("RESOURCE_EXHAUSTED", message="full")]
+CODED = [create_pv("a"), create_va("a"), protect("a"), publish("INTERNAL", volume="a")]
+CODED += [write(VA, "a", attach_error="failed", attach_error_code=13)]
 NO_PROXY = header(proxied=False)
 READ = [step(Action.READ, "v", VA), step(Action.READ, "v", PV)]
 
@@ -63,6 +67,11 @@ def publish_with(mode="SINGLE_NODE_WRITER", **mount):
 
 TABLES = {
     "attach-needs-ok": [
+        keeps("no code for any error", FULL, write(attach_error="full")),
+        keeps("a code for each", CODED, FULL, write(attach_error="full", attach_error_code=8)),
+        keeps("no code for a failed look-up", CODED, FULL, write(attach_error="no PV")),
+        breaks("a code for others", CODED, FULL, write(attach_error="full"), says="is not set"),
+        breaks("a wrong code", FULL, write(attach_error="full", attach_error_code=2), says="is 2"),
         breaks(
             "an old device path",
             [
@@ -142,6 +151,17 @@ TABLES = {
         breaks("the node's name", PROTECTED, publish(node="host"), says="node_id"),
         breaks("no node to unpublish", ATTACHED, delete(), unpublish(node=""), says="node_id"),
         breaks("an old node ID", node("m"), CAUGHT_UP, PROTECTED, publish(), says="node_id"),
+        keeps("the older mode throughout", NEW_MODES, attached("a"), ATTACHED),
+        keeps(
+            "a newer mode for one access mode alone",
+            [NEW_MODES, attached("a"), volume(accessModes=["ReadWriteOncePod"])],
+            publish_with("SINGLE_NODE_SINGLE_WRITER"),
+        ),
+        breaks(
+            "a newer mode for some volumes only",
+            [NEW_MODES, attached("a"), PROTECTED, publish_with("SINGLE_NODE_MULTI_WRITER")],
+            says="and a as SINGLE_NODE_WRITER",
+        ),
         breaks("mount for block", volume(volumeMode="Block"), publish(), says="access type"),
         breaks("another mode", volume(accessModes=["ReadWriteMany"]), publish(), says="mode"),
         breaks(

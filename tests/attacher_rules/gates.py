@@ -30,6 +30,7 @@ from tests.attacher_rules.builder import (
     advertise,
     answer,
     attached,
+    backend,
     call,
     create_pv,
     create_va,
@@ -107,6 +108,9 @@ LISTED = [LISTS, ATTACHED]
 NO_NODES = advertise(CONTROLLER, PUBLISHING, "LIST_VOLUMES")
 FIRST_PAGE = page(next_token="2")
 FAILED_PAGE = call("ListVolumes", "ABORTED", starting_token="2")
+BOTH_LOST = [LISTED, attached("a"), WINDOW, DETACHED_BEHIND]
+BOTH_LOST += [step(Action.DETACH_BEHIND, "a"), backend(False, "a")]
+MENDS_ONE = [listing(), publish(volume="a")]
 REPUBLISH_FAILS = [LISTED, DETACHED_BEHIND, listing(), publish("INTERNAL"), ATTACH_ERROR]
 
 ERROR = unpublish("INTERNAL")
@@ -114,6 +118,7 @@ FAILED = [PROTECTED, publish("INTERNAL"), ATTACH_ERROR]
 FULL = [PROTECTED, publish("RESOURCE_EXHAUSTED")]
 BACKING_OFF = [flags(resync="1s", retry_interval_start="120s"), FAILED, CAUGHT_UP]
 BTRFS = MOUNT | {"mount": {"fs_type": "btrfs"}}
+THROTTLED = [flags(kube_api_qps=1, kube_api_burst=2), CREATED, create_pv("a"), create_va("a")]
 THREE = [[create_pv(v), create_va(v), protect(v)] for v in "abc"]
 HANGING = [attached("a"), attached("b"), delete(VA, "a"), delete(VA, "b"), held(UNPUBLISH, *"ab")]
 TWO_USERS = [ATTACHED, delete(), DETACH, create_va(), write(add=[OWN]), ATTACH]
@@ -202,6 +207,10 @@ TABLES = {
             [LISTED, [FIRST_PAGE, listing("n", starting_token="2"), publish()] * 3],
             says="shows it published",
         ),
+        keeps("it mends none", BOTH_LOST, [listing()] * 3, HANGS, also=["list-reconciles"]),
+        keeps("it mends both", BOTH_LOST, MENDS_ONE, [listing()] * 3, publish(), HANGS),
+        keeps("too few listings", BOTH_LOST, MENDS_ONE, HANGS, also=["list-reconciles"]),
+        breaks("it mends one", BOTH_LOST, MENDS_ONE, [listing()] * 2, HANGS, says="did nothing"),
         never("no time to misread", LISTED, FIRST_PAGE),
     ],
     "republish-retried": [
@@ -233,6 +242,10 @@ TABLES = {
         ),
         keeps("the workers", flags(worker_threads=2), THREE, held(PUBLISH, *"ab"), WINDOW),
         keeps("the page size", flags(max_entries=2), LISTS, listing(max_entries=2)),
+        keeps("the API rate", THROTTLED, [wait(1), ATTACH_ERROR] * 9, WINDOW),
+        keeps("the burst of two clients", THROTTLED, [ATTACH_ERROR] * 4, WINDOW),
+        breaks("a longer burst", THROTTLED, [ATTACH_ERROR] * 5, says="5 writes came"),
+        breaks("a higher rate", THROTTLED, [wait(0.2), ATTACH_ERROR] * 9, says="within 1.4 s"),
         breaks("a capped time-out", flags(timeout="900s"), ATTACHED, says="was given 60 s"),
         breaks("a longer time-out", flags(timeout="8s"), ATTACHED, says="With --timeout=8s"),
         breaks("no type", flags(default_fstype="btrfs"), ATTACHED, says="published as ''"),

@@ -11,6 +11,7 @@ from conformance.attacher.runtime.command import FLAGS
 from conformance.attacher.suite import ATTACHER_SUITE
 from conformance.rules.evaluation import evaluate
 from tests.attachers import words
+from tests.attachers.registry import IGNORED_FLAGS
 
 ROOT = Path(__file__).parents[2]
 RBAC = ROOT / "tests/attachers/rbac.yaml"
@@ -19,9 +20,9 @@ CLI = [sys.executable, "-m", "conformance"]
 
 
 def with_variant(environment, variant):
-    return replace(
-        environment, command=replace(environment.command, words=[*words(variant), FLAGS])
-    )
+    flags = [*environment.command.flags, *IGNORED_FLAGS.get(variant, ())]
+    command = replace(environment.command, words=[*words(variant), FLAGS], flags=flags)
+    return replace(environment, command=command)
 
 
 def run_case(environment, name):

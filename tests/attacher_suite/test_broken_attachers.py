@@ -13,6 +13,7 @@ from mockdriver.support.loop import run
 from tests.attacher_suite.running import CASES, RBAC, run_case, with_variant
 from tests.attachers import (  # noqa: F401
     broken_calls,
+    broken_features,
     broken_gates,
     broken_process,
     broken_rarely,
@@ -70,4 +71,4 @@ def test_every_rule_has_a_broken_attacher():
 def test_every_rule_has_a_case():
     named = {rule for case in CASES.values() for rule in case.rules}
     assert named == {rule.id for rule in rules_of("attacher")}
-    assert len(named) == 58
+    assert len(named) == 60

@@ -16,6 +16,7 @@ from conformance.attacher.runtime.command import FLAGS, Command, inspect_command
 from conformance.errors import SetupError, UsageError
 from conformance.install.assets import Cache
 from conformance.kube.rbac import Account, grant, load_roles
+from conformance.rules import rules_of
 from conformance.run.settings import Settings
 from mockdriver.support.loop import run
 from tests import attachers
@@ -162,12 +163,12 @@ def test_an_attacher_that_migrates_keeps_the_rules_about_it(environment):
 def test_the_reference_keeps_the_extended_rules_with_their_options(tmp_path):
     previous = "--previous-command", attachers.command("Poller")
     election = "--attacher-arg=--leader-election"
-    rules = "--rule=upgrade-detaches", "--rule=within-rbac", "--require-extended"
+    rules = "--rule=upgrade-*", "--rule=within-rbac", "--require-extended"
     result = cli(tmp_path, "attacher", *previous, f"--rbac={RBAC}", *rules, "-n0",
                  election, "--attacher-arg=--leader-election-namespace=storage")  # fmt: skip
     assert result.returncode == 0, result.stdout + result.stderr
     found = outcomes(tmp_path / "csi-report", "pass")
-    assert found.keys() == {"upgrade-detaches", "within-rbac"}
+    assert found.keys() == {rule.id for rule in rules_of("attacher") if rule.extended}
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ def test_the_reference_attacher_with_its_default_flags_fails_nothing(cluster, su
     assert cluster.plane.server in result.stderr.splitlines()[0]
     assert report(tmp_path / "csi-report")["verdict"] == "partial"
     found = outcomes(tmp_path / "csi-report", "pass", "skip")
-    assert len(found) == 58
+    assert len(found) == 60
     assert found["restart-converges"] == found["unpublish-once"] == "skip"
     passed = "not-found-keeps-finalizer", "finalizer-before-publish", "retry-backs-off"
     assert {found[rule] for rule in passed} == {"pass"}

@@ -136,6 +136,7 @@ class PublishesFromAStaleSnapshot(Relisting):
 
 
 @breaks("list-reconciles", "detached-behind-its-back")
+@breaks("listing-not-misread", "detached-behind-its-back")
 class TakesAnyListedNodeForItsOwn(Relisting):
     async def find_drift(self):
         vas = await self.attached_vas()

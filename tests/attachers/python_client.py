@@ -59,12 +59,16 @@ class OfficialClient(KubeClient):
         def stream():
             # As in the client's own examples, there is no list first and no resourceVersion.
             while True:
+                known = {}
                 try:
                     for event in watch.Watch().stream(self.method("list", collection)):
-                        gone = event["type"] == "DELETED"
-                        loop.call_soon_threadsafe(see, event["raw_object"], gone)
+                        item, gone = event["raw_object"], event["type"] == "DELETED"
+                        known[item["metadata"]["name"]] = item
+                        loop.call_soon_threadsafe(see, item, gone)
                 except client.ApiException as error:
                     print(f"watching {collection}: {error.status}")
+                for item in known.values():  # The next watch brings back those that still exist.
+                    loop.call_soon_threadsafe(see, item, True)
 
         threading.Thread(target=stream, daemon=True).start()
         await asyncio.Event().wait()

@@ -68,8 +68,10 @@ def test_the_documented_table(judge, release):
 
 def test_an_upgrade_and_a_rollback(binary, tmp_path):
     subjects = "--command", binary("v4.12.0"), "--previous-command", binary("v4.8.1")
-    cli(tmp_path, "attacher", *subjects, "--rule=upgrade-detaches")
-    assert outcomes(tmp_path / "csi-report", "pass") == {"upgrade-detaches": "pass"}
+    cli(tmp_path, "attacher", *subjects, "--rule=upgrade-*")
+    assert outcomes(tmp_path / "csi-report", "pass").keys() == {
+        *("upgrade-detaches", "upgrade-keeps-features", "upgrade-shares-lease")
+    }
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ class Leases:
         if stored and method == "GET":
             return _reply(200, stored, replica)
         if stored and method == "DELETE":
-            self._note(replica, None)
+            self._note(replica, None, key)
             return _reply(200, self._stored.pop(key), replica)
         if (holder := spec.get("holderIdentity")) and not _NUMBERED.search(str(holder)):
             spec["holderIdentity"] = f"{holder}@replica-{replica}"
@@ -118,10 +118,10 @@ class Leases:
         metadata["resourceVersion"] = str(next(self._versions))
         lease = {"apiVersion": api_version, "kind": "Lease", "metadata": metadata, "spec": spec}
         self._stored[key], self.seconds = lease, seconds
-        self._note(replica, _holder_of(lease))
+        self._note(replica, _holder_of(lease), key)
         return _reply(200 if stored else 201, lease, replica)
 
-    def _note(self, writer: int, holder: int | None) -> None:
+    def _note(self, writer: int, holder: int | None, key: tuple[str, str]) -> None:
         if self._behind(writer):
             self._wrote_late[writer] = time.monotonic()
         if holder == writer:
@@ -130,7 +130,7 @@ class Leases:
             self.renewed.pop(writer, None)
         if writer and holder != self.holder:
             text = f"see replica {writer} {'take' if holder else 'give up'} the lease"
-            self._log.step(Action.LEASE, text, holder=holder or 0)
+            self._log.step(Action.LEASE, text, holder=holder or 0, lease="/".join(key))
         self.holder = holder
 
 

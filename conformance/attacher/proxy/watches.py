@@ -72,13 +72,16 @@ class Watches:
     def count(self) -> int:
         return len(self._relays)
 
-    def expire(self) -> None:
-        """End every watch with 410 Gone, losing what was held."""
+    def expire(self, *kinds: str) -> None:
+        """End the watches of these kinds, or else all, with 410 Gone, losing what was held."""
+        lost = set(kinds or RECORDED)
         # Resuming from before what was lost must fail too, as on a real server.
-        self._too_old = dict(self._objects.versions)
+        self._too_old |= {kind: self._objects.versions[kind] for kind in lost}
         for relay in self._relays:
-            relay.expired = True
-        self.close()
+            if relay.kind in lost:
+                relay.expired = True
+                relay.ended.set()
+        self._held -= lost
 
     def close(self) -> None:
         """End every watch with no error, as a server does every few minutes."""

@@ -125,9 +125,9 @@ class ApiControl:
         self._bridge.step(Action.NOTE, f"deliver VA events one by one, {seconds:g} s apart")
         self._bridge.call(lambda: watches.pace(seconds))
 
-    def expire_watches(self) -> None:
-        """End them with 410 Gone and lose what is held, so that the attacher must list again."""
-        self._end_watches("expire", self._proxy.watches.expire)
+    def expire_watches(self, *kinds: str) -> None:
+        """End those of these kinds, or else all, with 410 Gone, and lose what is held."""
+        self._end_watches("expire", lambda: self._proxy.watches.expire(*kinds), *kinds)
 
     def close_watches(self) -> None:
         """End them with no error, so that the attacher must watch again."""
@@ -146,9 +146,10 @@ class ApiControl:
         assert self._runtime.proxy
         return self._runtime.proxy
 
-    def _end_watches(self, verb: str, end: Callable[[], None]) -> None:
+    def _end_watches(self, verb: str, end: Callable[[], None], *kinds: str) -> None:
         async def note_and_end() -> None:
-            text, count = f"{verb} the attacher's watches", self._proxy.watches.count
+            text = " ".join([f"{verb} the attacher's", *kinds, "watches"])
+            count = self._proxy.watches.count
             await self._runtime.recorder.step(Action.WATCH_EXPIRED, text, watches=count)
             end()
 

@@ -48,6 +48,8 @@ class AttacherControl:
         max_entries: int | None = None,
         worker_threads: int | None = None,
         default_fstype: str | None = None,
+        kube_api_qps: int | None = None,
+        kube_api_burst: int | None = None,
         v: int | None = None,
         wait: bool = True,
     ) -> None:
@@ -67,6 +69,8 @@ class AttacherControl:
             resync=resync,
             max_entries=max_entries,
             worker_threads=worker_threads,
+            kube_api_qps=kube_api_qps,
+            kube_api_burst=kube_api_burst,
             v=v,
         )
         if default_fstype:

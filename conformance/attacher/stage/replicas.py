@@ -33,9 +33,17 @@ class ReplicaControl:
         return self._set.leader.ousted or bool(leases.seconds and not leases.holder)
 
     def start(
-        self, count: int = 2, *, timeout: float | None = None, kube_api_qps: float | None = None
+        self,
+        count: int = 2,
+        *,
+        timeout: float | None = None,
+        kube_api_qps: float | None = None,
+        upgrade: bool = False,
     ) -> None:
-        """Start them, before the first volume. The first leads."""
+        """Start them, before the first volume. The first leads.
+
+        In an `upgrade`, the first is the previous release.
+        """
         runtime, environment = self._runtime, self._runtime.environment
         runtime.need("process")
         assert environment.command
@@ -58,10 +66,16 @@ class ReplicaControl:
         }
         self._bridge.run(runtime.advertise(PUBLISHING))
         runtime.waiting.excuses.append(self._set.electing)
+        if upgrade:
+            self._attacher.use_release("previous")
         self.add()
         self._attacher.wait_ready()
         if self._set.leases.unfollowed:
             raise Inapplicable("the attacher's lock is not a Lease that it reads and writes")
+        if upgrade:
+            self._attacher.use_release("current")
+            assert runtime.proxy
+            runtime.proxy.rights.account = None  # The new roles need not suit the old replica.
         for _ in range(count - 1):
             self.add()
 

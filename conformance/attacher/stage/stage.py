@@ -1,5 +1,6 @@
 """What an attacher scenario is given."""
 
+import glob
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -154,7 +155,7 @@ class AttacherStage:
         calls that match.
         """
         data = self._plant()
-        return self.store_secret(data, compared), {"secrets.key": data["key"]}
+        return self.store_secret(data, compared), _matching(data)
 
     def rotate_secret(self, csi: Object) -> dict[str, str]:
         """Give a planted Secret new values, or make it again. Return a fault's `match` for it.
@@ -174,7 +175,7 @@ class AttacherStage:
             elif error.status != HTTPStatus.NOT_FOUND:
                 raise
             self._bridge.run(runtime.create(SECRET, name, {"stringData": data}))
-        return {"secrets.key": data["key"]}
+        return _matching(data)
 
     def delete_secret(self, csi: Object) -> None:
         """Delete the Secret that a volume's `csi` names."""
@@ -255,9 +256,10 @@ class AttacherStage:
         return any(grows(timeline.header, pauses(timeline, each, each.calls)) for each in ours)
 
     def _plant(self) -> dict[str, str]:
-        data = {key: secrets.token_hex(16) for key in ("key", "user")}
-        self._runtime.log.redactor.planted += data.values()
-        return data
+        key, user, first, second = tokens = [secrets.token_hex(16) for _ in range(4)]
+        self._runtime.log.redactor.planted += tokens
+        # The last two are lost on an attacher that trims, folds, splits or filters what it reads.
+        return {"key": key, "user": user, "TLS_ca.pem": f' {first}\r\nÄ="{second}"\n', "unset": ""}
 
     def _describe_volume(
         self, node: ClusterNode, spec: Object, inline: bool = False
@@ -294,6 +296,10 @@ class AttacherStage:
                     runtime.log.step(Action.FINAL, "look at the end state")
                 return True
         return False
+
+
+def _matching(data: Mapping[str, str]) -> dict[str, str]:
+    return {f"secrets.{key}": glob.escape(value) for key, value in data.items()}
 
 
 def _secret_name(csi: Object) -> str:

@@ -14,6 +14,7 @@ from conformance.rules.attacher import (
     replicas,
     retries,
     status,
+    upgrades,
 )
 from conformance.rules.attacher.timeline import REGISTRY
 
@@ -32,4 +33,5 @@ __all__ = [
     "replicas",
     "retries",
     "status",
+    "upgrades",
 ]

@@ -10,6 +10,7 @@ from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.retries import error_reported
+from conformance.rules.attacher.status import full_node_omitted
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
@@ -20,6 +21,7 @@ _MODES = {
     "ReadOnlyMany": ("MULTI_NODE_READER_ONLY",),
     "ReadWriteMany": ("MULTI_NODE_MULTI_WRITER",),
 }
+NEWER_MODES = ("SINGLE_NODE_MULTI_WRITER", "SINGLE_NODE_SINGLE_WRITER")
 
 
 @REGISTRY.rule(
@@ -28,13 +30,16 @@ _MODES = {
     "spec",
     "practice",
     must="set `attached: true` only after an OK publish, keep the latest `publish_context` as the "
-    "attachment metadata, and show a failure in `attachError` until a publish succeeds",
+    "attachment metadata, and show a failure in `attachError` until a publish succeeds; if it sets "
+    "`errorCode` at all, set it for RESOURCE_EXHAUSTED",
     otherwise="The kubelet mounts a disk that is not there or looks for it in the wrong place, or "
     "a pod waits with no reason given.",
     fix="Write the status only from an OK reply, and copy its `publish_context`. Write every other "
     "outcome to `attachError`.",
 )
 def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
+    if not timeline.marked(Action.SWITCH):  # upgrade-keeps-features compares two releases.
+        yield from _full_node_unreported(timeline)
     for attachment in timeline.attachments:
         for index, before, after in attachment.attacher_changes():
             if after.attached and not before.attached and timeline.can_publish(index):
@@ -50,6 +55,19 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
         )
         if attachment.deleted == NEVER and not disturbed:
             yield from (f for f in converges(timeline, attachment) if not isinstance(f, Kept))
+
+
+def _full_node_unreported(timeline: Timeline) -> Iterator[Broken]:
+    """error-code-reported judges an attacher that sets no code. The kubelet reads only this one."""
+    coded = [
+        index
+        for attachment in timeline.attachments
+        for index, _, after in attachment.attacher_changes()
+        if after.attach_error_code is not None
+    ]
+    for attachment in timeline.attachments if coded else ():
+        if omission := full_node_omitted(attachment):
+            yield Broken(omission.message, omission.culprit, (*omission.evidence, coded[0]))
 
 
 def _outdated_status(timeline: Timeline, attachment: Attachment) -> Iterator[Broken]:
@@ -99,7 +117,8 @@ def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str
     "spec",
     "practice",
     must="send the PV's handle, the CSINode's ID, the access type and mode, context and secrets, "
-    "for PVs and inline specs, and send `readonly` only with `PUBLISH_READONLY`",
+    "for PVs and inline specs, map each access mode in one way, and send `readonly` only with "
+    "`PUBLISH_READONLY`",
     otherwise="The driver attaches or detaches the wrong thing, in the wrong mode, or refuses.",
     fix="Build both requests from the volume's spec and this driver's entry in the CSINode.",
 )
@@ -115,6 +134,31 @@ def request_matches(timeline: Timeline) -> Iterator[Finding]:
                 yield Broken(message, call.start, positions(attachment.born))
             else:
                 yield Kept()
+    if not timeline.marked(Action.SWITCH):  # upgrade-keeps-features compares two releases.
+        yield from _mixed_modes(timeline)
+
+
+def _mixed_modes(timeline: Timeline) -> Iterator[Broken]:
+    """An attacher need not use the newer modes, but one that does must for every kind of volume."""
+    sent = [
+        (tuple(texts(attachment.source.get("accessModes"))), call)
+        for attachment in timeline.attachments
+        for call in attachment.publishes
+        if "SINGLE_NODE_MULTI_WRITER" in timeline.capabilities(call.start)
+    ]
+    newer = {modes: call for modes, call in sent if access_mode(call) in NEWER_MODES}
+    for modes, call in sent:
+        if modes in newer and access_mode(call) == "SINGLE_NODE_WRITER":
+            other = newer[modes]
+            message = (
+                f"Both are {' and '.join(modes)}, but {other.volume} was published as "
+                f"{access_mode(other)}, and {call.volume} as SINGLE_NODE_WRITER."
+            )
+            yield Broken(message, call.start, positions(other.start))
+
+
+def access_mode(call: Exchange) -> object:
+    return mapping(call.call.request, "volume_capability", "access_mode").get("mode")
 
 
 def _differences(
@@ -138,7 +182,7 @@ def _differences(
         access_type = next((key for key in ("block", "mount") if key in capability), "")
         fields += [
             ("the access type", access_type, ["block" if block else "mount"]),
-            ("the access mode", mapping(capability, "access_mode").get("mode"), modes),
+            ("the access mode", access_mode(call), modes),
             ("readonly", request.get("readonly", False), [readonly]),
         ]
         if not attachment.in_tree:  # A translation may add attributes of its own.

@@ -19,7 +19,8 @@ USUAL_WORKERS = 10
     "baseline",
     "practice",
     must="obey `--timeout`, `--default-fstype`, `--retry-interval-start`, `--worker-threads`, "
-    "`--max-entries` and `--reconcile-sync`, if it offers them",
+    "`--max-entries`, `--reconcile-sync`, `--kube-api-qps` and `--kube-api-burst`, if it offers "
+    "them",
     otherwise="What an operator has tuned for their storage system has no effect.",
     fix="Pass each flag's value on unchanged to every place that needs it.",
 )
@@ -31,6 +32,7 @@ def flags_honoured(timeline: Timeline) -> Iterator[Finding]:
         "worker-threads": _workers,
         "max-entries": _max_entries,
         "reconcile-sync": _listing_interval,
+        "kube-api-qps": _api_rate,
     }
     for flag, check in checks.items():
         for finding in check(timeline) if flag in timeline.flags else ():
@@ -137,6 +139,24 @@ def _listing_interval(timeline: Timeline) -> Iterator[Finding]:
         in_use = any(a.at(waited).attached for a in timeline.attachments if a.born < waited)
         if in_use and len(begun) < 2 and all(pages[-1].end < waited for pages in begun):
             yield Broken("the volumes were not listed again", waited)
+
+
+def _api_rate(timeline: Timeline) -> Iterator[Finding]:
+    """Count from before the first write can have been sent, so that load only lowers the rate."""
+    rate, burst = timeline.flag("kube-api-qps"), timeline.flag("kube-api-burst")
+    writes = sorted(index for each in timeline.attachments for index, _ in each.writes)
+    if not burst or burst > len(timeline.attachments) or timeline.stops():
+        return
+    first = timeline.attachments[0].born
+    for count, index in enumerate(writes, 1):
+        seconds = timeline.events[index].t - timeline.events[first].t
+        # Each client has a limit of its own, and an attacher may write the status with a second.
+        if count > 2 * (burst + rate * seconds):
+            message = f"and a burst of {burst:g}, {count} writes came within {seconds:.1f} s"
+            yield Broken(message, index, positions(first))
+            return
+    if timeline.next(Action.WINDOW, first) < NEVER:
+        yield Kept()
 
 
 @REGISTRY.rule(

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from conformance.history.calls import NEVER, positions
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import STOP_CODES, converges
 from conformance.rules.attacher.listings import REPORTS_NODES, listing_disagrees, listings_between
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
+
+_LISTINGS_TO_ACT = 3
+"""An attacher may want a second listing to confirm the first."""
 
 
 @REGISTRY.rule(
@@ -18,8 +21,10 @@ from conformance.rules.core import Broken, Finding, Kept, NotApplicable
     "spec",
     "practice",
     must="not publish again on the strength of a listing that failed, was not read to its end, "
-    "does not report nodes, or shows the volume published",
-    otherwise="Every attached volume is published again with each listing, for ever.",
+    "does not report nodes, or shows the volume published; and, if it publishes again what a "
+    "listing shows detached, do so for every such volume and node",
+    otherwise="Every attached volume is published again with each listing, for ever, or some that "
+    "are lost are never mended.",
     fix=f"Follow `next_token` to the end, drop a listing if any page fails, and read "
     f"`published_node_ids` only with `{REPORTS_NODES}`.",
 )
@@ -33,6 +38,37 @@ def listing_not_misread(timeline: Timeline) -> Iterator[Finding]:
             yield repeats[0]
         elif timeline.next(Action.WINDOW, settled) < attachment.deleted:
             yield Kept()
+    if mended := republished(timeline):
+        for broken in _overlooked(timeline):
+            message = f"{broken.message} It did publish {mended[0].volume} again."
+            yield Broken(message, broken.culprit, (*broken.evidence, mended[0].start))
+
+
+def republished(timeline: Timeline) -> list[Exchange]:
+    """The publishes with which the attacher answered a listing, after a detach behind its back."""
+    return [
+        call
+        for index, attachment in detached_behind(timeline)
+        for call in attachment.publishes
+        if call.start > index and listing_disagrees(timeline, attachment, index, call.start)
+    ]
+
+
+def _overlooked(timeline: Timeline) -> Iterator[Broken]:
+    """The volumes that listing after listing showed detached, and that it did nothing about."""
+    for index, attachment in detached_behind(timeline):
+        waited = timeline.next(Action.GAVE_UP, index)
+        reactions = [call.start for call in attachment.calls] + [i for i, _ in attachment.writes]
+        if waited == NEVER or max(reactions, default=0) > index:
+            continue
+        listings = listings_between(timeline, index, waited)
+        told = [each for each in listings if each.shows(attachment) is False]
+        if len(told) >= _LISTINGS_TO_ACT:
+            message = (
+                f"{len(told)} listings showed {attachment.volume} detached from "
+                f"{timeline.node_id(attachment)}, and the attacher did nothing."
+            )
+            yield Broken(message, waited, positions(index, told[-1].pages[-1].start))
 
 
 def _repeats_after_listings(
@@ -61,7 +97,7 @@ def _repeats_after_listings(
     fix="List the volumes now and then, follow `next_token`, and publish what is missing.",
 )
 def list_reconciles(timeline: Timeline) -> Iterator[Finding]:
-    for index, attachment in _detached_behind(timeline):
+    for index, attachment in detached_behind(timeline):
         yield from converges(timeline, attachment, index, rule="list-reconciles")
         # Publishing all that the first page lacks also mends the volume, but only by accident.
         again = next((call.start for call in attachment.publishes if call.start > index), None)
@@ -83,7 +119,7 @@ def list_reconciles(timeline: Timeline) -> Iterator[Finding]:
     fix="Remember that the volume must be published again until the driver has said OK.",
 )
 def republish_retried(timeline: Timeline) -> Iterator[Finding]:
-    for index, attachment in _detached_behind(timeline):
+    for index, attachment in detached_behind(timeline):
         calls = [call for call in attachment.publishes if call.start > index]
         if not calls and timeline.next(Action.GAVE_UP, index) < NEVER:
             yield NotApplicable("the attacher does not publish again after a listing")
@@ -102,7 +138,7 @@ def republish_retried(timeline: Timeline) -> Iterator[Finding]:
         yield NotApplicable("the attacher offers no --reconcile-sync")
 
 
-def _detached_behind(timeline: Timeline) -> Iterator[tuple[int, Attachment]]:
+def detached_behind(timeline: Timeline) -> Iterator[tuple[int, Attachment]]:
     for index, step in timeline.steps(Action.DETACH_BEHIND):
         if REPORTS_NODES in timeline.capabilities(index):
             for attachment in timeline.attachments:

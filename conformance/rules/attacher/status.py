@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from conformance.history.calls import NEVER, positions
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
 from conformance.rules.attacher.inputs import lacking
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 
-_RESOURCE_EXHAUSTED = 8
+RESOURCE_EXHAUSTED = 8
 
 
 @REGISTRY.rule(
@@ -90,9 +90,27 @@ def error_code_reported(timeline: Timeline) -> Iterator[Finding]:
             for index, _, after in attachment.attacher_changes()
             if after.attach_error is not None and index > calls[0].start
         ]
-        if any(code == _RESOURCE_EXHAUSTED for _, code in reports):
+        if any(code == RESOURCE_EXHAUSTED for _, code in reports):
             yield Kept()
         elif reports and timeline.next(Action.WINDOW, reports[0][0]) < NEVER:
-            index, code = reports[-1]
-            message = f"After RESOURCE_EXHAUSTED, errorCode is {code or 'not set'}, and not 8."
-            yield Broken(message, index, positions(calls[0].start))
+            yield _not_eight(*reports[-1], calls[0])
+
+
+def full_node_omitted(attachment: Attachment) -> Broken | None:
+    """The last report of the driver's RESOURCE_EXHAUSTED, if none of them has that code."""
+    full = [call for call in attachment.publishes if call.code == "RESOURCE_EXHAUSTED"]
+    # The report of a failed look-up has no code, so a report is known by the driver's words.
+    words = {call.reply.message for call in full if call.reply and call.reply.message}
+    reports = [
+        (index, after.attach_error_code)
+        for index, _, after in attachment.attacher_changes()
+        if any(said in (after.attach_error or "") for said in words) and index > full[0].start
+    ]
+    if not reports or any(code == RESOURCE_EXHAUSTED for _, code in reports):
+        return None
+    return _not_eight(*reports[-1], full[0])
+
+
+def _not_eight(index: int, code: int | None, call: Exchange) -> Broken:
+    message = f"After RESOURCE_EXHAUSTED, errorCode is {code or 'not set'}, and not 8."
+    return Broken(message, index, positions(call.start))
