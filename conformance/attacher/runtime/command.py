@@ -140,7 +140,10 @@ def _ask(words: Sequence[str], flag: str, time_scale: float, option: str) -> str
         except OSError as error:
             raise SetupError(f"{option}: cannot run {words[0]}: {error.strerror}") from None
         try:
-            child.wait(_ASKING_SECONDS * time_scale)
+            # On a busy machine, a second in which it only waits for a core counts for little.
+            left = _ASKING_SECONDS * time_scale
+            while left > 0 and child.wait(1) is None:
+                left -= 0.1 if child.runnable() else 1
         finally:
             child.kill()
         return output.text()
