@@ -37,7 +37,7 @@ QUIRKS = {
     "retries": "it repeats a look-up that fails",
     "strict-hosts": "it cannot find a host whose ID is not a number",
     "strict-names": "it creates only disks whose names start with k8s-",
-    "logs-in": "it logs in as it starts, and exits if that fails",
+    "logs-in": "it logs in once it has opened its socket, and exits if that fails",
     "slow": "it polls slowly",
 }
 
@@ -51,8 +51,6 @@ class ArrayDriver:
         assert set(quirks) <= QUIRKS.keys()
         self.url, self.quirks, self.to_undo = url, quirks, False
         self.locks, self.local = {}, threading.local()
-        if "logs-in" in quirks:
-            self.http("POST", "login")
 
     def http(self, method, url, body=None):
         url = urlsplit(url if "://" in url else f"{self.url}/{url}")
@@ -205,7 +203,11 @@ class ArrayDriver:
 
 
 if __name__ == "__main__":
-    server = grpc.server(ThreadPoolExecutor(16), [ArrayDriver(sys.argv[1], sys.argv[2:])])
+    driver = ArrayDriver(sys.argv[1], sys.argv[2:])
+    server = grpc.server(ThreadPoolExecutor(16), [driver])
     server.add_insecure_port(os.environ["CSI_ENDPOINT"])
+    if "logs-in" in driver.quirks:
+        time.sleep(0.1)
+        driver.http("POST", "login")
     server.start()
     server.wait_for_termination()

@@ -4,10 +4,11 @@ import shlex
 import socket
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
 from conformance.driver.launch.credentials import Credentials
 from conformance.driver.launch.relay import Relay
@@ -132,7 +133,7 @@ class Supervisor:
         return f" The relay could not reach --backend: {self.hide(trouble)}." if trouble else ""
 
     def _start(self) -> int | None:
-        """Return its exit code, if it ends before it listens."""
+        """Return its exit code, if it ends before it serves."""
         self._socket.unlink(missing_ok=True)
         self._began = self._log.stat().st_size
         try:
@@ -153,6 +154,14 @@ class Supervisor:
                 raise self._failure(f"did not listen on {SOCKET} or $CSI_ENDPOINT {limit}")
             wait.tick()
             time.sleep(_POLL_SECONDS)
+        # It may open its socket first, and give up before it serves. If it only stays silent, the
+        # next call says so.
+        with closing(Connection(self.endpoint)) as connection:
+            deadline = time.monotonic() + CONNECT_SECONDS
+            while time.monotonic() < deadline and not connection.answers(0.2):
+                if (code := child.poll()) is not None:
+                    self._kill()
+                    return code
         return None
 
     def _failure(self, problem: str) -> SetupError:

@@ -273,6 +273,7 @@ class Outages:
                 return
             if restarting and restarting.done():
                 restarting.result()
+            self._caller.monitor.check("its restart", legal=False)  # No request made it exit.
             wait.tick()
         raise Stalled("the driver was not back within --call-timeout of its restart")
 

@@ -92,7 +92,15 @@ def busy_node_converges(calls: Calls) -> Iterator[Finding]:
 def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
     killed = calls.next(Action.DRIVER_KILLED, 0)
     cut = [x for x in calls.exchanges if dropped(x) and killed < x.end]
-    yield from _converged(calls, cut, "a restart during a call", cite=1)
+    late = [at for at, _ in calls.steps(Action.BACKEND_REQUEST, fault="released")]
+    for finding in _converged(calls, cut, "a restart during a call", cite=1):
+        if isinstance(finding, Broken):
+            kills = (at for at in calls.marked(Action.DRIVER_KILLED) if at < finding.culprit)
+            kill = max(kills, default=killed)
+            landed = (at for at in late if kill < at < finding.culprit)
+            yield replace(finding, evidence=positions(*finding.evidence, kill, *landed))
+        else:
+            yield finding
 
 
 @REGISTRY.rule(
