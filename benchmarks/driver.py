@@ -43,7 +43,8 @@ def timed(arguments: list[str], directory: str) -> float:
     return time.perf_counter() - start
 
 
-def on_slow_storage(seconds: float) -> int:
+def actions_taken(seconds: float, extended: bool) -> float:
+    """For the extended rules, or for all the others."""
     serve = [sys.executable, "-m", "tests.driver_suite.storage_array", str(seconds)]
     pipe = subprocess.PIPE
     with (
@@ -60,13 +61,16 @@ def on_slow_storage(seconds: float) -> int:
             f"--hook=is-attached={shlex.join(hook)}",
             *(f"--node-id={node}" for node in range(11, 15)),
         ]
-        core = [f"--rule={rule.id}" for rule in rules_of("driver") if not rule.extended]
-        actions = []
-        for name, rules in (("without the extended rules", core), ("with them", [])):
-            took = timed([*command, *rules], directory)
-            actions.append(took / seconds)
-            print(f"{name:30}{took:6.0f} s{actions[-1]:6.0f} actions", flush=True)
-    return int(actions[0] > LIMIT_IN_ACTIONS)
+        rules = [f"--rule={rule.id}" for rule in rules_of("driver") if rule.extended == extended]
+        return timed([*command, *rules], directory) / seconds
+
+
+def on_slow_storage(seconds: float) -> int:
+    core = actions_taken(seconds, extended=False)
+    print(f"without the extended rules{core:6.0f} actions", flush=True)
+    # Their cases run alone, so their time adds to that of the others.
+    print(f"with them                 {core + actions_taken(seconds, extended=True):6.0f} actions")
+    return int(core > LIMIT_IN_ACTIONS)
 
 
 def against_the_mock(rounds: int) -> int:
