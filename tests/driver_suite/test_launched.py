@@ -75,6 +75,18 @@ def test_a_driver_that_logs_in_may_fail_to_start_and_still_meets_the_race(array,
     assert re.search(r"(?s)held back.*/login.*ControllerUnpublish.*delivered now", result.text())
 
 
+@pytest.mark.parametrize("refused", [1, 2])
+def test_a_round_that_the_back_end_spoils_is_repeated(array, tmp_path, refused):
+    def answer(method, kind, id, body):
+        look_ups = sum("/hosts/11" in path for _, path, *_ in array.seen)
+        return (429, {}) if (id, look_ups) == ("11", refused) else usual(method, kind, id, body)
+
+    usual, array.answer = array.answer, answer
+    result = run_with(array.options("forgets-jobs"), tmp_path, "reverse-killed-publish")
+    assert result.failed() == {"driver-restart-converges"}
+    assert "202, delivered now" in result.text()
+
+
 def test_a_restart_that_is_slower_than_a_call_is_reported(array, tmp_path):
     hooks = {"is-attached": array.is_attached}
     options = array.options("slow", hooks=hooks)

@@ -35,6 +35,11 @@ class BackendRequest:
         return self.method not in _READS
 
     @property
+    def refused(self) -> bool:
+        """Whether it met a rate limit or a failure, and so no answer about its subject."""
+        return self.status in (0, 429) or self.status >= 500
+
+    @property
     def accepted(self) -> bool:
         return 0 < self.status < 400
 

@@ -12,7 +12,6 @@ from typing import Any
 from conformance.driver.client.caller import OpenCall
 from conformance.driver.client.waiting import Wait, meanwhile
 from conformance.driver.launch.requests import (
-    BackendRequest,
     RequestFault,
     aimed_at,
     distinct_steps,
@@ -36,7 +35,7 @@ SHORT_OUTAGE = 2.0
 # The other kinds hit one request, and the driver's own retry of it goes through.
 _LASTING = ("500", "dropped")
 _MAX_HELD = 6
-_RESTARTS = 3
+_ROUNDS = 3
 _MAX_CALLS_UNTIL_KILLED = 400
 _KILL_AT = 0.2
 _TOO_FAST_TO_CUT = 0.02
@@ -83,7 +82,9 @@ class Outages:
         for rpc in (PUBLISH, UNPUBLISH):
             if relay:
                 for fault in _outages(usual[rpc]):
-                    self._with_fault(relay, rpc, volume, usual[rpc], fault)
+                    for _ in range(_ROUNDS):  # The call may fail by itself before the outage.
+                        if self._with_fault(relay, rpc, volume, usual[rpc], fault):
+                            break
                     if self._steps.broken_rules():
                         return
             elif not self._steps.broken_rules():
@@ -97,7 +98,7 @@ class Outages:
         self._quickest, arose = math.inf, False
         relay, then = self._relay, OPPOSITE[rpc] if reverse else rpc
         for position in possible_actions(usual.requests)[:_MAX_HELD]:
-            for _ in range(_RESTARTS):  # The back end may happen to refuse the held request.
+            for _ in range(_ROUNDS):  # The back end may refuse this request, or an earlier one.
                 assert relay
                 first = len(self._caller.monitor.requests)
                 cut, recovered = self._kill_at(relay, rpc, then, volume, usual, position)
@@ -107,9 +108,9 @@ class Outages:
                 if (cut and not recovered) or self._steps.broken_rules():
                     return
                 since = self._caller.monitor.requests[first:]
-                if not any(r.fault == "released" and _refused(r) for r in since):
+                if any(request.fault == "released" and not request.refused for request in since):
                     break
-        for _ in range(_RESTARTS):
+        for _ in range(_ROUNDS):
             killed, recovered = self._kill_in_time(rpc, volume, usual, reverse)
             arose |= bool(killed)
             if killed and recovered:
@@ -276,10 +277,6 @@ class Outages:
             self._caller.monitor.check("its restart", legal=False)  # No request made it exit.
             wait.tick()
         raise Stalled("the driver was not back within --call-timeout of its restart")
-
-
-def _refused(request: BackendRequest) -> bool:
-    return request.status == 429 or request.status >= 500
 
 
 def _outages(usual: Usual) -> Iterator[RequestFault]:

@@ -17,6 +17,7 @@ _WITHOUT_RELAY = 0.25
 # If a call ends before the suite gives up, it tries again with these parts of the wait.
 _SOONER = (1, 0.5, 0.2, 0, 0, 0, 0, 0)
 _MISSES = 8
+_ERRORS = 3
 _MIN_ROUNDS, _MAX_ROUNDS = 2, 5
 _SECONDS_FOR_ROUNDS = 1.0
 _HANDLER_START_SECONDS = 0.01
@@ -102,13 +103,17 @@ class Races:
         steps, arose = self._steps, False
         usual = steps.learn(volume)[rpc]
         for point in points:
-            for part in _SOONER:
+            parts, errors = list(_SOONER), 0
+            while parts:
                 steps.prepare_for(rpc, volume)
                 # No other case may come between the two calls, or the race would be over.
                 with self._caller.turns.calling(steps.node):
-                    if self._give_up(rpc, volume, usual, point, part):
+                    if (answer := self._give_up(rpc, volume, usual, point, parts[0])).abandoned:
                         arose, answer = True, steps.send(then, volume, steps.node, insist=True)
                         break
+                # A call that failed by itself was not too fast, so the same wait is tried again.
+                if answer.ok or (errors := errors + 1) > _ERRORS:
+                    del parts[0]
             else:
                 break
             if not answer.ok:
@@ -121,7 +126,7 @@ class Races:
                 Action.TOO_FAST, "the driver answered before the suite could give up"
             )
 
-    def _give_up(self, rpc: str, volume: Volume, usual: Usual, point: float, part: float) -> bool:
+    def _give_up(self, rpc: str, volume: Volume, usual: Usual, point: float, part: float) -> Answer:
         caller, request = self._caller, self._storage.request(rpc, volume, self._steps.node)
         if point == AT_WRITE and part == 1 and any(r.writes for r in usual.requests):
             first, call = len(caller.monitor.requests), caller.start(rpc, request)
@@ -138,4 +143,4 @@ class Races:
             # Let it reach its handler, or the next call could overtake it by chance.
             caller.connection.answers(CONNECT_SECONDS)
             time.sleep(_HANDLER_START_SECONDS * self._storage.options.time_scale)
-        return answer.abandoned
+        return answer

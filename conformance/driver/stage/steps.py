@@ -20,6 +20,7 @@ from mockdriver.support.spelling import unknown
 
 OPPOSITE = {PUBLISH: UNPUBLISH, UNPUBLISH: PUBLISH}
 _SHORTEST_WINDOW = 0.1
+_CYCLES = 3
 
 
 def check_rpcs(*rpcs: str) -> None:
@@ -93,15 +94,22 @@ class Steps:
             self.must(OPPOSITE[rpc], volume, self.node)
 
     def learn(self, volume: Volume) -> dict[str, Usual]:
-        """Attach, watched, and detach."""
+        """Attach, watched, and detach. Do it again if the back end refused a request meanwhile."""
         self.prepare_for(PUBLISH, volume)
         self.witness.before_publish(volume, self.node)
-        usual, seen = {}, self.storage.caller.monitor.requests
-        for rpc in (PUBLISH, UNPUBLISH):
-            first = len(seen)
-            usual[rpc] = Usual(self.must(rpc, volume, self.node).seconds, seen[first:])
-            if rpc == PUBLISH:
-                self.witness.after_publish(volume, self.node)
+        usual: dict[str, Usual] = {}
+        seen, clean = self.storage.caller.monitor.requests, set[str]()
+        for cycle in range(_CYCLES):
+            for rpc in (PUBLISH, UNPUBLISH):
+                first, answer = len(seen), self.must(rpc, volume, self.node)
+                if rpc not in clean:
+                    usual[rpc] = Usual(answer.seconds, seen[first:])
+                if not any(request.refused for request in seen[first:]):
+                    clean.add(rpc)
+                if rpc == PUBLISH and not cycle:
+                    self.witness.after_publish(volume, self.node)
+            if len(clean) == len(usual):
+                break
         return usual
 
     def note_disturbance(self) -> None:
