@@ -13,10 +13,6 @@ FIRST, SECOND = NODES = ("node-1", "node-2")
 Feature = Literal["kubernetes", "mounts", "restart", "remove-node", "remove-busy-node"]
 
 
-class Inapplicable(Exception):
-    """The case's situation cannot arise for this orchestrator. The message says why."""
-
-
 class Orchestrator(ABC):
     """One case's hold on it. A method states a wish and returns; the stage does the waiting."""
 

@@ -18,10 +18,10 @@ from filelock import FileLock
 
 from conformance.driver.client.hooks import HookCommand, Hooks, Result, parse_hooks
 from conformance.driver.options import parse_call_timeout
-from conformance.errors import CannotRun, SetupError, Stalled, UsageError
+from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled, UsageError
 from conformance.history.events import PUBLISH, Call, Subject
 from conformance.history.steps import Action, Label
-from conformance.orchestrator.backend import FIRST, NODES, Feature, Inapplicable, Orchestrator
+from conformance.orchestrator.backend import FIRST, NODES, Feature, Orchestrator
 from conformance.orchestrator.stage import Stage
 from conformance.orchestrator.waiting import OrchestratorWaiting
 from conformance.process.debugging import log_shower

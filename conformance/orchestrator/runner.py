@@ -2,10 +2,10 @@
 
 from typing import cast
 
-from conformance.errors import CannotRun, SetupError, Stalled
+from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled
 from conformance.history.events import Doubt, End, History, Recording, Skip, Step, Subject
 from conformance.history.steps import Action
-from conformance.orchestrator.backend import Feature, Inapplicable, Orchestrator
+from conformance.orchestrator.backend import Feature, Orchestrator
 from conformance.orchestrator.stage import Stage
 from conformance.run.cases import Case
 from mockdriver.control.client import ControlError

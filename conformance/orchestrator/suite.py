@@ -19,7 +19,7 @@ from conformance.orchestrator.runner import run_case
 from conformance.process.debugging import pause_before_clean_up, tell
 from conformance.report.results import Section
 from conformance.report.text import listed
-from conformance.rules import judge_case
+from conformance.rules.evaluation import evaluate
 from conformance.run.cases import Case, cases_in
 from conformance.run.settings import Settings
 from conformance.run.suite import Prepared, Runner, Suite
@@ -54,7 +54,7 @@ def sections(histories: Sequence[History], directory: Path) -> list[Section]:
     """On Kubernetes, which of the two programs broke each rule, and in which cases."""
     cases: dict[tuple[str, str], list[str]] = {}
     for history in histories:
-        for judgement in judge_case(history):
+        for judgement in evaluate(history, selected=history.header.rules).judgements:
             for party in sorted({broken.blame for broken in judgement.broken if broken.blame}):
                 cases.setdefault((judgement.rule.id, party), []).append(history.header.case)
     rows = [(rule, f"the {party}, in {listed(names)}") for (rule, party), names in cases.items()]

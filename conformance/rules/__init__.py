@@ -5,10 +5,9 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from conformance.errors import UsageError
-from conformance.history.events import History, SuiteName
+from conformance.history.events import SuiteName
 from conformance.rules import attacher, driver, orchestrator
 from conformance.rules.core import PROFILES, Rule
-from conformance.rules.judge import Judgement, judge
 
 RULES: dict[str, Rule] = {
     rule.id: rule
@@ -42,8 +41,3 @@ def unknown_rule(name: str, known: Collection[str] = RULES) -> str:
     if id in RULES and id not in known:
         hint = f"it belongs to the {RULES[id].side} suite"
     return f"unknown rule {name!r}; {hint}"
-
-
-def judge_case(history: History) -> list[Judgement]:
-    """Judge a history by the rules that its header names."""
-    return judge(history, [RULES[id] for id in history.header.rules])

@@ -8,7 +8,8 @@ import pytest
 from conformance.history.events import Doubt, End, History
 from conformance.history.jsonl import dump_lines, parse_lines
 from conformance.report.saved import read_history
-from conformance.rules import judge_case, rules_of
+from conformance.rules import rules_of
+from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import judge
 from tests.attacher_suite.releases import RELEASES, documented, expected_failures
 from tests.attacher_suite.running import cli, outcomes, report
@@ -59,7 +60,7 @@ def history(request):
 
 
 def verdicts(history):
-    return [judgement.outcome for judgement in judge_case(history)]
+    return [judgement.outcome for judgement in evaluate(history, history.header.rules).judgements]
 
 
 def test_a_history_survives_being_written_again(history):

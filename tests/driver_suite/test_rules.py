@@ -19,12 +19,16 @@ from conformance.history.events import (
 )
 from conformance.history.jsonl import parse_lines
 from conformance.history.steps import Action
-from conformance.rules import judge_case
 from conformance.rules.driver import REGISTRY
+from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import judge
 
 HOSTPATH = Path(__file__).parent / "hostpath-v1.18.0"
 SINGLE = {"volume_capability": {"access_mode": {"mode": "SINGLE_NODE_WRITER"}}}
+
+
+def judge_case(history):
+    return evaluate(history, selected=history.header.rules).judgements
 
 
 def call(rpc, code="OK", node="n", fault="", ending="answered", **fields):
