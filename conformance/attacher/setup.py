@@ -22,7 +22,7 @@ from conformance.attacher.stage.attacher import flag_values
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import Subject
 from conformance.install.assets import Cache, control_plane_programs
-from conformance.kube.certificates import Credentials
+from conformance.kube.certificates import RunCredentials
 from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import RUN_LABEL, Api, ApiError, Cluster, connect
 from conformance.kube.control_plane import ControlPlane, control_plane
@@ -64,7 +64,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
     shared["account"] = asdict(roles.account) if roles else None
     shared["one_at_a_time"] = False
     if "kubeconfig" in settings.given:
-        shared["credentials"] = str(Credentials.create(directory / "pki").directory)
+        shared["credentials"] = str(RunCredentials.create(directory / "pki").directory)
         versions = _enter_cluster(settings, shared["run_id"], directory, stack)
     else:
         programs = control_plane_programs(cache, settings.kubernetes)
@@ -96,7 +96,7 @@ def open_environment(
 ) -> Environment:
     """Once in each process that runs cases."""
     shared = prepared.shared
-    credentials = Credentials(Path(shared["credentials"]))
+    credentials = RunCredentials(Path(shared["credentials"]))
     if "server" in shared:
         cluster = ControlPlane(shared["server"], credentials).cluster()
     else:

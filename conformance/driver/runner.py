@@ -88,7 +88,7 @@ class DriverRunner:
         return may_disturb and bool(hooks or self._options.supervisor)
 
     def _record(self, case: Case, node: str) -> tuple[Recording, bool]:
-        """Play a case and clean up. After an interrupt or an error, the run's sweep does that."""
+        """Run a case and clean up. After an interrupt or an error, the run's sweep does that."""
         storage = self._new_storage()
         log, caller = storage.log, storage.caller
         if not self._turns.marked("estimated"):

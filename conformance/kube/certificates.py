@@ -7,7 +7,7 @@ import ssl
 from pathlib import Path
 
 
-class Credentials:
+class RunCredentials:
     """Files in a private folder, so that every process of the run can use them."""
 
     def __init__(self, directory: Path) -> None:
@@ -17,7 +17,7 @@ class Credentials:
         self.key = directory / "server.key"
 
     @classmethod
-    def create(cls, directory: Path) -> "Credentials":
+    def create(cls, directory: Path) -> "RunCredentials":
         import trustme
 
         directory.mkdir(mode=0o700)

@@ -12,7 +12,7 @@ from pathlib import Path
 from conformance.errors import SetupError
 from conformance.install.assets import Programs
 from conformance.install.packages import version_numbers
-from conformance.kube.certificates import Credentials
+from conformance.kube.certificates import RunCredentials
 from conformance.kube.client import Api, ApiError, Cluster
 from conformance.process.children import (
     Child,
@@ -33,7 +33,7 @@ _CAUSE_OF_DEATH = "cause-of-death"
 @dataclass(frozen=True)
 class ControlPlane:
     server: str
-    credentials: Credentials
+    credentials: RunCredentials
 
     def cluster(self) -> Cluster:
         headers = {"Authorization": f"Bearer {self.credentials.token}"}
@@ -65,7 +65,7 @@ def control_plane(
     leaving the block.
     """
     with private_directory() as directory, contextlib.ExitStack() as stack:
-        credentials = Credentials.create(directory / "pki")
+        credentials = RunCredentials.create(directory / "pki")
         (directory / "tokens.csv").write_text(f"{credentials.token},suite,suite,system:masters\n")
 
         def start(name: str, argv: list[str]) -> Child:
@@ -146,7 +146,7 @@ def _etcd(programs: Programs) -> list[str]:
 
 
 def _apiserver(
-    programs: Programs, credentials: Credentials, port: int, with_controllers: bool
+    programs: Programs, credentials: RunCredentials, port: int, with_controllers: bool
 ) -> list[str]:
     argv = [
         str(programs.apiserver),

@@ -25,7 +25,7 @@ from conformance.kube.client import CASE_LABEL, MERGE_PATCH, RUN_LABEL
 from conformance.orchestrator.backend import NODES, Feature, Orchestrator
 from conformance.orchestrator.deletions import DeletionPacer
 from conformance.orchestrator.kubelet import Kubelet
-from conformance.orchestrator.manager import ControllerManager, ManagerWrite, WriteTrap
+from conformance.orchestrator.manager import ControllerManager, ManagerTrap, ManagerWrite
 from conformance.orchestrator.waiting import OrchestratorWaiting
 from conformance.process.children import last_output, private_directory
 from conformance.process.signals import uninterrupted
@@ -224,7 +224,7 @@ class Kubernetes(Orchestrator):
         """
         text = f"{'refuse' if refuse else 'hold'} the write that is to {_WRITES[write]}"
         run(self.recorder.step(Action.NOTE, text))
-        trap = self._manager.trap = WriteTrap(write, refuse)
+        trap = self._manager.trap = ManagerTrap(write, refuse)
         attempts, what = 2 if refuse else 1, f"the write that is to {_WRITES[write]}"
 
         def wait() -> None:

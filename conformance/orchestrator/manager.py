@@ -41,7 +41,7 @@ _QUIET = logging.Logger("csi-conformance manager proxy", logging.CRITICAL)
 
 
 @dataclass
-class WriteTrap:
+class ManagerTrap:
     write: ManagerWrite
     refuse: bool
     caught: int = 0
@@ -66,7 +66,7 @@ class ControllerManager:
         """For each node's ID, the volumes in its `volumesAttached`."""
         self.watching = False
         """Whether this process has got as far as watching VolumeAttachments."""
-        self.trap: WriteTrap | None = None
+        self.trap: ManagerTrap | None = None
         self.on_attach_failed: Callable[[], None] = lambda: None
         self._program, self._options, self._directory = program, options, directory
         self._environment, self._recorder, self._pacer = environment, recorder, pacer

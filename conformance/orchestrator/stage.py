@@ -17,7 +17,7 @@ from conformance.rules.orchestrator.placements import Placement, Placements
 from mockdriver import Fault
 from mockdriver.support.loop import run
 
-__all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "ManagerWrite", "Stage", "Volume"]
+__all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "ManagerWrite", "Stage", "WorkloadVolume"]
 
 _SHORT_TIMEOUT = 1.0
 _SHORTEST_LOOK = 0.3
@@ -51,12 +51,12 @@ class Stage:
         self._step(Action.ORCHESTRATOR, f"start with {' and '.join(nodes)}", **traits)
         orchestrator.start(nodes, _SHORT_TIMEOUT if short_timeout else None)
 
-    def volume(self) -> "Volume":
+    def volume(self) -> "WorkloadVolume":
         if not self._started:
             self.start()
-        return Volume(self, self._orchestrator.add_volume(f"vol-{next(self._numbers)}"))
+        return WorkloadVolume(self, self._orchestrator.add_volume(f"vol-{next(self._numbers)}"))
 
-    def volume_in_use(self, node: str = FIRST) -> "Volume":
+    def volume_in_use(self, node: str = FIRST) -> "WorkloadVolume":
         volume = self.volume()
         volume.use(node)
         volume.wait_in_use(node)
@@ -72,7 +72,7 @@ class Stage:
         with self._orchestrator.restarting():
             yield
 
-    def hold(self, rpc: str, volume: "Volume", applied: bool = True) -> Callable[[], None]:
+    def hold(self, rpc: str, volume: "WorkloadVolume", applied: bool = True) -> Callable[[], None]:
         """Answer no such call until `heal`. If its caller is killed, it may still be `applied`.
 
         Like each fault, it applies to publishes to the first node and to every unpublish. Call the
@@ -83,14 +83,19 @@ class Stage:
         return lambda: self.wait(lambda: self._recorder.fired[name], f"{rpc} to arrive")
 
     def fail(
-        self, rpc: str, volume: "Volume", code: str, times: int | None = None, applied: bool = False
+        self,
+        rpc: str,
+        volume: "WorkloadVolume",
+        code: str,
+        times: int | None = None,
+        applied: bool = False,
     ) -> Callable[[], None]:
         """Answer with an error, though the call is `applied`. The result waits for `times`."""
         effect = "apply" if applied else "skip"
         name = self._add_fault(rpc, volume, code, reply=code, effect=effect, times=times)
         return lambda: self._wait_ended(name, code, rpc, times or 1)
 
-    def keep_failing(self, rpc: str, volume: "Volume", code: str) -> Callable[[], None]:
+    def keep_failing(self, rpc: str, volume: "WorkloadVolume", code: str) -> Callable[[], None]:
         """Outlast a caller that limits its attempts, as far as its back-off leaves time for.
 
         The result waits for six failures, and then for up to twenty while they come quickly.
@@ -110,7 +115,7 @@ class Stage:
         return wait
 
     def time_out(
-        self, rpc: str, volume: "Volume", times: int | None = None, applied: bool = False
+        self, rpc: str, volume: "WorkloadVolume", times: int | None = None, applied: bool = False
     ) -> Callable[[], None]:
         """Outlast a short time-out. A caller with a longer one is told DEADLINE_EXCEEDED."""
         fault = {"delay": 1.5 * _SHORT_TIMEOUT * self._scale, "reply": "DEADLINE_EXCEEDED"}
@@ -119,7 +124,7 @@ class Stage:
         return lambda: self._wait_ended(name, Label.TIMEOUT, rpc, times or 1)
 
     def disturb(
-        self, rpc: str, volume: "Volume", how: str, applied: bool | None = None
+        self, rpc: str, volume: "WorkloadVolume", how: str, applied: bool | None = None
     ) -> Callable[[], None]:
         """A lasting fault, by the name that it has in the names of cases.
 
@@ -134,7 +139,7 @@ class Stage:
             return self.time_out(rpc, volume, applied=applied)
         return self.fail(rpc, volume, "INTERNAL", applied=applied)
 
-    def hold_unmount(self, volume: "Volume") -> Callable[[], None]:
+    def hold_unmount(self, volume: "WorkloadVolume") -> Callable[[], None]:
         """Keep the node from unmounting until `heal`. The result waits until it has tried."""
         self._step(Action.NOTE, f"make the unmount of {volume.id} hang")
         tried = self._orchestrator.hold_unmounts(volume.id)
@@ -229,7 +234,7 @@ class Stage:
     def _step(self, action: Action, text: str, **data: Any) -> None:
         run(self._recorder.step(action, text, **data))
 
-    def _add_fault(self, rpc: str, volume: "Volume", label: str, **fault: Any) -> str:
+    def _add_fault(self, rpc: str, volume: "WorkloadVolume", label: str, **fault: Any) -> str:
         name = f"fault-{next(self._numbers)}-{volume.id}"
         match = {"volume_id": volume.id} | ({"node_id": FIRST} if rpc == PUBLISH else {})
         self._recorder.labels[name] = label
@@ -247,7 +252,7 @@ class Stage:
         self.wait(ended, f"{rpc} to meet {label}" + f" {times} times" * (times > 1))
 
 
-class Volume:
+class WorkloadVolume:
     """A single-node volume, which one workload on each node may ask for."""
 
     def __init__(self, stage: Stage, id: str) -> None:

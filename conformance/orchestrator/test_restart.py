@@ -4,7 +4,7 @@
 the back end in the other state, so that doing nothing after the restart never passes.
 """
 
-from conformance.orchestrator.stage import FIRST, PUBLISH, SECOND, UNPUBLISH, Stage, Volume
+from conformance.orchestrator.stage import FIRST, PUBLISH, SECOND, UNPUBLISH, Stage, WorkloadVolume
 from conformance.run.cases import checks
 
 _RULES = ("controller-restart-converges", "node-status-true")
@@ -12,7 +12,7 @@ _STAYING = ("release", "stay")
 _LEAVING = ("release", "return")
 
 
-def _restart(stage: Stage, volume: Volume, then: str) -> None:
+def _restart(stage: Stage, volume: WorkloadVolume, then: str) -> None:
     with stage.restart():
         if then in ("release", "move") and volume.on(FIRST).wanted():
             volume.release(FIRST)

@@ -33,7 +33,7 @@ class Option:
     repeated: bool
     """Whether the command that runs a failure again needs it."""
     needs: Needs
-    """What pytest must collect, lest it be green by mistake: built-in cases, or any tests."""
+    """If it is set, pytest must collect built-in cases, or any test of its suite, or else fail."""
 
 
 def _option(

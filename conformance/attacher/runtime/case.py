@@ -17,7 +17,7 @@ from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.exits import explain_exits
 from conformance.attacher.runtime.rest import RestMeter
 from conformance.attacher.runtime.stalls import StallMeter
-from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.errors import CannotRun
 from conformance.history.events import Header, History
@@ -75,7 +75,7 @@ class CaseRuntime(ABC):
         self.environment, self.log = environment, log
         self.tag = f"cc{environment.run_id}{secrets.token_hex(6)}"
         self.proxy: Proxy | None = None
-        self.supervisor: Supervisor | None = None
+        self.supervisor: AttacherSupervisor | None = None
         self.retry_cap: float | None = None
         self.placed_finalizers: set[str] = set()
         self._selector = f"{CASE_LABEL}={self.tag}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conformance.attacher.runtime.command import Command
 from conformance.history.events import Subject
-from conformance.kube.certificates import Credentials
+from conformance.kube.certificates import RunCredentials
 from conformance.kube.client import Api
 from conformance.kube.rbac import Account
 
@@ -18,7 +18,7 @@ class Environment:
     run_id: str
     subject: Subject
     api: Api
-    credentials: Credentials
+    credentials: RunCredentials
     tls: ssl.SSLContext
     """What the proxies serve with."""
     time_scale: float = 1

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.recording.recorder import Recorder
@@ -22,7 +22,7 @@ from mockdriver.protocol.journal import CallStarted
 from mockdriver.server.server import Server
 
 Mishap = Literal["killed", "terminated", "driver-dies", "cut-off"]
-Launch = Callable[[Path, Mapping[str, str], int], Supervisor]
+Launch = Callable[[Path, Mapping[str, str], int], AttacherSupervisor]
 """Starts an attacher on a socket, with flags, as the replica of that number."""
 
 _TICK = 0.05
@@ -39,7 +39,7 @@ _TEXTS: dict[Mishap, str] = {
 @dataclass(eq=False)
 class Replica:
     number: int
-    supervisor: Supervisor
+    supervisor: AttacherSupervisor
     driver: Server
     cursor: int = 0
     ousted: bool = False

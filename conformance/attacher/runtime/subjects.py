@@ -9,7 +9,7 @@ from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.case import CaseRuntime, Feature, forget_in_mock
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.replicas import ReplicaSet
-from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.history.steps import Action
 from conformance.process.children import child_environment, private_directory
 from conformance.process.debugging import log_shower
@@ -90,7 +90,9 @@ class LaunchedRuntime(CaseRuntime):
             addresses = str(self._socket), str(self.kubeconfig)
             self.supervisor.argv = self._command.argv(*addresses, self._flags)
 
-    def _launch(self, socket: Path, flags: Mapping[str, str], replica: int = 0) -> Supervisor:
+    def _launch(
+        self, socket: Path, flags: Mapping[str, str], replica: int = 0
+    ) -> AttacherSupervisor:
         proxy, kubeconfig, credentials = self.proxy, self.kubeconfig, self.environment.credentials
         assert self._command
         assert proxy
@@ -104,7 +106,7 @@ class LaunchedRuntime(CaseRuntime):
         )
         if account := self.environment.account:
             variables["POD_NAMESPACE"] = account.namespace
-        supervisor = Supervisor(
+        supervisor = AttacherSupervisor(
             self.recorder,
             self._command.argv(str(socket), str(kubeconfig), flags),
             variables,

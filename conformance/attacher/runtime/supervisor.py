@@ -13,7 +13,7 @@ from conformance.recording.recorder import Recorder
 MAX_RESTARTS = 5
 
 
-class Supervisor:
+class AttacherSupervisor:
     def __init__(
         self,
         recorder: Recorder,

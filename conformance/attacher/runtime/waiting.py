@@ -18,7 +18,7 @@ from collections.abc import Callable
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.stalls import StallMeter
-from conformance.attacher.runtime.supervisor import Supervisor
+from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.errors import SetupError
 from conformance.history.events import Call, Change, Event, Process
 from conformance.history.steps import Action, Label
@@ -39,8 +39,8 @@ class Waiting:
         self.scale = scale
         self.patience = (5 if self.tuned else 60) * self.scale
         self.debug = False
-        self.supervisor: Supervisor | None = None
-        self.replicas: list[Supervisor] = []
+        self.supervisor: AttacherSupervisor | None = None
+        self.replicas: list[AttacherSupervisor] = []
         self.stalls: StallMeter | None = None
         self.planned_calls: Counter[tuple[str, str]] = Counter()
         """For each method and volume, how many calls the case's faults will use up."""

@@ -144,7 +144,7 @@ class Timeline(CallIndex):
         self.exchanges = [call for call in self.exchanges if call.call.caller == "attacher"]
         self.own: set[str] = set()
         self.foreign: set[str] = set()
-        """The finalizers that the suite placed, playing other controllers."""
+        """The finalizers that the suite placed, on behalf of other controllers."""
         self.lives: list[Life] = []
         self.named: dict[tuple[str, str], list[Life]] = defaultdict(list)
         """The lives of each kind and name."""
