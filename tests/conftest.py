@@ -8,6 +8,14 @@ import pytest
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that uses the control plane or the browser is slow without saying so."""
+    for item in items:
+        if {"environment", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def environment(tmp_path_factory):
     """A control plane, with the reference attacher as the subject."""

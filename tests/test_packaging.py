@@ -15,6 +15,7 @@ SHIPPED = ("conformance", "mockdriver", "protos", "pytest_csi_conformance.py")
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_install_runs_the_suite(tmp_path, how):
     def must(*argv, where=tmp_path, **keys):
         result = run(where, *argv, **keys)

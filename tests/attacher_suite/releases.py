@@ -2,6 +2,7 @@
 
 import re
 
+from conformance.rules import rules_of
 from tests.attacher_suite.running import ROOT
 
 _ROWS = [
@@ -10,13 +11,16 @@ _ROWS = [
 ]
 RELEASES = next(row for row in _ROWS if row[0] == "Rule")[1:]
 _OUTCOMES = {"pass": "pass", "**fail**": "fail", "n/a": "skip"}
+TABLE = {
+    row[0].strip("`"): row[1:] for row in _ROWS if len(row) == 1 + len(RELEASES) and "`" in row[0]
+}
 
 
 def documented(release):
-    """The outcome of each rule that was measured."""
-    column = 1 + RELEASES.index(release)
-    rows = (row for row in _ROWS if len(row) == 1 + len(RELEASES))
-    return {row[0].strip("`"): _OUTCOMES[row[column]] for row in rows if row[column] in _OUTCOMES}
+    """The outcome of each rule that is not extended. The table leaves out those that all pass."""
+    column = RELEASES.index(release)
+    passes = {rule.id: "pass" for rule in rules_of("attacher") if not rule.extended}
+    return passes | {rule: _OUTCOMES[cells[column]] for rule, cells in TABLE.items()}
 
 
 def expected_failures(release):

@@ -45,6 +45,7 @@ def runs(environment, request):
 
 
 @pytest.mark.parametrize(("variant", "rule", "case"), registry.BROKEN)
+@pytest.mark.slow
 def test_the_rule_catches_the_bug(runs, variant, rule, case):
     recording, judgements = runs[variant, case].result()
     assert judgements[rule].outcome == "fail", (judgements[rule].reason, recording.log)
@@ -57,6 +58,7 @@ def test_the_rule_catches_the_bug(runs, variant, rule, case):
     ("variant", "case"),
     [("LogsRequests", "secret-in-log"), ("QuotesTheRequestInErrors", "secret-in-attachment")],
 )
+@pytest.mark.slow
 def test_a_leaked_secret_is_kept_out_of_the_record(runs, variant, case):
     recording, _ = runs[variant, case].result()
     text = recording.log + "".join(dump_lines(recording.history))

@@ -71,6 +71,7 @@ def test_wrong_usage_is_one_message(tmp_path, monkeypatch, arguments, message):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_subject_that_cannot_start_is_one_message_with_its_output(tmp_path, body, message):
     result = cli(tmp_path, "attacher", "-n2", "--command", script(tmp_path, body))
     assert (result.returncode, result.stdout) == (2, "")
@@ -140,6 +141,7 @@ def test_a_file_that_cannot_run_is_named(tmp_path):
         split_command("''")
 
 
+@pytest.mark.slow
 def test_an_image_is_judged_offline_by_its_digest(tmp_path):
     words, program = attachers.words("ReleasesOnNotFound"), tmp_path / "attacher"
     launch = f"os.execv(sys.executable, {words!r} + sys.argv[1:])"
@@ -163,6 +165,7 @@ def test_an_image_is_judged_offline_by_its_digest(tmp_path):
     assert "--case not-found" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_leaked_secret_is_in_no_file_of_the_report(tmp_path):
     # This attacher also notes the secret where the test can read it.
     body = f'{attachers.command("LogsRequests")} "$@" 2>&1 | tee -a {tmp_path}/raw.log'
@@ -183,6 +186,7 @@ def test_a_leaked_secret_is_in_no_file_of_the_report(tmp_path):
     ("stop", "workers"),
     [(signal.SIGINT, 2), (signal.SIGTERM, 0), (signal.SIGTERM, 2), (signal.SIGKILL, 2)],
 )
+@pytest.mark.slow
 def test_an_ended_run_leaves_no_process_or_folder(tmp_path, stop, workers):
     # The attacher is a descendant of the wrapper, and `timeout` puts it in a group of its own.
     wrapper = script(tmp_path, f'timeout 600 {attachers.command("Putter")} "$@"; exit')
@@ -217,6 +221,7 @@ def test_a_signal_during_clean_up_waits_for_it_and_is_not_lost():
     assert done
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_leaves_no_green_report(tmp_path):
     # Only the case of a rule that is not required gets this flag.
     body = 'case "$*" in *reconcile-sync*) kill -9 $PPID; exit;; esac\n'
@@ -229,6 +234,7 @@ def test_a_worker_that_dies_leaves_no_green_report(tmp_path):
     assert (saved["verdict"], saved["interrupted"]) == ("inconclusive", True)
 
 
+@pytest.mark.slow
 def test_a_rule_broken_in_another_rules_case_is_reported_with_a_command_that_shows_it(tmp_path):
     subject = "--command", attachers.command("TakesAnyPvFinalizerForItsOwn")
     assert cli(tmp_path, "attacher", *subject, "--rule=others-untouched", "-n0").returncode == 0

@@ -60,6 +60,7 @@ def test_a_subject_whose_suite_is_not_collected_is_a_usage_error(tmp_path, optio
     assert "no case of its suite was collected" in result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_required_rule_fails_pytest_and_another_warns(tmp_path):
     command = attachers.command("WritesStatusFirst")
     rules = "--csi-rule=finalizer-before-status", "--csi-rule=publish-once"
@@ -72,6 +73,7 @@ def test_a_failed_required_rule_fails_pytest_and_another_warns(tmp_path):
     assert outcomes(tmp_path / "r", "fail").keys() == {"finalizer-before-status", "publish-once"}
 
 
+@pytest.mark.slow
 def test_a_known_failure_is_expected_and_deselected_cases_are_untested(tmp_path):
     (tmp_path / "known.yaml").write_text("detach-completes/Detach-Held: we know")
     options = (
@@ -90,6 +92,7 @@ def test_a_known_failure_is_expected_and_deselected_cases_are_untested(tmp_path)
     assert (rule["outcome"], rule["untested"]) == ("fail", ["deselected"])
 
 
+@pytest.mark.slow
 def test_last_failed_leaves_the_other_cases_untested_and_not_in_doubt(tmp_path):
     def driver_suite(config):
         with MockDriver(config) as mock:
@@ -102,6 +105,7 @@ def test_last_failed_leaves_the_other_cases_untested_and_not_in_doubt(tmp_path):
     assert report(tmp_path / "r")["verdict"] == "partial"
 
 
+@pytest.mark.slow
 def test_an_inconclusive_case_fails_pytest(tmp_path):
     # It never calls unpublish, so the planned NOT_FOUND is never sent.
     command = attachers.command("NeverUnpublishes")

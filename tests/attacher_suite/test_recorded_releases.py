@@ -11,15 +11,15 @@ from conformance.report.saved import read_history
 from conformance.rules import rules_of
 from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import judge
-from tests.attacher_suite.releases import RELEASES, documented, expected_failures
+from tests.attacher_suite.releases import RELEASES, TABLE, documented, expected_failures
 from tests.attacher_suite.running import cli, outcomes, report
 
 RECORDED = Path(__file__).with_name("recorded")
 NOT_FOUND = "not-found-then-ok-volume-alone.jsonl"
 
 
-def test_the_newest_release_has_an_outcome_for_every_rule():
-    assert documented(RELEASES[-1]).keys() == {rule.id for rule in rules_of("attacher")}
+def test_the_table_names_only_rules_that_exist():
+    assert TABLE.keys() < {rule.id for rule in rules_of("attacher")}
 
 
 @pytest.mark.parametrize("release", RELEASES)

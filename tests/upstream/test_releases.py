@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from conformance.rules import RULES
 from tests.attacher_suite.cluster import users_cluster
 from tests.attacher_suite.releases import RELEASES, documented, kubernetes_for
 from tests.attacher_suite.running import cli, outcomes, report
@@ -59,10 +58,8 @@ def test_mended_releases_pass_every_time(judge, release, run):
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_documented_table(judge, release):
     found = judge(release)
-    rules = [rule for rule in documented(release) if not RULES[rule].extended]
-    assert {rule: found.get(rule, "skip") for rule in rules} == {
-        rule: documented(release)[rule] for rule in rules
-    }
+    expected = documented(release)
+    assert {rule: found.get(rule, "skip") for rule in expected} == expected
     assert "inconclusive" not in found.values()
 
 
