@@ -12,11 +12,16 @@ import pytest
 from tests.attacher_suite.running import ROOT, outcomes, run
 
 SHIPPED = ("conformance", "mockdriver", "protos", "pytest_csi_conformance.py")
+OTHER_SUITES = (
+    ("driver", "unpublish", "unpublish-detaches"),
+    ("pair", "attach-and-detach", "detach-completes"),
+    ("orchestrator", "release-one-of-two", "release-unpublishes"),
+)
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
 @pytest.mark.slow
-def test_an_install_runs_the_suite(tmp_path, how):
+def test_an_install_runs_every_suite(tmp_path, how):
     def must(*argv, where=tmp_path, **keys):
         result = run(where, *argv, **keys)
         assert result.returncode == 0, result.stdout + result.stderr
@@ -53,3 +58,6 @@ def test_an_install_runs_the_suite(tmp_path, how):
     command = python, f"{packages}/bin/csi-conformance"
     assert "self-test" in must(*command, "attacher", "--rule=missing-ok-detaches", "-n2", **keys)
     assert outcomes(elsewhere / "csi-report", "pass") == {"missing-ok-detaches": "pass"}
+    for suite, case, rule in OTHER_SUITES:
+        must(*command, suite, f"--case={case}", **keys)
+        assert rule in outcomes(elsewhere / "csi-report", "pass")

@@ -73,4 +73,3 @@ def test_every_rule_has_a_broken_attacher():
 def test_every_rule_has_a_case():
     named = {rule for case in CASES.values() for rule in case.rules}
     assert named == {rule.id for rule in rules_of("attacher")}
-    assert len(named) == 60

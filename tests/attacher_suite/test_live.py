@@ -11,6 +11,7 @@ import yaml
 
 from conformance.history.events import VA
 from conformance.kube.client import RUN_LABEL
+from conformance.rules import rules_of
 from tests import attachers
 from tests.attacher_suite.cluster import eventually, mock_contents, users_cluster
 from tests.attacher_suite.running import CLI, cli, outcomes, report
@@ -43,7 +44,7 @@ def test_the_reference_attacher_with_its_default_flags_fails_nothing(cluster, su
     assert cluster.plane.server in result.stderr.splitlines()[0]
     assert report(tmp_path / "csi-report")["verdict"] == "partial"
     found = outcomes(tmp_path / "csi-report", "pass", "skip")
-    assert len(found) == 60
+    assert found.keys() == {rule.id for rule in rules_of("attacher")}
     assert found["restart-converges"] == found["unpublish-once"] == "skip"
     passed = "not-found-keeps-finalizer", "finalizer-before-publish", "retry-backs-off"
     assert {found[rule] for rule in passed} == {"pass"}
