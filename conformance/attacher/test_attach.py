@@ -108,7 +108,7 @@ def _varied_volumes(stage: AttacherStage) -> list[ClusterVolume]:
         stage.volume(second, block=True, access_mode="ReadWriteMany"),
         stage.volume(first, csi={"readOnly": True} | not_its_own),
         stage.volume(second, block=True, csi=details | {"readOnly": True}),
-        stage.volume(first, access_mode="ReadOnlyMany"),
+        stage.volume(first, access_mode="ReadOnlyMany", mount_options=["noexec"]),
         stage.volume(first, csi={"readOnly": True}, access_mode="ReadOnlyMany", inline=True),
     ]
     for volume, (_, value) in zip(volumes, secrets, strict=False):

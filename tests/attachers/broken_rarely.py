@@ -174,6 +174,20 @@ class IgnoresTheModeOfInlineSpecs(ReferenceAttacher):
         return await super().volume_spec(va) | {"accessModes": ["ReadWriteOnce"]}
 
 
+@breaks("request-matches", "each-kind-of-volume")
+class SendsMountFlagsOnlyWithAType(ReferenceAttacher):
+    async def protect_pv(self, va):
+        spec = await super().protect_pv(va)
+        return spec if spec["csi"].get("fsType") else spec | {"mountOptions": []}
+
+
+@breaks("request-matches", "slow-publish")
+class FindsTheNodeIdByPrefix(ReferenceAttacher):
+    async def node_id(self, va):
+        drivers = (await self.require(CSI_NODES, va["spec"]["nodeName"]))["spec"]["drivers"]
+        return next(d["nodeID"] for d in drivers if d["name"].startswith(self.plugin.name))
+
+
 @breaks("request-matches", "retries-with-secret")
 class SendsTheMaskedSecretOnARetry(ReferenceAttacher):
     masked = False

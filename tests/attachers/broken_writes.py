@@ -154,6 +154,12 @@ class ServesEveryDriver(ReferenceAttacher):
         return True
 
 
+@breaks("others-untouched", "other-drivers-objects")
+class MatchesItsNameByPrefix(ReferenceAttacher):
+    def ours(self, va):
+        return va["spec"]["attacher"].startswith(self.plugin.name)
+
+
 @breaks("others-untouched", "other-finalizers")
 class MatchesFinalizersByPrefix(ReferenceAttacher):
     async def release(self, collection, item):

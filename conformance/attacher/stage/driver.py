@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
-from conformance.attacher.stage.objects import ClusterVolume
+from conformance.attacher.stage.objects import ClusterVolume, look_alike
 from conformance.errors import Inapplicable
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.in_tree import EBS, InTreePlugin
@@ -47,6 +47,11 @@ class DriverControl:
     def __init__(self, runtime: CaseRuntime, bridge: Bridge) -> None:
         self._runtime, self._bridge = runtime, bridge
         self._faults: list[DriverFault] = []
+
+    @property
+    def look_alike(self) -> str:
+        """Another driver's name, to catch an attacher that compares only the start of a name."""
+        return look_alike(self._runtime.driver)
 
     def fail_publish(
         self,

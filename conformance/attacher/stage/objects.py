@@ -17,6 +17,13 @@ _MAX_CONFLICTS = 30
 OTHER_FINALIZER = "other.example/keep"
 OTHER_DRIVER = "other.csi-conformance.example"
 _MIGRATED_TO = "pv.kubernetes.io/migrated-to"
+_MAX_DRIVER_NAME = 63
+
+
+def look_alike(driver: str) -> str:
+    """Another driver's name, which begins with this one's if there is room."""
+    name = f"{driver}-other"
+    return name if len(name) <= _MAX_DRIVER_NAME else f"{OTHER_DRIVER}-other"
 
 
 class ClusterNode:
@@ -46,9 +53,7 @@ class ClusterNode:
                 return
             text = f"remove the driver from the CSINode of {self.id}"
             await self._runtime.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
-            await self._runtime.patch(
-                CSI_NODE, self.name, {"spec": {"drivers": self._entries()[:1]}}
-            )
+            await self._runtime.patch(CSI_NODE, self.name, {"spec": {"drivers": self._others()}})
 
         self._bridge.run(remove())
 
@@ -64,12 +69,10 @@ class ClusterNode:
         self._bridge.step(Action.VANISH, f"delete {self.id} in the back end", NODE, self.id)
         self._bridge.run(self._runtime.mock.delete_node(self.id))
 
-    def _entries(self) -> list[Object]:
-        # Another driver comes first, for the attacher that takes the first ID it finds.
-        return [
-            {"name": OTHER_DRIVER, "nodeID": "other-drivers-node"},
-            {"name": self._runtime.driver, "nodeID": self.id},
-        ]
+    def _others(self) -> list[Object]:
+        """Other drivers' entries. They come first, to catch an attacher that takes any."""
+        names = OTHER_DRIVER, look_alike(self._runtime.driver)
+        return [{"name": name, "nodeID": "other-drivers-node"} for name in names]
 
     async def _register(self, new: bool = True) -> None:
         runtime = self._runtime
@@ -78,7 +81,8 @@ class ClusterNode:
         if runtime.environment.api.cluster.private:
             await runtime.create(NODE, self.name, {})
         await runtime.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
-        await runtime.create(CSI_NODE, self.name, {"spec": {"drivers": self._entries()}})
+        drivers = [*self._others(), {"name": runtime.driver, "nodeID": self.id}]
+        await runtime.create(CSI_NODE, self.name, {"spec": {"drivers": drivers}})
 
     async def _remove(self) -> None:
         runtime = self._runtime
