@@ -19,6 +19,7 @@ from mockdriver.server.control import FORWARDING_KEYS
 from mockdriver.server.server import Server
 from mockdriver.support.errors import InputError
 from mockdriver.support.loop import quieten_grpc
+from mockdriver.support.validation import validate
 
 
 def _build_config(file: str | None, faults: Sequence[str], forwarding: bool, **keys: Any) -> Config:
@@ -29,9 +30,9 @@ def _build_config(file: str | None, faults: Sequence[str], forwarding: bool, **k
         parsed = [parse_fault(text, f"--fault number {n}") for n, text in enumerate(faults, 1)]
         given["faults"] = [*parsed, *config.faults]
     if "capabilities" in given:
-        added = changed(config, {"capabilities": given["capabilities"]}, "command line")
+        added = validate(Config, {"capabilities": given["capabilities"]}, "command line")
         given["capabilities"] = config.capabilities + added.capabilities
-    config = changed(config, given, "command line")
+    config = changed(config, validate(Config, given, "command line"))
     if forwarding and (idle := sorted(config.model_fields_set - FORWARDING_KEYS)):
         raise InputError(f"with --forward the real driver answers, so remove: {', '.join(idle)}")
     return config

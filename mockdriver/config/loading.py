@@ -2,8 +2,6 @@
 
 import json
 import os
-from collections.abc import Mapping
-from typing import Any
 
 from mockdriver.config.schema import Config, Fault
 from mockdriver.support.errors import InputError
@@ -23,16 +21,13 @@ def parse_fault(text: str, source: str) -> Fault:
     return validate(Fault, parse_document(text, source).value, source)
 
 
-def changed(config: Config, changes: Mapping[str, Any], source: str) -> Config:
-    """`config` with some keys replaced."""
-    given = validate(Config, changes, source)
+def changed(config: Config, given: Config) -> Config:
+    """`config` with the keys that were set in `given` replaced."""
     return config.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
 
 
 def json_schema() -> str:
-    schema = {
-        "$schema": "https://json-schema.org/draft/2020-12/schema"
-    } | Config.model_json_schema()
-    properties: Any = schema["properties"]
-    properties["$schema"] = {"type": "string", "description": "For editors; ignored."}
-    return json.dumps(schema, indent=2) + "\n"
+    schema = Config.model_json_schema()
+    schema["properties"]["$schema"] = {"type": "string", "description": "For editors; ignored."}
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | schema, indent=2) + "\n"

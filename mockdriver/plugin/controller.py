@@ -101,9 +101,8 @@ class ControllerService(Attaching):
         require(request, "volume_id")
         volume = self.volume(request.volume_id)
         status = self._status(volume) or {}
-        return Proposal(
-            csi.ControllerGetVolumeResponse(volume=self._describe(volume), status=status)
-        )
+        response = csi.ControllerGetVolumeResponse(volume=self._describe(volume), status=status)
+        return Proposal(response)
 
     def GetCapacity(self, request: csi.GetCapacityRequest) -> Proposal:
         for capability in request.volume_capabilities:

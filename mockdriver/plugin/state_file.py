@@ -76,9 +76,8 @@ class StateFile:
             if state:
                 self._restore(state)
         except OSError as error:
-            raise self._cannot(
-                "read" if os.access(self._path, os.F_OK) else "write", error
-            ) from None
+            verb = "read" if os.access(self._path, os.F_OK) else "write"
+            raise self._cannot(verb, error) from None
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):

@@ -118,8 +118,8 @@ class ControlService:
             changes = MessageToDict(request.changes)
         except ValueError:
             raise InputError("configuration: a number is not finite") from None
-        keys = validate(Config, changes, "configuration").model_fields_set
-        config = loading.changed(self._config, changes, "configuration")
+        given = validate(Config, changes, "configuration")
+        keys, config = given.model_fields_set, loading.changed(self._config, given)
         if keys - FORWARDING_KEYS:
             self._own_plugin().configure(config)
         self._adopt(config, keys)

@@ -41,16 +41,13 @@ class FaultList:
         taken = {armed.name for armed in self.armed}
         if fault.name in taken:
             raise InputError(f"there is already a fault named {fault.name!r}")
-        name = fault.name or self._default_name(taken)
-        self.armed.insert(0 if first else len(self.armed), ArmedFault(name, fault, fault.rpcs))
-        return name
+        armed = self._arm(fault, taken)
+        self.armed.insert(0 if first else len(self.armed), armed)
+        return armed.name
 
     def replace(self, faults: tuple[Fault, ...]) -> None:
         taken = {fault.name for fault in faults if fault.name}
-        self.armed = [
-            ArmedFault(fault.name or self._default_name(taken), fault, fault.rpcs)
-            for fault in faults
-        ]
+        self.armed = [self._arm(fault, taken) for fault in faults]
 
     def remove(self, name: str) -> None:
         self.armed = [armed for armed in self.armed if armed.name != name]
@@ -69,5 +66,6 @@ class FaultList:
                 return armed
         return None
 
-    def _default_name(self, taken: set[str]) -> str:
-        return next(name for name in self._default_names if name not in taken)
+    def _arm(self, fault: Fault, taken: set[str]) -> ArmedFault:
+        name = fault.name or next(name for name in self._default_names if name not in taken)
+        return ArmedFault(name, fault, fault.rpcs)

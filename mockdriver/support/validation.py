@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from mockdriver.support import spelling
 from mockdriver.support.errors import InputError
-from mockdriver.support.inputs import Location, show_key
-from mockdriver.support.spelling import printable
+from mockdriver.support.inputs import Location
+from mockdriver.support.spelling import fold, printable, show_key
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -55,4 +54,4 @@ def _explain(error: ErrorDetails, source: str, lines: Mapping[Location, int]) ->
 
 
 def _fold(at: Location) -> Location:
-    return tuple(spelling.fold(part) if isinstance(part, str) else part for part in at)
+    return tuple(fold(part) if isinstance(part, str) else part for part in at)
