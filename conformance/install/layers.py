@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO, Annotated, Any, TypeAlias, TypeVar
+from typing import IO, Annotated, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
@@ -195,10 +195,8 @@ class Archive:
     def _manifests(self) -> Iterator[tuple[str, list[str]]]:
         """For each image, the names of its configuration and of its layers."""
         if self._find("manifest.json"):
-            for entry in _parsed(
-                list[_DockerManifest], self._read("manifest.json"), "manifest.json"
-            ):
-                yield entry.config, entry.layers
+            entries = _parsed(list[_DockerManifest], self._read("manifest.json"), "manifest.json")
+            yield from ((entry.config, entry.layers) for entry in entries)
             return
         if not self._find("index.json"):
             raise ArchiveError("it has no manifest.json from `docker save`, nor an OCI index.json")
@@ -286,8 +284,7 @@ def _member(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
 
 def _parsed(kind: type[Parsed], raw: bytes, what: str) -> Parsed:
     try:
-        document: Any = json.loads(raw)
-        return TypeAdapter(kind).validate_python(document)
+        return TypeAdapter(kind).validate_python(json.loads(raw))
     except ValidationError as error:
         first = error.errors()[0]
         raise ArchiveError(f"{what}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -8,9 +8,8 @@ KINDS = (VA, PV, CSI_NODE, SECRET)
 
 
 async def labelled(api: Api, kind: str, selector: str) -> list[Object]:
-    return list(
-        (await api.request("GET", api.path(kind), query={"labelSelector": selector}))["items"]
-    )
+    listing = await api.request("GET", api.path(kind), query={"labelSelector": selector})
+    return list(listing["items"])
 
 
 async def remove_labelled(api: Api, selector: str) -> list[str]:

@@ -167,16 +167,12 @@ class Api:
             reply = dict(json.loads(text))
         except (TypeError, ValueError):
             reply = {"message": text[:200].decode(errors="replace")}
-        if (
-            response.status < 300
-            and not reply.keys() & {"kind", "gitVersion"}
-            and path != "/readyz"
-        ):
-            raise ApiError(0, f"{self.cluster.server} does not answer like a Kubernetes API server")
         if response.status >= 300:
             reason = printable(str(reply.get("message")))
             message = f"the API server answered {method} {path} with {response.status}: {reason}"
             raise ApiError(response.status, message)
+        if path != "/readyz" and not reply.keys() & {"kind", "gitVersion"}:
+            raise ApiError(0, f"{self.cluster.server} does not answer like a Kubernetes API server")
         return reply
 
     def unreachable(self, error: Exception) -> ApiError:

@@ -224,10 +224,8 @@ class Login:
 
     def _refresh_oidc(self, config: dict[str, str]) -> dict[str, str]:
         key = "idp-certificate-authority"
-        authority = base64.b64decode(config.get(f"{key}-data", "")) or self._read(
-            config.get(key, "")
-        )
-        tls = _trusting(authority, key)
+        inline = base64.b64decode(config.get(f"{key}-data", ""))
+        tls = _trusting(inline or self._read(config.get(key, "")), key)
         discovery = config["idp-issuer-url"].rstrip("/") + "/.well-known/openid-configuration"
         with urlopen(discovery, timeout=20, context=tls) as reply:
             endpoint = json.load(reply)["token_endpoint"]

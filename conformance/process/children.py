@@ -133,9 +133,8 @@ def read_log(log: Path, since: int = 0) -> str:
         if (start := max(since, log.stat().st_size - MAX_LOG_BYTES)) > 0:
             file.seek(start - 1)
             file.readline()
-        if start > since:
-            return cut_mark(file.tell() - since) + file.read().decode(errors="replace")
-        return file.read().decode(errors="replace")
+        mark = cut_mark(file.tell() - since) if start > since else ""
+        return mark + file.read().decode(errors="replace")
 
 
 def cut_mark(size: int) -> str:

@@ -27,9 +27,8 @@ def program_of(words: Sequence[str]) -> Program:
         if not _INTERPRETERS.fullmatch(name):
             return Program(name, _checksum(path))
         script = next((word for word in words[position + 1 :] if not word.startswith("-")), "")
-        if checksum := _checksum(script):
-            return Program(Path(script).name, checksum)
-        return Program(name, "")
+        checksum = _checksum(script)
+        return Program(Path(script).name if checksum else name, checksum)
     return Program(Path(words[0]).name, "")
 
 
