@@ -58,12 +58,13 @@ def evaluate(
     judgements, added, noticed = [], [], []
     for judgement in judge(history, [RULES[id] for id in candidates if id in selected]):
         id = judgement.rule.id
-        if id in optional and id not in header.rules and arose(judgement):
-            added.append(id)
-        elif id not in header.rules and _by_an_act(history, judgement):
-            noticed.append(id)
-        elif id not in header.rules:
-            continue
+        if id not in header.rules:
+            if id in optional and arose(judgement):
+                added.append(id)
+            elif _by_an_act(history, judgement):
+                noticed.append(id)
+            else:
+                continue
         judgements.append(judgement)
     header = replace(
         header, rules=(*header.rules, *added, *noticed), noticed=(*header.noticed, *noticed)

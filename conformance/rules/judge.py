@@ -94,7 +94,6 @@ def _weigh(
         return Judgement(rule, "pass", untested=untested)
     inapplicable = [f.reason for f in findings if isinstance(f, NotApplicable)]
     if untested or inapplicable:
-        return Judgement(
-            rule, "skip", reason=inapplicable[0] if inapplicable else "", untested=untested
-        )
+        reason = inapplicable[0] if inapplicable else ""
+        return Judgement(rule, "skip", reason=reason, untested=untested)
     return Judgement(rule, "inconclusive", reason="the rule's situation never arose")

@@ -17,8 +17,8 @@ def figures(timeline: Timeline, judging_seconds: float) -> Section:
     attachments, events = timeline.attachments, timeline.events
     spans: dict[str, list[Span]] = {"attach": [], "detach": []}
     for a in attachments:
-        attached = next((index for index, change in a.changes if change.attached), NEVER)
-        for name, start, end in (("attach", a.born, attached), ("detach", a.deleted, a.released)):
+        phases = ("attach", a.born, a.first_attached), ("detach", a.deleted, a.released)
+        for name, start, end in phases:
             if start < end < NEVER:
                 spans[name].append((events[start].t, events[end].t))
     found = [problem.kind for problem in all_problems(timeline)]

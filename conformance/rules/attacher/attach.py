@@ -50,7 +50,7 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
         disturbed = (
             timeline.stops()
             or timeline.marked(Action.WATCH_EXPIRED)
-            or any(write.fault for _, write in attachment.all_writes)
+            or attachment.all_faults
             or (attachment.publishes and not attachment.publishes[-1].ok)
         )
         if attachment.deleted == NEVER and not disturbed:
@@ -75,7 +75,7 @@ def _outdated_status(timeline: Timeline, attachment: Attachment) -> Iterator[Bro
     state, last = attachment.last, attachment.publishes[-1] if attachment.publishes else None
     if not (last and last.ok and state.attached and attachment.deleted == NEVER):
         return
-    if timeline.stops(last.start) or any(write.fault for _, write in attachment.writes):
+    if timeline.stops(last.start) or attachment.faults:
         return
     if not timeline.next(Action.CAUGHT_UP, last.end) < timeline.final < NEVER:
         return
@@ -128,8 +128,7 @@ def request_matches(timeline: Timeline) -> Iterator[Finding]:
     secrets = {step.name: step.data for _, step in timeline.steps(Action.SECRET)}
     for attachment in timeline.attachments:
         for call in attachment.calls:
-            wrong = list(_differences(timeline, attachment, call, secrets))
-            if wrong:
+            if wrong := list(_differences(timeline, attachment, call, secrets)):
                 message = f"In {call.call.rpc} of {attachment.volume}, {'; '.join(wrong)}."
                 yield Broken(message, call.start, positions(attachment.born))
             else:
@@ -221,7 +220,7 @@ def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
                 if life.protected(known):
                     yield Kept()
                     continue
-                refused = [i for i, write in life.writes if i < call.start and write.fault]
+                refused = [index for index in life.faults if index < call.start]
                 yield Broken(
                     f"The attacher published {attachment.volume} while the {life.kind} had no "
                     "finalizer of its own.",

@@ -31,11 +31,12 @@ def migrated_volumes_detach(timeline: Timeline) -> Iterator[Finding]:
         return
     # The cluster hands over an in-tree volume of a pod's own as an inline spec.
     for attachment in (a for a in timeline.attachments if a.in_tree or not a.pv):
-        done = next((i for i, change in attachment.changes if change.attached), NEVER)
+        done = attachment.first_attached
         informed = timeline.next(Action.CAUGHT_UP, done)
         again = [call.start for call in attachment.publishes if call.start > informed]
-        disturbed = timeline.marked(Action.DETACH_BEHIND) or timeline.stops()
-        disturbed = disturbed or [i for i, write in attachment.all_writes if write.fault]
+        disturbed = (
+            timeline.marked(Action.DETACH_BEHIND) or timeline.stops() or attachment.all_faults
+        )
         if timeline.listings and len(again) >= _NEEDLESS_PUBLISHES and not disturbed:
             message = f"The attacher keeps publishing {attachment.volume}, which is listed as such."
             yield Broken(message, again[-1], positions(done))

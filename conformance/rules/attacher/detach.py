@@ -6,11 +6,7 @@ from conformance.history.calls import NEVER, positions
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, early_release, problems, verdict_on
 from conformance.rules.attacher.listings import listing_disagrees
-from conformance.rules.attacher.repeats import (
-    edits_after_delete,
-    excused,
-    undisturbed_detach,
-)
+from conformance.rules.attacher.repeats import edits_after_delete, excused, undisturbed_detach
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 
@@ -32,7 +28,7 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
             attachment.deleted < NEVER
             and (attachment.publishes or attachment.protected())
             and all(call.ok for call in attachment.unpublishes)
-            and not any(write.fault for _, write in attachment.writes)
+            and not attachment.faults
         ):
             if early := early_release(timeline, attachment):
                 yield early[1]
@@ -264,8 +260,7 @@ def no_unpublish_without_finalizer(timeline: Timeline) -> Iterator[Finding]:
         if not bare:
             continue
         since = bare[0][0]
-        starts = [i for i, process in timeline.processes if process.what == "start" and i > since]
-        seen = min([timeline.next(Action.CAUGHT_UP, since), *starts])
+        seen = min([timeline.next(Action.CAUGHT_UP, since), *timeline.starts(since)])
         for call in attachment.unpublishes:
             if call.start > seen and not listing_disagrees(timeline, attachment, since, call.start):
                 yield Broken(

@@ -106,24 +106,25 @@ def _crashes(timeline: Timeline, after: Label | None = None) -> list[int]:
     crashes = [index for index in crashes if not _outrun_by_load(timeline, index)]
     if len(crashes) >= FAILED_STARTS:
         return crashes
-    return [i for i in crashes if timeline.next(Action.READY, _started(timeline, i)) < i]
+    return [index for index in crashes if _was_ready(timeline, index)]
 
 
 def _outrun_by_load(timeline: Timeline, index: int) -> bool:
     """Whether a slow start ran out of time, though its last call allowed for the planned delay."""
     calls = _calls_before(timeline, index)
-    if timeline.next(Action.READY, _started(timeline, index)) < index or not any(
-        call.call.fault == Label.SLOW_IDENTITY for call in calls
-    ):
+    if _was_ready(timeline, index) or not any(c.call.fault == Label.SLOW_IDENTITY for c in calls):
         return False
     last = calls[-1].call
     planned = SLOW_CALL if last.fault == Label.SLOW_IDENTITY else 0
     return last.timeout is not None and planned < last.timeout <= timeline.events[index].t - last.t
 
 
+def _was_ready(timeline: Timeline, index: int) -> bool:
+    return timeline.next(Action.READY, _started(timeline, index)) < index
+
+
 def _started(timeline: Timeline, index: int) -> int:
-    starts = (i for i, process in timeline.processes if process.what == "start" and i < index)
-    return max(starts, default=0)
+    return max(timeline.starts(0, index), default=0)
 
 
 def _calls_before(timeline: Timeline, index: int) -> list[Exchange]:

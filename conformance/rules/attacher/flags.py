@@ -84,7 +84,7 @@ def _first_pauses(timeline: Timeline) -> Iterator[Finding]:
             len(run) < 2
             or not attachment.at(attachment.deleted).attached
             or any(index > attachment.deleted for index, _ in attachment.steps)
-            or any(write.fault for _, write in attachment.all_writes)
+            or attachment.all_faults
         ):
             continue
         first, longest = run[0], max(run, key=lambda pause: pause.seconds)
@@ -127,13 +127,9 @@ def _listing_interval(timeline: Timeline) -> Iterator[Finding]:
         if len(firsts) > 2 * seconds / wanted + 5:
             message = f"{len(firsts)} listings began within {seconds:.1f} s"
             yield Broken(message, firsts[-1].start, positions(*(c.start for c in firsts[-3:])))
+    needed = {"LIST_VOLUMES", REPORTS_NODES, "PUBLISH_UNPUBLISH_VOLUME"}
     for waited in timeline.marked(Action.GAVE_UP)[:1]:
-        if (
-            not {"LIST_VOLUMES", REPORTS_NODES, "PUBLISH_UNPUBLISH_VOLUME"}.issubset(
-                timeline.capabilities(waited)
-            )
-            or wanted > timeline.header.time_scale
-        ):
+        if wanted > timeline.header.time_scale or not needed <= set(timeline.capabilities(waited)):
             return
         begun = [pages for pages in timeline.walks if pages[0].start < waited]
         in_use = any(a.at(waited).attached for a in timeline.attachments if a.born < waited)

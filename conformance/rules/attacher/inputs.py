@@ -51,7 +51,7 @@ def unknown_is_not_detached(timeline: Timeline) -> Iterator[Finding]:
             waited < attachment.released
             and lacking(timeline, attachment, waited)
             and not any(asked < call.start < waited for call in attachment.calls)
-            and not any(write.fault for _, write in attachment.writes)
+            and not attachment.faults
         ):
             state = attachment.at(waited)
             if (state.detach_error if detaching else state.attach_error) is None:

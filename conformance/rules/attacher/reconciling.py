@@ -30,8 +30,7 @@ _LISTINGS_TO_ACT = 3
 )
 def listing_not_misread(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
-        attached = next((index for index, change in attachment.changes if change.attached), NEVER)
-        settled = timeline.next(Action.CAUGHT_UP, attached)
+        settled = timeline.next(Action.CAUGHT_UP, attachment.first_attached)
         repeats = list(_repeats_after_listings(timeline, attachment, settled))
         # One repeat may come from a stale cache, which publish-once judges.
         if len(repeats) > 1:

@@ -34,7 +34,7 @@ def recreated_attaches(timeline: Timeline) -> Iterator[Finding]:
 )
 def api_error_converges(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
-        if faults := [index for index, write in attachment.all_writes if write.fault]:
+        if faults := attachment.all_faults:
             yield from converges(timeline, attachment, *faults)
 
 
@@ -91,7 +91,7 @@ def status_settles(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
         if attachment.released == NEVER or attachment.last.gone:
             continue
-        faults = [i for i, write in attachment.writes if write.fault and i > attachment.deleted]
+        faults = [index for index in attachment.faults if index > attachment.deleted]
         if causes := faults + timeline.stops(attachment.deleted)[:1]:
             stale = [p for p in problems(timeline, attachment) if p.kind == "stale-status"]
             yield from verdict_on(timeline, stale, *causes)

@@ -33,7 +33,7 @@ def undisturbed_detach(timeline: Timeline, attachment: Attachment) -> bool:
         and all(call.ok for call in attachment.publishes)
         and bool(attachment.unpublishes)
         and attachment.unpublishes[0].ok
-        and not any(write.fault for _, write in attachment.all_writes)
+        and not attachment.all_faults
         and not timeline.marked(Action.WATCH_EXPIRED)
     )
 

@@ -24,8 +24,7 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
     callers = [(i, step.data.get("replica")) for i, step in timeline.steps(Action.CALLED_BY)]
     if not callers or not _has_standby(timeline, callers[-1][0]):
         return
-    lapses = list(timeline.steps(Action.LAPSE))
-    for index, step in lapses[:1]:
+    for index, step in list(timeline.steps(Action.LAPSE))[:1]:
         message = f"Replica {step.data.get('replica')} stopped renewing its lease under load."
         yield Broken(message, index, positions(_holder(timeline, index)[0]))
     for position, (index, replica) in enumerate(callers):
@@ -96,5 +95,4 @@ def _holder(timeline: Timeline, index: int) -> tuple[int, object]:
 
 
 def _ousted(timeline: Timeline, replica: object) -> int:
-    ours = (i for i, step in timeline.steps(Action.OUST) if step.data.get("replica") == replica)
-    return next(ours, NEVER)
+    return next((index for index, _ in timeline.steps(Action.OUST, replica=replica)), NEVER)

@@ -40,7 +40,7 @@ def error_reported(
         first.start < call.start < waited and (call.ok or call.call.rpc != first.call.rpc)
         for call in attachment.calls
     )
-    if waited < NEVER and not superseded and not any(w.fault for _, w in attachment.writes):
+    if waited < NEVER and not superseded and not attachment.faults:
         refused = [i for i, write in attachment.writes if i > first.end and write.status >= 400]
         yield Broken(
             f"The attacher never set {'attachError' if first.publishes else 'detachError'} after "

@@ -34,7 +34,7 @@ def _left_behind(timeline: Timeline, attachment: Attachment) -> Iterator[Finding
     succeeded = calls[-1]
     if not timeline.next(Action.CAUGHT_UP, succeeded.end) < timeline.final < NEVER:
         return
-    if state.attached != succeeded.publishes or any(w.fault for _, w in attachment.writes):
+    if state.attached != succeeded.publishes or attachment.faults:
         return
     if (state.attach_error if state.attached else state.detach_error) is None:
         yield Kept()
@@ -47,7 +47,7 @@ def _left_behind(timeline: Timeline, attachment: Attachment) -> Iterator[Finding
 def _from_a_cold_cache(timeline: Timeline, attachment: Attachment) -> Iterator[Finding]:
     """Judge the first attach by a process that started when all the objects were there."""
     first = attachment.calls[0].start if attachment.calls else NEVER
-    starts = [i for i, p in timeline.processes if p.what == "start" and attachment.born < i < first]
+    starts = timeline.starts(attachment.born, first)
     if not starts or first == NEVER or (attachment.pv and attachment.pv.deleted < first):
         return
     start = starts[-1]

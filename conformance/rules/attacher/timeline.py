@@ -69,6 +69,11 @@ class Life:
     def marked(self, action: Action) -> list[int]:
         return [index for index, step in self.steps if step.action == action]
 
+    @property
+    def faults(self) -> list[int]:
+        """The attacher's writes to it that met an injected fault."""
+        return [index for index, write in self.writes if write.fault]
+
     def attacher_changes(self) -> Iterator[tuple[int, Change, Change]]:
         for (_, before), (index, after) in pairwise(self.changes):
             if after.by == "attacher":
@@ -125,6 +130,14 @@ class Attachment(Life):
     @property
     def all_writes(self) -> list[tuple[int, Write]]:
         return self.writes + (self.pv.writes if self.pv else [])
+
+    @property
+    def all_faults(self) -> list[int]:
+        return self.faults + (self.pv.faults if self.pv else [])
+
+    @property
+    def first_attached(self) -> int:
+        return next((index for index, change in self.changes if change.attached), NEVER)
 
     def attempt_began(self, index: int) -> int:
         """The earliest that the attacher can have read the objects for a call sent at `index`."""
@@ -228,6 +241,10 @@ class Timeline(CallIndex):
         since = self.marked(Action.CAUGHT_UP)[seen - 1] if seen else 0
         later = [id for i, id in self._node_entries[attachment.node_name] if since < i < index]
         return [id for id in (self.node_id(attachment, since), *later) if id]
+
+    def starts(self, start: int = 0, end: int = NEVER) -> list[int]:
+        """Where the attacher was started."""
+        return [i for i, process in self.processes if process.what == "start" and start < i < end]
 
     def stops(self, start: int = 0, end: int = NEVER) -> list[int]:
         """Where the attacher was killed or exited."""

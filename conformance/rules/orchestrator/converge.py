@@ -87,12 +87,8 @@ def node_status_true(view: Placements) -> Iterator[Finding]:
         end = view.final
         if placement.publishes:
             yield Kept()
-        if (
-            end < NEVER
-            and placement.wanted(end)
-            and placement.confirmed(end)
-            and not listed.at(end)
-        ):
+        attached_for_pod = placement.wanted(end) and placement.confirmed(end)
+        if end < NEVER and attached_for_pod and not listed.at(end):
             message = f"{volume} is attached to {node} for a pod, but not in its `volumesAttached`"
             culprit = blame.for_end_state(view, placement)
             yield broken(view, message, culprit, end, listed.since(), *placement.story())
