@@ -114,9 +114,8 @@ def check_live(environment: Environment) -> None:
 
         if not bridge.wait(served, "a publish", seconds):
             state = volume.state()
-            said = (
-                f" It says: {printable(state.attach_error)}" if state and state.attach_error else ""
-            )
+            error = state.attach_error if state else None
+            said = f" It says: {printable(error)}" if error else ""
             raise SetupError(
                 "no attacher serves the mock: a VolumeAttachment for "
                 f"{printable(runtime.driver)} "

@@ -52,13 +52,11 @@ def run_scenario(
     log: EventLog | None = None,
     needs: tuple[str, ...] = (),
 ) -> Recording:
-    with (
-        FileLock(environment.lock) if environment.lock else nullcontext(),
-        open_stage(runtime := runtime_for(environment, log := log or EventLog())) as (
-            stage,
-            bridge,
-        ),
-    ):
+    turn = FileLock(environment.lock) if environment.lock else nullcontext()
+    # The log's clock starts only once the case has its turn.
+    with turn, open_stage(runtime := runtime_for(environment, log or EventLog())) as opened:
+        stage, bridge = opened
+        log = runtime.log
         doubts: list[str] = []
         if environment.debug:
             tell(f"{case} begins.\n{runtime.addresses()}")

@@ -152,9 +152,8 @@ def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]
         subject = Subject("attacher", "reference attacher", self_test=True)
     command = inspect_command([*words, *settings.attacher_arg], max(settings.time_scale, 1))
     argv = command.argv(SOCKET, KUBECONFIG, flag_values(settings.time_scale))
-    return replace(
-        subject, version=command.version, command=without_passwords(shlex.join(argv))
-    ), command
+    shown = without_passwords(shlex.join(argv))
+    return replace(subject, version=command.version, command=shown), command
 
 
 def _previous(settings: Settings, cache: Cache) -> Command | None:

@@ -119,15 +119,12 @@ class Plan(_PlanModel):
 def load_plan(path: Path) -> Plan:
     try:
         document, lines = load_document(path, what="plan")
-    except InputError as error:
-        raise UsageError(str(error)) from None
-    if not isinstance(document, dict):
-        raise UsageError(f"{path} is not a plan: it should map `workload` and `perturbations`")
-    document = _usual_case(document)
-    if (version := document.pop("version", None)) != str(FORMAT_VERSION):
-        found = "missing" if version is None else repr(version)[:40]
-        raise UsageError(f"{path}: `version` is {found}; this release reads {FORMAT_VERSION}")
-    try:
+        if not isinstance(document, dict):
+            raise UsageError(f"{path} is not a plan: it should map `workload` and `perturbations`")
+        document = _usual_case(document)
+        if (version := document.pop("version", None)) != str(FORMAT_VERSION):
+            found = "missing" if version is None else repr(version)[:40]
+            raise UsageError(f"{path}: `version` is {found}; this release reads {FORMAT_VERSION}")
         return validate(Plan, document, f"plan {path}", lines)
     except InputError as error:
         raise UsageError(str(error)) from None

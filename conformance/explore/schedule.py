@@ -24,7 +24,7 @@ class Schedule:
     def __init__(self, steps: Mapping[Workload, Sequence[PlanStep]], seed: int) -> None:
         self._random = random.Random(seed)
         self.singles = self._singles(steps)
-        self._position = 0
+        self._singles_left = iter(self.singles)
         self._tried = set(self.singles)
         self._bases: dict[int, list[tuple[Plan, Sequence[PlanStep]]]] = {1: [], 2: []}
 
@@ -34,9 +34,8 @@ class Schedule:
             self._bases[len(plan.perturbations)].append((plan, steps))
 
     def next(self) -> Plan | None:
-        if self._position < len(self.singles):
-            self._position += 1
-            return self.singles[self._position - 1]
+        if single := next(self._singles_left, None):
+            return single
         for _ in range(1000):
             bases = self._bases[self._random.choice((1, 1, 2))] or self._bases[1]
             if not bases:

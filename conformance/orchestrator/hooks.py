@@ -163,11 +163,8 @@ class HookedOrchestrator(Orchestrator):
     def hold_unmounts(self, volume: str) -> Callable[[], bool]:
         name, match = self._unmount_fault, {"volume_id": volume}
         self.recorder.labels[name] = Label.HOLD
-        run(
-            self.mock.add_fault(
-                Fault(name=name, rpc="NodeUnpublishVolume", match=match, reply="hold")
-            )
-        )
+        fault = Fault(name=name, rpc="NodeUnpublishVolume", match=match, reply="hold")
+        run(self.mock.add_fault(fault))
         return lambda: self.recorder.fired[name] > 0
 
     def heal(self) -> None:

@@ -46,11 +46,8 @@ class Kubelet:
         self.heartbeat_due = asyncio.Event()
         self.unmounts_held: set[str] = set()
         self.unmounts_tried: set[str] = set()
-        self._runtime, self._api, self._recorder = (
-            runtime,
-            runtime.environment.api,
-            runtime.recorder,
-        )
+        self._runtime, self._recorder = runtime, runtime.recorder
+        self._api = runtime.environment.api
         self._labels, self._listed = dict(labels), listed
         self._pods_path = f"/api/v1/namespaces/{self._api.cluster.namespace}/pods"
         self._users: set[_Pod] = set()
@@ -125,8 +122,8 @@ class Kubelet:
 
     async def _run_mounted(self, pod: _Pod) -> None:
         volume, log = pod.volume, self._recorder.log
-        facts = {"volume": volume, "node": self.id, "pod": pod.name}
-        log.step(Action.MOUNTED, f"mount {volume} on {self.id}, as the kubelet", "", "", **facts)
+        facts: Object = {"volume": volume, "node": self.id, "pod": pod.name}
+        log.step(Action.MOUNTED, f"mount {volume} on {self.id}, as the kubelet", **facts)
         await self._report(pod, "Running", {"running": {}})
         await pod.stopping.wait()
         await self._report(pod, "Succeeded", {"running": None, "terminated": {"exitCode": 0}})
@@ -134,7 +131,7 @@ class Kubelet:
         while volume in self.unmounts_held:
             await self._recorder.notified(0.1)
         text = f"unmount {volume} on {self.id}, as the kubelet"
-        await self._recorder.step(Action.UNMOUNTED, text, "", "", **facts)
+        await self._recorder.step(Action.UNMOUNTED, text, **facts)
 
     async def _send_heartbeats(self) -> None:
         """Repeat a status whenever the controller manager may be waiting for one.

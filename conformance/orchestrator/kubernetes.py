@@ -222,10 +222,10 @@ class Kubernetes(Orchestrator):
 
         If it is refused, the wait is for the second attempt, after which the back-off is a second.
         """
-        text = f"{'refuse' if refuse else 'hold'} the write that is to {_WRITES[write]}"
-        run(self.recorder.step(Action.NOTE, text))
+        what = f"the write that is to {_WRITES[write]}"
+        run(self.recorder.step(Action.NOTE, f"{'refuse' if refuse else 'hold'} {what}"))
         trap = self._manager.trap = ManagerTrap(write, refuse)
-        attempts, what = 2 if refuse else 1, f"the write that is to {_WRITES[write]}"
+        attempts = 2 if refuse else 1
 
         def wait() -> None:
             self._wait(lambda: trap.caught, what)
@@ -240,12 +240,12 @@ class Kubernetes(Orchestrator):
 
     @contextmanager
     def attacher_down(self) -> Iterator[None]:
-        async def start() -> None:
-            assert supervisor
-            supervisor.start()
-
         supervisor = self._runtime.supervisor
         assert supervisor
+
+        async def start() -> None:
+            supervisor.start()
+
         run(supervisor.kill())
         try:
             yield

@@ -85,11 +85,8 @@ class ControllerManager:
         self._server = await asyncio.get_running_loop().create_server(
             self._web, sock=listener, ssl=self._environment.tls
         )
-        credentials, url = (
-            self._environment.credentials,
-            f"https://127.0.0.1:{listener.getsockname()[1]}",
-        )
-        credentials.write_kubeconfig(self._directory / "kubeconfig", url)
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        self._environment.credentials.write_kubeconfig(self._directory / "kubeconfig", url)
 
     async def aclose(self) -> None:
         await self.kill()
@@ -170,12 +167,10 @@ class ControllerManager:
                 status=upstream.status, headers={"Content-Type": "application/json"}
             )
             await response.prepare(request)
-            self.watching |= request.path == _ATTACHMENTS
+            attachments = request.path == _ATTACHMENTS
+            self.watching |= attachments
             async for line in lines(upstream):
-                if (
-                    request.path == _ATTACHMENTS
-                    and (event := json.loads(line)).get("type") == "DELETED"
-                ):
+                if attachments and (event := json.loads(line)).get("type") == "DELETED":
                     await self._pacer.before_deletion(event["object"]["metadata"]["name"])
                 await response.write(line + b"\n")
             return response

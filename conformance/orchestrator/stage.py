@@ -168,20 +168,15 @@ class Stage:
         self.heal()
         run(self._settle())
 
-    def wish(self, volume: str, node: str, wanted: bool) -> None:
-        if wanted:
-            self._step(
-                Action.USE, f"start a workload with {volume} on {node}", volume=volume, node=node
-            )
-            self._orchestrator.use(volume, node)
-        else:
-            self._step(
-                Action.RELEASE,
-                f"stop the workload with {volume} on {node}",
-                volume=volume,
-                node=node,
-            )
-            self._orchestrator.release(volume, node)
+    def use(self, volume: str, node: str) -> None:
+        text = f"start a workload with {volume} on {node}"
+        self._step(Action.USE, text, volume=volume, node=node)
+        self._orchestrator.use(volume, node)
+
+    def release(self, volume: str, node: str) -> None:
+        text = f"stop the workload with {volume} on {node}"
+        self._step(Action.RELEASE, text, volume=volume, node=node)
+        self._orchestrator.release(volume, node)
 
     def history(self, case: str = "", rules: tuple[str, ...] = (), summary: str = "") -> History:
         header = Header(
@@ -259,10 +254,10 @@ class WorkloadVolume:
         self._stage, self.id = stage, id
 
     def use(self, node: str) -> None:
-        self._stage.wish(self.id, node, wanted=True)
+        self._stage.use(self.id, node)
 
     def release(self, node: str) -> None:
-        self._stage.wish(self.id, node, wanted=False)
+        self._stage.release(self.id, node)
 
     def move(self, old: str, new: str) -> None:
         self.release(old)

@@ -25,7 +25,7 @@ from conformance.attacher.proxy.messages import (
 )
 from conformance.attacher.proxy.rights import Rights
 from conformance.attacher.proxy.watches import Watches
-from conformance.attacher.proxy.writes import Trap, WriteFault, Writes
+from conformance.attacher.proxy.writes import Hold, Trap, WriteFault, Writes
 from conformance.errors import SetupError
 from conformance.history.events import VA, Write
 from conformance.kube.client import PLURALS, Api, explain
@@ -121,9 +121,8 @@ class Proxy:
             return (await self._read(request)).response()
         except (aiohttp.ClientError, OSError, SetupError) as error:
             if not request.caller_left:
-                self._recorder.log.doubt(
-                    f"the proxy lost the API server: {explain(error)}", spoils=True
-                )
+                reason = f"the proxy lost the API server: {explain(error)}"
+                self._recorder.log.doubt(reason, spoils=True)
             return ApiReply.failure(502, "InternalError", "the API server is gone").response()
 
     async def _send(self, request: ApiRequest, body: bytes | None) -> aiohttp.ClientResponse:
@@ -145,12 +144,8 @@ class Proxy:
                 answer = await ApiReply.read(upstream)
         finally:
             self.in_flight -= 1
-        if (
-            request.kind
-            and request.name
-            and answer.status < 300
-            and not self._ours(request, answer)
-        ):
+        by_name = request.kind and request.name
+        if by_name and answer.status < 300 and not self._ours(request, answer):
             message = f'{PLURALS[request.kind]} "{request.name}" not found'
             return ApiReply.failure(404, "NotFound", message)
         return answer
@@ -241,7 +236,7 @@ class Proxy:
         await self._hold(traps, "after")
         return answer if status else None
 
-    async def _hold(self, traps: list[Trap], when: str) -> bool:
+    async def _hold(self, traps: list[Trap], when: Hold) -> bool:
         holding = [trap for trap in traps if trap.hold == when]
         for trap in holding:
             trap.holding = True

@@ -9,6 +9,7 @@ from conformance.history.events import PUBLISH, UNPUBLISH, Call, Event, Reply
 
 After = Literal["start", "publish-ok", "publish-failed", "unpublish-ok", "unpublish-failed"]
 WriteFault = Literal["error", "conflict", "lost-reply"]
+Hold = Literal["before", "after"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,7 @@ class Trap:
     after: After | None = None
     nth: int | None = None
     fault: WriteFault | None = None
-    hold: Literal["before", "after"] | None = None
+    hold: Hold | None = None
     """Keep the write from the API server, or its reply from the attacher, until `released`."""
     times: int = 1
     sprung: int = 0

@@ -200,7 +200,7 @@ class CaseRuntime(ABC):
 
     async def _record(self, recorder: Recorder) -> None:
         if self.environment.tidy or not self.environment.api.cluster.private:
-            self._stack.push_async_callback(self._remove_objects, self._selector)
+            self._stack.push_async_callback(self._remove_objects)
         self.recorder = await self._stack.enter_async_context(aclosing(recorder))
         await recorder.start()
         watch = partial(_watch, self.environment.api, self._selector)
@@ -212,8 +212,8 @@ class CaseRuntime(ABC):
         text = f"advertise {', '.join(names) or 'no Controller service'}"
         await self.recorder.step(Action.CAPABILITIES, text, names=names)
 
-    async def _remove_objects(self, selector: str) -> None:
-        api = self.environment.api
+    async def _remove_objects(self) -> None:
+        api, selector = self.environment.api, self._selector
         with suppress(ApiError):  # The run's own clean-up tries again, and reports.
             await remove_labelled(api, selector)
             if api.cluster.private:

@@ -21,8 +21,8 @@ class AttacherSupervisor:
         environment: Mapping[str, str],
         log: IO[bytes],
         on_start: Callable[[], None],
-        may_exit: Callable[[], bool] = lambda: False,
-        replica: int = 0,
+        may_exit: Callable[[], bool],
+        replica: int,
     ) -> None:
         self.argv = argv
         self.retired = False

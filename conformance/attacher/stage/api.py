@@ -1,16 +1,13 @@
 """What a scenario can do between the attacher and the API server."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.proxy.writes import After, Point, Trap, WriteFault
+from conformance.attacher.proxy.writes import After, Hold, Point, Trap, WriteFault
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
 from conformance.attacher.stage.objects import ClusterVolume
 from conformance.history.steps import Action
-
-Hold = Literal["before", "after"]
 
 
 class WriteTrap:

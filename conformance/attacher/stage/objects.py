@@ -182,11 +182,11 @@ class ClusterVolume:
         """Wait for an error in the status, or for success. The case goes on without either."""
 
         def reported() -> bool:
-            if (state := self.state()) is None or (
-                self.released if state.deleting else self.attached
-            ):
+            if (state := self.state()) is None:
                 return True
-            return (state.detach_error if state.deleting else state.attach_error) is not None
+            if state.deleting:
+                return self.released or state.detach_error is not None
+            return self.attached or state.attach_error is not None
 
         self._bridge.wait(reported, f"an error in the status of {self.id}")
 
@@ -276,10 +276,8 @@ class ClusterVolume:
             # A class that no one has keeps a real cluster's claims from binding to it.
             spec["storageClassName"] = f"none-{self._runtime.tag}"
         self._runtime.placed_finalizers.update(finalizers := list(finalizers))
-        name = self.name(kind)
-        await self._runtime.recorder.step(
-            Action.CREATE, f"create the {kind} of {self.id}", kind, name
-        )
+        name, text = self.name(kind), f"create the {kind} of {self.id}"
+        await self._runtime.recorder.step(Action.CREATE, text, kind, name)
         await self._runtime.create(kind, name, {"spec": spec}, finalizers=finalizers, **metadata)
 
     async def _delete(self, kind: str) -> None:

@@ -52,13 +52,12 @@ class ReplicaControl:
         if environment.lock and count > 1:
             raise Inapplicable("two copies of the attacher cannot run on one machine")
         self._attacher.started = True
-        burst = _BURST if kube_api_qps else None
         self._flags = {
             **flag_values(
                 environment.time_scale,
                 timeout=timeout,
                 kube_api_qps=kube_api_qps,
-                kube_api_burst=burst,
+                kube_api_burst=_BURST if kube_api_qps else None,
             ),
             **{name: f"{seconds * self._scale:g}s" for name, seconds in _LEASE_TIMES.items()},
             "leader-election": "",
