@@ -31,13 +31,9 @@ def outcomes(calls: Calls, exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
     for x in exchanges:
         attempts.setdefault((x.call.rpc, x.volume, x.node), []).append(x)
     for same in attempts.values():
-        yield from [
-            x for x in same if x.ok or (clear(x) and not _superseded(calls, x, same))
-        ] or same[-1:]
-
-
-def _superseded(calls: Calls, x: Exchange, same: list[Exchange]) -> bool:
-    return x is not same[-1] and calls.retried(x)
+        last = same[-1]
+        final = [x for x in same if x.ok or (clear(x) and (x is last or not calls.retried(x)))]
+        yield from final or [last]
 
 
 def unless_explained(calls: Calls, finding: Finding, basic: str) -> Finding:

@@ -31,10 +31,9 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
     overlapping = [x for x in calls.exchanges if any(x.overlaps(y) for y in calls.on(x.volume))]
     for x in overlapping:
         for y in overlapping:
-            rivals = (
-                x.volume == y.volume and x.node != y.node and x.start < y.start and x.overlaps(y)
-            )
-            if rivals and all(z.publishes and z.ok and z.single_node for z in (x, y)):
+            rivals = x.volume == y.volume and x.node != y.node and x.start < y.start
+            won = all(z.publishes and z.ok and z.single_node for z in (x, y))
+            if rivals and won and x.overlaps(y):
                 message = (
                     f"Overlapping publishes of the single-node volume {x.volume} to {x.node} "
                     f"and {y.node} both got OK."
@@ -98,9 +97,8 @@ def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
             kills = (at for at in calls.marked(Action.DRIVER_KILLED) if at < finding.culprit)
             kill = max(kills, default=killed)
             landed = (at for at in late if kill < at < finding.culprit)
-            yield replace(finding, evidence=positions(*finding.evidence, kill, *landed))
-        else:
-            yield finding
+            finding = replace(finding, evidence=positions(*finding.evidence, kill, *landed))
+        yield finding
 
 
 @REGISTRY.rule(
@@ -129,9 +127,8 @@ def unpublish_fails_safe(calls: Calls) -> Iterator[Finding]:
     for finding in _converged(calls, disturbed, "a failure of the back end", cite=1):
         if isinstance(finding, Broken):
             cause = [hit[x] for x in disturbed if x.start < finding.culprit][-1:]
-            yield replace(finding, evidence=positions(*finding.evidence, *cause))
-        else:
-            yield finding
+            finding = replace(finding, evidence=positions(*finding.evidence, *cause))
+        yield finding
     yield from inapplicable(calls, Action.NO_RELAY)
 
 

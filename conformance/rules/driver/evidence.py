@@ -150,17 +150,12 @@ def _by_listing(
     # A driver may list more nodes than it should, so only leaving the list says anything.
     if data.get("nodes") is None or node in texts(data["nodes"]):
         return None
+    listings = calls.steps(Action.LISTED, volume=volume)
+    has_node = {p: node in texts(listing.data.get("nodes")) for p, listing in listings}
     until = next_call(calls, volume, node, at)
-    if any(
-        at < p < until and node in texts(listing.data.get("nodes"))
-        for p, listing in calls.steps(Action.LISTED, volume=volume)
-    ):
+    if any(has_node[p] for p in has_node if at < p < until):
         return None  # A later listing has the node again, so this one was out of date.
-    shown = [
-        node in texts(listing.data.get("nodes"))
-        for p, listing in calls.steps(Action.LISTED, volume=volume)
-        if p < at and calls.published(volume, node, p)
-    ]
+    shown = [has_node[p] for p in has_node if p < at and calls.published(volume, node, p)]
     if shown and all(shown):
         return Sighting(at, False, f"{node} has left its published_node_ids")
     return None

@@ -30,10 +30,11 @@ from conformance.rules.driver.registry import REGISTRY
     fix="If the volume is already attached to this node, return the existing attachment's context.",
 )
 def publish_idempotent(calls: Calls) -> Iterator[Finding]:
-    repeats = {x.start: first for x in calls.publishes if (first := _repeated(calls, x))}
-    for x in outcomes(calls, (x for x in calls.publishes if x.start in repeats)):
-        first = repeats[x.start]
-        if x.ok and _context(x) != _context(first):
+    repeats = {x: first for x in calls.publishes if (first := _repeated(calls, x))}
+    for x in outcomes(calls, repeats):
+        first = repeats[x]
+        context = mapping(first.response, "publish_context")
+        if x.ok and mapping(x.response, "publish_context") != context:
             message = f"A repeated publish of {x.volume} to {x.node} gave another publish_context."
             yield Broken(message, x.end, (first.start, first.end, x.start))
         else:
@@ -171,13 +172,13 @@ def publish_needs_fields(calls: Calls) -> Iterator[Finding]:
 )
 def publish_incompatible_refused(calls: Calls) -> Iterator[Finding]:
     conflicts = {
-        x.start: first
+        x: first
         for x in calls.publishes
         if (first := calls.published(x.volume, x.node, x.start))
         and bool(first.call.request.get("readonly")) != bool(x.call.request.get("readonly"))
     }
-    for x in outcomes(calls, (x for x in calls.publishes if x.start in conflicts)):
-        first = conflicts[x.start]
+    for x in outcomes(calls, conflicts):
+        first = conflicts[x]
         situation = f"a second publish of {x.volume} to {x.node} with another readonly flag"
         yield answered(calls, x, "ALREADY_EXISTS", situation, first.start, first.end)
     yield from inapplicable(calls, Action.NO_READ_ONLY)
@@ -193,12 +194,12 @@ def publish_incompatible_refused(calls: Calls) -> Iterator[Finding]:
 )
 def multi_node_honoured(calls: Calls) -> Iterator[Finding]:
     shared = {
-        x.start: first
+        x: first
         for x in calls.publishes
         if _for_many(x) and not calls.gone(x.volume, x.node, x.start) and (first := calls.holder(x))
     }
-    for x in outcomes(calls, (x for x in calls.publishes if x.start in shared)):
-        first = shared[x.start]
+    for x in outcomes(calls, shared):
+        first = shared[x]
         if x.code == "RESOURCE_EXHAUSTED":
             yield Unproven(f"{x} was answered RESOURCE_EXHAUSTED, so {x.node} may be full")
         elif clear(x) and not calls.accepts(x.node, x.volume):
@@ -220,29 +221,17 @@ def _repeated(calls: Calls, x: Exchange) -> Exchange | None:
     first = calls.published(x.volume, x.node, x.start)
     if not first or first.call.request != x.call.request:
         return None
-    moved = any(
-        y.publishes
-        and y.ok
-        and y.single_node
-        and y.node != x.node
-        and first.start < y.start < x.end
-        for y in calls.on(x.volume)
-    )
+    meanwhile = (y for y in calls.on(x.volume) if first.start < y.start < x.end)
+    moved = any(y.publishes and y.ok and y.single_node and y.node != x.node for y in meanwhile)
     return first if not moved and calls.published(x.volume, x.node, x.end) else None
-
-
-def _context(x: Exchange) -> object:
-    return mapping(x.response, "publish_context")
 
 
 def _second_publishes(calls: Calls) -> Iterator[tuple[Exchange, Exchange]]:
     held = {
-        x.start: first
+        x: first
         for x in calls.publishes
         if x.single_node
         and not calls.gone(x.volume, x.node, x.start)
         and (first := calls.holder(x))
     }
-    return (
-        (x, held[x.start]) for x in outcomes(calls, (x for x in calls.publishes if x.start in held))
-    )
+    return ((x, held[x]) for x in outcomes(calls, held))

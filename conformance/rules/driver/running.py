@@ -24,7 +24,8 @@ _LOG_CHARACTERS = 600
 )
 def driver_keeps_running(calls: Calls) -> Iterator[Finding]:
     exits = [(at, step) for at, step in calls.steps(Action.DRIVER_EXITED) if step.data.get("legal")]
-    for at, step in exits[:1]:
+    if exits:
+        at, step = exits[0]
         lines = [line.strip() for line in str(step.data.get("message", "")).splitlines()]
         log = " | ".join(filter(None, lines))[-_LOG_CHARACTERS:]
         cause = [line[:300] for line in lines if line.startswith(GO_CRASH) and line not in log]
@@ -33,9 +34,8 @@ def driver_keeps_running(calls: Calls) -> Iterator[Finding]:
         ending = f"Its log ends: {log}" if log else "It printed nothing."
         message = f"The driver exited with code {code} after {request}. {ending}"
         yield Broken(message, at, tuple(x.start for x in calls.every_call if x.start < at)[-1:])
-    legal = [x for x in calls.every_call if not lacking_field(x.call.rpc, x.call.request)]
-    if exits:
         return
+    legal = [x for x in calls.every_call if not lacking_field(x.call.rpc, x.call.request)]
     if run := _drops_in_a_row(legal):
         message = (
             f"The connection dropped each of the {len(run)} times that {run[0]} was sent. "

@@ -34,16 +34,16 @@ _STUCK = (
 )
 def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     proofs = {
-        x.start: proof
+        x: proof
         for x in calls.unpublishes
         if x.node
         and not calls.gone(x.volume, x.node, x.end)
         and not any(y.publishes and y.overlaps(x) for y in calls.on(x.volume, x.node))
         and (proof := calls.unpublished(x.volume, x.node, x.start)) is not None
     }
-    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in proofs)):
+    for x in outcomes(calls, proofs):
         situation = f"an unpublish of {x.volume}, which was not published to {x.node}"
-        yield answered(calls, x, "OK", situation, proofs[x.start])
+        yield answered(calls, x, "OK", situation, proofs[x])
 
 
 @REGISTRY.rule(
@@ -81,9 +81,9 @@ def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
     "answer OK.",
 )
 def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
-    held = {x.start: first for x in calls.unpublishes if x.node and (first := calls.holder(x))}
-    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in held)):
-        first = held[x.start]
+    held = {x: first for x in calls.unpublishes if x.node and (first := calls.holder(x))}
+    for x in outcomes(calls, held):
+        first = held[x]
         wrong = f"An unpublish for {x.node} detached {x.volume} from {first.node}"
         kept = stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.start)
         if x.ok or isinstance(kept, Broken):
@@ -131,13 +131,13 @@ def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
 )
 def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
     missing = {
-        x.start: fact
+        x: fact
         for x in calls.unpublishes
         if (fact := calls.missing_volume(x.volume, x.start))
         and not calls.missing_node(x.node, x.start)
     }
-    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in missing)):
-        yield _missing_ok(calls, x, missing[x.start], f"of {x.volume}, which does not exist")
+    for x in outcomes(calls, missing):
+        yield _missing_ok(calls, x, missing[x], f"of {x.volume}, which does not exist")
 
 
 @REGISTRY.rule(
@@ -150,11 +150,9 @@ def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
     "it, then answer OK.",
 )
 def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
-    missing = {
-        x.start: fact for x in calls.unpublishes if (fact := calls.missing_node(x.node, x.start))
-    }
-    for x in outcomes(calls, (x for x in calls.unpublishes if x.start in missing)):
-        yield _missing_ok(calls, x, missing[x.start], f"from {x.node}, which does not exist")
+    missing = {x: fact for x in calls.unpublishes if (fact := calls.missing_node(x.node, x.start))}
+    for x in outcomes(calls, missing):
+        yield _missing_ok(calls, x, missing[x], f"from {x.node}, which does not exist")
 
 
 @REGISTRY.rule(
