@@ -11,7 +11,7 @@ import click
 from conformance.cli.common import default_workers, workers_option
 from conformance.cli.standalone import Standalone, standalone, standalone_options, tell
 from conformance.errors import RunError, UsageError
-from conformance.explore.plan import Plan, load_plan
+from conformance.explore.plan import load_plan
 from conformance.explore.results import case_record, case_records, coverage
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
@@ -77,7 +77,7 @@ def command(
 def _replay(file: str, options: dict[str, Any]) -> NoReturn:
     if not file.strip():
         raise UsageError("--replay is empty")
-    plan: Plan = load_plan(user_path(file))
+    plan = load_plan(user_path(file))
     if options["report_dir"] is None:
         options["report_dir"] = _REPLAY_REPORT_DIR
     cases = user_path(options["report_dir"]) / "cases"

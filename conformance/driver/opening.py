@@ -1,7 +1,7 @@
 """The start and the end of a run against a driver."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -57,8 +57,7 @@ def open_driver(
     options: DriverOptions, directory: Path, stack: ExitStack, try_creating: bool = False
 ) -> Plugin:
     """Probe the driver, once a run. When `stack` closes, the whole run's ledger is cleaned up."""
-    connection = Connection(options.endpoint)
-    stack.callback(connection.close)
+    connection = stack.enter_context(closing(Connection(options.endpoint)))
     plugin = probe(connection, options)
     storage = Storage(connection, options, plugin, directory)
     stack.callback(sweep, storage)
@@ -72,8 +71,7 @@ def storage_factory(
     options: DriverOptions, plugin: Plugin, directory: Path, stack: ExitStack
 ) -> Callable[[], Storage]:
     """Connect this process. The result makes one case's `Storage`."""
-    connection = Connection(options.endpoint)
-    stack.callback(connection.close)
+    connection = stack.enter_context(closing(Connection(options.endpoint)))
     turns = Turns(directory, plugin.nodes)
 
     def new_storage() -> Storage:

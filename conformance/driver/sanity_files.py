@@ -42,19 +42,14 @@ def load_secrets(path: Path) -> Secrets:
         if isinstance(section, dict):
             values += [value for value in section.values() if isinstance(value, str)]
     # Like csi-sanity, ignore the sections for other calls. A file with none is another format.
-    if sections and not any(
-        fold(key).endswith("secret") and _is_section(value) for key, value in sections.items()
-    ):
+    named = [value for key, value in sections.items() if fold(key).endswith("secret")]
+    if sections and not any(isinstance(value, dict | None) for value in named):
         raise UsageError(f"{source} has none of csi-sanity's sections: {', '.join(_SECTIONS)}")
     return Secrets(by_rpc, tuple(values))
 
 
 def load_parameters(path: Path) -> dict[str, str]:
     return string_map(_load(path, "--parameters"), f"--parameters {path}")
-
-
-def _is_section(value: object) -> bool:
-    return value is None or isinstance(value, dict)
 
 
 def _misspelt(key: str) -> str | None:

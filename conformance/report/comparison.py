@@ -174,10 +174,9 @@ def _headings(reports: Sequence[tuple[Path, SavedReport]]) -> list[str]:
         [f" ({clipped(', '.join(r.labels.values()), 60)})" if r.labels else "" for _, r in reports],
         [f" ({path})" for path, _ in reports],
     ):
-        counts = Counter(names)
         variety = Counter(name for name, _ in set(zip(names, extras, strict=True)))
         names = [
-            name + extra if counts[name] > 1 and variety[name] > 1 else name
+            name + extra if variety[name] > 1 else name
             for name, extra in zip(names, extras, strict=True)
         ]
     return names

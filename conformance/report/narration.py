@@ -166,10 +166,9 @@ class Narrator:
         call = self._events[position]
         assert isinstance(call, Call)
         # Protobuf leaves an empty field out, and an empty ID is the point of some cases.
-        always = ("volume_id", "node_id") if call.rpc.endswith("ublishVolume") else ()
+        attaches = call.rpc.endswith("ublishVolume") and not call.rpc.startswith("Node")
+        always = ("volume_id", "node_id") if attaches else ()
         keys = ("name", "volume_id", "node_id", "starting_token")
-        if call.rpc.startswith("Node"):
-            always = ()
         values = [call.request.get(key, "") for key in keys if key in call.request or key in always]
         values += filter(None, [call.node])
         arguments = ", ".join(_short(str(value)) or '""' for value in values)

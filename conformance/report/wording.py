@@ -110,11 +110,8 @@ def label(result: RuleResult) -> str:
 
 def case_label(report: Report, case: CaseResult) -> str:
     failed = [judgement.rule for judgement in case.judgements if judgement.outcome == "fail"]
-    if case.record.history.header.own_test:
-        return case.outcome
-    if failed and not any(rule.required_by(report.run.profile) for rule in failed):
-        return "warn"
-    return case.outcome
+    only_warns = failed and not any(rule.required_by(report.run.profile) for rule in failed)
+    return "warn" if only_warns and not case.record.history.header.own_test else case.outcome
 
 
 def detail(result: RuleResult) -> str:
@@ -238,7 +235,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
 
 
 def own_tests(report: Report) -> list[tuple[str, str]]:
-    return [(case_label(report, test), test.name) for test in report.own_tests]
+    return [(test.outcome, test.name) for test in report.own_tests]
 
 
 def settings(report: Report) -> list[tuple[str, str]]:

@@ -5,7 +5,6 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from conformance.history.events import Recording, Subject, SuiteName
 from conformance.history.jsonl import dump_lines, parse_lines
@@ -42,7 +41,7 @@ class Store:
         self._write(self.suite_directory(suite) / "prepared.json", json.dumps(asdict(prepared)))
 
     def prepared(self, suite: SuiteName) -> Prepared:
-        saved: dict[str, Any] = json.loads((self.directory / suite / "prepared.json").read_text())
+        saved = json.loads((self.directory / suite / "prepared.json").read_text())
         return Prepared(Subject(**saved["subject"]), saved["shared"], saved["versions"])
 
     def save_recording(self, suite: SuiteName, case: str, recording: Recording) -> None:
@@ -50,9 +49,9 @@ class Store:
         self._write(self._case_file(suite, case), json.dumps(saved))
 
     def recording(self, suite: SuiteName, case: str) -> Recording | None:
-        if not self._case_file(suite, case).exists():
+        if not (path := self._case_file(suite, case)).exists():
             return None
-        saved = json.loads(self._case_file(suite, case).read_text())
+        saved = json.loads(path.read_text())
         return Recording(parse_lines(saved["history"]), saved["log"])
 
     def ask_to_stop(self) -> None:

@@ -48,9 +48,8 @@ class Worker:
         suites: Callable[[], Iterable[Suite]],
         items: list[pytest.Item],
     ) -> None:
-        self._suite_of = {
-            item: _suite_of(case, suites()) for item in items if (case := _case_of(item))
-        }
+        self._cases = {item: case for item in items if (case := _case_of(item))}
+        self._suite_of = {item: _suite_of(case, suites()) for item, case in self._cases.items()}
         self._config = config
         self._store = Store(directory)
         self._stack = ExitStack()
@@ -124,15 +123,10 @@ class Worker:
 
     def _arrange(self, items: list[pytest.Item], chosen: dict[SuiteName, set[str]]) -> None:
         """Drop the cases that were not chosen, and put the long ones first."""
-        ours = {item: case for item in items if (case := _case_of(item))}
-        dropped = [
-            item
-            for item, case in ours.items()
-            if case.name not in chosen.get(self._suite_of[item].name, ())
-        ]
-        kept = sorted(
-            (item for item in ours if item not in dropped), key=lambda item: -ours[item].seconds
-        )
+        ours, suite_of = self._cases, self._suite_of
+        kept = [item for item in ours if ours[item].name in chosen.get(suite_of[item].name, ())]
+        dropped = [item for item in ours if item not in kept]
+        kept.sort(key=lambda item: -ours[item].seconds)
         last = [item for item in kept if ours[item].alone]
         kept = [item for item in kept if item not in last]
         # xdist starts each worker with two cases in a row, which must not both be long.

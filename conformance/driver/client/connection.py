@@ -45,8 +45,7 @@ class Connection:
         address = parse_endpoint(self.endpoint)
         try:
             if isinstance(address, UnixEndpoint):
-                peer = socket.socket(socket.AF_UNIX)
-                with peer:
+                with socket.socket(socket.AF_UNIX) as peer:
                     peer.connect(str(address.path))
                     return _what_listens(peer)
             host = address.host.strip("[]")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from conformance.driver import made_up
-from conformance.driver.client.caller import Answer, Caller
+from conformance.driver.client.caller import Caller
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
 from conformance.driver.options import DriverOptions
@@ -85,12 +85,8 @@ def _reach(connection: Connection, options: DriverOptions, option: str) -> Calle
     return Caller(connection, options, EventLog(options.secrets.values))
 
 
-def _call(caller: Caller, rpc: str) -> Answer:
-    return caller.call(rpc, METHODS[rpc].request())
-
-
 def _ask(caller: Caller, rpc: str) -> dict[str, Any]:
-    answer = _call(caller, rpc)
+    answer = caller.call(rpc, METHODS[rpc].request())
     if not answer.ok:
         endpoint = caller.connection.endpoint
         raise SetupError(f"{rpc} at {endpoint} failed with {answer}{caller.monitor.background()}")

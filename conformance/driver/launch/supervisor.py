@@ -57,9 +57,9 @@ class Supervisor:
         self._exits: list[Exit] = []
         self._relay = Relay(options.backend, self._credentials) if options.backend else None
         url = ""
-        if self._relay:
-            url = run(self._relay.start())
-            stack.callback(lambda: self._relay and run(self._relay.close()))
+        if relay := self._relay:
+            url = run(relay.start())
+            stack.callback(lambda: run(relay.close()))
         self._argv = [
             word.replace(SOCKET, str(self._socket)).replace(BACKEND, url)
             for word in options.driver_command
@@ -78,9 +78,7 @@ class Supervisor:
             self._notice_exit()
             # Many drivers call their back end as they start, and exit if it refuses that once.
             for pause in (*_PAUSES_BETWEEN_STARTS, None):
-                if self._child or self._closed:
-                    return
-                if (code := self._start()) is None:
+                if self._child or self._closed or (code := self._start()) is None:
                     return
                 if pause is None:
                     raise self._failure(f"exited with {code} before it listened on {SOCKET}")

@@ -157,16 +157,14 @@ class Storage:
         self.hooks.require("create-node", "delete-node")
         self._stop_if_leaking("node")
         entry = self.ledger.save(Entry("node", name=fresh_name(self.options.name_prefix)))
-        words = self.hooks.run("create-node", entry.name).stdout.strip().splitlines() or [
-            entry.name
-        ]
-        if len(words) != 1 or not words[0].isprintable():
+        id = self.hooks.run("create-node", entry.name).stdout.strip() or entry.name
+        if not id.isprintable():  # This refuses a second line too.
             raise SetupError("the create-node hook must print only the node's ID, on one line")
-        if words[0] in (*self.plugin.nodes, self.options.absent_node_id):
+        if id in (*self.plugin.nodes, self.options.absent_node_id):
             self.ledger.drop(entry)
-            node = self.log.redactor.id(words[0])
+            node = self.log.redactor.id(id)
             raise SetupError(f"the create-node hook printed {node}, which is not a new node")
-        entry.id = words[0]
+        entry.id = id
         self.ledger.save(entry)
         self._missing.discard(("node", entry.id))
         self.caller.step(Action.NODE_CREATED, f"{entry.id} is a new node", node=entry.id)
