@@ -126,9 +126,10 @@ def test_pvs_that_cannot_be_served(stage: AttacherStage) -> None:
     stage.driver.replace_in_tree_plugin()
     stage.attacher.start(LISTING, reconcile_sync=0.1)
     nfs, malformed, conflicting = volumes = [stage.volume(defer_pv=True) for _ in range(3)]
-    nfs.create_pv(csi=None, nfs={"server": "nfs.invalid", "path": "/"})
-    malformed.create_pv(csi=None, awsElasticBlockStore={"volumeID": "aws://zone-a/no-id"})
-    conflicting.create_pv(accessModes=["ReadWriteOnce", "ReadOnlyMany"])
+    nfs.create_pv(fields={"csi": None, "nfs": {"server": "nfs.invalid", "path": "/"}})
+    disk = {"volumeID": "aws://zone-a/no-id"}
+    malformed.create_pv(fields={"csi": None, "awsElasticBlockStore": disk})
+    conflicting.create_pv(fields={"accessModes": ["ReadWriteOnce", "ReadOnlyMany"]})
     for volume in volumes:
         volume.create_attachment()
     stage.leave_alone(0.3)

@@ -155,9 +155,9 @@ class ClusterVolume:
         """Ask for the detach, and do not wait for it."""
         self._bridge.run(self._delete(VA))
 
-    def create_pv(self, finalizers: Iterable[str] = (), **fields: object) -> None:
+    def create_pv(self, finalizers: Iterable[str] = (), fields: Object | None = None) -> None:
         """Create the PV that `defer_pv` left out. `fields` replace those of its spec."""
-        self._bridge.run(self._create(PV, finalizers, **fields))
+        self._bridge.run(self._create(PV, finalizers, **fields or {}))
         self._bridge.run(self._show_pv())
 
     def delete_pv(self) -> None:
