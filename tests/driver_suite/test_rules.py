@@ -284,7 +284,6 @@ def test_no_rule_that_hostpath_keeps_fails_on_another_rules_history():
     assert {j.rule.id for j in judgements if j.broken} == {NODE_OK}
 
 
-def test_the_guide_has_a_fix_for_every_rule():
-    guide = (Path(__file__).parents[2] / "docs" / "drivers.md").read_text()
-    fixes = guide.partition("## Fixing a failure")[2].partition("\n## ")[0]
-    assert [rule.id for rule in REGISTRY.rules if f"`{rule.id}`" not in fixes] == []
+def test_the_page_of_rules_has_a_fix_for_every_rule():
+    page = " ".join((Path(__file__).parents[2] / "docs" / "rules.md").read_text().split())
+    assert [rule.id for rule in REGISTRY.rules if not rule.fix or rule.fix not in page] == []
