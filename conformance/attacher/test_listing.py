@@ -57,6 +57,16 @@ def _listed_enough(fault: DriverFault, others: DriverFault) -> bool:
     return fault.fired > 3 or others.fired > 12
 
 
+@checks("listing-not-misread", needs=["own-mock"])
+def test_driver_pages_unasked(stage: AttacherStage) -> None:
+    """The attacher sets no limit on a listing, and the driver gives one volume a page."""
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    stage.driver.paginate(1)
+    stage.attached_volumes(2)
+    stage.leave_alone(0.5)
+    stage.settle()
+
+
 @checks(
     "listing-not-misread",
     "capabilities-respected",

@@ -145,6 +145,15 @@ TABLES = {
         breaks(
             "put back", HELD, edit(remove=[OTHER]), CAUGHT_UP, write(add=[OTHER]), says="back on"
         ),
+        breaks(
+            "one that it was shown, while another changes",
+            HELD,
+            delete(),
+            unpublish(),
+            edit(add=["other.example/new"]),
+            write(remove=[OWN, OTHER]),
+            says="dropped",
+        ),
         never("nothing of others'", ATTACHED, delete(), DETACH, WINDOW),
         never("no time to misbehave", FOREIGN),
     ],

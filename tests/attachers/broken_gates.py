@@ -123,6 +123,7 @@ class WritesOnceIfNoAttachIsNeeded(ReferenceAttacher):
 
 
 @breaks("listing-not-misread", "listings-agree-or-fail")
+@breaks("listing-not-misread", "driver-pages-unasked")
 @breaks("list-reconciles", "detached-behind-its-back")
 class PublishesWhatTheFirstPageLacks(Relisting):
     async def find_drift(self):

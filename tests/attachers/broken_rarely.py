@@ -209,6 +209,7 @@ class ChecksThePvOnlyAtFirst(ReferenceAttacher):
 
 @breaks("va-finalizer-race", "va-finalizers-shift")
 @breaks("pv-finalizer-race", "pv-finalizers-shift")
+@breaks("others-untouched", "pv-finalizers-shift")
 class RemovesItsFinalizerByIndex(ReferenceAttacher):
     async def release(self, collection, item):
         place = f"/metadata/finalizers/{finalizers(item).index(self.finalizer)}"

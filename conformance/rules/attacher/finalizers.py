@@ -73,7 +73,9 @@ def others_untouched(timeline: Timeline) -> Iterator[Finding]:
         if life.kind in (VA, PV) and not ours:
             yield from _left_alone(timeline, life)
         elif any(timeline.foreign.intersection(change.finalizers) for _, change in life.changes):
-            yield from (broken for broken, visible in _tampering(timeline, life) if visible)
+            for broken, changed, unseen in _tampering(timeline, life):
+                if changed - unseen:
+                    yield broken
             if life.released < NEVER:
                 yield Kept()
 
@@ -101,23 +103,25 @@ def _left_alone(timeline: Timeline, life: Life) -> Iterator[Finding]:
         yield Kept()
 
 
-def _tampering(timeline: Timeline, life: Life) -> Iterator[tuple[Broken, bool]]:
-    """Each change to others' finalizers, and whether the attacher had been shown them."""
-    placed = life.born if life.previous else None
+def _tampering(timeline: Timeline, life: Life) -> Iterator[tuple[Broken, set[str], set[str]]]:
+    """Each write that changed others' finalizers, and which ones it changed.
+
+    The last set has those whose latest change by someone else the attacher had not been shown.
+    """
+    # An attacher may take a re-created object for the old one, so its finalizers are news too.
+    placed = dict.fromkeys(timeline.foreign, life.born) if life.previous else {}
     for (_, before), (index, after) in pairwise(life.changes):
-        had, has = (timeline.foreign.intersection(c.finalizers) for c in (before, after))
-        if had == has:
-            continue
+        had, has = (set(c.finalizers) & timeline.foreign for c in (before, after))
         if after.by != "attacher":
-            placed = index
-            continue
-        visible = placed is None or any(
-            placed < shown < index and not _calling(timeline, life, shown)
-            for shown in timeline.marked(Action.CAUGHT_UP)
-        )
-        action = f"dropped {min(had - has)} from" if had - has else f"put {min(has - had)} back on"
-        message = f"The attacher {action} the {life.kind}. That finalizer is not its own."
-        yield Broken(message, index, positions(life.born if placed is None else placed)), visible
+            placed |= dict.fromkeys(had ^ has, index)
+        elif had != has:
+            shown = [i for i in timeline.marked(Action.CAUGHT_UP) if i < index]
+            latest = max((i for i in shown if not _calling(timeline, life, i)), default=-1)
+            unseen = {name for name, since in placed.items() if since > latest}
+            act = f"dropped {min(had - has)} from" if had - has else f"put {min(has - had)} back on"
+            message = f"The attacher {act} the {life.kind}. That finalizer is not its own."
+            evidence = positions(max(placed.values(), default=life.born))
+            yield Broken(message, index, evidence), had ^ has, unseen
 
 
 def _calling(timeline: Timeline, life: Life, index: int) -> bool:
@@ -129,7 +133,7 @@ def _calling(timeline: Timeline, life: Life, index: int) -> bool:
 def _race(timeline: Timeline, kind: str) -> Iterator[Finding]:
     for life in timeline.lives:
         if life.kind == kind:
-            yield from (broken for broken, visible in _tampering(timeline, life) if not visible)
+            yield from (broken for broken, _, unseen in _tampering(timeline, life) if unseen)
             if life.marked(Action.RACE) and timeline.final < NEVER:
                 yield Kept()
 
