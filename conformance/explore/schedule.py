@@ -23,7 +23,7 @@ _OWN_SINGLES = (*_SINGLES_ONLY, "look-ups", "listing")
 class Schedule:
     def __init__(self, steps: Mapping[Workload, Sequence[PlanStep]], seed: int) -> None:
         self._random = random.Random(seed)
-        self.singles = self._singles(steps)
+        self.singles = self._singles(steps, seed)
         self._singles_left = iter(self.singles)
         self._tried = set(self.singles)
         self._bases: dict[int, list[tuple[Plan, Sequence[PlanStep]]]] = {1: [], 2: []}
@@ -49,7 +49,7 @@ class Schedule:
                 return plan
         return None
 
-    def _singles(self, steps: Mapping[Workload, Sequence[PlanStep]]) -> list[Plan]:
+    def _singles(self, steps: Mapping[Workload, Sequence[PlanStep]], seed: int) -> list[Plan]:
         plans = [
             Plan(workload=workload, perturbations=(Perturbation(at=point, do=do),))
             for workload, points in steps.items()
@@ -58,12 +58,9 @@ class Schedule:
                 workload, point, workload not in _OWN_SINGLES, all_codes=workload == WORKLOADS[0]
             )
         ]
-        # Shuffled apart, so that a seed begins alike whichever optional workloads apply.
-        optional = [plan for plan in plans if plan.workload in OPTIONAL_WORKLOADS]
-        plans = [plan for plan in plans if plan.workload not in OPTIONAL_WORKLOADS]
-        self._random.shuffle(plans)
-        self._random.shuffle(optional)
-        plans += optional
+        # Each plan draws its own place, so a seed keeps its order when a run learns a step fewer.
+        plans.sort(key=lambda plan: random.Random(f"{seed} {plan}").random())
+        plans.sort(key=lambda plan: plan.workload in OPTIONAL_WORKLOADS)
         # A short budget should meet each perturbation once, in some workload, before any twice.
         met: Counter[Perturbation] = Counter()
         rounds = {}

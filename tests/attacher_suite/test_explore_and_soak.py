@@ -33,7 +33,7 @@ RACE = Perturbation(at=FIRST_WRITE, do="add-va-finalizer")
 def test_a_seeded_search_finds_planted_bugs_and_its_plans_replay(tmp_path):
     subject = "--command", attachers.command("HasThreeHiddenBugs"), "--profile=strict"
     # The seed keeps this short: its first plans include one for each bug.
-    result = cli(tmp_path, "explore", *subject, "--seed=3179", "--plans=16", "--budget=10m")
+    result = cli(tmp_path, "explore", *subject, "--seed=30958", "--plans=10", "--budget=10m")
     assert result.returncode == 1, result.stdout + result.stderr
     planted = {"not-found-keeps-finalizer", "unpublish-original-node", "va-finalizer-race"}
     assert outcomes(tmp_path / "csi-report", "fail").keys() >= planted
@@ -131,6 +131,12 @@ def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():
     assert len(set(first)) == len(first)
     assert sum(bool(FAILPOINTS[plan.perturbations[0].do].only_in) for plan in first[:50]) == 10
     assert (set(sizes[:-200]), set(sizes[-200:])) == ({1}, {2, 3})
+
+
+def test_a_seed_keeps_its_order_when_a_step_is_not_learnt():
+    steps = [PlanStep(step="publish"), FIRST_WRITE, PlanStep(step="unpublish")]
+    whole, fewer = (Schedule({"attach-detach": each}, 1).singles for each in (steps, steps[1:]))
+    assert fewer == [plan for plan in whole if plan.perturbations[0].at != steps[0]]
 
 
 def test_a_plan_reads_as_people_save_it(tmp_path):
