@@ -30,7 +30,9 @@ def assign_blame(history: History) -> History:
             culprit, why = _culprit(attachment)
             text = f"The VolumeAttachment is stuck, and it is the {culprit}'s fault: {why}."
             excuses = [j.reason for j in judgements if j.set_up]
-            if culprit == "driver" and excuses:
+            # A driver that has crashed is UNAVAILABLE too, and no longer wait would help.
+            guilty = any(j.outcome == "fail" and j.rule.side == "driver" for j in judgements)
+            if culprit == "driver" and excuses and not guilty:
                 culprit, text = "set-up", f"The VolumeAttachment is stuck, since {excuses[0]}."
             notes.append(Step(end.t, Action.STUCK, text, data={"fault": culprit}))
             if culprit != "attacher":
