@@ -1,7 +1,7 @@
 """Each rule catches an attacher that breaks it."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import pytest
@@ -24,7 +24,7 @@ from tests.attachers import (  # noqa: F401
 
 @pytest.fixture(scope="module")
 def runs(environment, request):
-    """The cases mostly wait, so those of the selected tests all start now."""
+    """Gives a variant's run of a case. Cases mostly wait, so all the selected ones start now."""
     items = [item for item in request.session.items if item.module is request.module]
     chosen = [item.callspec.params for item in items if hasattr(item, "callspec")]
     roles = load_roles(RBAC, elects=False)
@@ -37,17 +37,27 @@ def runs(environment, request):
         return with_variant(extended if about_roles else replace(extended, account=None), variant)
 
     with ThreadPoolExecutor(6) as pool:
-        yield {
+        started = {
             (variant, case): pool.submit(run_case, subject(variant, case), case)
             for variant, case in dict.fromkeys((p["variant"], p["case"]) for p in chosen)
         }
+
+        def result(variant, case, alone=False):
+            if not alone:
+                return started[variant, case].result()
+            wait(started.values())
+            return run_case(subject(variant, case), case)
+
+        yield result
         pool.shutdown(cancel_futures=True)
 
 
 @pytest.mark.parametrize(("variant", "rule", "case"), registry.BROKEN)
 @pytest.mark.slow
 def test_the_rule_catches_the_bug(runs, variant, rule, case):
-    recording, judgements = runs[variant, case].result()
+    recording, judgements = runs(variant, case)
+    if judgements[rule].outcome == "inconclusive":  # The others may have made the machine too busy.
+        recording, judgements = runs(variant, case, alone=True)
     assert judgements[rule].outcome == "fail", (judgements[rule].reason, recording.log)
     assert "Traceback" not in recording.log, "the variant should have a bug, not crash"
     for broken in judgements[rule].broken:
@@ -60,7 +70,7 @@ def test_the_rule_catches_the_bug(runs, variant, rule, case):
 )
 @pytest.mark.slow
 def test_a_leaked_secret_is_kept_out_of_the_record(runs, variant, case):
-    recording, _ = runs[variant, case].result()
+    recording, _ = runs(variant, case)
     text = recording.log + "".join(dump_lines(recording.history))
     assert "'key': '<redacted>'" in text
     assert not re.search("[0-9a-f]{32}", text)

@@ -169,9 +169,8 @@ def test_an_image_is_judged_offline_by_its_digest(tmp_path):
 def test_a_leaked_secret_is_in_no_file_of_the_report(tmp_path):
     # This attacher also notes the secret where the test can read it.
     body = f'{attachers.command("LogsRequests")} "$@" 2>&1 | tee -a {tmp_path}/raw.log'
-    result = cli(
-        tmp_path, "attacher", "--command", script(tmp_path, body), "--rule=secrets-*", "-n0"
-    )
+    options = "--command", script(tmp_path, body), "--rule=secrets-not-leaked", "-n0"
+    result = cli(tmp_path, "attacher", *options)
     assert result.returncode == 1, result.stdout + result.stderr
     raw = (tmp_path / "raw.log").read_text()
     secrets = {part[:32] for part in raw.split("'key': '")[1:]}

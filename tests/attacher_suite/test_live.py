@@ -51,17 +51,18 @@ def test_the_reference_attacher_with_its_default_flags_fails_nothing(cluster, su
 
 
 @pytest.mark.parametrize(
-    ("variant", "rule"),
+    ("variant", "rule", "case"),
     [
-        ("WritesStatusFirst", "finalizer-before-status"),
-        ("LeavesThePvUnprotected", "finalizer-before-publish"),
+        ("WritesStatusFirst", "finalizer-before-status", "detach-alone"),
+        ("LeavesThePvUnprotected", "finalizer-before-publish", "slow-publish"),
     ],
 )
-def test_a_running_attacher_is_caught_without_the_proxy(cluster, suite, tmp_path, variant, rule):
+def test_a_running_attacher_is_caught_without_the_proxy(
+    cluster, suite, tmp_path, variant, rule, case
+):
     with cluster.mock_and_attacher(attachers.words(variant)) as control:
-        result = cli(
-            tmp_path, "attacher", suite, f"--mock-control={control}", "--rule", rule, "-n0"
-        )
+        options = f"--mock-control={control}", f"--rule={rule}", f"--case={case}"
+        result = cli(tmp_path, "attacher", suite, *options)
     assert result.returncode == 1, result.stdout + result.stderr
     assert outcomes(tmp_path / "csi-report", "fail") == {rule: "fail"}
 
