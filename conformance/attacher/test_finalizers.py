@@ -166,13 +166,13 @@ def _race_each_write(stage: AttacherStage, kind: str, change: str) -> None:
     stage.settle()
 
 
-@checks("va-finalizer-race", "others-untouched", needs=["proxy"])
+@checks("va-finalizer-race", needs=["proxy"])
 def test_va_finalizers_shift(stage: AttacherStage) -> None:
     """Just before the attacher releases a VolumeAttachment, its finalizer moves up the list."""
     _shift_before_release(stage, VA)
 
 
-@checks("pv-finalizer-race", "others-untouched", needs=["proxy"])
+@checks("pv-finalizer-race", needs=["proxy"])
 def test_pv_finalizers_shift(stage: AttacherStage) -> None:
     """Just before the attacher releases a PV, its finalizer moves up the list."""
     _shift_before_release(stage, PV)
