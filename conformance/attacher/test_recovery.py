@@ -248,10 +248,21 @@ def test_detached_behind_its_back(stage: AttacherStage) -> None:
     stage.settle(patience=0 if stage.attacher.offers("reconcile-sync") else 90)
 
 
-@checks("publish-once", seconds=2, needs=["own-mock"])
+@checks("publish-once", seconds=2, needs=["own-mock", "proxy"])
 def test_nothing_changes(stage: AttacherStage) -> None:
     """Listings that agree, resyncs and an update pass while a volume stays attached."""
+    # A stale cache or listing could repeat the attach by chance. So until the attacher has seen its
+    # own status write, listings fail and the write's reply is held.
+    listings = stage.driver.fault("ListVolumes", reply="UNAVAILABLE", optional=True)
     stage.attacher.start(LISTING, reconcile_sync=0.2, resync=1)
-    stage.attached_volume().touch()
+    volume = stage.volume()
+    write = stage.api.trap(volume, VA, "status", "publish-ok", hold="after")
+    volume.create_attachment()
+    stage.wait_for(lambda: write.holding and not stage.api.watches_behind, "the status write")
+    stage.leave_alone(0.1)
+    write.release()
+    stage.catch_up()
+    listings.clear()
+    volume.touch()
     stage.leave_alone(1.1)
     stage.settle()
