@@ -190,6 +190,11 @@ TABLES = {
     ],
     "finalizer-before-publish": [
         keeps("both finalizers first", ATTACHED),
+        keeps(
+            "on a PV that was made again",
+            *(create_pv(), delete(PV), create_va(), create_pv()),
+            *(protect(), publish()),
+        ),
         keeps("after a retried write", CREATED, failed_write(), protect(), publish()),
         keeps(
             "seen late without a proxy", NO_PROXY, CREATED, send(PUBLISH), protect(), READ, answer()

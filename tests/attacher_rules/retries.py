@@ -285,6 +285,14 @@ TABLES = {
     ],
     "not-found-retried": [
         keeps("once", DELETED, NOT_FOUND, DETACH, FINAL),
+        never(
+            "a stale repeat after the release",
+            DELETED,
+            DETACH,
+            NOT_FOUND,
+            FINAL,
+            also=["unpublish-once"],
+        ),
         keeps("with back-off", DELETED, retries(NOT_FOUND, *DOUBLING, *[1] * 15), DETACH, FINAL),
         breaks("released", DELETED, NOT_FOUND, release(), FINAL, says="did not try v again"),
         breaks("it gives up", DELETED, NOT_FOUND, HANGS, says="never released"),

@@ -199,6 +199,8 @@ def not_found_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
 def not_found_retried(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
         refusals = [call for call in attachment.unpublishes if call.code == "NOT_FOUND"]
+        # A repeat from a stale cache, after the release, leaves nothing to retry.
+        refusals = [call for call in refusals if call.start < attachment.released]
         if not refusals:
             continue
         if attachment.unpublishes[-1] is refusals[-1] and attachment.released < NEVER:

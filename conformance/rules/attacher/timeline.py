@@ -308,8 +308,11 @@ class Timeline(CallIndex):
     def _assign_calls(self) -> None:
         by_volume: dict[str, list[Attachment]] = defaultdict(list)
         for attachment in self.attachments:
-            # A PV may be made after the VolumeAttachment that names it.
-            attachment.pv = attachment.pv or next(iter(self.named[PV, attachment.pv_name]), None)
+            # A PV may be made, or made again, after the VolumeAttachment that names it.
+            if not attachment.pv or attachment.pv.at(attachment.born).gone:
+                pvs = self.named[PV, attachment.pv_name]
+                later = [pv for pv in pvs if pv.born > attachment.born]
+                attachment.pv = next(iter(later or pvs[-1:]), None)
             ids = (id for _, id in self._node_entries[attachment.node_name] if id)
             attachment.node_ids = list(dict.fromkeys(ids))
             for earlier in by_volume[attachment.volume]:
