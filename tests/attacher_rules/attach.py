@@ -195,6 +195,15 @@ TABLES = {
             *(create_pv(), delete(PV), create_va(), create_pv()),
             *(protect(), publish()),
         ),
+        keeps(
+            "on a PV that was replaced before the write",
+            *(CREATED, delete(PV), create_pv(), protect(), publish()),
+        ),
+        breaks(
+            "none on the PV that replaced it",
+            *(CREATED, delete(PV), create_pv(), write(add=[OWN]), publish()),
+            says="PersistentVolume",
+        ),
         keeps("after a retried write", CREATED, failed_write(), protect(), publish()),
         keeps(
             "seen late without a proxy", NO_PROXY, CREATED, send(PUBLISH), protect(), READ, answer()

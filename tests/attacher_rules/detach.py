@@ -254,6 +254,10 @@ TABLES = {
         never("no OK", DELETED, unpublish("INTERNAL")),
     ],
     "unpublish-once": [
+        never(
+            "a retry of the attach is waiting",
+            *(ATTACHED, ATTACH_ERROR, CAUGHT_UP, delete(), DETACH, unpublish(), FINAL),
+        ),
         keeps("once", DELETED, DETACH, FINAL),
         keeps("again after a restart", DELETED, unpublish(), RESTART, DETACH, FINAL),
         never(
@@ -358,6 +362,15 @@ TABLES = {
             GONE,
             FINAL,
             also=["unpublish-once"],
+        ),
+        keeps(
+            "a listing contradicts the cached object",
+            *(LISTS, DELETED, DETACH, GONE, listing(), unpublish(), GONE, GONE, FINAL),
+        ),
+        breaks(
+            "the listing comes after the call",
+            *(LISTS, DELETED, DETACH, GONE, unpublish(), listing(), FINAL),
+            says="called the driver",
         ),
         breaks("a third write", DELETED, DETACH, GONE, GONE, GONE, FINAL, says="kept writing"),
         breaks("another call", DELETED, DETACH, GONE, unpublish(), FINAL, says="called the driver"),

@@ -212,10 +212,12 @@ def _differences(
 def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
         for call in attachment.publishes:
-            for life in filter(None, (attachment, attachment.pv)):
+            pvs = [pv for pv in attachment.pvs if pv.born < call.start] or attachment.pvs[:1]
+            stripped = min((i for pv in pvs for i in pv.marked(Action.FORGE)), default=NEVER)
+            for life in (attachment, *pvs[-1:]):
                 if (known := _known_during(timeline, life, call)) is None:
                     continue
-                if life.kind == PV and min(life.marked(Action.FORGE), default=NEVER) < known:
+                if life.kind == PV and stripped < known:
                     continue  # Someone else took its finalizers off.
                 if life.protected(known):
                     yield Kept()

@@ -298,6 +298,13 @@ def deleted_before_status_tolerated(timeline: Timeline) -> Iterator[Finding]:
             # An attacher may write its status in two parts. More writes than that are retries.
             writes = [index for index, _ in attachment.writes if index > missed]
             reactions += [(index, "kept writing to it") for index in writes[1:]]
+            # A listing that contradicts the cached object is another reason to start over.
+            since = attachment.unpublishes[0].start
+            reactions = [
+                (index, what)
+                for index, what in reactions
+                if not listing_disagrees(timeline, attachment, since, index)
+            ]
             reactions += [(index, "exited") for index in timeline.crashes]
             if later := sorted(reaction for reaction in reactions if reaction[0] > missed):
                 message = f"The attacher found the VolumeAttachment gone, and {later[0][1]}."

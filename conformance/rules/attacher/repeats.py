@@ -28,8 +28,15 @@ def undisturbed_detach(timeline: Timeline, attachment: Attachment) -> bool:
         return False
     activity = [index for index, _ in attachment.changes if index < attachment.deleted]
     activity += [call.end for call in attachment.publishes]
+    # An attempt that failed after the last publish leaves a retry waiting in the attacher's queue.
+    published = max((call.end for call in attachment.publishes), default=0)
+    failed_since = any(
+        index > published and after.attach_error and not before.attach_error
+        for index, before, after in attachment.attacher_changes()
+    )
     return (
-        timeline.next(Action.CAUGHT_UP, max(activity, default=0)) < attachment.deleted
+        not failed_since
+        and timeline.next(Action.CAUGHT_UP, max(activity, default=0)) < attachment.deleted
         and all(call.ok for call in attachment.publishes)
         and bool(attachment.unpublishes)
         and attachment.unpublishes[0].ok

@@ -91,6 +91,8 @@ class Life:
 @dataclass(eq=False)
 class Attachment(Life):
     pv: Life | None = None
+    pvs: list[Life] = field(default_factory=list)
+    """`pv`, and each PV that was made again under its name while this object existed."""
     node_ids: list[str] = field(default_factory=list)
     """Every ID that its node has had for this driver, oldest first."""
     calls: list[Exchange] = field(default_factory=list)
@@ -319,11 +321,12 @@ class Timeline(CallIndex):
                 earlier.replaced |= earlier.node_name == attachment.node_name
             by_volume[attachment.volume].append(attachment)
             if attachment.pv:
-                self.users[attachment.pv].append(attachment)
                 gone = attachment.changes[-1][0] if attachment.last.gone else NEVER
-                for pv in self.named[PV, attachment.pv_name]:
-                    if attachment.pv.born < pv.born < gone:  # It was removed and made again.
-                        self.users[pv].append(attachment)
+                pvs = self.named[PV, attachment.pv_name]
+                again = [pv for pv in pvs if attachment.pv.born < pv.born < gone]
+                attachment.pvs = [attachment.pv, *again]
+            for pv in attachment.pvs:
+                self.users[pv].append(attachment)
         for exchange in self.exchanges:
             if exchange.call.rpc not in (PUBLISH, UNPUBLISH):
                 continue
