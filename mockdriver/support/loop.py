@@ -39,7 +39,15 @@ def _start() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
             import uvloop  # asyncio's own loop, with its TLS, took a third of a run's CPU.
 
             loop = uvloop.new_event_loop()
+            loop.set_exception_handler(_log_unless_closed)
             thread = threading.Thread(target=loop.run_forever, name="csi-loop", daemon=True)
             thread.start()
             _running = loop, thread
         return _running
+
+
+def _log_unless_closed(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop logs a traceback if a peer hangs up while TLS has bytes to send. That is no fault."""
+    transport = context.get("transport")
+    if transport is None or not transport.is_closing():
+        loop.default_exception_handler(context)
