@@ -48,6 +48,7 @@ def _start() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
 
 def _log_unless_closed(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """uvloop logs a traceback if a peer hangs up while TLS has bytes to send. That is no fault."""
-    transport = context.get("transport")
-    if transport is None or not transport.is_closing():
+    # After a broken pipe the transport's `is_closing()` stays false, so only the message tells.
+    closed = str(context.get("exception")).endswith("the handler is closed")
+    if not (closed and "transport" in context):
         loop.default_exception_handler(context)

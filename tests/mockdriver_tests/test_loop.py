@@ -8,17 +8,23 @@ import pytest
 from mockdriver.support import loop
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_an_error_is_logged_only_while_its_connection_is_open(caplog, closed):
+async def keep_writing(transport):
+    for _ in range(100):
+        transport.write(b"x")
+        await asyncio.sleep(0)
+
+
+def test_a_write_to_a_peer_that_hung_up_is_not_logged(caplog):
     async def report():
         running = asyncio.get_running_loop()
         ours, theirs = socket.socketpair()
-        with theirs:
-            transport, _ = await running.create_connection(asyncio.Protocol, sock=ours)
-            if closed:
-                transport.abort()
-            running.call_exception_handler({"message": "Fatal error", "transport": transport})
-            transport.close()
+        transport, _ = await running.create_connection(asyncio.Protocol, sock=ours)
+        theirs.close()
+        with pytest.raises(RuntimeError) as refused:
+            await keep_writing(transport)
+        for message, error in [("hung up", refused.value), ("a bug", RuntimeError("another"))]:
+            context = {"message": message, "exception": error, "transport": transport}
+            running.call_exception_handler(context)
 
     loop.run(report())
-    assert ("Fatal error" in caplog.text) != closed
+    assert [record.getMessage().splitlines()[0] for record in caplog.records] == ["a bug"]
