@@ -85,11 +85,11 @@ def test_delete_during_long_back_off(stage: AttacherStage) -> None:
     stage.settle()
 
 
-@checks("resync-keeps-back-off", seconds=2, needs=["process"])
+@checks("resync-keeps-back-off", seconds=3, needs=["process"])
 def test_resync_during_long_back_off(stage: AttacherStage) -> None:
-    """A resync passes two minutes before a failed publish is due again."""
+    """Two resyncs pass two minutes before a failed publish is due again."""
     _wait_out_a_long_back_off(stage, resync=1)
-    stage.leave_alone(1.5)
+    stage.leave_alone(2.5)
 
 
 @checks("attach-not-starved", seconds=6)

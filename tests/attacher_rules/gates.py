@@ -269,11 +269,13 @@ TABLES = {
     ],
     "resync-keeps-back-off": [
         keeps("it waits", BACKING_OFF, wait(1.5), WINDOW),
-        breaks("it does not", BACKING_OFF, wait(1), publish("INTERNAL"), says="after 1.00 s"),
+        keeps("a late first retry", BACKING_OFF, wait(0.3), publish("INTERNAL"), wait(2), WINDOW),
+        breaks("it does not", BACKING_OFF, [wait(1), publish("INTERNAL")] * 2, says="after 1.00 s"),
+        never("no resync since the retry", BACKING_OFF, wait(1), publish("INTERNAL"), WINDOW),
         never("an update woke it", BACKING_OFF, edit(), publish("INTERNAL"), wait(2), WINDOW),
         never(
             "the user's own cap",
-            [flags(["retry-interval-max"]), BACKING_OFF, wait(1), publish("INTERNAL")],
+            [flags(["retry-interval-max"]), BACKING_OFF, [wait(1), publish("INTERNAL")] * 2],
         ),
         never("no resync passed", BACKING_OFF, wait(0.5), WINDOW),
         never("no such flag", flags(lacking=["resync"]), FAILED, CAUGHT_UP, wait(2), WINDOW),

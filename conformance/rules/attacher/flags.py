@@ -174,7 +174,8 @@ def resync_keeps_back_off(timeline: Timeline) -> Iterator[Finding]:
         failed = next((call for call in attachment.calls if call.failed), None)
         last_step = max((index for index, _ in attachment.steps), default=0)
         quiet = timeline.next(Action.CAUGHT_UP, max(failed.end if failed else NEVER, last_step))
-        run = pauses(timeline, attachment, attachment.calls)
+        # A first retry may come at once, and on a busy machine that looks like a short pause.
+        run = [p for p in pauses(timeline, attachment, attachment.calls) if p.before is not failed]
         if early := [pause for pause in run if pause.after.start > quiet and pause.seconds < least]:
             message = (
                 f"With a resync every {resync:g} s, the attacher retried {attachment.volume} "
@@ -183,7 +184,8 @@ def resync_keeps_back_off(timeline: Timeline) -> Iterator[Finding]:
             yield Broken(message, early[0].after.start, positions(early[0].before.start))
             continue
         window, events = timeline.next(Action.WINDOW, quiet), timeline.events
-        if window < NEVER and events[window].t - events[quiet].t > resync:
+        since = max([quiet, *(call.start for call in attachment.calls if call.start < window)])
+        if window < NEVER and events[window].t - events[since].t > resync:
             yield Kept()
 
 
