@@ -1,4 +1,4 @@
-"""What the mock can advertise. plugin/handlers.py says which method needs what."""
+"""What the mock can advertise, and which method needs what."""
 
 from collections.abc import Iterable
 
@@ -37,6 +37,28 @@ ALL = tuple(name for name in KNOWN if name != "GET_SNAPSHOT")
 DEFAULT = tuple(
     name for name in ALL if name not in ("VOLUME_ACCESSIBILITY_CONSTRAINTS", *_OFF_BY_DEFAULT)
 )
+
+NEEDED_BY = {
+    "ControllerGetCapabilities": "CONTROLLER_SERVICE",
+    "CreateVolume": "CREATE_DELETE_VOLUME",
+    "DeleteVolume": "CREATE_DELETE_VOLUME",
+    "ControllerPublishVolume": "PUBLISH_UNPUBLISH_VOLUME",
+    "ControllerUnpublishVolume": "PUBLISH_UNPUBLISH_VOLUME",
+    "ValidateVolumeCapabilities": "CONTROLLER_SERVICE",
+    "ListVolumes": "LIST_VOLUMES",
+    "GetCapacity": "GET_CAPACITY",
+    "ControllerGetVolume": "GET_VOLUME",
+    "ControllerExpandVolume": "EXPAND_VOLUME",
+    "ControllerModifyVolume": "MODIFY_VOLUME",
+    "CreateSnapshot": "CREATE_DELETE_SNAPSHOT",
+    "DeleteSnapshot": "CREATE_DELETE_SNAPSHOT",
+    "ListSnapshots": "LIST_SNAPSHOTS",
+    "GetSnapshot": "GET_SNAPSHOT",
+    "NodeStageVolume": "STAGE_UNSTAGE_VOLUME",
+    "NodeUnstageVolume": "STAGE_UNSTAGE_VOLUME",
+    "NodeGetVolumeStats": "GET_VOLUME_STATS",
+    "NodeExpandVolume": "EXPAND_VOLUME",
+}
 
 
 def effective(listed: Iterable[str]) -> tuple[str, ...]:

@@ -16,10 +16,11 @@ from mockdriver.plugin.service import (
     check_name,
     require,
 )
+from mockdriver.plugin.snapshots import Snapshots
 from mockdriver.protocol import csi
 
 
-class ControllerService(Attaching):
+class ControllerService(Attaching, Snapshots):
     def ControllerGetCapabilities(self, request: csi.ControllerGetCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.CONTROLLER if name in self.advertised]
         listed = [{"rpc": {"type": name}} for name in names]

@@ -2,24 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+from mockdriver.config.capabilities import NEEDED_BY
 from mockdriver.config.schema import Config
 from mockdriver.plugin.attaching import LATE_DETACH_SECONDS
 from mockdriver.plugin.backend import MockBackend, OnAttachment
 from mockdriver.plugin.call import IncomingCall, RpcResult
 from mockdriver.plugin.controller import ControllerService
-from mockdriver.plugin.handlers import HANDLERS
 from mockdriver.plugin.identity import IdentityService
 from mockdriver.plugin.node import NodeService
 from mockdriver.plugin.service import Proposal, Refusal, Service, brief
-from mockdriver.plugin.snapshots import SnapshotService
 from mockdriver.plugin.state_file import StateFile
 from mockdriver.protocol.methods import Method
 from mockdriver.protocol.redact import scrub, to_dict
 from mockdriver.support.errors import InputError
+
+# Like the Identity service's calls, these are answered even while the state file cannot be written.
+_SELF_DESCRIPTIONS = ("ControllerGetCapabilities", "NodeGetCapabilities", "NodeGetInfo")
 
 _logger = logging.getLogger("mockdriver")
 
@@ -31,7 +33,7 @@ class MockPlugin:
         on_attachment: OnAttachment,
         *,
         state_path: Path | None = None,
-        node_services: Iterable[str] = (),
+        node_services: Collection[str] = (),
         make_paths: bool = True,
     ) -> None:
         self.backend = MockBackend(self._attachment_changed)
@@ -39,15 +41,8 @@ class MockPlugin:
         self._state_file = state_path and StateFile(state_path, self.backend)
         self._timers: set[asyncio.TimerHandle] = set()
         self._controller = ControllerService(config, self.backend, self._schedule)
-        self._services: dict[type[Service], Service] = {
-            IdentityService: IdentityService(config, self.backend),
-            ControllerService: self._controller,
-            SnapshotService: SnapshotService(config, self.backend),
-        }
-        self._nodes = {
-            node: NodeService(config, self.backend, node, make_paths)
-            for node in ("", *node_services)
-        }
+        self._node_services = node_services
+        self._make_paths = make_paths
 
     def load(self) -> None:
         """Fill the back end from the state file, or else from the configuration."""
@@ -60,8 +55,7 @@ class MockPlugin:
         return self._controller.advertised
 
     def configure(self, config: Config) -> None:
-        for service in (*self._services.values(), *self._nodes.values()):
-            service.configure(config)
+        self._controller.configure(config)
 
     def reset(self, config: Config) -> None:
         self.configure(config)
@@ -124,7 +118,7 @@ class MockPlugin:
             if apply and proposal.effect:
                 proposal.effect()
                 self.save()
-            elif promised and method and HANDLERS[method.name].uses_backend:
+            elif promised and method and _uses_backend(method):
                 self.save()
         except Refusal as refusal:
             return RpcResult(refusal.code, refusal.message)
@@ -150,7 +144,7 @@ class MockPlugin:
     def _plan(self, method: Method | None, request: Any, node: str, save_first: bool) -> Proposal:
         if method is None:
             raise Refusal("UNIMPLEMENTED", "the mock does not implement this method")
-        service, needed, uses_backend = HANDLERS[method.name]
+        needed = NEEDED_BY.get(method.name)
         if needed and needed not in self._controller.advertised:
             raise Refusal("UNIMPLEMENTED", f"{method.name} needs {needed}, which is not advertised")
         if request is None:
@@ -158,18 +152,23 @@ class MockPlugin:
         for key, value in self._controller.config.required_secrets.get(method.name, {}).items():
             if request.secrets.get(key) != value:
                 raise Refusal("UNAUTHENTICATED", f"the secret {brief(key)} is missing or wrong")
-        if save_first and uses_backend and self._state_file:
+        if save_first and self._state_file and _uses_backend(method):
             # After a failed save, no answer may rest on a change that a kill would lose.
             self.save()
-        plan: Proposal = getattr(self._service(service, node), method.name)(request)
+        plan: Proposal = getattr(self._service(method.service, node), method.name)(request)
         return plan
 
-    def _service(self, kind: type[Service], node: str) -> Service:
-        if kind is not NodeService:
-            return self._services[kind]
+    def _service(self, name: str, node: str) -> Service:
+        """Only the Controller service remembers anything, so the others are made for each call."""
+        if name == "Controller":
+            return self._controller
+        config = self._controller.config
+        if name == "Identity":
+            return IdentityService(config, self.backend)
         # If the first node has its own service, the main endpoint shares it.
-        first = next(iter(self._controller.config.nodes), "")
-        return self._nodes.get(node or first, self._nodes[""])
+        node = node or next(iter(config.nodes), "")
+        owner = node if node in self._node_services else ""
+        return NodeService(config, self.backend, owner, self._make_paths)
 
     def _populate(self, config: Config) -> None:
         self.backend.set_nodes(config.nodes)
@@ -188,3 +187,7 @@ class MockPlugin:
 
         timer = asyncio.get_running_loop().call_later(delay, fire)
         self._timers.add(timer)
+
+
+def _uses_backend(method: Method) -> bool:
+    return method.service != "Identity" and method.name not in _SELF_DESCRIPTIONS

@@ -8,7 +8,7 @@ from mockdriver.plugin.service import Proposal, Refusal, Service, check_name, re
 from mockdriver.protocol import csi
 
 
-class SnapshotService(Service):
+class Snapshots(Service):
     def CreateSnapshot(self, request: csi.CreateSnapshotRequest) -> Proposal:
         require(request, "name", "source_volume_id")
         check_name(request.name)

@@ -5,7 +5,10 @@ import time
 import pytest
 
 from mockdriver import Config, ControlError, SnapshotState
-from mockdriver.plugin.handlers import HANDLERS
+from mockdriver.config import capabilities
+from mockdriver.plugin.controller import ControllerService
+from mockdriver.plugin.identity import IdentityService
+from mockdriver.plugin.node import NodeService
 from mockdriver.protocol.methods import METHODS
 from mockdriver.protocol.redact import to_dict
 
@@ -50,7 +53,13 @@ def advertised(caller):
 
 
 def test_every_method_has_a_handler():
-    assert HANDLERS.keys() == METHODS.keys()
+    services = {"Identity": IdentityService, "Controller": ControllerService, "Node": NodeService}
+    handled = {
+        (name, rpc) for name, kind in services.items() for rpc in dir(kind) if rpc[0].isupper()
+    }
+    assert handled == {(method.service, method.name) for method in METHODS.values()}
+    assert capabilities.NEEDED_BY.keys() <= METHODS.keys()
+    assert set(capabilities.NEEDED_BY.values()) <= set(capabilities.KNOWN)
 
 
 def test_a_plain_mock_advertises_and_serves_nothing_new(mock, caller):
