@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from mockdriver.cli.group import CONTROL_VARIABLE, commands, control_address
+from mockdriver.cli.group import CONTROL_VARIABLE, commands
 
 
 @commands.command()
@@ -54,8 +54,8 @@ from mockdriver.cli.group import CONTROL_VARIABLE, commands, control_address
 @click.option("--state-file", metavar="FILE", help="Keep volumes and attachments across restarts.")
 @click.option("--forward", metavar="ADDRESS", help="Pass the calls on to this real driver.")
 @click.option("--quiet", is_flag=True, help="Do not log a line for each call.")
-def serve(control: str | None, **options: Any) -> None:
+def serve(**options: Any) -> None:
     """Run the plugin. When ready, print its addresses as one line of JSON."""
     from mockdriver.cli import serving
 
-    serving.serve(control=control_address(control), **options)
+    serving.serve(**options)

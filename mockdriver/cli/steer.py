@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mockdriver.cli.group import CONTROL_VARIABLE, commands, control_address
+from mockdriver.cli.group import CONTROL_VARIABLE, commands
 from mockdriver.support.errors import ControlError
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ def _steers(action: Callable[..., Coroutine[Any, Any, int | None]]) -> click.Com
         from mockdriver.control.client import AsyncClient
         from mockdriver.support.loop import run
 
-        if (address := control_address(control)) is None:
+        if control is None:
             raise click.UsageError(
                 f"give --control, or set {CONTROL_VARIABLE}, to the address that 'serve' printed"
             )
-        client = AsyncClient(address)
+        client = AsyncClient(control)
 
         try:
             return run(action(client, **arguments))
