@@ -7,10 +7,7 @@ from contextlib import suppress
 
 import click
 
-import mockdriver.cli.config
-import mockdriver.cli.serve
-import mockdriver.cli.steer  # noqa: F401 (these three add their subcommands to the group)
-from mockdriver.cli.group import commands
+from mockdriver.cli.commands import commands
 from mockdriver.support.errors import MockError
 
 

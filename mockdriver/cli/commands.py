@@ -1,6 +1,8 @@
-"""The subcommands that steer a running mock through its control API."""
+"""The subcommands and their options. The body of `serve` is slow to import: see serving.py."""
 
 import json
+import re
+import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import asdict
 from functools import wraps
@@ -8,11 +10,96 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mockdriver.cli.group import CONTROL_VARIABLE, commands
 from mockdriver.support.errors import ControlError
 
 if TYPE_CHECKING:
     from mockdriver.control.client import AsyncClient
+
+CONTROL_VARIABLE = "CSI_MOCK_CONTROL"
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option(
+    "--control", metavar="ADDRESS", envvar=CONTROL_VARIABLE, help="The same as after a subcommand."
+)
+@click.version_option(package_name="csi-conformance")
+@click.pass_context
+def commands(context: click.Context, control: str | None) -> None:
+    """A CSI plugin that misbehaves on demand: `serve` runs it, and the rest steer it."""
+    if any(re.search("[\ud800-\udfff]", argument) for argument in sys.argv):
+        raise click.UsageError("an argument is not UTF-8 text")
+    context.default_map = {context.invoked_subcommand or "": {"control": control}}
+
+
+@commands.command()
+@click.option(
+    "--endpoint",
+    metavar="ADDRESS",
+    envvar="CSI_ENDPOINT",
+    show_envvar=True,
+    required=True,
+    help="Where to serve CSI: a socket's path, unix://PATH or HOST:PORT. Port 0 picks a free one.",
+)
+@click.option(
+    "--control",
+    metavar="ADDRESS",
+    help=f"Where to serve the control API. Default: ${CONTROL_VARIABLE}, else a private socket. "
+    "Beyond loopback it needs $CSI_MOCK_TOKEN.",
+)
+@click.option("--config", "file", metavar="FILE", help="YAML or JSON. Options override its keys.")
+@click.option("--name", help="The plugin's name.")
+@click.option(
+    "--capability",
+    "capabilities",
+    metavar="NAME|all",
+    multiple=True,
+    help="Advertise this too, such as CREATE_DELETE_SNAPSHOT or EXPAND_VOLUME. Repeatable.",
+)
+@click.option("--node", "nodes", metavar="ID", multiple=True, help="A node. Repeatable.")
+@click.option(
+    "--node-endpoint",
+    "node_endpoints",
+    metavar="ID=ADDRESS",
+    multiple=True,
+    help="Give this node a Node service of its own there. Repeatable.",
+)
+@click.option("--no-paths", is_flag=True, help="Make and remove no target paths.")
+@click.option("--volume", "volumes", metavar="ID", multiple=True, help="A volume. Repeatable.")
+@click.option("--missing-volume", metavar="ok|not_found", help="Unpublish's answer without it.")
+@click.option("--missing-node", metavar="ok|not_found", help="Unpublish's answer without it.")
+@click.option("--quirk", "quirks", metavar="NAME", multiple=True, help="A driver bug. Repeatable.")
+@click.option(
+    "--fault",
+    "faults",
+    metavar="YAML",
+    multiple=True,
+    help="Such as '{rpc: Probe, reply: UNAVAILABLE, times: 2}'. Repeatable; ahead of the file's.",
+)
+@click.option("--state-file", metavar="FILE", help="Keep volumes and attachments across restarts.")
+@click.option("--forward", metavar="ADDRESS", help="Pass the calls on to this real driver.")
+@click.option("--quiet", is_flag=True, help="Do not log a line for each call.")
+def serve(**options: Any) -> None:
+    """Run the plugin. When ready, print its addresses as one line of JSON."""
+    from mockdriver.cli import serving
+
+    serving.serve(**options)
+
+
+@commands.command("check-config")
+@click.argument("file")
+def check_config(file: str) -> None:
+    """Check a config file, and print it as it was understood, without secrets."""
+    from mockdriver.config.loading import load_config
+
+    click.echo(json.dumps(load_config(file).redacted().model_dump(mode="json"), indent=2))
+
+
+@commands.command()
+def schema() -> None:
+    """Print the JSON Schema of the config file."""
+    from mockdriver.config.loading import json_schema
+
+    click.echo(json_schema(), nl=False)
 
 
 def _steers(action: Callable[..., Coroutine[Any, Any, int | None]]) -> click.Command:
