@@ -12,6 +12,7 @@ import codecs
 import fcntl
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -146,13 +147,8 @@ class StateFile:
     def _append(self) -> bool:
         """False if there is no room. A rewrite may still fit, since it is shorter."""
         assert self._file
-        backend, unsaved = self._backend, self._backend.unsaved
-        line = _line(
-            last_serial=backend.last_serial,
-            nodes=list(backend.nodes) if unsaved.nodes else None,
-            volumes={id: backend.volumes.get(id) for id in unsaved.volumes},
-            snapshots={id: backend.snapshots.get(id) for id in unsaved.snapshots},
-        )
+        unsaved = self._backend.unsaved
+        line = self._line(unsaved.volumes, unsaved.snapshots, unsaved.nodes)
         try:
             _write(self._file, line, self._size)
         except OSError:
@@ -162,13 +158,7 @@ class StateFile:
 
     def _rewrite(self) -> None:
         assert self._file
-        backend = self._backend
-        state = _line(
-            last_serial=backend.last_serial,
-            nodes=list(backend.nodes),
-            volumes=backend.volumes,
-            snapshots=backend.snapshots,
-        )
+        state = self._line(self._backend.volumes, self._backend.snapshots, nodes=True)
         data, old = HEADER + b"\n" + state, os.fstat(self._file.fileno())
         draft = self._path.with_name(f".{self._path.name}.new")
         draft.unlink(missing_ok=True)
@@ -185,6 +175,16 @@ class StateFile:
             undo.pop_all()
         self._file.close()
         self._file, self._size, self._rewrite_at = new, len(data), 2 * len(data) + SLACK_BYTES
+
+    def _line(self, volumes: Iterable[str], snapshots: Iterable[str], nodes: bool) -> bytes:
+        backend = self._backend
+        line = _StateLine.model_construct(
+            last_serial=backend.last_serial,
+            nodes=list(backend.nodes) if nodes else None,
+            volumes={id: backend.volumes.get(id) for id in volumes},
+            snapshots={id: backend.snapshots.get(id) for id in snapshots},
+        )
+        return line.model_dump_json().encode() + b"\n"
 
     def _cannot(self, verb: str, error: OSError) -> InputError:
         return InputError(f"cannot {verb} state file {self._shown}: {error.strerror}")
@@ -213,10 +213,6 @@ def _read(file: BinaryIO) -> _StateLine | None:
         state.volumes.update(change.volumes)
         state.snapshots.update(change.snapshots)
     return state
-
-
-def _line(**fields: Any) -> bytes:
-    return _StateLine.model_construct(**fields).model_dump_json().encode() + b"\n"
 
 
 def _write(file: BinaryIO, data: bytes, offset: int) -> None:
