@@ -12,7 +12,7 @@ import shutil
 import tarfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
@@ -101,13 +101,19 @@ class File:
     @property
     def is_program(self) -> bool:
         """An x bit alone says little: every file that is copied in from Windows has one."""
-        with _member(self.tar, self.member) as content:
+        with self.open() as content:
             return content.read(4).startswith((b"\x7fELF", b"#!"))
+
+    def open(self) -> IO[bytes]:
+        with suppress(KeyError, RecursionError):  # a link to nothing, or to itself
+            if file := self.tar.extractfile(self.member):
+                return file
+        raise ArchiveError(f"{self.member.name} in it is not a file")
 
     def copy_to(self, path: Path) -> None:
         if self.member.size > MAX_UNPACKED_BYTES:  # a sparse file is larger than its layer
             raise ArchiveError(f"{self.member.name} is over {MAX_UNPACKED_BYTES // 2**30} GiB")
-        with _member(self.tar, self.member) as source, path.open("xb") as target:
+        with self.open() as source, path.open("xb") as target:
             shutil.copyfileobj(source, target)
 
 
@@ -253,7 +259,7 @@ class Archive:
         found = self._find(name)
         if found is None:
             raise ArchiveError(f"it has no {name}")
-        return _member(found.tar, found.member) if isinstance(found, File) else found.open("rb")
+        return found.open() if isinstance(found, File) else found.open("rb")
 
     def _find(self, name: str) -> File | Path | None:
         name = posixpath.normpath(f"/{name}").lstrip("/")  # `..` must not lead out of a folder.
@@ -270,16 +276,6 @@ def open_archive(path: Path) -> Iterator[Archive]:
             yield Archive(path if path.is_dir() else stack.enter_context(tarfile.open(path)), stack)
     except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile):
         raise ArchiveError("it is not a whole tar archive") from None
-
-
-def _member(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
-    try:
-        file = tar.extractfile(member)
-    except (KeyError, RecursionError):  # a link to nothing, or to itself
-        file = None
-    if file is None:
-        raise ArchiveError(f"{member.name} in it is not a file")
-    return file
 
 
 def _parsed(kind: type[Parsed], raw: bytes, what: str) -> Parsed:
