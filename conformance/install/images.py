@@ -24,6 +24,7 @@ from conformance.install.layers import (
     Launch,
     open_archive,
 )
+from conformance.install.packages import run_program
 from conformance.paths import user_path
 from conformance.process.children import Child, child_environment, private_directory, read_log
 from conformance.report.text import clipped, printable
@@ -174,19 +175,9 @@ def _last_digest(tag: Path) -> str | None:
 def _run_crane(program: Path, ref: str, arguments: list[str], hint: str = "") -> str:
     limit = _CRANE_SECONDS[arguments[0]]
     try:
-        done = subprocess.run(
-            [program, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=limit,
-            env=os.environ | trust_variables(),
-        )
+        done = run_program(program, arguments, limit, os.environ | trust_variables())
     except subprocess.TimeoutExpired:
         raise SetupError(f"cannot pull {ref}: it took more than {limit} s{hint}") from None
-    except OSError as error:
-        raise SetupError(f"cannot run {program}: {error.strerror}") from None
     if done.returncode == 0:
         return done.stdout
     if "no child with platform" in done.stderr:

@@ -45,19 +45,27 @@ def version_numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
-def program_version(program: Path, argument: str = "--version") -> str:
-    """Ask a program for its version, which also shows that it runs on this machine."""
+def run_program(
+    program: Path, arguments: list[str], seconds: int, env: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     try:
-        done = subprocess.run(
-            [program, argument],
+        return subprocess.run(
+            [program, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=120,
+            timeout=seconds,
+            env=env,
         )
     except OSError as error:
         raise SetupError(f"cannot run {program}: {error.strerror}") from None
+
+
+def program_version(program: Path, argument: str = "--version") -> str:
+    """Ask a program for its version, which also shows that it runs on this machine."""
+    try:
+        done = run_program(program, [argument], 120)
     except subprocess.TimeoutExpired:
         raise SetupError(f"`{program} {argument}` did not end") from None
     if done.returncode or not (version := re.search(r"[0-9]+\.[0-9]+\.[0-9]+", done.stdout)):
