@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from conformance.driver.client.caller import Caller
 from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import Plugin, probe
 from conformance.driver.client.turns import Turns
@@ -59,7 +60,7 @@ def open_driver(
     """Probe the driver, once a run. When `stack` closes, the whole run's ledger is cleaned up."""
     connection = stack.enter_context(closing(Connection(options.endpoint)))
     plugin = probe(connection, options)
-    storage = Storage(connection, options, plugin, directory)
+    storage = Storage(Caller(connection, options), plugin, directory)
     stack.callback(sweep, storage)
     check_given_ids(storage)
     if try_creating:
@@ -76,6 +77,6 @@ def storage_factory(
 
     def new_storage() -> Storage:
         connection.reconnect()  # Another process's case may have restarted the driver.
-        return Storage(connection, options, plugin, directory, turns)
+        return Storage(Caller(connection, options, turns), plugin, directory)
 
     return new_storage

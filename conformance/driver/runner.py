@@ -7,7 +7,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from conformance.driver.client.connection import CONNECT_SECONDS
 from conformance.driver.client.waiting import say
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.storage import Storage
@@ -166,8 +165,7 @@ def _what_is_there(storage: Storage) -> str:
 def _check_still_there(storage: Storage) -> None:
     """Otherwise every remaining case would retry until --call-timeout."""
     calls, caller = CallIndex(storage.history()).exchanges, storage.caller
-    seconds = CONNECT_SECONDS * storage.options.time_scale
-    if calls and calls[-1].code == "UNAVAILABLE" and not caller.connection.answers(seconds):
+    if calls and calls[-1].code == "UNAVAILABLE" and not caller.reaches_driver():
         lost = [x for x in calls if x.reply and x.reply.ending == "disconnected"]
         during = f" during {lost[-1]}" if lost else ""
         advice = caller.monitor.background() or "; with --driver-command, a crash is judged"

@@ -86,27 +86,26 @@ class OpenCall:
 
 class Caller:
     def __init__(
-        self,
-        connection: Connection,
-        options: DriverOptions,
-        log: EventLog,
-        turns: Turns | None = None,
+        self, connection: Connection, options: DriverOptions, turns: Turns | None = None
     ) -> None:
         self.connection = connection
+        self.options = options
+        self.log = EventLog(options.secrets.values)
         self.turns = turns or Turns()
-        self.monitor = Monitor(options, log, self.turns)
+        self.monitor = Monitor(options, self.log, self.turns)
         self.slowest = 0.0
         """The longest that the driver has taken to answer a publish or an unpublish."""
         self.last_request = ""
-        self._options = options
-        self._log = log
         self._recording = True
         self._sent: list[int] = []
 
     @property
     def patience(self) -> float:
         """How long an error may last that an earlier call, still at work, could explain."""
-        return max(1.0, 5 * self.slowest) * max(1.0, self._options.time_scale)
+        return max(1.0, 5 * self.slowest) * max(1.0, self.options.time_scale)
+
+    def reaches_driver(self) -> bool:
+        return self.connection.answers(CONNECT_SECONDS * self.options.time_scale)
 
     def call(
         self, rpc: str, request: Any, trim: Trim | None = None, expect: Container[str] = ()
@@ -118,11 +117,9 @@ class Caller:
         """Also outwait an error that blames the request, which work in progress may cause."""
         return self._retry(rpc, request, None, (), max(patience, self.patience))
 
-    def once(
-        self, rpc: str, request: Any, trim: Trim | None = None, timeout: float | None = None
-    ) -> Answer:
+    def once(self, rpc: str, request: Any, trim: Trim | None = None) -> Answer:
         with self.turns.calling(getattr(request, "node_id", "")):
-            return self.finish(self.start(rpc, request, timeout), trim)
+            return self.finish(self.start(rpc, request), trim)
 
     def together(
         self,
@@ -148,7 +145,7 @@ class Caller:
                 collect()
                 opened.append(self.start(rpc, request))
                 opened[-1].future.add_done_callback(lambda _: ended.set())
-            overlapped, wait = not answers, Wait(opened[0].what, self._options.debug)
+            overlapped, wait = not answers, Wait(opened[0].what, self.options.debug)
             while len(answers) < len(calls):
                 self._cancel_if_given_up(wait, *opened)
                 ended.wait(wait.tick())
@@ -172,9 +169,9 @@ class Caller:
     def step(self, action: str, text: str, **data: Any) -> None:
         self.monitor.catch_up(self._recording)
         if self._recording:
-            self._log.step(action, text, **data)
+            self.log.step(action, text, **data)
         else:
-            self._log.note(text)
+            self.log.note(text)
 
     @contextlib.contextmanager
     def aside(self, purpose: str) -> Iterator[None]:
@@ -196,21 +193,19 @@ class Caller:
             self._recording = before
 
     def start(self, rpc: str, request: Any, timeout: float | None = None) -> OpenCall:
-        method, timeout = METHODS[rpc], timeout or self._options.call_timeout
+        method, timeout = METHODS[rpc], timeout or self.options.call_timeout
         # A deadline that a race needs is shorter than --call-timeout, and stays under --debug.
-        deadline = (
-            None if self._options.debug and timeout >= self._options.call_timeout else timeout
-        )
+        deadline = None if self.options.debug and timeout >= self.options.call_timeout else timeout
         sent = copy.copy(request)  # pytest's tracebacks show arguments.
-        if secrets := self._options.secrets.by_rpc.get(rpc):
+        if secrets := self.options.secrets.by_rpc.get(rpc):
             sent.secrets.update(secrets)
-        id, shown = next(self._log.call_ids), to_dict(sent)
+        id, shown = next(self.log.call_ids), to_dict(sent)
         if volume := shown.get("volume_id"):
             self.monitor.volumes.add(volume)
         self.monitor.catch_up(self._recording)
         if self._recording:
             seconds = deadline and round(deadline, 4)
-            self._log.add(Call(self._log.now(), id, rpc, shown, seconds, caller="suite"))
+            self.log.add(Call(self.log.now(), id, rpc, shown, seconds, caller="suite"))
             self._sent.append(id)
         stub = self.connection.channel.unary_unary(
             method.path, method.request.SerializeToString, method.response.FromString
@@ -223,7 +218,7 @@ class Caller:
         self, call: OpenCall, trim: Trim | None = None, slowed: bool = False, killed: bool = False
     ) -> Answer:
         """Wait for the answer. The suite itself may have `slowed` the call, or `killed` it."""
-        future, wait = call.future, Wait(call.what, self._options.debug)
+        future, wait = call.future, Wait(call.what, self.options.debug)
         try:
             while not call.ends_within(wait.tick()):
                 self._cancel_if_given_up(wait, call)
@@ -243,16 +238,16 @@ class Caller:
         if self._recording:
             shown = to_dict(answer.response) if answer.ok else {}
             shown = trim(shown) if trim and answer.ok else shown
-            self._log.add(Reply(self._log.now(), call.id, code, message, shown, answer.ending))
+            self.log.add(Reply(self.log.now(), call.id, code, message, shown, answer.ending))
         else:
-            self._log.note(f"{call.what} -> {answer}")
+            self.log.note(f"{call.what} -> {answer}")
         if not answer.ok and not killed:
             self.monitor.check(call.what, call.legal, answer.dropped)
         return answer
 
     def _cancel_if_given_up(self, wait: Wait, *calls: OpenCall) -> None:
         """Under --debug, this takes the place of their deadline."""
-        if self._options.debug and wait.outlasts(calls[0].timeout):
+        if self.options.debug and wait.outlasts(calls[0].timeout):
             for call in calls:
                 call.future.cancel()
 
@@ -269,11 +264,11 @@ class Caller:
     def _outwait_errors(
         self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
     ) -> Answer:
-        wait = Wait(f"{self._describe(rpc, request)} to be accepted", self._options.debug)
-        scale = max(1.0, self._options.time_scale)
+        wait = Wait(f"{self._describe(rpc, request)} to be accepted", self.options.debug)
+        scale = max(1.0, self.options.time_scale)
         errors: list[float] = []
         drops, seconds = 0, 0.0
-        for _ in wait.attempts(max(self._options.call_timeout * scale, patience)):
+        for _ in wait.attempts(max(self.options.call_timeout * scale, patience)):
             answer = self.once(rpc, request, trim)
             seconds += answer.seconds
             if answer.dropped:
@@ -296,12 +291,11 @@ class Caller:
 
     def _await_return(self) -> None:
         """If the driver has crashed and nothing starts it again, use the hook for that."""
-        hooks, seconds = self.monitor.hooks, CONNECT_SECONDS * self._options.time_scale
-        if "restart-driver" in hooks and not self.connection.answers(seconds):
+        if "restart-driver" in self.monitor.hooks and not self.reaches_driver():
             with self.turns.lock("restart"):
                 if not self.connection.answers(0.5):
-                    hooks.run("restart-driver")
+                    self.monitor.hooks.run("restart-driver")
 
     def _describe(self, rpc: str, request: Any) -> str:
         ids = filter(None, (getattr(request, key, "") for key in ("name", "volume_id", "node_id")))
-        return clipped(self._log.redactor.id(f"{rpc}({', '.join(ids)})"), 1000)
+        return clipped(self.log.redactor.id(f"{rpc}({', '.join(ids)})"), 1000)

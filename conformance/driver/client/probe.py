@@ -11,8 +11,6 @@ from conformance.driver.client.waiting import Wait
 from conformance.driver.options import DriverOptions
 from conformance.driver.resources.ledger import fresh_name
 from conformance.errors import SetupError, UsageError
-from conformance.recording.log import EventLog
-from conformance.recording.redaction import Redactor
 from conformance.report.text import clipped, printable
 from mockdriver.protocol.methods import METHODS
 from mockdriver.protocol.redact import to_dict
@@ -41,11 +39,10 @@ class Plugin:
 
 def probe(connection: Connection, options: DriverOptions) -> Plugin:
     """Raises `SetupError` or `UsageError`."""
-    redactor = Redactor(options.secrets.values)
     caller = _reach(connection, options, "--driver-command" if options.supervisor else "--endpoint")
     info = _ask(caller, "GetPluginInfo")
     name, version = (
-        printable(clipped(redactor.id(info.get(key, "unknown")), 200))
+        printable(clipped(caller.log.redactor.id(info.get(key, "unknown")), 200))
         for key in ("name", "vendor_version")
     )
     _await_ready(caller, options)
@@ -82,7 +79,7 @@ def _reach(connection: Connection, options: DriverOptions, option: str) -> Calle
             f"cannot reach a driver at {connection.endpoint} ({option}) within {seconds:g}s: "
             f"{connection.diagnose()}"
         )
-    return Caller(connection, options, EventLog(options.secrets.values))
+    return Caller(connection, options)
 
 
 def _ask(caller: Caller, rpc: str) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from conformance.driver.client.connection import CONNECT_SECONDS
 from conformance.driver.client.waiting import Wait, say
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Storage, Volume
@@ -23,8 +22,7 @@ _REMAINS = "left-behind.json"
 def clean_up(storage: Storage) -> None:
     """Undo what this `Storage` did. What cannot be undone stays in the ledger."""
     entries = sorted(storage.ledger.entries.values(), key=lambda entry: _ORDER.index(entry.kind))
-    seconds = CONNECT_SECONDS * storage.options.time_scale
-    reachable = bool(entries) and storage.caller.connection.answers(seconds)
+    reachable = bool(entries) and storage.caller.reaches_driver()
     with storage.caller.off_the_record():
         for entry in entries:
             try:

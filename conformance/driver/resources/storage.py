@@ -6,16 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from conformance.driver.client.caller import Answer, Caller, Trim
-from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import Plugin
-from conformance.driver.client.turns import Turns
 from conformance.driver.client.waiting import Wait
-from conformance.driver.options import DriverOptions
 from conformance.driver.resources.ledger import Entry, Ledger, fresh_name
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subject
 from conformance.history.steps import Action
-from conformance.recording.log import EventLog
 from conformance.rules.driver.calls import BUSY, DENIED, WITHOUT_EFFECT
 from mockdriver.protocol import csi
 
@@ -52,19 +48,12 @@ class Storage:
     `cleanup.clean_up` undoes what they did.
     """
 
-    def __init__(
-        self,
-        connection: Connection,
-        options: DriverOptions,
-        plugin: Plugin,
-        directory: Path,
-        turns: Turns | None = None,
-    ) -> None:
-        self.options = options
+    def __init__(self, caller: Caller, plugin: Plugin, directory: Path) -> None:
+        self.options = caller.options
         self.plugin = plugin
-        self.log = EventLog(options.secrets.values)
-        self.caller = Caller(connection, options, self.log, turns)
-        self.hooks = self.caller.monitor.hooks
+        self.log = caller.log
+        self.caller = caller
+        self.hooks = caller.monitor.hooks
         self.ledger = Ledger(directory)
         self._missing: set[tuple[str, str]] = set()
 
@@ -283,9 +272,9 @@ class Storage:
             entry.nodes[node] = False
             self.ledger.save(entry)
 
-    def history(self, rules: tuple[str, ...] = ()) -> History:
+    def history(self) -> History:
         """The events so far."""
-        return History(Header("", Subject("driver", ""), rules), tuple(self.log.events))
+        return History(Header("", Subject("driver", ""), ()), tuple(self.log.events))
 
     def is_gone(self, kind: str, id: str) -> bool:
         return (kind, id) in self._missing
