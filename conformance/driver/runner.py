@@ -94,7 +94,8 @@ class DriverRunner:
             log.listeners.append(lambda _: self._estimate(storage))
         with ExitStack() as claims:
             lock = FileLock(self._directory / "given-volume.lock")
-            self._play(case, Steps(storage, node, case.rules, lambda: claims.enter_context(lock)))
+            storage.claim_given_volume = lambda: claims.enter_context(lock)
+            self._play(case, Steps(storage, node, case.rules))
             caller.monitor.check(caller.last_request or "an earlier case")
             _check_still_there(storage)
             if storage.options.debug:

@@ -39,7 +39,7 @@ def stage(mock, tmp_path):
     options = DriverOptions(mock.endpoint, node_ids=("node-1",))
     with ExitStack() as stack:
         storage = storage_factory(options, open_driver(options, tmp_path, stack), tmp_path, stack)()
-        yield DriverStage(Steps(storage, "node-1", (), lambda: None))
+        yield DriverStage(Steps(storage, "node-1", ()))
 
 
 @pytest.mark.parametrize("part", [DriverStage, PairStage, *PARTS.values()])

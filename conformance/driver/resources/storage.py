@@ -1,6 +1,6 @@
 """A vendor's driver and hooks, used so that whatever is made or attached is in the ledger."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,12 +55,15 @@ class Storage:
         self.caller = caller
         self.hooks = caller.monitor.hooks
         self.ledger = Ledger(directory)
+        self.claim_given_volume: Callable[[], object] = lambda: None
+        """Called before an ID of the user's is handed out, which cases must take turns with."""
         self._missing: set[tuple[str, str]] = set()
 
     def volume(self) -> Volume:
         """A new volume, or the one given with --volume-id."""
         options = self.options
         if options.volume_id:
+            self.claim_given_volume()
             volume = Volume(options.volume_id, options.access_mode, options.volume_context)
             self.caller.step(Action.VOLUME_READY, f"use the volume {volume.id}", volume=volume.id)
             return volume
@@ -128,6 +131,7 @@ class Storage:
     def missing_volume(self) -> Volume:
         """The one given with --absent-volume-id, or else one that is created and deleted."""
         if id := self.options.absent_volume_id:
+            self.claim_given_volume()
             self._state_missing("volume", id, "does not exist", made_up=True)
             return Volume(id, self.options.access_mode, self.options.volume_context)
         self.require_own_volumes("needs --absent-volume-id")

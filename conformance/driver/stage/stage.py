@@ -69,7 +69,7 @@ class DriverStage:
         """A volume that is published nowhere. To delete it, ask for one of the suite's `own`."""
         if own:
             self._storage.require_own_volumes()
-        return self._steps.volume()
+        return self._storage.volume()
 
     def attached_volume(self, node: str | None = None, *, own: bool = False) -> Volume:
         """Where a scenario about detaching begins. The volume is watched, so `look` works."""
@@ -91,7 +91,7 @@ class DriverStage:
     def missing_volume(self) -> Volume:
         """A volume that does not exist, with a well-formed ID."""
         self.needs("missing-volume")
-        return self._steps.missing_volume()
+        return self._storage.missing_volume()
 
     def delete_volume(self, volume: Volume) -> None:
         """Delete a detached volume through the driver, for a call that comes too late."""

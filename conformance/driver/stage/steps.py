@@ -1,7 +1,7 @@
 """The plain steps from which the stage's verbs are built. Scenarios never see this object."""
 
 import time
-from collections.abc import Callable, Container
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -38,30 +38,13 @@ class Usual:
 
 
 class Steps:
-    def __init__(
-        self,
-        storage: Storage,
-        node: str,
-        rules: tuple[str, ...],
-        claim_given_volume: Callable[[], object],
-    ) -> None:
+    def __init__(self, storage: Storage, node: str, rules: tuple[str, ...]) -> None:
         self.storage = storage
         self.node = node
         self.witness = Witness(storage, node)
         self._rules = rules
-        self._claim = claim_given_volume
         self._disturbed = 0.0
         self._waited_in_full = False
-
-    def volume(self) -> Volume:
-        if self.storage.options.volume_id:
-            self._claim()
-        return self.storage.volume()
-
-    def missing_volume(self) -> Volume:
-        if self.storage.options.absent_volume_id:
-            self._claim()
-        return self.storage.missing_volume()
 
     def send(
         self, rpc: str, volume: Volume, node: str, insist: bool = False, expect: Container[str] = ()
@@ -141,7 +124,7 @@ class Steps:
         node, others = self.node, self.witness.nodes[:-1]
         with suppress(CannotRun, Stalled):
             self.storage.require_own_volumes()
-            volume = self.volume()
+            volume = self.storage.volume()
             self.attach_watched(volume, node)
             self.send(PUBLISH, volume, node)
             self.must(UNPUBLISH, volume, node)

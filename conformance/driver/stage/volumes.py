@@ -20,7 +20,7 @@ _NOT_OFFERED = frozenset(
 
 def fill_node(steps: Steps, most: int) -> list[Volume]:
     steps.storage.require_own_volumes()
-    volumes = [steps.volume()]
+    volumes = [steps.storage.volume()]
     steps.attach_watched(volumes[0], steps.node)
     while len(volumes) < most:
         outcome = _one_more_attached(steps)
@@ -71,7 +71,7 @@ def _multi_node_volumes(steps: Steps) -> Iterator[tuple[Volume, bool]]:
     """Each with whether any error rules its kind out, as it does for the rarer kinds."""
     storage, options = steps.storage, steps.storage.options
     if options.access_mode in _SHARED_MODES:
-        yield steps.volume(), False
+        yield storage.volume(), False
         return
     if options.volume_id:
         return
