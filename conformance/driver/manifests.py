@@ -10,7 +10,7 @@ from typing import Any
 from conformance.driver.sanity_files import SECRET_RPCS, Secrets, string_map
 from conformance.errors import UsageError
 from conformance.history.events import PUBLISH, UNPUBLISH
-from mockdriver.support.inputs import InputError, Location, load_documents, show_key
+from mockdriver.support.inputs import Location, load_documents, show_key
 from mockdriver.support.spelling import find, fold, unknown
 
 _RESERVED = "csi.storage.k8s.io/"
@@ -159,10 +159,7 @@ def _secret_data(secret: _Part) -> dict[str, str]:
 
 def _objects(path: Path, option: str, kind: str) -> list[_Part]:
     """The file's objects of this kind, also from a List, as `kubectl get -o yaml` prints one."""
-    try:
-        documents = load_documents(path, option)
-    except InputError as error:
-        raise UsageError(str(error)) from None
+    documents = load_documents(path, option)
     parts = [_Part(value, (), lines, f"{option} {path}") for value, lines in documents]
     parts += [item for part in parts for item in part["items"].items()]
     fields = ("apiVersion", "kind", "metadata", *_FIELDS[kind])

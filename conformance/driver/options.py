@@ -104,7 +104,7 @@ class DriverOptions:
         """Raises `UsageError`."""
         try:
             return cls._parse(settings)
-        except UsageError as error:
+        except (UsageError, InputError) as error:
             raise UsageError(with_line(settings.flags, str(error))) from None
 
     @classmethod

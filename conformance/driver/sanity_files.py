@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.errors import UsageError
-from mockdriver.support.inputs import InputError, load_yaml, show_key
+from mockdriver.support.inputs import load_yaml, show_key
 from mockdriver.support.spelling import find, fold
 
 _SECTIONS = {
@@ -31,7 +31,7 @@ def load_secrets(path: Path) -> Secrets:
     source = f"--secrets {path}"
     by_rpc: dict[str, dict[str, str]] = {}
     values: list[str] = []
-    sections = _mapping(_load(path, "--secrets"), source)
+    sections = _mapping(load_yaml(path, "--secrets"), source)
     for key, section in sections.items():
         if name := find(key, _SECTIONS):
             if _SECTIONS[name] in by_rpc:
@@ -49,7 +49,7 @@ def load_secrets(path: Path) -> Secrets:
 
 
 def load_parameters(path: Path) -> dict[str, str]:
-    return string_map(_load(path, "--parameters"), f"--parameters {path}")
+    return string_map(load_yaml(path, "--parameters"), f"--parameters {path}")
 
 
 def _misspelt(key: str) -> str | None:
@@ -58,13 +58,6 @@ def _misspelt(key: str) -> str | None:
     # The wrong section for ControllerExpandVolume or NodePublishVolume scores up to 0.87.
     close = get_close_matches(spelt, known, n=1, cutoff=0.9)
     return known[close[0]] if close else known.get(f"{spelt}secret")
-
-
-def _load(path: Path, option: str) -> object:
-    try:
-        return load_yaml(path, option)
-    except InputError as error:
-        raise UsageError(str(error)) from None
 
 
 def _mapping(value: object, source: str) -> dict[str, object]:

@@ -17,7 +17,7 @@ from conformance.driver import made_up
 from conformance.driver.client import waiting
 from conformance.driver.client.hooks import Result, parse_hooks
 from conformance.driver.options import DriverOptions
-from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
+from conformance.driver.sanity_files import Secrets, load_secrets
 from conformance.errors import Stalled, UsageError
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.recording.redaction import Redactor
@@ -65,23 +65,23 @@ def test_secrets_stay_as_typed(tmp_path, data):
 
 
 @pytest.mark.parametrize(
-    ("load", "text", "complaint"),
+    ("option", "text", "complaint"),
     [
-        (load_secrets, "password: hunter2", "none of csi-sanity's sections"),
-        (load_secrets, "clientSecret: hunter2", "none of csi-sanity's sections"),
-        (load_secrets, "CreateVolumeSecrets: {a: hunter2}", "did you mean CreateVolumeSecret"),
-        (load_secrets, "CreateVolumeSecret: hunter2", "must be a mapping"),
-        (load_secrets, "CreateVolumeSecret: {password:hunter2}", "has no value"),
-        (load_secrets, "CreateVolumeSecret: {a: [hunter2]}", "'a' must be text"),
-        (load_secrets, "CreateVolumeSecret: {a: 'hunter2}", "not valid YAML"),
-        (load_parameters, "password=hunter2", "must be a mapping"),
-        (load_parameters, "parameters: {a: hunter2}", "'parameters' must be text"),
+        ("secrets", "password: hunter2", "none of csi-sanity's sections"),
+        ("secrets", "clientSecret: hunter2", "none of csi-sanity's sections"),
+        ("secrets", "CreateVolumeSecrets: {a: hunter2}", "did you mean CreateVolumeSecret"),
+        ("secrets", "CreateVolumeSecret: hunter2", "must be a mapping"),
+        ("secrets", "CreateVolumeSecret: {password:hunter2}", "has no value"),
+        ("secrets", "CreateVolumeSecret: {a: [hunter2]}", "'a' must be text"),
+        ("secrets", "CreateVolumeSecret: {a: 'hunter2}", "not valid YAML"),
+        ("parameters", "password=hunter2", "must be a mapping"),
+        ("parameters", "parameters: {a: hunter2}", "'parameters' must be text"),
     ],
 )
-def test_bad_file_is_named_and_not_quoted(tmp_path, load, text, complaint):
+def test_bad_file_is_named_and_not_quoted(tmp_path, option, text, complaint):
     (path := tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(UsageError, match=complaint) as caught:
-        load(path)
+        parse(**{option: str(path)})
     assert "bad.yaml" in str(caught.value)
     assert "hunter2" not in str(caught.value)
 
