@@ -9,8 +9,9 @@ reports in an Event. If the two meet all the same, the case waits out the two mi
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Collection
 
+from conformance.orchestrator.kubelet import Kubelet
 from conformance.orchestrator.waiting import OrchestratorWaiting
 
 _FIRST_FAILURE_SECONDS = 1
@@ -19,14 +20,13 @@ _ATTACH_SECONDS = 135
 
 
 class DeletionPacer:
-    def __init__(self, waiting: OrchestratorWaiting, wanted: Callable[[str], bool]) -> None:
-        """`wanted` says whether a pod needs the VolumeAttachment of that name."""
-        self._waiting, self._wanted = waiting, wanted
+    def __init__(self, waiting: OrchestratorWaiting, kubelets: Collection[Kubelet]) -> None:
+        self._waiting, self._kubelets = waiting, kubelets
         self._failures = 0
         self._deleted: dict[str, float] = {}
 
     async def before_deletion(self, name: str) -> None:
-        if self._wanted(name):
+        if any(kubelet.waits_for(name) for kubelet in self._kubelets):
             self._deleted[name] = time.monotonic()
             seen = self._failures
             seconds = _NEXT_FAILURE_SECONDS if seen else _FIRST_FAILURE_SECONDS
@@ -34,6 +34,9 @@ class DeletionPacer:
 
     def attach_failed(self) -> None:
         self._failures += 1
+        # Otherwise chance decides whether the next attach or the next status comes first.
+        for kubelet in self._kubelets:
+            kubelet.heartbeat_due.set()
 
     def created(self, name: str) -> None:
         self._deleted.pop(name, None)

@@ -8,7 +8,7 @@ deleted, and leaves `volumesInUse` after the unmount. It calls no Node service a
 import asyncio
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -37,7 +37,7 @@ class Kubelet:
         id: str,
         name: str,
         labels: Mapping[str, str],
-        listed: Callable[[], list[str]],
+        listed: Mapping[str, list[str]],
     ) -> None:
         self.id, self.name = id, name
         self.pods: list[_Pod] = []
@@ -160,7 +160,7 @@ class Kubelet:
 
     def _can_mount(self, volume: str) -> bool:
         attachment = self._attachment(volume)
-        if not (self._alive and volume in self._listed() and attachment):
+        if not (self._alive and volume in self._listed[self.id] and attachment):
             return False
         device = [
             event.published

@@ -5,9 +5,8 @@ The control plane is the run's. Everything else is the case's own, as in the att
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -75,12 +74,13 @@ def open_case(environment: Environment, prepared: Prepared) -> Iterator[Orchestr
     turn = FileLock(environment.lock) if environment.lock else nullcontext()
     with turn, private_directory() as directory:
         orchestrator = Kubernetes(environment, prepared, directory)
+        opened = AsyncExitStack()
         try:
-            run(orchestrator.open())
+            run(orchestrator.open(opened))
             yield orchestrator
         finally:
             with uninterrupted(then_stop=True):
-                run(orchestrator.aclose())
+                run(opened.aclose())
 
 
 class Kubernetes(Orchestrator):
@@ -98,18 +98,16 @@ class Kubernetes(Orchestrator):
         self._claims: dict[str, str] = {}
         """For each volume, the name of both its PV and its PVC."""
         self._kubelets: dict[str, Kubelet] = {}
-        self._opened: ControllerManager | None = None
 
-    async def open(self) -> None:
+    async def open(self, stack: AsyncExitStack) -> None:
         runtime = self._runtime
+        stack.push_async_callback(runtime.aclose)
         await runtime.open()
         self.mock, self.recorder, self.driver = runtime.mock, runtime.recorder, runtime.driver
         tuned = runtime.has("fast-retries")
         self.waiting = OrchestratorWaiting(self.recorder, runtime.proxy, tuned, self.time_scale)
         self.waiting.patience = max(self.waiting.patience, _PATIENCE * self.time_scale)
-        pacer = DeletionPacer(
-            self.waiting, lambda name: any(k.waits_for(name) for k in self._kubelets.values())
-        )
+        pacer = DeletionPacer(self.waiting, self._kubelets.values())  # The view is filled below.
         names = {id: runtime.object_name("host") for id in NODES}
         self._manager = manager = ControllerManager(
             self._program,
@@ -123,25 +121,15 @@ class Kubernetes(Orchestrator):
             self._directory,
         )
         await manager.open()
-        self._opened = manager
-        manager.on_attach_failed = self._prompt_heartbeats
+        stack.push_async_callback(manager.aclose)
         self.recorder.spawn(self._notice_exit())
-        self._kubelets = {
-            id: Kubelet(runtime, id, name, self._labels, partial(manager.listed.__getitem__, id))
-            for id, name in names.items()
-        }
+        for id, name in names.items():
+            self._kubelets[id] = Kubelet(runtime, id, name, self._labels, manager.listed)
         self.waiting.debug = self._environment.debug
         self.waiting.also_busy, self.waiting.also_stopped = manager.busy, manager.stopped
         self.waiting.stalls = runtime.waiting.stalls
         self.waiting.cause_of_death = runtime.waiting.cause_of_death
         self.waiting.excuses.append(pacer.excuses_delay)
-
-    async def aclose(self) -> None:
-        try:
-            if self._opened:
-                await self._opened.aclose()
-        finally:
-            await self._runtime.aclose()
 
     def need(self, feature: Feature) -> None:
         if feature == "remove-busy-node" and self._release < (1, 26):
@@ -285,11 +273,6 @@ class Kubernetes(Orchestrator):
         run(self._runtime.create(PV, name, pv))
         bound = {"status": {"phase": "Bound"}}
         run(api.request("PATCH", f"{self._claims_path}/{name}/status", bound, media=MERGE_PATCH))
-
-    def _prompt_heartbeats(self) -> None:
-        """Otherwise chance decides whether the next attach or the next status comes first."""
-        for kubelet in self._kubelets.values():
-            kubelet.heartbeat_due.set()
 
     async def _notice_exit(self) -> None:
         """It may have run out of memory, which says nothing about its rules."""

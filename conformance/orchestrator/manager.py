@@ -10,7 +10,7 @@ import json
 import logging
 import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -67,7 +67,6 @@ class ControllerManager:
         self.watching = False
         """Whether this process has got as far as watching VolumeAttachments."""
         self.trap: ManagerTrap | None = None
-        self.on_attach_failed: Callable[[], None] = lambda: None
         self._program, self._options, self._directory = program, options, directory
         self._environment, self._recorder, self._pacer = environment, recorder, pacer
         self._labels, self._node_ids = labels, node_ids
@@ -184,7 +183,6 @@ class ControllerManager:
             self._pacer.created(attachment["metadata"]["name"])
         elif "/events" in request.path and b"Attach failed" in body:
             self._pacer.attach_failed()
-            self.on_attach_failed()
         trap = self.trap
         if trap and not trap.lifted.is_set() and trap.write == self._classify(request, body):
             trap.caught += 1

@@ -2,8 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -54,7 +54,7 @@ class Stage:
     def volume(self) -> "WorkloadVolume":
         if not self._started:
             self.start()
-        return WorkloadVolume(self, self._orchestrator.add_volume(f"vol-{next(self._numbers)}"))
+        return WorkloadVolume(self, self._orchestrator, f"vol-{next(self._numbers)}")
 
     def volume_in_use(self, node: str = FIRST) -> "WorkloadVolume":
         volume = self.volume()
@@ -66,11 +66,9 @@ class Stage:
         self._step(Action.REMOVE_NODE, f"declare {node} dead", node=node)
         self._orchestrator.remove_node(node)
 
-    @contextmanager
-    def restart(self) -> Iterator[None]:
+    def restart(self) -> AbstractContextManager[None]:
         """Kill the controller and start it again. It has no time to act on the block's wishes."""
-        with self._orchestrator.restarting():
-            yield
+        return self._orchestrator.restarting()
 
     def hold(self, rpc: str, volume: "WorkloadVolume", applied: bool = True) -> Callable[[], None]:
         """Answer no such call until `heal`. If its caller is killed, it may still be `applied`.
@@ -168,16 +166,6 @@ class Stage:
         self.heal()
         run(self._settle())
 
-    def use(self, volume: str, node: str) -> None:
-        text = f"start a workload with {volume} on {node}"
-        self._step(Action.USE, text, volume=volume, node=node)
-        self._orchestrator.use(volume, node)
-
-    def release(self, volume: str, node: str) -> None:
-        text = f"stop the workload with {volume} on {node}"
-        self._step(Action.RELEASE, text, volume=volume, node=node)
-        self._orchestrator.release(volume, node)
-
     def history(self, case: str = "", rules: tuple[str, ...] = (), summary: str = "") -> History:
         header = Header(
             case,
@@ -250,14 +238,19 @@ class Stage:
 class WorkloadVolume:
     """A single-node volume, which one workload on each node may ask for."""
 
-    def __init__(self, stage: Stage, id: str) -> None:
-        self._stage, self.id = stage, id
+    def __init__(self, stage: Stage, orchestrator: Orchestrator, name: str) -> None:
+        self._stage, self._orchestrator = stage, orchestrator
+        self.id = orchestrator.add_volume(name)
 
     def use(self, node: str) -> None:
-        self._stage.use(self.id, node)
+        text = f"start a workload with {self.id} on {node}"
+        run(self._orchestrator.recorder.step(Action.USE, text, volume=self.id, node=node))
+        self._orchestrator.use(self.id, node)
 
     def release(self, node: str) -> None:
-        self._stage.release(self.id, node)
+        text = f"stop the workload with {self.id} on {node}"
+        run(self._orchestrator.recorder.step(Action.RELEASE, text, volume=self.id, node=node))
+        self._orchestrator.release(self.id, node)
 
     def move(self, old: str, new: str) -> None:
         self.release(old)
