@@ -1,6 +1,6 @@
 """The attacher rules. Importing a module adds its rules to the registry."""
 
-from conformance.rules.attacher import (
+from conformance.rules.attacher import (  # noqa: F401
     attach,
     deployment,
     detach,
@@ -18,20 +18,4 @@ from conformance.rules.attacher import (
 )
 from conformance.rules.attacher.timeline import REGISTRY
 
-__all__ = [
-    "REGISTRY",
-    "attach",
-    "deployment",
-    "detach",
-    "exits",
-    "finalizers",
-    "flags",
-    "inputs",
-    "plugin",
-    "reconciling",
-    "recovery",
-    "replicas",
-    "retries",
-    "status",
-    "upgrades",
-]
+__all__ = ["REGISTRY"]

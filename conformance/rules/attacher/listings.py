@@ -18,10 +18,6 @@ class Listing:
     reports_nodes: bool
 
     @property
-    def end(self) -> int:
-        return self.pages[-1].end
-
-    @property
     def flaw(self) -> str:
         """Why it cannot show that a volume is unpublished, or "" if it can."""
         if not self.pages[-1].ok:

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from conformance.history.calls import NEVER, Exchange
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Unproven, Untested
-from conformance.rules.driver.calls import BUSY, DENIED, Calls, clear, dropped
-from conformance.rules.driver.registry import REGISTRY
+from conformance.rules.driver.calls import BUSY, DENIED, REGISTRY, Calls, clear, dropped
 
 _INAPPLICABLE = {
     Action.NO_LISTING: "the driver does not advertise LIST_VOLUMES_PUBLISHED_NODES",

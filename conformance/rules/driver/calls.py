@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from conformance.history.calls import CallIndex, Exchange, mapping, texts
 from conformance.history.events import PUBLISH, UNPUBLISH, History
 from conformance.history.steps import Action
+from conformance.rules.core import RuleRegistry
 
 BUSY = frozenset({"ABORTED", "UNAVAILABLE"})
 TIMED_OUT = frozenset({"DEADLINE_EXCEEDED", "CANCELLED"})
@@ -146,3 +147,6 @@ class Calls(CallIndex):
                 made_up, guessed = step.data.get("made_up"), step.data.get("guessed")
                 return Missing(position, bool(made_up), bool(guessed))
         return None
+
+
+REGISTRY = RuleRegistry("driver", Calls)

@@ -7,9 +7,8 @@ from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Unproven
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node, unless_explained
-from conformance.rules.driver.calls import BUSY, Calls, dropped
+from conformance.rules.driver.calls import BUSY, REGISTRY, Calls, dropped
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
-from conformance.rules.driver.registry import REGISTRY
 
 _LOOKS = (Action.ASKED_HOOK, Action.TRIED_OTHER_NODE, Action.LISTED)
 _ASK_THE_BACK_END = (

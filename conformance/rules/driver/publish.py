@@ -1,6 +1,6 @@
 """The rules about ControllerPublishVolume, and about listing what it did."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from conformance.history.calls import Exchange, mapping, texts
 from conformance.history.events import PUBLISH
@@ -14,9 +14,8 @@ from conformance.rules.driver.answers import (
     unclear,
     unknown_node,
 )
-from conformance.rules.driver.calls import Calls, clear, dropped, lacking_field
+from conformance.rules.driver.calls import REGISTRY, Calls, clear, dropped, lacking_field
 from conformance.rules.driver.evidence import stays
-from conformance.rules.driver.registry import REGISTRY
 
 
 @REGISTRY.rule(
@@ -72,7 +71,7 @@ def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
     "FAILED_PRECONDITION.",
 )
 def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
-    for x, first in _second_publishes(calls):
+    for x, first in _second_publishes(calls, lambda x: x.single_node):
         if x.ok:
             message = (
                 f"The driver published the single-node volume {x.volume} to {x.node} "
@@ -126,7 +125,7 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
     fix="Map the back end's in-use error to FAILED_PRECONDITION, and name the node that holds it.",
 )
 def publish_elsewhere_code(calls: Calls) -> Iterator[Finding]:
-    for x, first in _second_publishes(calls):
+    for x, first in _second_publishes(calls, lambda x: x.single_node):
         if clear(x) and not calls.accepts(x.node, x.volume):
             yield unknown_node(x.node)
         else:
@@ -193,13 +192,7 @@ def publish_incompatible_refused(calls: Calls) -> Iterator[Finding]:
     fix="Refuse in CreateVolume each access mode that a publish cannot honour.",
 )
 def multi_node_honoured(calls: Calls) -> Iterator[Finding]:
-    shared = {
-        x: first
-        for x in calls.publishes
-        if _for_many(x) and not calls.gone(x.volume, x.node, x.start) and (first := calls.holder(x))
-    }
-    for x in outcomes(calls, shared):
-        first = shared[x]
+    for x, first in _second_publishes(calls, _for_many):
         if x.code == "RESOURCE_EXHAUSTED":
             yield Unproven(f"{x} was answered RESOURCE_EXHAUSTED, so {x.node} may be full")
         elif clear(x) and not calls.accepts(x.node, x.volume):
@@ -226,12 +219,12 @@ def _repeated(calls: Calls, x: Exchange) -> Exchange | None:
     return first if not moved and calls.published(x.volume, x.node, x.end) else None
 
 
-def _second_publishes(calls: Calls) -> Iterator[tuple[Exchange, Exchange]]:
+def _second_publishes(
+    calls: Calls, counts: Callable[[Exchange], bool]
+) -> Iterator[tuple[Exchange, Exchange]]:
     held = {
         x: first
         for x in calls.publishes
-        if x.single_node
-        and not calls.gone(x.volume, x.node, x.start)
-        and (first := calls.holder(x))
+        if counts(x) and not calls.gone(x.volume, x.node, x.start) and (first := calls.holder(x))
     }
     return ((x, held[x]) for x in outcomes(calls, held))

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from conformance.history.calls import Exchange
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, Unproven
-from conformance.rules.driver.calls import DROPS, Calls, clear, dropped, lacking_field
-from conformance.rules.driver.registry import REGISTRY
+from conformance.rules.driver.calls import DROPS, REGISTRY, Calls, clear, dropped, lacking_field
 
 GO_CRASH = ("panic: ", "fatal error: ")
 _LOG_CHARACTERS = 600

@@ -14,9 +14,8 @@ from conformance.rules.driver.answers import (
     unclear,
     unless_explained,
 )
-from conformance.rules.driver.calls import Calls, Missing, clear
+from conformance.rules.driver.calls import REGISTRY, Calls, Missing, clear
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
-from conformance.rules.driver.registry import REGISTRY
 
 _STUCK = (
     "The attacher retries for ever: the VolumeAttachment and its PersistentVolume cannot be "

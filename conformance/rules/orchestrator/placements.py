@@ -5,13 +5,11 @@ Every `int` here is a position in the history. Nothing here reads a Kubernetes o
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from conformance.history.calls import NEVER, CallIndex, Exchange, texts
 from conformance.history.events import UNPUBLISH, Backend, History
 from conformance.history.steps import Action
 
-Value = TypeVar("Value")
 _REFUSALS = (
     "INVALID_ARGUMENT",
     "NOT_FOUND",
@@ -22,21 +20,20 @@ _REFUSALS = (
 """The answers to a publish by which the spec says that it did nothing."""
 
 
-class Track(Generic[Value]):
-    """A value that changes in the course of a history."""
+class Track:
+    """A fact that is false at first, and changes in the course of a history."""
 
-    def __init__(self, initial: Value) -> None:
-        self._initial = initial
-        self.changes: dict[int, Value] = {}
+    def __init__(self) -> None:
+        self.changes: dict[int, bool] = {}
 
     def since(self, index: int = NEVER) -> int:
         """Where it was last set before `index`, or NEVER."""
         return max((at for at in self.changes if at < index), default=NEVER)
 
-    def at(self, index: int = NEVER) -> Value:
-        return self.changes.get(self.since(index), self._initial)
+    def at(self, index: int = NEVER) -> bool:
+        return self.changes.get(self.since(index), False)
 
-    def set_to(self, value: Value) -> list[int]:
+    def set_to(self, value: bool) -> list[int]:
         return sorted(at for at, new in self.changes.items() if new == value)
 
 
@@ -48,12 +45,12 @@ class Placement:
     node: str
     died: int
     """Where the node was declared dead."""
-    wish: Track[bool] = field(default_factory=lambda: Track(False))
-    attached: Track[bool] = field(default_factory=lambda: Track(False))
+    wish: Track = field(default_factory=Track)
+    attached: Track = field(default_factory=Track)
     """What the back end did."""
-    listed: Track[bool] = field(default_factory=lambda: Track(False))
+    listed: Track = field(default_factory=Track)
     """Kubernetes: whether the node's `volumesAttached` has it."""
-    mounts: dict[str, Track[bool]] = field(default_factory=dict)
+    mounts: dict[str, Track] = field(default_factory=dict)
     """By target path, or by pod."""
     publishes: list[Exchange] = field(default_factory=list)
     unpublishes: list[Exchange] = field(default_factory=list)
@@ -89,9 +86,6 @@ class Placement:
         """The events that explain where the volume ended up."""
         calls = [*self.publishes[-1:], *self.unpublishes[-2:]]
         return [*self.wish.changes, self.died, *(x.start for x in calls), self.attached.since()]
-
-    def __str__(self) -> str:
-        return f"{self.volume} on {self.node}"
 
 
 class Placements(CallIndex):
@@ -147,7 +141,7 @@ class Placements(CallIndex):
                 placement = self.of(str(step.data.get("volume")), str(step.data.get("node")))
                 track = placement.wish
                 if action in (Action.MOUNTED, Action.UNMOUNTED):
-                    track = placement.mounts.setdefault(str(step.data.get("pod")), Track(False))
+                    track = placement.mounts.setdefault(str(step.data.get("pod")), Track())
                 track.changes[index] = action in (Action.USE, Action.MOUNTED)
         for index, step in self.steps(Action.NODE_STATUS):
             for placement in self:
@@ -172,5 +166,5 @@ class Placements(CallIndex):
                 x.ok and x.call.node and x.call.rpc in ("NodePublishVolume", "NodeUnpublishVolume")
             ):
                 mounts = self.of(x.volume, x.call.node).mounts
-                mount = mounts.setdefault(str(x.call.request.get("target_path")), Track(False))
+                mount = mounts.setdefault(str(x.call.request.get("target_path")), Track())
                 mount.changes[x.end] = x.call.rpc == "NodePublishVolume"
