@@ -56,29 +56,27 @@ def require(storage: Storage, feature: Feature) -> None:
         require(storage, "backend-failure")
     with bringing_about(storage, feature):
         storage.hooks.require(*_HOOKS.get(feature, ()))
-        if lack := _lack(storage, feature):
-            raise lack
+        _check_set_up(storage, feature)
     if feature == "node-deleted-while-attached" and storage.options.volume_id:
         storage.hooks.require("detach")  # Or the given volume might stay with a dead node.
 
 
-def _lack(storage: Storage, feature: Feature) -> CannotRun | None:
+def _check_set_up(storage: Storage, feature: Feature) -> None:
     options, plugin, hooks = storage.options, storage.plugin, storage.hooks
     match feature:
         case "listing" if not plugin.lists_nodes:
-            return Inapplicable(Action.NO_LISTING, "the driver does not list published nodes")
+            raise Inapplicable(Action.NO_LISTING, "the driver does not list published nodes")
         case "read-only" if "PUBLISH_READONLY" not in plugin.capabilities:
-            return Inapplicable(Action.NO_READ_ONLY, "the driver takes no readonly flag")
+            raise Inapplicable(Action.NO_READ_ONLY, "the driver takes no readonly flag")
         case "single-node" if not options.access_mode.startswith("SINGLE_NODE"):
-            return CannotRun("needs a single-node --access-mode")
+            raise CannotRun("needs a single-node --access-mode")
         case "missing-volume" if options.volume_id and not options.absent_volume_id:
-            return CannotRun("needs --absent-volume-id")
+            raise CannotRun("needs --absent-volume-id")
         case "second-node" if len(plugin.nodes) < 2 and "create-node" not in hooks:
-            return CannotRun("needs two nodes: give --node-id twice, or --hook create-node=COMMAND")
+            raise CannotRun("needs two nodes: give --node-id twice, or --hook create-node=COMMAND")
         case "restart" if not options.supervisor and "restart-driver" not in hooks:
-            return CannotRun("needs --driver-command, or --hook restart-driver=COMMAND")
+            raise CannotRun("needs --driver-command, or --hook restart-driver=COMMAND")
         case "backend-failure" if not options.backend and "break-backend" not in hooks:
-            return CannotRun(_NEEDS_BACKEND)
+            raise CannotRun(_NEEDS_BACKEND)
         case "relay" if not options.backend:
-            return Inapplicable(Action.NO_RELAY, "no relay stands before the back end")
-    return None
+            raise Inapplicable(Action.NO_RELAY, "no relay stands before the back end")
