@@ -61,10 +61,10 @@ def workers_option(default: str) -> Callable[[Function], Function]:
     )
 
 
-def default_workers() -> int:
-    """Cases mostly wait, so more than one a core pays. Each worker costs about 130 MB."""
+def default_workers(per_core: int = 3) -> int:
+    """Cases mostly wait, so more than one a core pays. Each worker costs up to 130 MB."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(3 * (cores or 1), 12)
+    return min(per_core * (cores or 1), 12)
 
 
 def given_options(options: Mapping[str, Any], report_dir: str = DEFAULT_REPORT_DIR) -> Given:

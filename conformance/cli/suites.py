@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ import pytest
 
 import conformance
 from conformance.cli.common import announce, given_options
+from conformance.cli.forks import xdist_workers
 from conformance.errors import RunError
 from conformance.history.events import SuiteName
 from conformance.report.files import claimed
@@ -44,20 +44,17 @@ def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoR
     arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]
     arguments += ["-p", "pytest_csi_conformance", *(f"-pno:{name}" for name in _UNUSED_PLUGINS)]
     arguments += ["--assert=plain", "--capture=no", "--tb=native"]
-    if workers > 1:
-        # -P keeps a `random.py` in the current folder from being imported by the workers.
-        python = f"{shlex.quote(sys.executable)} -P"
-        arguments += ["-p", "conformance.cli.collector"]
-        arguments += ["-p", "xdist.plugin", f"--tx={workers}*popen//python={python}", "--dist=load"]
-        arguments += ["--maxschedchunk=1", "--max-worker-restart=0"]
     arguments += pytest_arguments(given)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
 
     watcher = _Watcher(settings.debug)
-    with contextlib.redirect_stdout(io.StringIO()) as pytest_output:
-        status = pytest.main(arguments, plugins=[watcher])
+    with (
+        xdist_workers(workers) as parallel,
+        contextlib.redirect_stdout(io.StringIO()) as pytest_output,
+    ):
+        status = pytest.main([*arguments, *parallel], plugins=[watcher])
     coordinator = watcher.coordinator
     for report in coordinator.reports if coordinator else ():
         assert settings.report_dir

@@ -178,7 +178,7 @@ class Worker:
             if not interrupted and self._store.asked_to_stop():
                 interrupted = True
                 os.kill(os.getpid(), signal.SIGINT)
-            time.sleep(0.2)
+            time.sleep(0.5)
         os._exit(1)
 
 

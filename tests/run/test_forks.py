@@ -1,0 +1,53 @@
+"""The command's workers are forks of it where that is safe, and new programs elsewhere."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+COMMAND = """
+import os, sys, threading, pytest
+from conformance.cli.forks import xdist_workers
+sys.known_before_the_fork = True
+if sys.argv[1] == "thread":
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+if sys.argv[1] == "closed-input":
+    os.close(0)
+    sys.stdin = None
+with xdist_workers(2) as arguments:
+    status = pytest.main([*sys.argv[2:], *arguments])
+import multiprocessing
+print("left:", len(multiprocessing.active_children()))
+sys.exit(status)
+"""
+TEST = """
+import os, signal, sys
+
+def test_worker():
+    assert os.environ["PYTEST_XDIST_WORKER_COUNT"] == "2"
+    assert hasattr(sys, "known_before_the_fork") == {forked}
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+"""
+
+
+def run(folder, *arguments):
+    argv = [sys.executable, "-c", COMMAND, *arguments]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+    return subprocess.run(argv, cwd=folder, env=environment, text=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("beside", "forked"), [("nothing", True), ("closed-input", True), ("thread", False)]
+)
+def test_only_a_process_without_threads_forks(tmp_path, beside, forked):
+    (tmp_path / "test_it.py").write_text(TEST.format(forked=forked))
+    done = run(tmp_path, beside, "test_it.py")
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert "1 passed" in done.stdout
+
+
+def test_forks_that_pytest_never_asks_for_are_ended(tmp_path):
+    done = run(tmp_path, "nothing", "--no-such-option")
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR
+    assert done.stdout == "left: 0\n"
