@@ -68,7 +68,7 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack, **environment
         versions = _enter_cluster(settings, shared["run_id"], directory, stack)
     else:
         programs = control_plane_programs(cache, settings.kubernetes)
-        plane = stack.enter_context(control_plane(programs, settings.time_scale))
+        plane = stack.enter_context(control_plane(programs, settings.time_scale, early=not roles))
         shared |= {"server": plane.server, "credentials": str(plane.credentials.directory)}
         versions = {"kubernetes": programs.kubernetes_version, "etcd": programs.etcd_version}
 

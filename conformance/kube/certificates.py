@@ -4,7 +4,11 @@ import base64
 import json
 import secrets
 import ssl
+from functools import cached_property
 from pathlib import Path
+
+# A run makes 2,000 handshakes. With OpenSSL 3.0's default, X25519, each took four times as long.
+_CURVE = "prime256v1"
 
 
 class RunCredentials:
@@ -31,11 +35,11 @@ class RunCredentials:
             (directory / name).write_text(secrets.token_hex(24))
         return self
 
-    @property
+    @cached_property
     def token(self) -> str:
         return (self.directory / "token").read_text()
 
-    @property
+    @cached_property
     def proxy_token(self) -> str:
         """The attacher's. It is not the API server's, so the attacher cannot go round the proxy."""
         return (self.directory / "proxy-token").read_text()
@@ -43,6 +47,13 @@ class RunCredentials:
     def server_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.certificate, self.key)
+        context.set_ecdh_curve(_CURVE)
+        context.num_tickets = 0  # No attacher resumes a session.
+        return context
+
+    def client_context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self.authority)
+        context.set_ecdh_curve(_CURVE)
         return context
 
     def write_kubeconfig(self, path: Path, server: str, token: str | None = None) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import socket
-import ssl
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ from mockdriver.support.loop import run
 _START_SECONDS = 90
 _NAMESPACE = "kube-public"
 """For Secrets. It is not `default`, which an attacher that ignores namespaces would guess."""
+_SLOW_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
 _CAUSE_OF_DEATH = "cause-of-death"
 
 
@@ -37,10 +37,9 @@ class ControlPlane:
 
     def cluster(self) -> Cluster:
         headers = {"Authorization": f"Bearer {self.credentials.token}"}
-        tls = ssl.create_default_context(cafile=self.credentials.authority)
         return Cluster(
             self.server,
-            tls,
+            self.credentials.client_context(),
             lambda: headers,
             _NAMESPACE,
             private=True,
@@ -57,9 +56,12 @@ class ControlPlane:
 
 @contextlib.contextmanager
 def control_plane(
-    programs: Programs, time_scale: float = 1, with_controllers: bool = False
+    programs: Programs, time_scale: float = 1, with_controllers: bool = False, early: bool = False
 ) -> Iterator[ControlPlane]:
     """Run one. Pass `with_controllers` if a kube-controller-manager will join it.
+
+    With `early` the block begins a second sooner, before the built-in roles and priority classes
+    exist. The suite's own user needs neither.
 
     If etcd or the API server dies, requests fail with a SetupError that names it, and so does
     leaving the block.
@@ -83,7 +85,7 @@ def control_plane(
             argv = _apiserver(programs, credentials, port, with_controllers)
             children["kube-apiserver"] = start("kube-apiserver", argv)
             try:
-                run(_wait_until_ready(plane, children, directory, max(time_scale, 1)))
+                run(_wait_until_ready(plane, children, directory, max(time_scale, 1), early))
                 break
             except SetupError as error:
                 # Someone else may take the port between our test and the API server's bind.
@@ -186,8 +188,9 @@ def _free_port() -> int:
 
 
 async def _wait_until_ready(
-    plane: ControlPlane, children: dict[str, Child], directory: Path, time_scale: float
+    plane: ControlPlane, children: dict[str, Child], directory: Path, time_scale: float, early: bool
 ) -> None:
+    ready = "/readyz?" + "&".join(f"exclude=poststarthook/{name}" for name in _SLOW_HOOKS if early)
     async with contextlib.aclosing(Api(replace(plane.cluster(), cause_of_death=None))) as api:
         try:
             async with asyncio.timeout(_START_SECONDS * time_scale):
@@ -196,7 +199,7 @@ async def _wait_until_ready(
                         if (code := child.poll()) is not None:
                             raise _failure(directory, name, f"exited at start with code {code}")
                     with contextlib.suppress(ApiError):
-                        await api.request("GET", "/readyz")
+                        await api.request("GET", ready)
                         await api.request("GET", f"/api/v1/namespaces/{_NAMESPACE}")
                         return
                     await asyncio.sleep(0.05)

@@ -44,6 +44,22 @@ def test_a_dead_api_server_is_named_to_every_process_and_at_the_end():
             stack.close()
 
 
+@pytest.mark.parametrize(
+    ("early", "path"),
+    [
+        (True, "/apis/storage.k8s.io/v1/volumeattachments"),
+        (False, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:basic-user"),
+    ],
+)
+def test_what_a_run_needs_is_there_from_the_first_moment(early, path):
+    with control_plane(control_plane_programs(Cache(), None), early=early) as plane:
+        api = run(connect(plane.cluster()))
+        try:
+            assert run(api.request("GET", path))["apiVersion"] in path
+        finally:
+            run(api.aclose())
+
+
 def test_a_disk_with_too_little_room_for_etcd_is_one_line(tmp_path):
     etcd = tmp_path / "etcd"
     etcd.write_text("#!/bin/sh\necho 'create wal error: no space left on device'; seq 50; exit 2\n")
