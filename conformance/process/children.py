@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from conformance.process import reaper
+from conformance.process.threads import ThreadStates
 from conformance.report.text import printable
 
 MAX_LOG_BYTES = 1024 * 1024
@@ -51,6 +52,7 @@ class Child:
             )
         self.pid = self._process.pid
         self._killed = False
+        self._threads = ThreadStates(self.pid)
         _tell_reaper(True, self.pid)
 
     def poll(self) -> int | None:
@@ -63,26 +65,16 @@ class Child:
 
     def runnable(self) -> bool:
         """Whether it or a child of it is running or waits for a core. Only Linux tells."""
-        return self._has_thread_in("RD")
+        return self._threads.any_in(b"RD")
 
     def stopped(self) -> bool:
         """Whether a debugger or a signal has stopped it, or a child of it. Only Linux tells."""
-        return self._has_thread_in("Tt")
-
-    def _has_thread_in(self, states: str) -> bool:
-        processes = [str(self.pid)]
-        with contextlib.suppress(OSError):
-            for pid in processes:
-                for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (this is a hot path)
-                    state = _peek(f"/proc/{pid}/task/{thread}/stat").rpartition(") ")[2][:1]
-                    if state and state in states:
-                        return True
-                processes += _peek(f"/proc/{pid}/task/{pid}/children").split()
-        return False
+        return self._threads.any_in(b"Tt")
 
     def disown(self) -> None:
         """After it has exited, leave running whatever it started. `kill` then does nothing."""
         self._killed = True
+        self._threads.close()
         _tell_reaper(False, self.pid)
 
     def terminate(self) -> None:
@@ -94,6 +86,7 @@ class Child:
         """Kill the whole session, so that a wrapper script leaves nothing behind."""
         if not self._killed:
             self._killed = True
+            self._threads.close()
             reaper.kill_session(self.pid)
             self._process.wait()
             _tell_reaper(False, self.pid)
@@ -147,12 +140,10 @@ def last_output(text: str) -> str:
     return "\n".join([" Its last output:", *tail]) if tail else " It printed nothing."
 
 
-def _peek(path: str) -> str:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return os.read(descriptor, 512).decode(errors="replace")
-    finally:
-        os.close(descriptor)
+def wait_for_reaper() -> None:
+    """The last act of a process: have the reaper clean up, and end."""
+    if _reaper:
+        _reaper.communicate()
 
 
 def _tell_reaper(keep: bool, item: int | str) -> None:
@@ -167,7 +158,7 @@ def _tell_reaper(keep: bool, item: int | str) -> None:
                 start_new_session=True,
                 bufsize=0,
             )
-            atexit.register(_reaper.communicate)
+            atexit.register(wait_for_reaper)
         assert _reaper.stdin
         with contextlib.suppress(BrokenPipeError, ValueError):
             _reaper.stdin.write(json.dumps([keep, item]).encode() + b"\n")

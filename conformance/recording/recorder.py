@@ -43,7 +43,7 @@ class Recorder:
         self.listed: set[str] | None = None
         """If set, a listing is recorded with only these volumes, and not a vendor's others."""
         self._mock, self._only = mock, only
-        self._notification = asyncio.Event()
+        self._waiters: list[asyncio.Future[None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = asyncio.Lock()
         self._drains = 0
@@ -85,13 +85,18 @@ class Recorder:
         if threading.current_thread() is not self._thread:
             self._loop.call_soon_threadsafe(self.notify)
             return
-        self._notification.set()
-        self._notification = asyncio.Event()
+        for waiter in self._waiters:
+            _wake(waiter)
 
     async def notified(self, timeout: float | None = None) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                await self._notification.wait()
+        self._waiters.append(waiter := self._loop.create_future())
+        timer = None if timeout is None else self._loop.call_later(timeout, _wake, waiter)
+        try:
+            await waiter
+        finally:
+            self._waiters.remove(waiter)
+            if timer:
+                timer.cancel()
 
     async def drain(self) -> None:
         wanted = self._drains + 1  # Callers share any read that starts after they asked.
@@ -152,3 +157,8 @@ class Recorder:
         if not self._only or "entries" not in response:
             return response
         return response | {"entries": [e for e in response["entries"] if self._only in str(e)]}
+
+
+def _wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)

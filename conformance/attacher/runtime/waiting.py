@@ -26,6 +26,8 @@ from conformance.process.debugging import offer_to_give_up, pressed_enter
 from conformance.recording.recorder import Recorder
 
 _TICK = 0.025
+_UNCOUNTED = 0.4
+"""The first seconds after progress count for nothing. That spares most waits the sampling."""
 _EARLY_CALLS = 4
 _WINDOW_ATTEMPTS = 3
 _SPINNING = 6
@@ -83,10 +85,11 @@ class Waiting:
             if progress != self._progress or any(excuse() for excuse in self.excuses):
                 progress, rested, since = self._progress, 0.0, now
             if now - ticked >= 2 * _TICK:
-                rested += 0 if self.busy() else min(now - ticked, 4 * _TICK)
+                if now - since > min(_UNCOUNTED, patience / 10):
+                    rested += 0 if self.busy() else min(now - ticked, 4 * _TICK)
+                    if self.cause_of_death and (cause := self.cause_of_death()):
+                        raise SetupError(cause)
                 ticked = now
-                if self.cause_of_death and (cause := self.cause_of_death()):
-                    raise SetupError(cause)
             dead = self.supervisor is not None and self.supervisor.finished
             run_out = rested > patience or now - since > _SPINNING * patience
             if run_out and self.debug and not offered:
@@ -98,7 +101,9 @@ class Waiting:
                     self._doubt_after_stall(lost)
                 await self._recorder.step(Action.GAVE_UP, f"give up waiting for {what}")
                 return False
-            await (asyncio.sleep(_TICK) if polling else self._recorder.notified(2 * _TICK))
+            await self._recorder.notified(3 * _TICK if polling else 2 * _TICK)
+            if polling:
+                await asyncio.sleep(_TICK)
         return True
 
     async def window(self, seconds: float = 0.4) -> None:
