@@ -33,9 +33,11 @@ class KubeClient:
     def __init__(self, kubeconfig: Path) -> None:
         cluster, user = _current_context(kubeconfig)
         authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
+        tls = ssl.create_default_context(cadata=authority)
+        tls.set_ecdh_curve("prime256v1")  # Every server has it, and OpenSSL 3.0 is quickest at it.
         self._session = aiohttp.ClientSession(
             cluster["server"],
-            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority)),
+            connector=aiohttp.TCPConnector(ssl=tls),
             headers={"Authorization": f"Bearer {user['token']}"},
             timeout=aiohttp.ClientTimeout(total=60),
             read_bufsize=2**22,
