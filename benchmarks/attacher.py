@@ -1,10 +1,11 @@
 """Times the attacher suite, in multiples of one bare start, attach and detach.
 
-    python benchmarks/attacher.py PATH/TO/csi-attacher
+    python benchmarks/attacher.py PATH/TO/csi-attacher [--previous OLDER --rbac rbac.yaml]
 
+Without the two options, the cases that need them do not run.
 The bare cycle has no proxy, and runs on a control plane that is already up. One short case is
-compared with a bare start of the control plane. Each of the suite's times is the whole command's.
-The exit code is 1 if it is over a limit.
+compared with a bare start of the control plane, until all of /readyz passes. Each of the suite's
+times is the whole command's. The exit code is 1 if it is over a limit.
 """
 
 import argparse
@@ -33,7 +34,7 @@ SHARE_LIMIT = 0.35
 ONE_CASE_LIMIT = 1.5
 MEMORY_LIMIT = 1.5e9
 _SHORT_CASE = "detach-alone"
-_STARTS = 3
+_STARTS = 5
 _ROUNDS = 15
 
 
@@ -81,7 +82,12 @@ def bare_start() -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("binary", type=Path)
-    binary = parser.parse_args().binary.absolute()
+    parser.add_argument("--previous", type=Path, help="the release to upgrade from")
+    parser.add_argument("--rbac", type=Path, help="the attacher's roles")
+    options = parser.parse_args()
+    binary = options.binary.absolute()
+    extended = [f"--previous-command={options.previous.absolute()}"] if options.previous else []
+    extended += [f"--rbac={options.rbac.absolute()}"] if options.rbac else []
     cycle = bare_cycle(binary)
     print(f"bare cycle {cycle:.3f} s (median of {_ROUNDS})")
     with tempfile.TemporaryDirectory() as name:
@@ -90,7 +96,8 @@ def main() -> int:
         for _ in range(_STARTS):
             starts.append(bare_start())
             cases.append(measure([*real, "--case", _SHORT_CASE], directory).seconds)
-        whole, self_test = measure(real, directory), measure(["attacher"], directory)
+        whole = measure([*real, *extended], directory)
+        self_test = measure(["attacher"], directory)
     start, case = statistics.median(starts), statistics.median(cases)
     own, cpu = whole.cpu["suite"], sum(whole.cpu.values())
     rows = (

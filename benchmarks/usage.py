@@ -1,5 +1,6 @@
 """Runs a command, and samples the time, CPU and memory of all the processes under it."""
 
+import compileall
 import contextlib
 import subprocess
 import sys
@@ -10,6 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+import conformance
+import mockdriver
+
+_MEMORY_EVERY = 5
+"""Reading the memory at every sample would take a tenth of a core from the command."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,9 @@ class Usage:
 
 def measure(arguments: Sequence[str], directory: Path) -> Usage:
     """Run `csi-conformance`. The subject must not be written in Python."""
+    # As pip does. Under PYTHONDONTWRITEBYTECODE, every process would compile a checkout anew.
+    for package in (conformance, mockdriver):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     began, used_before = time.monotonic(), _cpu_of_ended_children()
     process = psutil.Popen(
         [sys.executable, "-m", "conformance", *arguments],
@@ -32,7 +42,9 @@ def measure(arguments: Sequence[str], directory: Path) -> Usage:
     )
     others: dict[int, float] = {}
     peak: Counter[str] = Counter()
+    samples = 0
     while process.poll() is None:
+        samples += 1
         memory: Counter[str] = Counter()
         with contextlib.suppress(psutil.NoSuchProcess):
             for member in (process, *process.children(recursive=True)):
@@ -42,7 +54,8 @@ def measure(arguments: Sequence[str], directory: Path) -> Usage:
                         # A worker's attachers are too brief to sample, so they count once ended.
                         times = member.cpu_times()
                         others[member.pid] = sum(times[2:4] if side == "suite" else times[:2])
-                    memory[side] += member.memory_full_info().pss
+                    if samples % _MEMORY_EVERY == 0:
+                        memory[side] += member.memory_full_info().pss
         memory["all"] = memory.total()
         peak |= memory
         with contextlib.suppress(psutil.TimeoutExpired):

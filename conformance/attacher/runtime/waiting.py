@@ -87,9 +87,9 @@ class Waiting:
             if now - ticked >= 2 * _TICK:
                 if now - since > min(_UNCOUNTED, patience / 10):
                     rested += 0 if self.busy() else min(now - ticked, 4 * _TICK)
-                    if self.cause_of_death and (cause := self.cause_of_death()):
-                        raise SetupError(cause)
                 ticked = now
+                if self.cause_of_death and (cause := self.cause_of_death()):
+                    raise SetupError(cause)
             dead = self.supervisor is not None and self.supervisor.finished
             run_out = rested > patience or now - since > _SPINNING * patience
             if run_out and self.debug and not offered:
