@@ -1,11 +1,12 @@
 """The reference attacher as a program, with the flags of external-attacher that it needs."""
 
 import argparse
-import asyncio
 import logging
 import re
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
+
+import uvloop
 
 from conformance.reference.election import Election
 from conformance.version import __version__
@@ -40,7 +41,7 @@ def main(
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     work = attacher(options).run
     try:
-        asyncio.run(election(options, work).run() if options.leader_election else work())
+        uvloop.run(election(options, work).run() if options.leader_election else work())
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 
