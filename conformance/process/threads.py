@@ -5,9 +5,11 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+_MAX_OPEN = 64
+
 
 class ThreadStates:
-    """Waits ask many times a second, so the files stay open until `close`."""
+    """Waits ask many times a second, so up to `_MAX_OPEN` files stay open until `close`."""
 
     def __init__(self, pid: int) -> None:
         self._pid = str(pid)
@@ -32,7 +34,7 @@ class ThreadStates:
             self._forget()
 
     def _search(self, states: bytes) -> bool:
-        processes, files = [self._pid], 0
+        processes = [self._pid]
         for pid in processes:
             for thread in self._threads_of(pid):
                 state = self._read(f"/proc/{pid}/task/{thread}/stat").rpartition(b") ")[2][:1]
@@ -40,9 +42,6 @@ class ThreadStates:
                     return True
             with suppress(FileNotFoundError):  # Some kernels are built without this file.
                 processes += self._read(f"/proc/{pid}/task/{pid}/children").decode().split()
-            files += len(self._threads[pid]) + 2
-        if len(self._open) > files:  # The others belong to children that have ended.
-            self._forget()
         return False
 
     def _threads_of(self, pid: str) -> list[str]:
@@ -57,6 +56,8 @@ class ThreadStates:
 
     def _descriptor(self, path: str) -> int:
         if path not in self._open:
+            if len(self._open) == _MAX_OPEN:
+                self._forget()
             self._open[path] = os.open(path, os.O_RDONLY)
         return self._open[path]
 

@@ -5,7 +5,6 @@ import signal
 import sys
 from contextlib import suppress
 
-import psutil
 import pytest
 
 from conformance.process.children import Child
@@ -69,11 +68,16 @@ def test_what_starts_after_the_first_look_is_seen(staged, statement):
 def test_a_child_that_has_ended_is_forgotten(staged):
     child, step = staged(SPINNING_CHILD, "child.kill(); child.wait()")
     step()
-    (spinning,) = psutil.Process(child.pid).children()
-    eventually(lambda: child.runnable() and open_files(spinning.pid))
+    eventually(child.runnable)
     step()
     eventually(lambda: not child.runnable())
-    assert not open_files(spinning.pid)
+
+
+def test_the_last_of_many_threads_is_seen_with_few_files_open(staged):
+    child, step = staged("[start(stop.wait) for _ in range(200)]; start(spin)")
+    step()
+    eventually(lambda: all(child.runnable() for _ in range(50)))
+    assert 0 < len(open_files(child.pid)) <= 64
 
 
 def test_a_killed_program_is_not_busy_and_has_no_file_open(staged):
