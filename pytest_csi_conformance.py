@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib.util
 import runpy
 import secrets
+import shutil
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -140,4 +141,6 @@ def _directory(config: pytest.Config) -> Path:
         inherited = getattr(config, "workerinput", {}).get("csi_directory")
         fresh = Path(tempfile.gettempdir(), f"csi-conformance-{secrets.token_hex(8)}")
         config.stash[_DIRECTORY] = Path(inherited or fresh)
+        if not inherited:  # The run may end before there is a coordinator to remove it.
+            config.add_cleanup(lambda: shutil.rmtree(fresh, ignore_errors=True))
     return config.stash[_DIRECTORY]

@@ -20,6 +20,8 @@ from execnet.gateway_base import Popen2IO, get_execmodel
 
 from conformance.process.children import wait_for_reaper
 
+_TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+
 
 class _Fork(Popen2IO):
     """A process that waits for a program on its input, as execnet's new Python does."""
@@ -60,20 +62,21 @@ def xdist_workers(count: int) -> Iterator[list[str]]:
         ]
         return
     gc.freeze()  # Otherwise each fork's garbage collector would copy the memory that they share.
-    unused: list[_Fork] = []
+    forks: list[_Fork] = []
     try:
-        # The forks inherit the mask. So Ctrl-C waits until they can handle it.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        # A handler that ran during a fork would be lost, and leave a lock held.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, *_TERMINATING})
         try:
             for _ in range(count):
-                unused.append(_Fork(unused))
+                forks.append(_Fork(forks))
         finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, *_TERMINATING})
+        unused = iter(forks)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(gateway_io, "create_io", lambda spec, execmodel: unused.pop())
+            patch.setattr(gateway_io, "create_io", lambda spec, execmodel: next(unused))
             yield [*arguments, f"--tx={count}*popen"]
     finally:
-        for fork in unused:
+        for fork in forks:  # xdist has ended them, unless it was stopped before it knew of them.
             fork.kill()
             fork.wait()
 
@@ -87,9 +90,10 @@ def _work(input: int, output: int, forks: list[_Fork]) -> None:
             os.dup2(descriptor, standard)
             os.close(descriptor)
     sys.stdin, sys.stdout = os.fdopen(0, closefd=False), os.fdopen(1, "w", closefd=False)
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in _TERMINATING:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _TERMINATING)  # Ctrl-C waits for `interrupt_once`.
     try:
         if program := sys.stdin.readline():
             exec(eval(program), {})

@@ -41,7 +41,7 @@ class Coordinator:
         self._config = config
         self._given = given
         self._store = Store(directory)
-        self._stack = ExitStack()
+        self._stack, self._set_up = ExitStack(), ExitStack()
         self._started = time.monotonic()
         self._interrupted = False
         self._prepared: dict[SuiteName, Prepared] = {}
@@ -54,7 +54,7 @@ class Coordinator:
     def start(self) -> None:
         self._stack.enter_context(remove_on_exit(self._store.directory))
         self._stack.enter_context(interrupt_on_sigterm())
-        self._set_up = self._stack.enter_context(ExitStack())
+        self._stack.enter_context(self._set_up)
         try:
             with blaming_the_machine(self._store.directory.parent):
                 self._prepare()

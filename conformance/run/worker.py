@@ -1,7 +1,6 @@
 """The part of a pytest run that runs cases: the only process, or each xdist worker."""
 
 import os
-import shutil
 import signal
 import threading
 import time
@@ -59,8 +58,6 @@ class Worker:
             tolerate_unwritable_stderr()
             interrupt_once()
             threading.Thread(target=self._follow_controller, daemon=True).start()
-        elif config.option.collectonly:
-            config.add_cleanup(lambda: shutil.rmtree(directory))
 
         self._suites = {suite.name: suite for suite in self._suite_of.values()}
         for name in {name for item in items for name in suites_of(item)}:

@@ -51,3 +51,32 @@ def test_forks_that_pytest_never_asks_for_are_ended(tmp_path):
     done = run(tmp_path, "nothing", "--no-such-option")
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert done.stdout == "left: 0\n"
+
+
+# Each has the command send itself SIGTERM at one moment of its start.
+MOMENTS = {
+    "during a fork": "os.register_at_fork(after_in_parent=stop)",
+    "before xdist knows of a fork": "execnet.gateway_bootstrap.bootstrap = stop",
+    "after a worker has collected": "pytest_csi_conformance._coordinate = stop",
+    "before the set-up": "conformance.run.coordinator.remove_on_exit = stop",
+}
+STOPPED = """
+import os, signal, execnet, pytest_csi_conformance, conformance.cli, conformance.run.coordinator
+command = os.getpid()
+def stop(*arguments):
+    if os.getpid() == command:
+        signal.raise_signal(signal.SIGTERM)
+{moment}
+conformance.cli.main(["driver", "-n2"])
+"""
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_run_that_is_stopped_as_it_starts_leaves_nothing(tmp_path, moment):
+    (tmp_path / "tmp").mkdir()
+    argv = [sys.executable, "-c", STOPPED.format(moment=MOMENTS[moment])]
+    environment = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
+    # A worker that lived on would hold the pipes open.
+    done = subprocess.run(argv, cwd=tmp_path, env=environment, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (3, b"interrupted before there was a verdict\n")
+    assert not list((tmp_path / "tmp").iterdir())
