@@ -68,6 +68,9 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def make_context(self, *arguments: Any, **keys: Any) -> click.Context:
+        for name in ("stdout", "stderr"):
+            if getattr(sys, name) is None:  # The caller has closed it, as with `>&-`.
+                setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", closefd=False))
         tolerate_unwritable_stderr()
         if isinstance(sys.stdout, io.TextIOWrapper):  # A subject's text may not fit the locale.
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -47,6 +47,13 @@ def test_an_unwritable_stream_does_not_mean_nonconformant(tmp_path, stream, argu
         assert result.stderr.count("\n") == 1
 
 
+@pytest.mark.parametrize("closing", [">&-", "2>&-"])
+def test_a_closed_stream_changes_no_verdict(tmp_path, closing):
+    result = run(tmp_path, "sh", "-c", f'"$@" {closing}', "sh", *CLI, *SHORT, "-n2")
+    assert result.returncode == 0
+    assert report(tmp_path / "csi-report")["verdict"] == "partial"
+
+
 @pytest.mark.parametrize("outcome", [None, SetupError("504"), OSError(errno.ENOSPC, "No space")])
 def test_a_full_disk_voids_whatever_came_of_a_case(tmp_path, monkeypatch, outcome):
     def fill_up():
