@@ -171,7 +171,7 @@ class Api:
             reason = printable(str(reply.get("message")))
             message = f"the API server answered {method} {path} with {response.status}: {reason}"
             raise ApiError(response.status, message)
-        if not path.startswith("/readyz") and not reply.keys() & {"kind", "gitVersion"}:
+        if path != "/readyz" and not reply.keys() & {"kind", "gitVersion"}:
             raise ApiError(0, f"{self.cluster.server} does not answer like a Kubernetes API server")
         return reply
 

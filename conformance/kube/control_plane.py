@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from multidict import MultiDict
+
 from conformance.errors import SetupError
 from conformance.install.assets import Programs
 from conformance.install.packages import version_numbers
@@ -190,7 +192,7 @@ def _free_port() -> int:
 async def _wait_until_ready(
     plane: ControlPlane, children: dict[str, Child], directory: Path, time_scale: float, early: bool
 ) -> None:
-    ready = "/readyz?" + "&".join(f"exclude=poststarthook/{name}" for name in _SLOW_HOOKS if early)
+    query = MultiDict([("exclude", f"poststarthook/{name}") for name in _SLOW_HOOKS if early])
     async with contextlib.aclosing(Api(replace(plane.cluster(), cause_of_death=None))) as api:
         try:
             async with asyncio.timeout(_START_SECONDS * time_scale):
@@ -199,7 +201,7 @@ async def _wait_until_ready(
                         if (code := child.poll()) is not None:
                             raise _failure(directory, name, f"exited at start with code {code}")
                     with contextlib.suppress(ApiError):
-                        await api.request("GET", ready)
+                        await api.request("GET", "/readyz", query=query)
                         await api.request("GET", f"/api/v1/namespaces/{_NAMESPACE}")
                         return
                     await asyncio.sleep(0.05)
