@@ -19,8 +19,7 @@ from execnet import gateway_io
 from execnet.gateway_base import Popen2IO, get_execmodel
 
 from conformance.process.children import wait_for_reaper
-
-_TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+from conformance.process.signals import TERMINATING
 
 
 class _Fork(Popen2IO):
@@ -65,12 +64,12 @@ def xdist_workers(count: int) -> Iterator[list[str]]:
     forks: list[_Fork] = []
     try:
         # A handler that ran during a fork would be lost, and leave a lock held.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, *_TERMINATING})
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, *TERMINATING})
         try:
             for _ in range(count):
                 forks.append(_Fork(forks))
         finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, *_TERMINATING})
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, *TERMINATING})
         unused = iter(forks)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(gateway_io, "create_io", lambda spec, execmodel: next(unused))
@@ -90,10 +89,10 @@ def _work(input: int, output: int, forks: list[_Fork]) -> None:
             os.dup2(descriptor, standard)
             os.close(descriptor)
     sys.stdin, sys.stdout = os.fdopen(0, closefd=False), os.fdopen(1, "w", closefd=False)
-    for number in _TERMINATING:
+    for number in TERMINATING:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _TERMINATING)  # Ctrl-C waits for `interrupt_once`.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, TERMINATING)  # Ctrl-C waits for `interrupt_once`.
     try:
         if program := sys.stdin.readline():
             exec(eval(program), {})

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import FrameType
 
+TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+
 
 def interrupt_on_sigterm() -> AbstractContextManager[None]:
-    return _handled(signal.default_int_handler, signal.SIGTERM, signal.SIGHUP)
+    return _handled(signal.default_int_handler, *TERMINATING)
 
 
 def interrupt_once() -> None:

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.attacher_suite.running import run
+
 COMMAND = """
 import os, sys, threading, pytest
 from conformance.cli.forks import xdist_workers
@@ -31,10 +33,9 @@ def test_worker():
 """
 
 
-def run(folder, *arguments):
-    argv = [sys.executable, "-c", COMMAND, *arguments]
+def run_pytest(folder, *arguments):
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
-    return subprocess.run(argv, cwd=folder, env=environment, text=True, capture_output=True)
+    return run(folder, sys.executable, "-c", COMMAND, *arguments, env=environment)
 
 
 @pytest.mark.parametrize(
@@ -42,13 +43,13 @@ def run(folder, *arguments):
 )
 def test_only_a_process_without_threads_forks(tmp_path, beside, forked):
     (tmp_path / "test_it.py").write_text(TEST.format(forked=forked))
-    done = run(tmp_path, beside, "test_it.py")
+    done = run_pytest(tmp_path, beside, "test_it.py")
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert "1 passed" in done.stdout
 
 
 def test_forks_that_pytest_never_asks_for_are_ended(tmp_path):
-    done = run(tmp_path, "nothing", "--no-such-option")
+    done = run_pytest(tmp_path, "nothing", "--no-such-option")
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert done.stdout == "left: 0\n"
 
