@@ -66,6 +66,7 @@ class Run:
     known_failures: Mapping[str, KnownFailure] = field(default_factory=dict)
     require_complete: bool = False
     require_extended: bool = False
+    allow_partial: bool = False
     interrupted: bool = False
     seconds: float = 0
     sections: Sequence[Section] = ()
