@@ -19,6 +19,14 @@ SOURCE_TITLES: dict[Source, str] = {
     "load balancer": "Finalizer protocol",
     "cluster access": "Safe deletion",
 }
+Harm = Literal["data at risk", "stuck", "wasteful", "cosmetic"]
+"""The worst that breaking a rule usually leads to.
+
+Data is at risk when a disk is attached where it should not be, is taken from a running pod, or its
+credentials leak. Stuck is a pod, volume or object that waits until someone steps in. Wasteful costs
+calls or time, and ends by itself. Cosmetic changes only what is reported.
+"""
+HARMS: tuple[Harm, ...] = get_args(Harm)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +82,7 @@ class Rule:
     source: tuple[Source, ...]
     statement: str
     """Completes "The attacher must ...", or the same for another side."""
+    harm: Harm
     consequence: str
     fix: str
     view: Callable[[History], Any]
@@ -82,6 +91,8 @@ class Rule:
     """Yields nothing if the situation never arose."""
     extended: bool = False
     """It needs an option that the first release lacked, so being untested changes no verdict."""
+    see: tuple[str, ...] = ()
+    """Reports of this bug on GitHub, each as `owner/repository#number`."""
 
     def required_by(self, profile: Profile) -> bool:
         return PROFILES.index(self.profile) <= PROFILES.index(profile)
@@ -101,13 +112,27 @@ class RuleRegistry(Generic[View]):
         profile: Profile,
         *source: Source,
         must: str,
+        harm: Harm,
         otherwise: str,
         fix: str,
         extended: bool = False,
+        see: Iterable[str] = (),
     ) -> Callable[[Check[View]], Check[View]]:
         def add(check: Check[View]) -> Check[View]:
-            side, view = self._side, self._view
-            rule = Rule(id, side, profile, source, must, otherwise, fix, view, check, extended)
+            rule = Rule(
+                id=id,
+                side=self._side,
+                profile=profile,
+                source=source,
+                statement=must,
+                harm=harm,
+                consequence=otherwise,
+                fix=fix,
+                view=self._view,
+                check=check,
+                extended=extended,
+                see=tuple(see),
+            )
             self.rules.append(rule)
             return check
 

@@ -33,7 +33,9 @@ REGISTRY = RuleRegistry("attacher", lambda history: history.events)
 def scripted(id, profile):
     """A rule that finds whatever a step named after it dictates."""
 
-    @REGISTRY.rule(id, profile, "spec", must="do right", otherwise="data is lost", fix="do right")
+    @REGISTRY.rule(
+        id, profile, "spec", must="do right", harm="stuck", otherwise="data is lost", fix="do right"
+    )
     def check(events):
         for position, event in enumerate(events):
             if isinstance(event, Step) and event.action == id:
@@ -57,6 +59,7 @@ scripted("extra", "strict")
     "proposal",
     "order",
     must='treat NOT_FOUND as "may still be attached"',
+    harm="data at risk",
     otherwise="the next node that needs the volume cannot attach it",
     fix="retry NOT_FOUND like any other error",
 )

@@ -32,6 +32,7 @@ NEWER_MODES = ("SINGLE_NODE_MULTI_WRITER", "SINGLE_NODE_SINGLE_WRITER")
     must="set `attached: true` only after an OK publish, keep the latest `publish_context` as the "
     "attachment metadata, and show a failure in `attachError` until a publish succeeds; if it sets "
     "`errorCode` at all, set it for RESOURCE_EXHAUSTED",
+    harm="data at risk",
     otherwise="The kubelet mounts a disk that is not there or looks for it in the wrong place, or "
     "a pod waits with no reason given.",
     fix="Write the status only from an OK reply, and copy its `publish_context`. Write every other "
@@ -119,6 +120,7 @@ def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str
     must="send the PV's handle, the CSINode's ID, the access type and mode, context and secrets, "
     "for PVs and inline specs, map each access mode in one way, and send `readonly` only with "
     "`PUBLISH_READONLY`",
+    harm="data at risk",
     otherwise="The driver attaches or detaches the wrong thing, in the wrong mode, or refuses.",
     fix="Build both requests from the volume's spec and this driver's entry in the CSINode.",
 )
@@ -206,6 +208,7 @@ def _differences(
     "load balancer",
     must="have its finalizer stored on the VolumeAttachment and the PV before it publishes, and "
     "not publish if that write fails",
+    harm="data at risk",
     otherwise="If the object is deleted in between, the disk stays attached with no record.",
     fix="Wait for both finalizer writes to succeed, then call the driver.",
 )
@@ -241,8 +244,9 @@ def _known_during(timeline: Timeline, life: Life, call: Exchange) -> int | None:
 @REGISTRY.rule(
     "publish-once",
     "strict",
-    "order",
+    "practice",
     must="not repeat an OK publish",
+    harm="wasteful",
     otherwise="Each repeat costs the storage system a call, and counts against its rate limits.",
     fix="Do not act on a cached VolumeAttachment that is older than your own last write to it.",
 )

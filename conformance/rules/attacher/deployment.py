@@ -21,6 +21,7 @@ _NEEDLESS_PUBLISHES = 3
     "practice",
     must="if it attaches an in-tree PV, also detach it and release the PV, after a rollback of the "
     "migration too",
+    harm="stuck",
     otherwise="Volumes that predate the CSI driver stay on their first node, or their PVs can "
     "never be deleted.",
     fix="Translate an in-tree PV wherever you read one. Take your finalizer off an unused one that "
@@ -54,6 +55,7 @@ def migrated_volumes_detach(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="detach and release what the previous release attached, also when the node is gone; and "
     "leave what it attaches so that the previous release can",
+    harm="stuck",
     otherwise="After an upgrade or a rollback, every volume that was in use hangs or stays "
     "attached.",
     fix="Go on reading and writing the finalizer and the annotations that the previous release "
@@ -90,6 +92,7 @@ def upgrade_detaches(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must="make no request that the roles in `--rbac` forbid, other than to record an Event",
+    harm="stuck",
     otherwise="It works for its developer, who is an administrator, and fails once deployed.",
     fix="Do without the request, or add the right to the roles and say so in the release notes.",
     extended=True,

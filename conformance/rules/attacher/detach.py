@@ -17,6 +17,7 @@ from conformance.rules.core import Broken, Finding, Kept
     "order",
     must="after an OK unpublish with no other fault, release the VolumeAttachment, and leave it "
     "`attached: false` if another finalizer holds it",
+    harm="data at risk",
     otherwise="The volume cannot move to another node, or it is given up while still attached.",
     fix="Unpublish, remove your finalizer, then set `attached: false` if the object still exists.",
 )
@@ -42,6 +43,7 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "order",
     must="unpublish a deleted VolumeAttachment whose publish timed out, failed or is still running",
+    harm="data at risk",
     otherwise="A publish that only seemed to fail leaves the disk attached, with no record of it.",
     fix="Decide by your finalizer, never by `attached`, whether there is something to unpublish.",
 )
@@ -62,9 +64,10 @@ def uncertain_attach_unpublished(timeline: Timeline) -> Iterator[Finding]:
 @REGISTRY.rule(
     "detach-after-node-gone",
     "baseline",
-    "proposal",
+    "practice",
     must="unpublish with the right node ID after the node's objects, or the driver's entry in "
     "them, are gone",
+    harm="stuck",
     otherwise="Every volume of a lost node hangs, just when its pods need to move.",
     fix="Store the node ID on the VolumeAttachment before each publish to a new one.",
 )
@@ -106,6 +109,7 @@ def _left_on_last_node(timeline: Timeline, attachment: Attachment) -> Iterator[B
     "load balancer",
     must="never publish again for a VolumeAttachment that it has begun to unpublish, whatever "
     "updates, resyncs or restarts follow",
+    harm="data at risk",
     otherwise="The disk goes back to a node that has given it up, while another node wants it.",
     fix="Check `deletionTimestamp` first on every path, the periodic ones included.",
 )
@@ -127,6 +131,7 @@ def no_publish_during_detach(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "cluster access",
     must="finish the other detaches of a batch while one hangs or fails",
+    harm="stuck",
     otherwise="One bad volume keeps a whole node from draining.",
     fix="Work on several VolumeAttachments at once, and retry each on its own.",
 )
@@ -158,6 +163,7 @@ def _blocked_at(attachment: Attachment, index: int) -> int | None:
     "proposed",
     "proposal",
     must="finish when the driver answers OK for a volume or node that is gone",
+    harm="stuck",
     otherwise="The VolumeAttachment of a deleted disk or machine stays for ever.",
     fix="Take OK at its word. Do not look for the volume or the node first.",
 )
@@ -174,8 +180,10 @@ def missing_ok_detaches(timeline: Timeline) -> Iterator[Finding]:
     "order",
     must="after an OK unpublish of an attached VolumeAttachment, never store `attached: false` "
     "beside its own finalizer",
+    harm="wasteful",
     otherwise='That state means "uncertainly attached", so the volume is unpublished once more.',
     fix="Remove the finalizer first. Then set `attached: false`, if the object still exists.",
+    see=["kubernetes-csi/external-attacher#587"],
 )
 def finalizer_before_status(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -201,8 +209,10 @@ def finalizer_before_status(timeline: Timeline) -> Iterator[Finding]:
     "order",
     must="unpublish a settled VolumeAttachment exactly once when nothing fails and no one else "
     "writes, however slowly its watch delivers",
+    harm="wasteful",
     otherwise="The second call costs the storage system time, and delays the volume's next attach.",
     fix="Remove the finalizer before you write the status, so that no stored state asks for more.",
+    see=["kubernetes-csi/external-attacher#587"],
 )
 def unpublish_once(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -218,8 +228,10 @@ def unpublish_once(timeline: Timeline) -> Iterator[Finding]:
     "order",
     must="not repeat an OK unpublish when someone else updated the VolumeAttachment during "
     "the call",
+    harm="wasteful",
     otherwise="Any label or annotation that changes during a slow detach costs a second call.",
     fix="Do not act on a cached VolumeAttachment that is older than your own last write to it.",
+    see=["kubernetes-csi/external-attacher#587"],
 )
 def unpublish_once_stale(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -247,6 +259,7 @@ def _single_unpublish(timeline: Timeline, attachment: Attachment, *cause: int) -
     "order",
     must="not unpublish a deleted VolumeAttachment that lacks its finalizer, even with "
     "`attached: true`",
+    harm="data at risk",
     otherwise="A detach that is over is done again, and may hit a volume that is back in use.",
     fix="Treat a deleted VolumeAttachment without your finalizer as detached.",
 )
@@ -279,6 +292,7 @@ def no_unpublish_without_finalizer(timeline: Timeline) -> Iterator[Finding]:
     "order",
     must="neither fail nor call the driver again when the VolumeAttachment is gone before the "
     "status write; not needing that write also passes",
+    harm="wasteful",
     otherwise="Every ordinary detach ends in an error, a retry and a second call to the driver.",
     fix="Treat 404 from the status write as success: an object that is gone is detached.",
 )
@@ -316,9 +330,10 @@ def deleted_before_status_tolerated(timeline: Timeline) -> Iterator[Finding]:
 @REGISTRY.rule(
     "unpublish-original-node",
     "strict",
-    "proposal",
+    "practice",
     must="unpublish from every node ID that it published to, also when the node was replaced under "
     "the same name",
+    harm="data at risk",
     otherwise="The driver says OK for the new machine, and the disk stays attached to the old one.",
     fix="Record each node ID on the VolumeAttachment before you publish, and unpublish those.",
 )

@@ -22,6 +22,7 @@ _STRICT = (Label.SLOPPY, Label.SLOW_CAPABILITIES)
     "practice",
     must="never exit by itself, unless the driver hung up or it lost its lease; a driver may take "
     "0.6 s over each of `Probe`, `GetPluginInfo` and `GetPluginCapabilities`",
+    harm="stuck",
     otherwise="No volume moves while it is down, and each restart comes later than the last.",
     fix="Report the error and retry. Give each start-up call a deadline of its own.",
 )
@@ -40,6 +41,7 @@ def keeps_running(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="once started, keep running on any reply that the spec allows, to any call, absent "
     "optional fields included",
+    harm="stuck",
     otherwise="One driver release puts the attacher in a crash loop, and no volume moves.",
     fix="Check every optional field for absence, and ignore capabilities that you do not know.",
 )
@@ -65,6 +67,7 @@ def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="keep running on replies that the spec forbids and drivers send: a listing entry with no "
     "status or no volume, and an error with no message",
+    harm="stuck",
     otherwise="One careless driver release puts the attacher in a crash loop.",
     fix="Check even the required fields for absence.",
 )
@@ -77,6 +80,7 @@ def sloppy_replies_survived(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "practice",
     must="start beside a driver that takes 0.6 s over each of the two calls for its capabilities",
+    harm="stuck",
     otherwise="Beside a slow driver, or on a busy node, the attacher is in a crash loop.",
     fix="Give each start-up call a deadline of its own, or try it again.",
 )

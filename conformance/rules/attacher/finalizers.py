@@ -18,6 +18,7 @@ from conformance.rules.core import Broken, Finding, Kept
     "cluster access",
     must="hold a deleted PV while it may be published, then release it, and not attach a PV whose "
     "deletion it has seen",
+    harm="stuck",
     otherwise="Without the PV there is no handle or secret to detach with; with a finalizer that "
     "stays, the PV is never removed.",
     fix="Remove the PV's finalizer only when no VolumeAttachment names it, and look again whenever "
@@ -61,6 +62,7 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "load balancer",
     must="leave other drivers' objects, and finalizers that it can see are not its own, alone",
+    harm="data at risk",
     otherwise="Another controller loses its chance to clean up, or two attachers fight.",
     fix="Filter on `spec.attacher`, and compare finalizers by their whole name.",
 )
@@ -144,6 +146,7 @@ def _race(timeline: Timeline, kind: str) -> Iterator[Finding]:
     "load balancer",
     must="neither drop nor restore a finalizer that someone else changes on the VolumeAttachment "
     "just before its write, or that a re-created VolumeAttachment carries",
+    harm="stuck",
     otherwise="Another controller's clean-up is skipped, or the object is held for ever.",
     fix="A merge patch replaces the whole list, so send `resourceVersion` with it, or use a JSON "
     "patch that tests your entry. On a conflict, read again and repeat the write alone: if the "
@@ -159,6 +162,7 @@ def va_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     "load balancer",
     must="neither drop nor restore a finalizer that someone else changes on the PV just before "
     "its write",
+    harm="stuck",
     otherwise="The provisioner's finalizer is lost and the disk leaks, or the PV never goes.",
     fix="Send `resourceVersion` with the write, or use a JSON patch that tests your entry before "
     "it removes it.",
@@ -172,6 +176,7 @@ def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "load balancer",
     must="not add its finalizer to a PV twice",
+    harm="cosmetic",
     otherwise="The list grows with each attach from a stale cache, and a release that removes one "
     "entry leaves the PV held.",
     fix="Send `resourceVersion` with the write, or a JSON patch that tests the whole list.",
@@ -192,6 +197,7 @@ def pv_finalizer_once(timeline: Timeline) -> Iterator[Finding]:
     "load balancer",
     must="still release its finalizers after the driver stops advertising "
     "`PUBLISH_UNPUBLISH_VOLUME`",
+    harm="stuck",
     otherwise="After such a driver upgrade, every older VolumeAttachment and PV hangs on deletion.",
     fix="Switch off only the adding of finalizers, never their removal.",
 )

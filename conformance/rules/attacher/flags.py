@@ -21,6 +21,7 @@ USUAL_WORKERS = 10
     must="obey `--timeout`, `--default-fstype`, `--retry-interval-start`, `--worker-threads`, "
     "`--max-entries`, `--reconcile-sync`, `--kube-api-qps` and `--kube-api-burst`, if it offers "
     "them",
+    harm="wasteful",
     otherwise="What an operator has tuned for their storage system has no effect.",
     fix="Pass each flag's value on unchanged to every place that needs it.",
 )
@@ -160,6 +161,7 @@ def _api_rate(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "practice",
     must="not let a resync cut a back-off short",
+    harm="wasteful",
     otherwise="A storage system in trouble gets every failing call at once, with each resync.",
     fix="On a resync, skip what is already waiting for its retry.",
 )
@@ -194,6 +196,7 @@ def resync_keeps_back_off(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "practice",
     must="attach while as many detaches hang as it has workers",
+    harm="wasteful",
     otherwise="The detaches from one dead node keep every new pod waiting until they time out.",
     fix="Keep some workers for attaches, or do not hold a worker while a call runs.",
 )

@@ -28,6 +28,7 @@ def lacking(timeline: Timeline, attachment: Attachment, index: int) -> str:
     "practice",
     must="keep its finalizer and report an error when it cannot make the call because the PV, the "
     "Secret or the node's ID is gone, and finish once it can",
+    harm="data at risk",
     otherwise="A disk stays attached with no record of it, or a pod hangs with no reason given.",
     fix="Treat a failed look-up like a failed call: report it, and try again later.",
 )
@@ -66,6 +67,7 @@ def unknown_is_not_detached(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must="send the Secret as it is now, and never publish without one that the PV names",
+    harm="stuck",
     otherwise="After credentials are rotated or withdrawn, it goes on using the old ones, or none.",
     fix="Read the Secret for every call, or watch it, and fail the attempt if it cannot be read.",
 )

@@ -26,6 +26,7 @@ _NEEDS = {
     "spec",
     "practice",
     must="call only what the driver advertises, and, if it sends `Probe`, wait until that is ready",
+    harm="stuck",
     otherwise="Volumes of a driver that needs no attach never start, and one that is still "
     "starting gets work.",
     fix="Probe until ready, read both lists of capabilities, and without "
@@ -64,6 +65,7 @@ def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="keep secret values out of its log and of the VolumeAttachment",
+    harm="data at risk",
     otherwise="Whoever can read logs or VolumeAttachments gets the storage system's credentials.",
     fix="Strip the fields marked `csi_secret` before you log a request or put it in an error.",
 )

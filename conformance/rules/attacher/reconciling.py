@@ -23,6 +23,7 @@ _LISTINGS_TO_ACT = 3
     must="not publish again on the strength of a listing that failed, was not read to its end, "
     "does not report nodes, or shows the volume published; and, if it publishes again what a "
     "listing shows detached, do so for every such volume and node",
+    harm="wasteful",
     otherwise="Every attached volume is published again with each listing, for ever, or some that "
     "are lost are never mended.",
     fix=f"Follow `next_token` to the end, drop a listing if any page fails, and read "
@@ -92,6 +93,7 @@ def _repeats_after_listings(
     "strict",
     "practice",
     must=f"with `{REPORTS_NODES}`, publish again what was detached behind its back, across pages",
+    harm="stuck",
     otherwise="A disk that an operator or the cloud detached stays away from its running pod.",
     fix="List the volumes now and then, follow `next_token`, and publish what is missing.",
 )
@@ -114,6 +116,7 @@ def list_reconciles(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "practice",
     must="retry a failed re-publish without waiting for the next listing",
+    harm="stuck",
     otherwise="After one passing fault, a running pod lacks its disk until a listing succeeds.",
     fix="Remember that the volume must be published again until the driver has said OK.",
 )

@@ -15,6 +15,7 @@ from conformance.rules.core import Broken, Finding, NotApplicable
     "load balancer",
     must="leave a VolumeAttachment published that was deleted and created again under the same "
     "name, at any point of the detach",
+    harm="data at risk",
     otherwise="A pod that restarts on the same node waits for ever, or loses its disk.",
     fix="Key what you remember by UID, not by name, and look again after every detach.",
 )
@@ -29,6 +30,7 @@ def recreated_attaches(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "cluster access",
     must="reach the right end state when any one of its writes fails, conflicts or loses its reply",
+    harm="stuck",
     otherwise="One hiccup of the API server leaves a pod or a PV hanging.",
     fix="Retry after every failed write, from the object's state and not from where you were.",
 )
@@ -44,6 +46,7 @@ def api_error_converges(timeline: Timeline) -> Iterator[Finding]:
     "load balancer",
     must="reach the right end state when killed at any step, or when changes happen while it is "
     "down",
+    harm="stuck",
     otherwise="An upgrade or eviction of the attacher leaves volumes hanging or leaked.",
     fix="Keep all that you need in the objects, and look at each of them at start-up.",
 )
@@ -63,6 +66,7 @@ def _first_after(attachment: Attachment, indexes: list[int]) -> list[int]:
     "load balancer",
     must="keep running and catch up when its watch expires and objects changed or vanished "
     "meanwhile",
+    harm="stuck",
     otherwise="After a busy spell or an API server restart, the attacher crashes or goes deaf.",
     fix="On 410 Gone, list again, and treat what the list lacks as deleted.",
 )
@@ -84,6 +88,7 @@ def watch_loss_converges(timeline: Timeline) -> Iterator[Finding]:
     "cluster access",
     must="reach `attached: false` when another finalizer holds the VolumeAttachment, and a write "
     "fails, a reply is lost or it is killed between its two writes",
+    harm="stuck",
     otherwise="The VolumeAttachment says attached for ever, so whoever waits on that hangs.",
     fix="Set `attached: false` on any deleted VolumeAttachment that lacks your finalizer.",
 )

@@ -15,6 +15,7 @@ from conformance.rules.core import Broken, Finding, Kept, NotApplicable
     "practice",
     must="with `--leader-election` and two replicas, call the driver only from the one that leads, "
     "and keep its lease under load",
+    harm="data at risk",
     otherwise="One replica detaches what the other is attaching, or every busy spell restarts the "
     "attacher.",
     fix="Start work only once you hold the lease, exit when you lose it, and renew it with a "
@@ -48,6 +49,7 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="with two replicas, finish a detach when the leader is killed, loses its driver or cannot "
     "reach its Lease",
+    harm="stuck",
     otherwise="A healthy replica stands by while volumes hang, so the second replica buys nothing.",
     fix="Exit when the driver's socket closes, take a lease that has run out, and look at every "
     "object on taking it.",
@@ -65,6 +67,7 @@ def standby_takes_over(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "practice",
     must="give up its lease on SIGTERM",
+    harm="wasteful",
     otherwise="Every rolling update stops all attaches and detaches until the lease runs out.",
     fix="On SIGTERM, end the work, then clear the Lease's `holderIdentity`, and exit.",
 )

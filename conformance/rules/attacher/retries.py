@@ -62,8 +62,10 @@ def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -
     "practice",
     must="on each error code but NOT_FOUND, keep the finalizer, not mark the VolumeAttachment "
     "detached, and set `detachError`",
+    harm="data at risk",
     otherwise="Kubernetes sends the volume to another node while the first still has it.",
     fix="Treat only OK as detached. No error code is final for an unpublish.",
+    see=["kubernetes-csi/external-attacher#164"],
 )
 def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -78,6 +80,7 @@ def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="retry until OK, except for codes after which the spec tells the caller to stop or fix "
     "something",
+    harm="stuck",
     otherwise="One passing fault in the storage system hangs a pod for ever.",
     fix="Queue the VolumeAttachment again after every failure, and never give up.",
 )
@@ -99,6 +102,7 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="give each call a deadline, keep the finalizer when it expires or the connection drops, "
     "and retry, whether or not the detach happened",
+    harm="data at risk",
     otherwise="A call that never returns hangs a pod, or a disk that may be attached is given up.",
     fix="Set a deadline on every call, and treat its expiry like any other error.",
 )
@@ -126,6 +130,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="pause longer and longer between retries, up to a cap, whether failures come fast or "
     "take seconds",
+    harm="wasteful",
     otherwise="A storage system in trouble is flooded with calls, or a recovered one waits.",
     fix="Back off exponentially, and do not let your own write of the error wake you up.",
 )
@@ -142,6 +147,7 @@ def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="not start a call for a volume and node while it still awaits another",
+    harm="data at risk",
     otherwise="A publish and an unpublish race, and the one that the driver finishes last wins.",
     fix="Let one worker at a time own a VolumeAttachment, and queue what arrives meanwhile.",
 )
@@ -177,9 +183,11 @@ def _still_awaited(timeline: Timeline, first: Exchange, second: Exchange) -> boo
     "proposed",
     "proposal",
     must='treat NOT_FOUND, for a volume or a node, as "may still be attached"',
+    harm="data at risk",
     otherwise="The disk stays attached to the old node, so the next one that needs it cannot "
     "attach it.",
     fix="Give NOT_FOUND no special meaning. A driver that knows the volume is detached says OK.",
+    see=["kubernetes-csi/external-attacher#165"],
 )
 def not_found_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -193,8 +201,10 @@ def not_found_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
     "proposal",
     must="retry NOT_FOUND with back-off, with or without `ListVolumes`, and finish once the answer "
     "is OK, even after 20 failures",
+    harm="stuck",
     otherwise="A volume or node that the driver lost sight of for a while is never detached.",
     fix="Retry NOT_FOUND like any other error, with no limit on the number of attempts.",
+    see=["kubernetes-csi/external-attacher#165"],
 )
 def not_found_retried(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -215,6 +225,7 @@ def not_found_retried(timeline: Timeline) -> Iterator[Finding]:
     "strict",
     "spec",
     must="not retry UNIMPLEMENTED, and keep the finalizer",
+    harm="wasteful",
     otherwise="The driver is asked for ever to do what it has said it cannot.",
     fix="Report the error and stop, until the attacher restarts.",
 )
@@ -239,6 +250,7 @@ def unimplemented_not_retried(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must=f"set `detachError` even when the driver's message is over the API's {MAX_ERROR_BYTES:,} "
     "bytes",
+    harm="cosmetic",
     otherwise="The API server refuses the write, so the user sees a hang with no error.",
     fix=f"Cut the message to {MAX_ERROR_BYTES:,} bytes, not characters, before you write it.",
 )

@@ -17,6 +17,7 @@ RESOURCE_EXHAUSTED = 8
     "practice",
     must="leave no error in the status after a success, however stale its cache, and show none "
     "that a cold cache caused",
+    harm="cosmetic",
     otherwise="Users and alerts chase a failure that is over, or that never was.",
     fix="Clear the error in the write that reports success, even if your copy shows none. Wait "
     "for every cache before you start work.",
@@ -69,6 +70,7 @@ def _from_a_cold_cache(timeline: Timeline, attachment: Attachment) -> Iterator[F
     "strict",
     "practice",
     must="set `attachError.errorCode` after RESOURCE_EXHAUSTED, if the API has that field",
+    harm="stuck",
     otherwise="The kubelet does not learn that its node is full, so the pod waits there for ever.",
     fix="Store the gRPC status code of a failed publish beside its message.",
 )

@@ -17,6 +17,7 @@ from conformance.rules.core import Broken, Finding, Kept, NotApplicable
     "practice",
     must="go on doing these if the previous release did: send an access mode other than "
     "`SINGLE_NODE_WRITER`, publish again what a listing shows detached, and set `errorCode`",
+    harm="stuck",
     otherwise="Clusters that have come to rely on the feature lose it with the upgrade.",
     fix="Restore the feature. If you mean to drop it, list this rule as a known failure.",
     extended=True,
@@ -77,6 +78,7 @@ def _error_codes(timeline: Timeline, upgraded: int) -> Iterator[Broken]:
     "practice",
     must="with `--leader-election`, not call the driver before it holds the Lease that the "
     "previous release takes",
+    harm="data at risk",
     otherwise="During a rolling update an old and a new replica both lead.",
     fix="Keep the Lease's name and namespace. To change them, hold both Leases for one release.",
     extended=True,

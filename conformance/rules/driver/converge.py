@@ -22,6 +22,7 @@ _ASK_THE_BACK_END = (
     "baseline",
     "spec",
     must="end in the right state after overlapping calls; ABORTED is allowed",
+    harm="data at risk",
     otherwise="Calls overlap when an attacher restarts or loses its lease. The volume ends up "
     "attached where Kubernetes thinks that it is not, or the other way round.",
     fix="Allow one operation a volume at a time, and answer ABORTED to the others.",
@@ -47,6 +48,7 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="end in the right state when the caller times out, then retries or reverses the call",
+    harm="data at risk",
     otherwise="The attacher gives up on a call after 15 seconds by default. Work that lands after "
     "a later OK takes the disk from a running pod, or leaks an attachment.",
     fix=_ASK_THE_BACK_END,
@@ -62,6 +64,7 @@ def abandoned_call_converges(calls: Calls) -> Iterator[Finding]:
     "spec",
     must="end in the right state, with every OK true, when several volumes are published to or "
     "unpublished from one node at once",
+    harm="data at risk",
     otherwise="Draining a node detaches all its volumes at once. One that stays attached after its "
     "OK cannot move, and nothing retries.",
     fix="When the back end says that the node is busy, it has done nothing: answer ABORTED.",
@@ -82,6 +85,7 @@ def busy_node_converges(calls: Calls) -> Iterator[Finding]:
     "spec",
     must="end in the right state when it is killed during a publish or unpublish, which is then "
     "retried or reversed",
+    harm="data at risk",
     otherwise="Every upgrade and eviction kills a controller. The back end finishes what the old "
     "one began, after the new one has answered OK for the opposite.",
     fix=_ASK_THE_BACK_END,
@@ -106,6 +110,7 @@ def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
     "proposal",
     must="never answer OK for a detach, or an attach, that has not happened when its back end is "
     "down or any one request to it fails; and finish once it is back",
+    harm="data at risk",
     otherwise="A failure is taken for a volume or node that is gone. Kubernetes forgets an "
     "attachment that still exists, and never retries.",
     fix="Answer OK only when the back end says for certain that the work is done, or that the "

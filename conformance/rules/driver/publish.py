@@ -24,6 +24,7 @@ from conformance.rules.driver.evidence import stays
     "spec",
     "practice",
     must="answer a repeated publish with OK and the same context",
+    harm="stuck",
     otherwise="Attachers repeat publishes as a matter of course. An error keeps the pod from "
     "starting, and a new context can send the node to the wrong device.",
     fix="If the volume is already attached to this node, return the existing attachment's context.",
@@ -46,6 +47,7 @@ def publish_idempotent(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="answer a publish of a missing volume or node with NOT_FOUND",
+    harm="stuck",
     otherwise="OK sends a pod to a device that does not exist. INTERNAL and its like mean that the "
     "attach may still happen, and hide the cause from the user.",
     fix="Look up the volume and the node first, and map the back end's not-found to NOT_FOUND.",
@@ -65,6 +67,7 @@ def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="refuse a second node for a single-node volume, and keep the first",
+    harm="data at risk",
     otherwise="Two nodes write to one disk, or a running pod loses its disk. While a detach "
     "fails, Kubernetes 1.34 publishes to the next node, and only this refusal protects the data.",
     fix="If another node holds a single-node volume, change nothing and answer "
@@ -92,6 +95,7 @@ def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="with LIST_VOLUMES_PUBLISHED_NODES, list every published node; extra nodes are allowed",
+    harm="wasteful",
     otherwise="The attacher takes the volume for detached, and publishes it again and again.",
     fix="Fill published_node_ids with the IDs that NodeGetInfo gives, or drop the capability.",
 )
@@ -121,6 +125,7 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
     "strict",
     "spec",
     must="refuse a second node for a single-node volume with FAILED_PRECONDITION",
+    harm="cosmetic",
     otherwise="The caller cannot tell that the volume only has to leave the other node first.",
     fix="Map the back end's in-use error to FAILED_PRECONDITION, and name the node that holds it.",
 )
@@ -138,6 +143,7 @@ def publish_elsewhere_code(calls: Calls) -> Iterator[Finding]:
     "strict",
     "spec",
     must="answer a publish without a volume ID, node ID or capability with INVALID_ARGUMENT",
+    harm="cosmetic",
     otherwise="A caller's bug attaches a volume where no one wants it, or is retried for ever.",
     fix="Check volume_id, node_id and volume_capability before anything else.",
 )
@@ -166,6 +172,7 @@ def publish_needs_fields(calls: Calls) -> Iterator[Finding]:
     "strict",
     "spec",
     must="answer ALREADY_EXISTS to a second publish to a node that conflicts with the first",
+    harm="data at risk",
     otherwise="A pod that asked for a read-only disk can write to it, or the other way round.",
     fix="Compare readonly and the capability with those of the existing attachment.",
 )
@@ -188,6 +195,7 @@ def publish_incompatible_refused(calls: Calls) -> Iterator[Finding]:
     "strict",
     "spec",
     must="publish to a second node a volume that it created as multi-node",
+    harm="stuck",
     otherwise="The claim binds, and then every pod on a second node waits for ever.",
     fix="Refuse in CreateVolume each access mode that a publish cannot honour.",
 )

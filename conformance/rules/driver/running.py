@@ -16,6 +16,7 @@ _LOG_CHARACTERS = 600
     "baseline",
     "practice",
     must="not crash on a legal request",
+    harm="stuck",
     otherwise="The attacher sends the request again after each restart, so one volume keeps the "
     "controller down for every other.",
     fix="Follow the log to the crash. Often a look-up that finds nothing, or fails, gives a null "

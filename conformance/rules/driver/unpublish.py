@@ -28,6 +28,7 @@ _STUCK = (
     "baseline",
     "spec",
     must="answer OK for a volume that is already unpublished, or never was published",
+    harm="stuck",
     otherwise=f"A lost reply or a failed attach leads to just this call. {_STUCK}",
     fix="Treat the back end's not-attached error as success.",
 )
@@ -50,6 +51,7 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="answer OK only once the volume is really detached",
+    harm="data at risk",
     otherwise="Kubernetes forgets the attachment and never retries. The next node cannot attach "
     "the volume, or both nodes write to it.",
     fix="Wait until the back end reports the detach as finished, and return every error that "
@@ -75,6 +77,7 @@ def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="answer OK for the wrong node, or late for an old one, and leave the other node published",
+    harm="data at risk",
     otherwise="A retried detach for a pod's old node takes the disk away from its new one.",
     fix="Compare node_id with the node that holds the volume. If they differ, do nothing and "
     "answer OK.",
@@ -103,6 +106,7 @@ def unpublish_keeps_other_node(calls: Calls) -> Iterator[Finding]:
     "baseline",
     "spec",
     must="answer an empty volume_id with INVALID_ARGUMENT",
+    harm="cosmetic",
     otherwise="A caller's bug passes for a finished detach, or is retried for ever.",
     fix="Check that volume_id is set before treating an unknown volume as detached.",
 )
@@ -124,6 +128,7 @@ def unpublish_needs_volume_id(calls: Calls) -> Iterator[Finding]:
     "proposed",
     "proposal",
     must="answer OK for a volume that never existed or was deleted, also while attached",
+    harm="stuck",
     otherwise=_STUCK,
     fix="Answer OK when the back end says for certain that the volume does not exist. Keep "
     "returning an error when the look-up itself fails.",
@@ -144,6 +149,7 @@ def unpublish_missing_volume_ok(calls: Calls) -> Iterator[Finding]:
     "proposed",
     "proposal",
     must="answer OK for a node that never existed or was deleted, also when the volume is gone too",
+    harm="stuck",
     otherwise=f"Every scale-down or replaced node can lead to this call. {_STUCK}",
     fix="When the node does not exist, remove any attachment that the volume still records for "
     "it, then answer OK.",
@@ -159,6 +165,7 @@ def unpublish_missing_node_ok(calls: Calls) -> Iterator[Finding]:
     "strict",
     "spec",
     must="unpublish from every node when node_id is empty",
+    harm="stuck",
     otherwise="Kubernetes never sends this call. Another orchestrator that does cannot free the "
     "volume.",
     fix="Take an empty node_id to mean every node that the volume is attached to.",

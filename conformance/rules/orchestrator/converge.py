@@ -14,9 +14,10 @@ from conformance.rules.orchestrator.registry import REGISTRY, applies
 @REGISTRY.rule(
     "release-unpublishes",
     "baseline",
-    "spec",
+    "practice",
     must="unpublish a volume that no workload on the node uses any more, also if its publish "
     "failed or timed out",
+    harm="stuck",
     otherwise="The volume stays attached, takes one of the node's slots, and cannot move.",
     fix="Record the attachment before the publish is sent, and not when it succeeds.",
 )
@@ -29,9 +30,10 @@ def release_unpublishes(view: Placements) -> Iterator[Finding]:
 @REGISTRY.rule(
     "move-converges",
     "baseline",
-    "spec",
+    "practice",
     must="end with the volume on the new node alone, however slowly or badly the detach from the "
     "old one goes; the new node may be the old one",
+    harm="stuck",
     otherwise="The workload never starts in its new place.",
     fix="Keep retrying both calls, and publish again after any unpublish, even one that failed.",
 )
@@ -47,9 +49,10 @@ def move_converges(view: Placements) -> Iterator[Finding]:
 @REGISTRY.rule(
     "controller-restart-converges",
     "baseline",
-    "spec",
+    "practice",
     must="reach the right state when its controller is killed at any step, also while a call is "
     "held",
+    harm="stuck",
     otherwise="After a restart, a volume stays attached for ever, or a workload never starts.",
     fix="Store each intent before acting on it, and take an unfinished one up again at start.",
 )
@@ -65,6 +68,7 @@ def controller_restart_converges(view: Placements) -> Iterator[Finding]:
     "practice",
     must="on Kubernetes, not list a volume in `volumesAttached` while its detach has failed or is "
     "in doubt and a new pod wants it; and list one that is attached for a pod",
+    harm="data at risk",
     otherwise="The kubelet is told to mount a disk that may be gone, or never to mount one that is "
     "there.",
     fix="After a failed detach, mark the volume uncertain and attach it again before listing it. "
@@ -99,8 +103,10 @@ def node_status_true(view: Placements) -> Iterator[Finding]:
     "strict",
     "practice",
     must="unpublish from a node that was declared dead",
+    harm="stuck",
     otherwise="The volume stays on the dead node until someone detaches it by hand.",
-    fix="When a node is removed, skip the unmount, and unpublish with the ID that it had.",
+    fix="When a node is removed, skip the unmount, and unpublish with the ID that it had. The "
+    "spec's MUST, to unstage before an unpublish, forbids that; but a dead node cannot unstage.",
 )
 @applies(at_end=True)
 def dead_node_unpublished(view: Placements) -> Iterator[Finding]:
@@ -113,6 +119,7 @@ def dead_node_unpublished(view: Placements) -> Iterator[Finding]:
     "practice",
     must="on Kubernetes, attach a volume whose PV was deleted, during a queued attach, and made "
     "again under another name",
+    harm="stuck",
     otherwise="The pod never starts, until someone deletes the old VolumeAttachment.",
     fix="Replace a VolumeAttachment that names another PV than the one that is wanted.",
 )

@@ -15,8 +15,9 @@ from conformance.rules.orchestrator.registry import REGISTRY, applies
 @REGISTRY.rule(
     "unpublish-retried",
     "baseline",
-    "spec",
+    "practice",
     must="retry an unpublish after a time-out or an error other than NOT_FOUND, until OK",
+    harm="stuck",
     otherwise="The volume may stay on its old node, where nothing will ever detach it.",
     fix="Keep the record of the attachment until an unpublish is answered OK.",
 )
@@ -31,6 +32,7 @@ def unpublish_retried(view: Placements) -> Iterator[Finding]:
     "proposed",
     "proposal",
     must="treat NOT_FOUND from an unpublish like any other error",
+    harm="stuck",
     otherwise="A volume that the driver failed to look up stays on its old node, and the new "
     "node cannot have it.",
     fix="Take only OK for detached, and retry NOT_FOUND with back-off.",
@@ -61,9 +63,10 @@ def _retried(view: Placements, counts: Callable[[Exchange], bool]) -> Iterator[F
 @REGISTRY.rule(
     "unpublish-names-node",
     "baseline",
-    "spec",
+    "practice",
     must="never send an empty `node_id` in an unpublish, or that of a node whose workload still "
     "runs",
+    harm="data at risk",
     otherwise="A running workload loses its disk. An empty `node_id` detaches from every node.",
     fix="Store the node's ID with the attachment, and unpublish only after the node has unmounted.",
 )
@@ -109,6 +112,7 @@ def _running(view: Placements, placement: Placement, at: int) -> list[int]:
     "spec",
     must="not publish a single-node volume to a second node before the first one's unpublish is "
     "answered OK",
+    harm="data at risk",
     otherwise="Only the driver's refusal keeps two nodes from writing to one disk.",
     fix="Count a volume whose state on a node is in doubt as attached there.",
 )
