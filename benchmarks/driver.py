@@ -45,7 +45,7 @@ def timed(arguments: list[str], directory: str) -> float:
 
 def actions_taken(seconds: float, extended: bool) -> float:
     """For the extended rules, or for all the others."""
-    serve = [sys.executable, "-m", "tests.driver_suite.storage_array", str(seconds)]
+    serve = [sys.executable, "-m", "tests.support.drivers.storage_array", str(seconds)]
     pipe = subprocess.PIPE
     with (
         subprocess.Popen(serve, cwd=_ROOT, stdin=pipe, stdout=pipe, text=True) as array,
@@ -53,7 +53,7 @@ def actions_taken(seconds: float, extended: bool) -> float:
     ):
         assert array.stdout
         url = array.stdout.readline().strip()
-        driver = [sys.executable, str(_ROOT / "tests/driver_suite/array_driver.py"), "{backend}"]
+        driver = [sys.executable, str(_ROOT / "tests/support/drivers/array_driver.py"), "{backend}"]
         hook = [sys.executable, "-S", "-c", _IS_ATTACHED, urlsplit(url).netloc]
         command = [
             *("conformance", "driver", "-n4", f"--backend={url}"),

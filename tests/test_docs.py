@@ -12,7 +12,7 @@ import pytest
 
 from conformance.history.events import Event, Header, Subject
 from conformance.history.jsonl import parse_lines
-from tests.attacher_suite.running import ROOT, cli, run
+from tests.support.running import ROOT, cli, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_MORE = re.compile(

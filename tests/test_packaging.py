@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from tests.attacher_suite.running import ROOT, outcomes, run
+from tests.support.running import ROOT, outcomes, run
 
 SHIPPED = ("conformance", "mockdriver", "protos", "pytest_csi_conformance.py")
 OTHER_SUITES = (

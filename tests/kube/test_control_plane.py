@@ -13,8 +13,8 @@ from conformance.install.assets import Cache, control_plane_programs
 from conformance.kube.client import ApiError, connect
 from conformance.kube.control_plane import ControlPlane, control_plane
 from mockdriver.support.loop import run
-from tests.attacher_suite.cluster import eventually
-from tests.attacher_suite.running import CLI
+from tests.support.cluster import eventually
+from tests.support.running import CLI
 
 pytestmark = pytest.mark.slow
 

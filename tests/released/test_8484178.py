@@ -15,10 +15,10 @@ from conformance.explore.plan import load_plan
 from conformance.history.jsonl import dump_lines
 from conformance.report.saved import read_history
 from mockdriver import MockDriver
-from tests.attacher_suite.running import ROOT, cli, report
 from tests.mockdriver_tests.caller import PUBLISH, Caller, capability, python
 from tests.released.interface import facts
 from tests.report.test_files import SCHEMA
+from tests.support.running import ROOT, cli, report
 
 RELEASE = Path(__file__).with_name("8484178")
 SAVED = RELEASE / "report"
@@ -32,7 +32,7 @@ def test_the_interface_has_lost_nothing():
 
 
 def test_exit_codes(tmp_path):
-    passing = ROOT / "tests/attacher_suite/recorded/v4.12.0/not-found-then-ok-volume-alone.jsonl"
+    passing = ROOT / "tests.support/recorded/v4.12.0/not-found-then-ok-volume-alone.jsonl"
     assert cli(tmp_path, "check", passing).returncode == 0
     assert cli(tmp_path, "check", HISTORY).returncode == 1
     assert cli(tmp_path, "check", HISTORY, "--profile=none").returncode == 2

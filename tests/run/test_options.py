@@ -12,7 +12,7 @@ from conformance.errors import UsageError
 from conformance.process.programs import program_of
 from conformance.run.settings import Settings
 from conformance.run.suite import chosen_cases
-from tests.attacher_suite.running import cli, report
+from tests.support.running import cli, report
 
 VENDOR = """\
 # Our set-up

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from tests import attachers
-from tests.attacher_suite.running import ROOT, cli, report
-from tests.attacher_suite.test_pytest_plugin import pytest_in
+from tests.support import attachers
+from tests.support.running import ROOT, cli, pytest_in, report
 
 GUIDE = (ROOT / "docs/own-tests.md").read_text()
 EXAMPLES = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)

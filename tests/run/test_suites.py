@@ -17,9 +17,9 @@ from conformance.report.saved import read_history
 from conformance.run.cases import cases_in, checks
 from conformance.run.finish import describe_run, finish
 from conformance.run.settings import Settings
-from tests.attacher_suite.running import ROOT, outcomes, report, run
+from tests.support.running import ROOT, outcomes, report, run
 
-RECORDED = ROOT / "tests/attacher_suite/recorded"
+RECORDED = ROOT / "tests/rules/attacher/recorded"
 NOT_FOUND = "not-found-then-ok-volume-alone"
 
 

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from tests.attacher_suite.cluster import users_cluster
-from tests.attacher_suite.releases import RELEASES, documented, kubernetes_for
-from tests.attacher_suite.running import cli, outcomes, report
+from tests.support.cluster import users_cluster
+from tests.support.releases import RELEASES, documented, kubernetes_for
+from tests.support.running import cli, outcomes, report
 
 RUNS = range(int(os.environ.get("CSI_UPSTREAM_RUNS", "20")))
 ORDER = ("unpublish-once", "finalizer-before-status")

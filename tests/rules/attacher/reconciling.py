@@ -1,0 +1,109 @@
+"""Histories for the rules in conformance/rules/attacher/reconciling.py."""
+
+from conformance.history.steps import Action
+from tests.rules.attacher.builder import (
+    ATTACH_ERROR,
+    ATTACHED,
+    CONTROLLER,
+    DETACH,
+    DETACHED_BEHIND,
+    FINAL,
+    GAVE_UP,
+    HANGS,
+    LISTS,
+    PUBLISHING,
+    RESTART,
+    WINDOW,
+    advertise,
+    attached,
+    backend,
+    call,
+    delete,
+    listing,
+    page,
+    publish,
+    step,
+)
+from tests.rules.attacher.rows import breaks, keeps, never
+
+LISTED = [LISTS, ATTACHED]
+NO_NODES = advertise(CONTROLLER, PUBLISHING, "LIST_VOLUMES")
+FIRST_PAGE = page(next_token="2")
+FAILED_PAGE = call("ListVolumes", "ABORTED", starting_token="2")
+BOTH_LOST = [LISTED, attached("a"), WINDOW, DETACHED_BEHIND]
+BOTH_LOST += [step(Action.DETACH_BEHIND, "a"), backend(False, "a")]
+MENDS_ONE = [listing(), publish(volume="a")]
+REPUBLISH_FAILS = [LISTED, DETACHED_BEHIND, listing(), publish("INTERNAL"), ATTACH_ERROR]
+
+
+TABLES = {
+    "listing-not-misread": [
+        keeps("it does nothing", LISTED, FIRST_PAGE, FAILED_PAGE, WINDOW),
+        keeps("a whole listing lacks it", LISTED, [FIRST_PAGE, page("2"), publish()] * 2, WINDOW),
+        keeps(
+            "a page is asked for again",
+            [LISTED, [FIRST_PAGE, FAILED_PAGE, page("2"), publish()] * 2, WINDOW],
+        ),
+        keeps(
+            "one repeat that nothing excuses",
+            LISTED,
+            [listing("n"), publish()] * 2,
+            WINDOW,
+            also=["publish-once"],
+        ),
+        breaks("one page", LISTED, [FIRST_PAGE, publish()] * 2, says="not read to its end"),
+        breaks("a failure", LISTED, [FIRST_PAGE, FAILED_PAGE, publish()] * 2, says="that failed"),
+        breaks("no nodes", NO_NODES, ATTACHED, [listing(), publish()] * 2, says="not report nodes"),
+        breaks(
+            "it is on the second page",
+            [LISTED, [FIRST_PAGE, listing("n", starting_token="2"), publish()] * 3],
+            says="shows it published",
+        ),
+        keeps("it mends none", BOTH_LOST, [listing()] * 3, HANGS, also=["list-reconciles"]),
+        keeps("it mends both", BOTH_LOST, MENDS_ONE, [listing()] * 3, publish(), HANGS),
+        keeps("too few listings", BOTH_LOST, MENDS_ONE, HANGS, also=["list-reconciles"]),
+        breaks("it mends one", BOTH_LOST, MENDS_ONE, [listing()] * 2, HANGS, says="did nothing"),
+        never("no time to misread", LISTED, FIRST_PAGE),
+    ],
+    "republish-retried": [
+        keeps("at once", REPUBLISH_FAILS, publish()),
+        breaks("never", REPUBLISH_FAILS, GAVE_UP, says="did not retry"),
+        never("after the next listing", REPUBLISH_FAILS, listing(), publish()),
+        never("no re-publish", LISTED, DETACHED_BEHIND, GAVE_UP),
+    ],
+    "list-reconciles": [
+        keeps("published again", LISTS, ATTACHED, DETACHED_BEHIND, listing(), publish(), FINAL),
+        breaks(
+            "it never sends a token",
+            [LISTS, ATTACHED, DETACHED_BEHIND, [page(next_token="2")] * 2, publish(), FINAL],
+            says="second page",
+        ),
+        breaks(
+            "nor when the listing has outgrown one page",
+            [LISTS, ATTACHED, listing("n"), DETACHED_BEHIND, page(next_token="2"), publish()],
+            FINAL,
+            says="second page",
+        ),
+        breaks("it never lists", LISTS, ATTACHED, DETACHED_BEHIND, HANGS, says="is not published"),
+        breaks(
+            "it ignores the listing",
+            LISTS,
+            ATTACHED,
+            DETACHED_BEHIND,
+            listing(),
+            HANGS,
+            says="is not published",
+        ),
+        breaks(
+            "nor after a restart",
+            LISTS,
+            ATTACHED,
+            DETACHED_BEHIND,
+            RESTART,
+            HANGS,
+            says="is not published",
+        ),
+        never("the driver lists no nodes", ATTACHED, DETACHED_BEHIND, RESTART, FINAL),
+        never("deleted meanwhile", LISTS, ATTACHED, DETACHED_BEHIND, delete(), DETACH, FINAL),
+    ],
+}

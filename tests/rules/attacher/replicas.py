@@ -1,0 +1,88 @@
+"""Histories for the rules in conformance/rules/attacher/replicas.py."""
+
+from conformance.history.steps import Action
+from tests.rules.attacher.builder import (
+    ATTACHED,
+    DETACH,
+    FINAL,
+    HANGS,
+    WINDOW,
+    create_pv,
+    create_va,
+    delete,
+    process,
+    protect,
+    publish,
+    step,
+    write,
+)
+from tests.rules.attacher.rows import breaks, keeps, never
+
+
+def lease(holder, name="ns/a"):
+    return step(Action.LEASE, holder=holder, lease=name)
+
+
+def published(volume, mode="SINGLE_NODE_WRITER", code="OK"):
+    capability = {"mount": {}, "access_mode": {"mode": mode}}
+    call = publish(code, volume=volume, volume_capability=capability, message="full")
+    return [create_pv(volume), create_va(volume), protect(volume), call]
+
+
+def full(volume, code):
+    report = write(name=volume, attach_error="full", attach_error_code=code)
+    return [published(volume, code="RESOURCE_EXHAUSTED"), report]
+
+
+def by(replica):
+    return step(Action.CALLED_BY, replica=replica)
+
+
+def oust(how):
+    return step(Action.OUST, replica=1, how=how)
+
+
+ONE, TWO = process("start", 1), [process("start", 1), process("start", 2)]
+LED = [TWO, lease(1), ATTACHED, by(1)]
+KILLED = [oust("killed"), process("kill", 1)]
+TERMINATED = [ONE, lease(1), oust("terminated")]
+OUTLASTED = step(Action.OUTLASTED)
+
+
+TABLES = {
+    "one-leader-acts": [
+        keeps("the holder calls", LED, OUTLASTED),
+        keeps("the next holder calls", LED, KILLED, lease(2), delete(), DETACH, by(2), FINAL),
+        keeps("one calls, with a lock of another kind", TWO, ATTACHED, by(2), OUTLASTED),
+        keeps("no lease, one after the other", TWO, ATTACHED, by(1), KILLED, by(2), OUTLASTED),
+        breaks("both call", TWO, ATTACHED, by(1), by(2), says="1 and 2 both called"),
+        breaks("the standby calls", LED, by(2), says="while replica 1 held"),
+        breaks("the old leader calls", LED, oust("cut-off"), lease(2), by(1), says="2 held"),
+        breaks("a call after the release", LED, lease(0), by(1), says="no one held"),
+        breaks("the lease lapses", LED, step(Action.LAPSE, replica=1), says="stopped renewing"),
+        never("one replica", ONE, lease(1), ATTACHED, by(1), OUTLASTED),
+        never("no call", TWO, lease(1), OUTLASTED),
+        never("too short to tell", LED),
+    ],
+    "standby-takes-over": [
+        keeps("it finishes", LED, delete(), KILLED, lease(2), DETACH, FINAL),
+        breaks(
+            "no one finishes",
+            LED,
+            delete(),
+            oust("driver-dies"),
+            HANGS,
+            says="never released",
+        ),
+        never("no standby", ONE, lease(1), ATTACHED, delete(), KILLED, DETACH, FINAL),
+        never("detached before", LED, delete(), DETACH, KILLED, FINAL),
+    ],
+    "lease-released": [
+        keeps("given up", TERMINATED, lease(0), process("stop", 1), WINDOW),
+        breaks("kept", TERMINATED, process("stop", 1), WINDOW, says="kept its lease"),
+        breaks("taken once it ran out", TERMINATED, lease(2), WINDOW, says="kept its lease"),
+        never("killed", ONE, lease(1), KILLED, WINDOW),
+        never("no lease", ONE, oust("terminated"), WINDOW),
+        never("no time to do it", TERMINATED),
+    ],
+}
