@@ -43,7 +43,9 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing; fail if out of date")
     check = parser.parse_args().check
 
-    wanted = compile_proto("csi") | compile_proto("control")
+    wanted: dict[Path, bytes] = {}
+    for source in sorted((ROOT / "protos").glob("*.proto")):
+        wanted |= compile_proto(source.stem)
     stale = [path for path in wanted if not path.exists() or path.read_bytes() != wanted[path]]
     if check and stale:
         names = ", ".join(str(path.relative_to(ROOT)) for path in stale)

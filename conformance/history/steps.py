@@ -113,7 +113,7 @@ class Action(StrEnum):
 
     # Around an orchestrator. `volume` and `node` are IDs, as the driver knows them.
     ORCHESTRATOR = "orchestrator"
-    """Whether it is the built-in `kubernetes`, and whether the history shows its `mounts`."""
+    """Whether it is the built-in `kubernetes`, with real `kubelets`, and shows its `mounts`."""
     USE = "use"
     """A workload on `node` is to have `volume`."""
     RELEASE = "release"
@@ -127,6 +127,13 @@ class Action(StrEnum):
     UNMOUNTED = "unmounted"
     NODE_STATUS = "node-status"
     """The `volumesAttached` of `node` now lists these `volumes`."""
+    IN_USE = "in-use"
+    """The controller manager is shown that the `volumesInUse` of `node` lists these `volumes`."""
+    NODE_SILENT = "node-silent"
+    """`node` stops reporting, and is not Ready. Nobody has declared it dead."""
+    NODE_BACK = "node-back"
+    KUBELET_STOPPED = "kubelet-stopped"
+    """The kubelet of `node` is stopped, too briefly for the node to stop being Ready."""
     RECREATED = "recreated"
     """The PV of `volume` was deleted, and made again under another name."""
     NOT_APPLICABLE = "not-applicable"

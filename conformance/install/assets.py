@@ -9,10 +9,11 @@ from conformance.errors import SetupError, UsageError
 from conformance.install.cache import Cache, read_entry
 from conformance.install.packages import Package, program_version, version_numbers
 
-__all__ = ["DEFAULT_KUBERNETES", "Cache", "Programs", "control_plane_programs", "crane"]
+__all__ = ["DEFAULT_KUBERNETES", "Cache", "Programs", "control_plane_programs", "crane", "kubelet"]
 
 DEFAULT_KUBERNETES = "1.34"
 _OLDEST_KUBERNETES = (1, 21)
+_OLDEST_KUBELET = (1, 29)
 _BRING_YOUR_OWN = (
     "The control plane can be downloaded only for Linux on x86-64. Here, set KUBEBUILDER_ASSETS "
     "to a folder with kube-apiserver and etcd, such as `setup-envtest use -p path` prints."
@@ -69,6 +70,16 @@ def control_plane_programs(cache: Cache, kubernetes: str | None) -> Programs:
     return Programs(
         apiserver, etcd, manager if manager.is_file() else None, kubernetes_version, etcd_version
     )
+
+
+def kubelet(cache: Cache, kubernetes_version: str) -> tuple[Path, str]:
+    """The kubelet of that minor release, and its version. Only `orchestrator/nodes/` may run it."""
+    series = version_numbers(kubernetes_version)[:2]
+    if series < _OLDEST_KUBELET:
+        raise UsageError(f"--kubelet real needs Kubernetes 1.29 or later, not {kubernetes_version}")
+    elsewhere = "Real kubelets run only on Linux on x86-64."
+    node = Package("kubernetes-node", ("kubelet",), elsewhere, series, version_argument=None)
+    return _installed(cache, [node])[node]
 
 
 def crane(cache: Cache) -> Path:

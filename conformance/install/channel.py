@@ -1,7 +1,8 @@
 """Installs programs from a conda channel into the cache.
 
 They are Go programs that need only the C library, so dependencies are not followed: those of
-`kubernetes-server` would add kubelet and kubectl. Each program is run once before it is kept.
+`kubernetes-server` would add kubelet and kubectl. Each program that is safe to run is tried
+once before it is kept.
 """
 
 import asyncio
@@ -159,7 +160,8 @@ class _Installer:
                 program.rename(staged / name).chmod(0o755)
             elif name == package.programs[0]:
                 raise SetupError(f"{package.name} {version} from {self._shown} has no bin/{name}")
-        program_version(staged / package.programs[0], package.version_argument)
+        if package.version_argument:
+            program_version(staged / package.programs[0], package.version_argument)
         publish_entry(staged, package.versions_folder(self._cache) / version, {"version": version})
         shutil.rmtree(unpacked)
         archive.unlink()

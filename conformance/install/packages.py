@@ -22,7 +22,8 @@ class Package:
     series: tuple[int, ...] = ()
     """What its version must start with."""
     oldest: tuple[int, ...] = ()
-    version_argument: str = "--version"
+    version_argument: str | None = "--version"
+    """None for a program that must never be run outside its sandbox."""
 
     def accepts(self, version: str) -> bool:
         numbers = version_numbers(version)

@@ -1,7 +1,8 @@
-"""The Node service. It makes and removes target paths, and mounts nothing."""
+"""The Node service. It makes and removes target paths, and mounts nothing by itself."""
 
 import errno
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,24 @@ from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, bou
 from mockdriver.protocol import csi
 
 _SHARED_ON_A_NODE = ("SINGLE_NODE_MULTI_WRITER", "MULTI_NODE")
+OnMount = Callable[[str, str, bool], None]
+"""Is told a node, a staging or target path, and whether that is to be mounted or unmounted."""
 
 
 class NodeService(Service):
-    def __init__(self, config: Config, backend: MockBackend, node: str, make_paths: bool) -> None:
+    def __init__(
+        self,
+        config: Config,
+        backend: MockBackend,
+        node: str,
+        make_paths: bool,
+        on_mount: OnMount | None = None,
+    ) -> None:
         """An empty `node` is the main endpoint's service, which speaks as the first node."""
         super().__init__(config, backend)
         self._node = node
         self._make_paths = make_paths
+        self._on_mount = on_mount or (lambda node, path, mounted: None)
 
     def NodeGetCapabilities(self, request: csi.NodeGetCapabilitiesRequest) -> Proposal:
         names = [name for name in capabilities.NODE if name in self.advertised]
@@ -47,6 +58,7 @@ class NodeService(Service):
             raise Refusal("FAILED_PRECONDITION", "the volume is staged at another path")
 
         def stage() -> None:
+            self._on_mount(self._node, path, True)
             mounts.staged[path] = access
             self.backend.set_mounts(volume, self._node, mounts)
 
@@ -60,8 +72,12 @@ class NodeService(Service):
             return Proposal(csi.NodeUnstageVolumeResponse())
         if mounts.targets:
             raise Refusal("FAILED_PRECONDITION", "the volume is still published on this node")
-        response = csi.NodeUnstageVolumeResponse()
-        return Proposal(response, lambda: self.backend.set_mounts(volume, self._node, Mounts()))
+
+        def unstage() -> None:
+            self._on_mount(self._node, path, False)
+            self.backend.set_mounts(volume, self._node, Mounts())
+
+        return Proposal(csi.NodeUnstageVolumeResponse(), unstage)
 
     def NodePublishVolume(self, request: csi.NodePublishVolumeRequest) -> Proposal:
         require(request, "volume_id", "target_path", "volume_capability")
@@ -83,6 +99,7 @@ class NodeService(Service):
 
         def publish() -> None:
             made = self._make_paths and _make(Path(path), access.block)
+            self._on_mount(self._node, path, True)
             mounts.targets[path] = Target(access, made)
             self.backend.set_mounts(volume, self._node, mounts)
 
@@ -96,6 +113,7 @@ class NodeService(Service):
             return Proposal(csi.NodeUnpublishVolumeResponse())
 
         def unpublish() -> None:
+            self._on_mount(self._node, path, False)
             if self._make_paths:
                 _remove(Path(path), mounts.targets[path].made)
             del mounts.targets[path]

@@ -13,7 +13,7 @@ from mockdriver.plugin.backend import MockBackend, OnAttachment
 from mockdriver.plugin.call import IncomingCall, RpcResult
 from mockdriver.plugin.controller import ControllerService
 from mockdriver.plugin.identity import IdentityService
-from mockdriver.plugin.node import NodeService
+from mockdriver.plugin.node import NodeService, OnMount
 from mockdriver.plugin.service import Proposal, Refusal, Service, brief
 from mockdriver.plugin.state_file import StateFile
 from mockdriver.protocol.methods import Method
@@ -35,6 +35,7 @@ class MockPlugin:
         state_path: Path | None = None,
         node_services: Collection[str] = (),
         make_paths: bool = True,
+        on_mount: OnMount | None = None,
     ) -> None:
         self.backend = MockBackend(self._attachment_changed)
         self._on_attachment = on_attachment
@@ -42,7 +43,7 @@ class MockPlugin:
         self._timers: set[asyncio.TimerHandle] = set()
         self._controller = ControllerService(config, self.backend, self._schedule)
         self._node_services = node_services
-        self._make_paths = make_paths
+        self._make_paths, self._on_mount = make_paths, on_mount
 
     def load(self) -> None:
         """Fill the back end from the state file, or else from the configuration."""
@@ -168,7 +169,7 @@ class MockPlugin:
         # If the first node has its own service, the main endpoint shares it.
         node = node or next(iter(config.nodes), "")
         owner = node if node in self._node_services else ""
-        return NodeService(config, self.backend, owner, self._make_paths)
+        return NodeService(config, self.backend, owner, self._make_paths, self._on_mount)
 
     def _populate(self, config: Config) -> None:
         self.backend.set_nodes(config.nodes)

@@ -11,6 +11,7 @@ from mockdriver.config.schema import Config
 from mockdriver.control.client import check_token
 from mockdriver.control.codec import SERVICE
 from mockdriver.plugin.call import Responder
+from mockdriver.plugin.node import OnMount
 from mockdriver.plugin.plugin import MockPlugin
 from mockdriver.protocol import csi
 from mockdriver.protocol.endpoints import Endpoint, TcpEndpoint, UnixEndpoint, parse_endpoint
@@ -42,6 +43,7 @@ class Server:
         state_file: str | os.PathLike[str] | None = None,
         node_endpoints: Mapping[str, str | None] | None = None,
         make_paths: bool = True,
+        on_mount: OnMount | None = None,
     ) -> None:
         self._config = config
         self._endpoint = None if endpoint is None else parse_endpoint(endpoint)
@@ -53,7 +55,7 @@ class Server:
             node: None if address is None else parse_endpoint(address)
             for node, address in (node_endpoints or {}).items()
         }
-        self._make_paths = make_paths
+        self._make_paths, self._on_mount = make_paths, on_mount
         self._check_arguments()
         self._started = AsyncExitStack()
         self._reconnecting: asyncio.Task[None] | None = None
@@ -78,6 +80,7 @@ class Server:
                     state_path=self._state_file,
                     node_services=self._nodes,
                     make_paths=self._make_paths,
+                    on_mount=self._on_mount,
                 )
             stack.push_async_callback(driver.close)
             if plugin:
