@@ -4,7 +4,6 @@ import os
 import shutil
 import socket
 import stat
-import tempfile
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -14,8 +13,9 @@ import grpc
 from grpc_reflection.v1alpha import reflection  # type: ignore[import-untyped]
 
 from mockdriver.protocol.descriptors import POOL
-from mockdriver.protocol.endpoints import MAX_SOCKET_PATH, Endpoint, TcpEndpoint, UnixEndpoint
+from mockdriver.protocol.endpoints import Endpoint, TcpEndpoint, UnixEndpoint
 from mockdriver.support.errors import InputError
+from mockdriver.support.sockets import make_socket_folder
 
 _OPTIONS = (
     # With it, two servers share a port and each gets some of the calls.
@@ -69,12 +69,11 @@ class Listener:
 def private_socket(stack: AsyncExitStack, name: str) -> UnixEndpoint:
     """An address in a new folder that only this user can enter. `stack` removes the folder."""
     try:
-        short_enough = len(os.fsencode(tempfile.gettempdir())) < MAX_SOCKET_PATH - 32
-        folder = tempfile.mkdtemp(prefix="csi-mock-", dir=None if short_enough else "/tmp")
+        folder = make_socket_folder("csi-mock-")
     except OSError as error:
         raise InputError(f"cannot make a temporary folder for {name}: {error.strerror}") from None
     stack.callback(shutil.rmtree, folder, ignore_errors=True)
-    return UnixEndpoint(Path(folder, name))
+    return UnixEndpoint(folder / name)
 
 
 def _claim_path(path: Path) -> None:
