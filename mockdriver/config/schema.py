@@ -149,9 +149,6 @@ class _Model(BaseModel):
             ]
             raise InvalidKeys.from_exception_data(error.title, details, hide_input=True) from None
 
-    # Without this mark, pydantic would call the method above for nested models too.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
-
     @model_validator(mode="before")
     @classmethod
     def _spell_keys(cls, data: Any) -> Any:
