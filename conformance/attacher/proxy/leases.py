@@ -1,4 +1,4 @@
-"""The Leases of one case. The proxy keeps them itself, and never sends them to the API server.
+"""The Leases of one case. The proxy stores them, and the API server only validates them.
 
 So any namespace will do, cases cannot take each other's lease, and nothing is written to a user's
 cluster. And replicas can be told apart: external-attacher goes by the host's name, so on one
@@ -13,6 +13,7 @@ import math
 import re
 import time
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -33,10 +34,14 @@ _OTHER_LOCKS = re.compile(r"/api/v1/namespaces/[^/]+/(configmaps|endpoints)\b")
 _NUMBERED = re.compile(r"@replica-\d+$")
 _PROTOBUF = b"k8s\0"
 _USUAL_SECONDS = 15
+_DIGIT = re.compile(r"\d")
+
+Validate = Callable[[str, Object], Awaitable[ApiReply | None]]
+"""Takes an API version and a Lease, and gives the API server's refusal if there is one."""
 
 
 class Leases:
-    def __init__(self, log: EventLog) -> None:
+    def __init__(self, log: EventLog, validate: Validate) -> None:
         self.holder: int | None = None
         """The replica that holds the lease. An attacher that runs alone is number 0."""
         self.seconds: float = 0
@@ -47,7 +52,8 @@ class Leases:
         """The replicas whose requests for a Lease fail."""
         self.unfollowed = False
         """Whether the attacher locks by other means, which cannot tell replicas apart."""
-        self._log = log
+        self._log, self._validate = log, validate
+        self._valid: set[str] = set()
         self._wrote_late: dict[int, float] = {}
         self._stored: dict[tuple[str, str], Object] = {}
         self._versions = itertools.count(1)
@@ -87,13 +93,16 @@ class Leases:
         match, method = LEASE_PATH.fullmatch(request.path), request.method
         assert match
         api_version, namespace, name = match.groups("")
+        writes = method in ("POST", "PUT", "PATCH")
         try:
-            sent = _decode(await request.read()) if method in ("POST", "PUT", "PATCH") else {}
+            sent = _decode(await request.read()) if writes else {}
             metadata, spec = dict(sent.get("metadata") or {}), dict(sent.get("spec") or {})
             seconds = int(spec.get("leaseDurationSeconds") or self.seconds or _USUAL_SECONDS)
         except (DecodeError, ValueError, TypeError):
             return ApiReply.failure(400, "BadRequest", "the body is not a Lease")
-        key = namespace, name or str(metadata.get("name"))
+        key = namespace, name or str(metadata.get("name") or "")
+        if writes and (refusal := await self._refuse(api_version, key[1], method, sent)):
+            return refusal
         stored = self._stored.get(key)
         if replica in self.cut_off:
             return ApiReply.failure(503, "ServiceUnavailable", "injected by csi-conformance")
@@ -102,6 +111,10 @@ class Leases:
         if stored and method == "POST":
             return ApiReply.failure(409, "AlreadyExists", f'leases "{key[1]}" already exists')
         version = metadata.get("resourceVersion")
+        if stored and method == "PUT" and not version:
+            # A dry run cannot tell, since the API server has no stored Lease to update.
+            problem = "metadata.resourceVersion: must be specified for an update"
+            return ApiReply.failure(422, "Invalid", f'leases "{key[1]}" is invalid: {problem}')
         if stored and version and version != stored["metadata"]["resourceVersion"]:
             return ApiReply.failure(409, "Conflict", "the object has been modified")
 
@@ -120,6 +133,23 @@ class Leases:
         self._stored[key], self.seconds = lease, seconds
         self._note(replica, _holder_of(lease), key)
         return _reply(200 if stored else 201, lease, replica)
+
+    async def _refuse(
+        self, api_version: str, name: str, method: str, sent: Object
+    ) -> ApiReply | None:
+        """Refuse what Kubernetes would, or an attacher that could never lead would pass."""
+        metadata, spec = sent.get("metadata") or {}, dict(sent.get("spec") or {})
+        if method == "PUT" and metadata.get("name") != name:
+            return ApiReply.failure(400, "BadRequest", "the Lease's name is not the URL's")
+        # Renewals differ only in the digits of their times, so they need not wait for the server.
+        times = {key: _DIGIT.sub("0", str(spec[key])) for key in spec if key.endswith("Time")}
+        form = json.dumps([name, spec | times], sort_keys=True)
+        if form not in self._valid:
+            lease = {"metadata": {"name": name}, "spec": spec}
+            if refusal := await self._validate(api_version, lease):
+                return refusal
+            self._valid.add(form)
+        return None
 
     def _note(self, writer: int, holder: int | None, key: tuple[str, str]) -> None:
         if self._behind(writer):
@@ -156,7 +186,7 @@ def _decode(body: bytes) -> Object:
         "metadata": {"name": metadata[1].decode(), "resourceVersion": metadata[6].decode()},
         "spec": {
             "holderIdentity": spec[1].decode(),
-            "leaseDurationSeconds": spec[2] or 0,
+            "leaseDurationSeconds": spec[2] if isinstance(spec[2], int) else None,
             "acquireTime": _time(spec[3]),
             "renewTime": _time(spec[4]),
             "leaseTransitions": spec[5] or 0,

@@ -18,13 +18,13 @@ _PATH = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class ApiRequest:
-    """A request of the attacher's, and what it is about."""
+    """A client's request, and what it is about."""
 
     http: web.BaseRequest
     query: dict[str, str]
     """What the API server is sent. The proxy adds to it."""
-    kind: str
-    """Empty unless it is a kind that cases create."""
+    resource: str
+    """As the path gives it, such as `pods`. Empty outside the core and storage API groups."""
     name: str
     subresource: str
     watch: bool
@@ -37,7 +37,12 @@ class ApiRequest:
         watch = request.method == "GET" and bool(
             old_watch or (not name and is_true(request, "watch"))
         )
-        return cls(request, dict(request.query), _KINDS.get(plural, ""), name, subresource, watch)
+        return cls(request, dict(request.query), plural, name, subresource, watch)
+
+    @property
+    def kind(self) -> str:
+        """Empty unless it is a kind that the attacher's cases create."""
+        return _KINDS.get(self.resource, "")
 
     @property
     def caller_left(self) -> bool:

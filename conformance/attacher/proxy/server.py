@@ -4,17 +4,13 @@ The attacher is shown only its own case's objects, and cannot store a change to 
 pass through unread, so PUT and every kind of patch work alike.
 """
 
-import asyncio
-import hmac
 import json
-import logging
-import socket
-import ssl
 from collections import Counter
 
 import aiohttp
 from aiohttp import web
 
+from conformance.attacher.proxy.base import ApiProxy
 from conformance.attacher.proxy.leases import Leases
 from conformance.attacher.proxy.lists import SlowLists
 from conformance.attacher.proxy.messages import (
@@ -26,9 +22,8 @@ from conformance.attacher.proxy.messages import (
 from conformance.attacher.proxy.rights import Rights
 from conformance.attacher.proxy.watches import Watches
 from conformance.attacher.proxy.writes import Hold, Trap, WriteFault, Writes
-from conformance.errors import SetupError
 from conformance.history.events import VA, Write
-from conformance.kube.client import PLURALS, Api, explain
+from conformance.kube.client import PLURALS, Api, Object
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
 
@@ -36,94 +31,56 @@ _REFUSALS: dict[WriteFault | None, tuple[int, str, str]] = {
     "error": (500, "InternalError", "Internal error occurred: injected by csi-conformance"),
     "conflict": (409, "Conflict", "the object has been modified; injected by csi-conformance"),
 }
-_QUIET = logging.Logger("csi-conformance proxy", logging.CRITICAL)
 
 
-class Proxy:
+class Proxy(ApiProxy):
+    isolated = tuple(PLURALS.values())
+
     def __init__(
         self, api: Api, recorder: Recorder, objects: ObjectRecorder, selector: str, token: str
     ) -> None:
+        super().__init__(api, recorder, selector, token)
         self.watches = Watches(recorder, objects)
         self.writes = Writes()
         self.slow_lists = SlowLists()
-        self.in_flight = 0
-        """How many requests wait for the API server. One that a trap holds is not counted."""
         self.lists: Counter[str] = Counter()
-        self.leases = Leases(recorder.log)
+        self.leases = Leases(recorder.log, self._validate_lease)
         self.rights = Rights(api, recorder.log)
-        self.clients: set[int] = set()
-        """The replicas that have made a request. An attacher that runs alone is number 0."""
         self.missed_v1beta1 = False
         """Whether the attacher has asked for the old storage API, and the cluster lacks it."""
-        self._api, self._recorder = api, recorder
-        self._objects, self._selector = objects, selector
-        self._authorization = f"Bearer {token}".encode()
-        self._writing: set[asyncio.Task[ApiReply | None]] = set()
+        self._objects = objects
         recorder.log.listeners.append(self.writes.see)
-
-    async def start(self, tls: ssl.SSLContext) -> str:
-        self._web = web.Server(
-            self._handle, handler_cancellation=True, access_log=None, logger=_QUIET
-        )
-        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self._server = await asyncio.get_running_loop().create_server(
-            self._web, sock=listener, ssl=tls, backlog=1024
-        )
-        return f"https://127.0.0.1:{listener.getsockname()[1]}"
-
-    async def aclose(self) -> None:
-        self._server.close()
-        for task in self._writing:
-            task.cancel()
-        for connection in self._web.connections:
-            if connection.transport:
-                connection.transport.abort()
-        await asyncio.gather(*self._writing, return_exceptions=True)
 
     @property
     def synced(self) -> bool:
         """Whether the attacher watches VolumeAttachments, or has begun to poll for them."""
         return self.watches.open(VA) or self.lists[VA] > 1
 
-    @property
-    def connected(self) -> bool:
-        return any(connection.transport for connection in self._web.connections)
-
-    @property
-    def writing(self) -> bool:
-        return bool(self._writing)
-
     def forget_attacher(self) -> None:
         self.lists.clear()
         self.watches.shown.clear()
         self.leases.forget()
 
-    async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
-        # A replica's token ends in a dot and its number.
-        given, _, number = http.headers.get("Authorization", "").partition(".")
-        if not hmac.compare_digest(given.encode(errors="replace"), self._authorization):
-            return ApiReply.failure(401, "Unauthorized", "Unauthorized").response()
-        self.clients.add(replica := int(number) if number.isdecimal() else 0)
-        request = ApiRequest.of(http)
-        if request.kind and (request.watch or not request.name):
-            selectors = [request.query.get("labelSelector"), self._selector]
-            request.query["labelSelector"] = ",".join(filter(None, selectors))
-        try:
-            if self.leases.serves(http):
-                refusal = await self.rights.refuse_lease(http)
-                return (refusal or await self.leases.answer(http, replica)).response()
-            if http.method != "GET":
-                return await self._write(request)
-            if not request.name:
-                await self.slow_lists.admit(request.kind)
-            if request.watch:
-                return await self._watch(request)
-            return (await self._read(request)).response()
-        except (aiohttp.ClientError, OSError, SetupError) as error:
-            if not request.caller_left:
-                reason = f"the proxy lost the API server: {explain(error)}"
-                self._recorder.log.doubt(reason, spoils=True)
-            return ApiReply.failure(502, "InternalError", "the API server is gone").response()
+    async def _serve(self, request: ApiRequest, replica: int) -> web.StreamResponse:
+        http = request.http
+        if self.leases.serves(http):
+            refusal = await self.rights.refuse_lease(http)
+            return (refusal or await self.leases.answer(http, replica)).response()
+        if http.method != "GET":
+            return await self._write(request)
+        if not request.name:
+            await self.slow_lists.admit(request.kind)
+        if request.watch:
+            return await self._watch(request)
+        return (await self._read(request)).response()
+
+    async def _validate_lease(self, api_version: str, lease: Object) -> ApiReply | None:
+        """The API server's refusal of a Lease, by a dry run in a namespace that exists."""
+        path = f"/apis/{api_version}/namespaces/{self._api.cluster.namespace}/leases"
+        body, headers = json.dumps(lease).encode(), {"Content-Type": "application/json"}
+        with self._awaiting_server():
+            async with await self._api.open("POST", path, {"dryRun": "All"}, body, headers) as got:
+                return await ApiReply.read(got) if got.status in (400, 422) else None
 
     async def _send(self, request: ApiRequest, body: bytes | None) -> aiohttp.ClientResponse:
         headers = forwarded_headers(request) | self.rights.headers()
@@ -138,12 +95,7 @@ class Proxy:
         return upstream
 
     async def _forward(self, request: ApiRequest, body: bytes | None = None) -> ApiReply:
-        self.in_flight += 1
-        try:
-            async with await self._send(request, body) as upstream:
-                answer = await ApiReply.read(upstream)
-        finally:
-            self.in_flight -= 1
+        answer = await super()._forward(request, body)
         by_name = request.kind and request.name
         if by_name and answer.status < 300 and not self._ours(request, answer):
             message = f'{PLURALS[request.kind]} "{request.name}" not found'
@@ -197,11 +149,7 @@ class Proxy:
                 if request.http.method == "DELETE":
                     body = b""  # With options in the body, the API server ignores the query.
             return (await self._forward(request, body)).response()
-        # A write that has been sent happens, even if the attacher dies while it waits.
-        task = asyncio.create_task(self._store(request, body))
-        self._writing.add(task)
-        task.add_done_callback(self._writing.discard)
-        if answer := await asyncio.shield(task):
+        if answer := await self._complete(self._store(request, body)):
             return answer.response()
         if request.http.transport:
             request.http.transport.abort()

@@ -237,3 +237,29 @@ def test_by_name_only_the_cases_own_objects_exist(environment, stage):
                 assert status_of(api.request("GET", path)) == status
                 assert status_of(api.request("GET", path, query={"watch": "true"})) == status
                 assert status_of(api.request("PATCH", path, {}, media=MERGE_PATCH)) == status
+
+
+@pytest.mark.parametrize(
+    ("method", "metadata", "spec", "status"),
+    [
+        ("PUT", {}, {}, 200),
+        ("PUT", {"resourceVersion": None}, {}, 422),
+        ("PUT", {"resourceVersion": "99999999"}, {}, 409),
+        ("PUT", {"name": "another"}, {}, 400),
+        ("PUT", {}, {"renewTime": "2026-01-01T00:00:01Z"}, 400),
+        ("PUT", {}, {"leaseDurationSeconds": 0}, 422),
+        ("POST", {"name": "Not/legal", "resourceVersion": None}, {}, 422),
+        ("POST", {"name": None, "resourceVersion": None}, {}, 422),
+    ],
+)
+def test_a_lease_is_refused_as_the_api_server_would(
+    environment, stage, method, metadata, spec, status
+):
+    leases, name = "/apis/coordination.k8s.io/v1/namespaces/default/leases", stage._runtime.tag
+    legal = {"holderIdentity": "a", "renewTime": "2026-01-01T00:00:00.000000Z"}
+    with client(stage) as proxy:
+        for api in (environment.api, proxy):
+            lease = run(api.request("POST", leases, {"metadata": {"name": name}, "spec": legal}))
+            changed = {"metadata": lease["metadata"] | metadata, "spec": legal | spec}
+            path = f"{leases}/{name}" if method == "PUT" else leases
+            assert status_of(api.request(method, path, changed)) == status
