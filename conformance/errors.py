@@ -1,5 +1,7 @@
 """A `RunError` ends a run with exit code 2. The other exceptions end only one case."""
 
+from conformance.history.events import Gap
+
 
 class RunError(Exception):
     """The run cannot go on. The message is written for the user and stands alone."""
@@ -15,6 +17,10 @@ class SetupError(RunError):
 
 class CannotRun(Exception):
     """This set-up cannot run the case, which is skipped. The message says what would."""
+
+    def __init__(self, reason: str, gap: Gap = "set-up") -> None:
+        super().__init__(reason)
+        self.gap: Gap = gap
 
 
 class Inapplicable(Exception):

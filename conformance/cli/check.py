@@ -25,6 +25,7 @@ _OPTIONS = (
     "known_failures",
     "require_complete",
     "require_extended",
+    "allow_partial",
     "report_dir",
     "label",
 )
@@ -46,8 +47,9 @@ def command(histories: tuple[Path, ...], **options: Any) -> None:
     suite = suite_named(gathered.subject.kind)
     # A path that starts with a dash would be read as an option.
     paths = [f"./{path}" if str(path).startswith("-") else str(path) for path in histories]
-    rules = suite.rules if suite.name == "pair" else rules_of(suite.name)
-    if gathered.reported:  # A rule that is newer than the run must not make its verdict partial.
+    rules = rules_of(suite.name)
+    # A rule that is newer than the run must not make its verdict partial. A pair's always is.
+    if gathered.reported and suite.name != "pair":
         rules = [r if r.id in gathered.covered else replace(r, extended=True) for r in rules]
     run = replace(
         describe_run(settings, gathered.subject, rules),

@@ -1,9 +1,7 @@
 """A StorageClass and a Secret, read as Kubernetes reads them. No error quotes a value."""
 
 import base64
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +9,7 @@ from conformance.driver.sanity_files import SECRET_RPCS, Secrets, string_map
 from conformance.errors import UsageError
 from conformance.history.events import PUBLISH, UNPUBLISH
 from mockdriver.support.inputs import Location, load_documents, show_key
-from mockdriver.support.spelling import find, fold, unknown
+from mockdriver.support.spelling import closest, find, unknown
 
 _RESERVED = "csi.storage.k8s.io/"
 """Parameters with this prefix are for Kubernetes, and never reach a driver."""
@@ -99,7 +97,7 @@ def load_storage_class(path: Path) -> StorageClass:
     parameters = part.strings()
     for key in parameters:
         # Kubernetes has more of these, and gains new ones, so only a near miss is an error.
-        if not find(key, _READ) and not key.endswith("space") and _close(key, _READ, 0.93):
+        if not find(key, _READ) and not key.endswith("space") and closest(key, _READ, 0.93):
             raise part[key].error(unknown(key, _READ, "parameter"))
     topology = {}
     for term in found["allowedTopologies"].items()[:1]:
@@ -166,7 +164,7 @@ def _objects(path: Path, option: str, kind: str) -> list[_Part]:
     if found := [part.only(*fields) for part in parts if find(str(part["kind"].value), [kind])]:
         return found
     for part in parts:
-        if _close(named := str(part["kind"].value), [kind], 0.8):
+        if closest(named := str(part["kind"].value), [kind], 0.8):
             raise part["kind"].error(unknown(named, [kind], "kind"))
         for key in part.keys:
             if part.value[key] == kind:
@@ -175,7 +173,3 @@ def _objects(path: Path, option: str, kind: str) -> list[_Part]:
     raise UsageError(
         f"{option} {path} has no object with `kind: {kind}`; csi-sanity's file goes to {other}"
     )
-
-
-def _close(name: str, known: Collection[str], cutoff: float) -> bool:
-    return bool(get_close_matches(fold(name[:80]), list(map(fold, known)), cutoff=cutoff))

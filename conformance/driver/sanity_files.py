@@ -1,12 +1,11 @@
 """csi-sanity's secrets and parameters files. No error quotes a value."""
 
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 
 from conformance.errors import UsageError
 from mockdriver.support.inputs import load_yaml, show_key
-from mockdriver.support.spelling import find, fold
+from mockdriver.support.spelling import closest, find, fold
 
 _SECTIONS = {
     f"{rpc}Secret": rpc
@@ -53,11 +52,8 @@ def load_parameters(path: Path) -> dict[str, str]:
 
 
 def _misspelt(key: str) -> str | None:
-    known = {fold(name): name for name in _SECTIONS}
-    spelt = fold(key[:80])
     # The wrong section for ControllerExpandVolume or NodePublishVolume scores up to 0.87.
-    close = get_close_matches(spelt, known, n=1, cutoff=0.9)
-    return known[close[0]] if close else known.get(f"{spelt}secret")
+    return closest(key, _SECTIONS, cutoff=0.9) or find(f"{key}secret", _SECTIONS)
 
 
 def _mapping(value: object, source: str) -> dict[str, object]:

@@ -16,6 +16,14 @@ CSI_NODE = "CSINode"
 SECRET = "Secret"
 
 SuiteName = Literal["attacher", "driver", "pair", "orchestrator"]
+Gap = Literal["set-up", "scope", "extended", "long"]
+"""Why something was not tested. That decides what it does to the verdict.
+
+set-up: the user could give what is missing, such as a hook. `partial`, with exit code 3.
+scope: the user left it out, or this way of running cannot test it. `partial`, with exit code 0.
+extended: it is about more than the subject, such as its roles. The verdict is unchanged.
+long: it needs `--long`. The verdict is unchanged.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +194,7 @@ class Skip:
 
     t: float
     reason: str
+    gap: Gap = "set-up"
 
 
 @dataclass(frozen=True, slots=True)

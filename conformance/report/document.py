@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from conformance.history.events import PUBLISH, UNPUBLISH, Call, Doubt, History, Skip, Subject
+from conformance.history.events import PUBLISH, UNPUBLISH, Call, Doubt, Gap, History, Skip, Subject
 from conformance.report.results import (
     CSI_VERSION,
     CaseResult,
@@ -20,7 +20,7 @@ from conformance.report.results import (
     RuleResult,
     Verdict,
 )
-from conformance.report.wording import caveats
+from conformance.report.wording import caveats, not_covered
 from conformance.rules.core import Broken, Profile
 from conformance.rules.judge import Outcome
 from conformance.version import __version__
@@ -67,6 +67,8 @@ class SavedRule(_SavedModel):
     """The names of its cases that ran."""
     untested: Sequence[str]
     """Why some or all of it was not tested."""
+    gaps: Sequence[Gap] = ()
+    """The kinds of those reasons. Only set-up and scope make a verdict partial."""
     results: Sequence[SavedResult]
 
 
@@ -85,6 +87,8 @@ class SavedCase(_SavedModel):
     """How many publishes and unpublishes the subject made that met no fault, by method."""
     skips: Sequence[str] = ()
     """If it did not run: why it was left out."""
+    gaps: Sequence[Gap] = ()
+    """The kind of each of `skips`."""
     doubts: Sequence[str] = ()
     """If it did not run: why it was not reached."""
     again: str = ""
@@ -102,7 +106,7 @@ class SavedReport(_SavedModel):
     version: Literal[1]
     verdict: Verdict
     exit_code: Literal[0, 1, 3]
-    """What the verdict, the known failures and the --require options come to."""
+    """What the verdict, the known failures, --allow-partial and the --require options come to."""
     profile: Profile
     suite: Mapping[str, str]
     """The `name` and `version` of csi-conformance."""
@@ -114,7 +118,7 @@ class SavedReport(_SavedModel):
     labels: Mapping[str, str] = {}
     csi_version: str = ""
     not_covered: Sequence[str] = ()
-    """What the suite's verdict says nothing about."""
+    """What the verdict says nothing about."""
     versions: Mapping[str, str]
     """Of the control plane, where there is one: kubernetes, etcd."""
     settings: Mapping[str, Any]
@@ -123,6 +127,7 @@ class SavedReport(_SavedModel):
     """The command that repeats the run. It may be empty."""
     require_complete: bool
     require_extended: bool = False
+    allow_partial: bool = False
     extended_untested: Sequence[str] = ()
     """The required extended rules that were not tested in full."""
     caveats: str = ""
@@ -156,13 +161,14 @@ def report_json(report: Report) -> str:
         date=run.date,
         labels=_strict(run.labels),
         csi_version=CSI_VERSION,
-        not_covered=run.not_covered,
+        not_covered=not_covered(report),
         versions=_strict(run.versions),
         settings=_strict(run.settings),
         again=run.again,
         require_complete=run.require_complete,
         require_extended=run.require_extended,
-        extended_untested=report.extended_untested,
+        allow_partial=run.allow_partial,
+        extended_untested=report.untested("extended"),
         caveats=caveats(report).removeprefix("; "),
         interrupted=run.interrupted,
         seconds=round(run.seconds, 3),
@@ -187,6 +193,7 @@ def _rule(result: RuleResult) -> SavedRule:
         known_failure=result.known,
         cases=[trial.case.name for trial in result.trials if trial.case.folder],
         untested=result.untested,
+        gaps=sorted({gap.gap for gap in result.gaps}),
         results=[_result(trial) for trial in result.trials],
     )
 
@@ -208,7 +215,9 @@ def _case(case: CaseResult) -> SavedCase:
     optional = _unless_empty(again=case.record.again)
     if case.folder is None:
         # With no history on disk, `check` needs these to come to the same verdict.
-        optional["skips"] = [event.reason for event in history.events if isinstance(event, Skip)]
+        skips = [event for event in history.events if isinstance(event, Skip)]
+        optional["skips"] = [skip.reason for skip in skips]
+        optional["gaps"] = [skip.gap for skip in skips]
         optional["doubts"] = [event.reason for event in history.events if isinstance(event, Doubt)]
     return SavedCase(
         name=case.name,

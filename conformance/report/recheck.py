@@ -6,10 +6,11 @@ interrupted run into a conformant one, so the rest is taken from the report.json
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
 
 from conformance.errors import UsageError
-from conformance.history.events import Doubt, Header, History, Skip, Subject
+from conformance.history.events import Doubt, Gap, Header, History, Skip, Subject
 from conformance.report.document import SavedCase, SavedReport
 from conformance.report.files import case_path
 from conformance.report.results import CaseRecord
@@ -17,6 +18,8 @@ from conformance.report.saved import read_history, read_report, read_text
 from conformance.report.text import printable
 from conformance.report.wording import title
 from conformance.rules import RULES, rules_of
+
+_SCOPE: Gap = "scope"
 
 
 @dataclass
@@ -30,7 +33,7 @@ class Gathered:
     date: str = ""
     interrupted: bool = False
     covered: set[str] = field(default_factory=set)
-    """The rules that the report.json files list, less the extended ones."""
+    """The rules that the report.json files list, less those that were new to an earlier `check`."""
     reported: bool = False
     """Whether a report.json was found, which lists the cases that have no history here."""
 
@@ -69,14 +72,16 @@ def gather(paths: Iterable[Path]) -> Gathered:
         ran = [folder / case.folder / "history.jsonl" for case in report.cases if case.folder]
         whole = all(path.resolve() in histories for path in ran)
         gathered.reported = True
-        gathered.covered |= {rule.id for rule in report.rules if not rule.extended}
+        gathered.covered |= {rule.id for rule in report.rules if rule.results or not rule.extended}
         gathered.labels |= report.labels
         gathered.date = max(gathered.date, report.date)
         gathered.versions |= report.versions
         gathered.interrupted |= report.interrupted and whole
         for case in report.cases:
             if rules := tuple(id for id in case.rules if (case.name, id) not in given):
-                why: list[Skip | Doubt] = [Skip(0, reason) for reason in case.skips]
+                # The first releases saved no kinds, and every skip of theirs gave exit code 0.
+                gaps = chain(case.gaps, repeat(_SCOPE))
+                why: list[Skip | Doubt] = [Skip(0, reason, next(gaps)) for reason in case.skips]
                 why += [Doubt(0, reason) for reason in case.doubts if whole]
                 gathered.cases.append(absent(case.name, rules, subject, why))
                 given.update((case.name, id) for id in rules)
@@ -130,4 +135,5 @@ def absent(
 ) -> CaseRecord:
     """Stands for a case that has no history here."""
     header = Header(case, subject, tuple(id for id in rules if id in RULES))
-    return CaseRecord(History(header, tuple(why) or (Skip(0, "its history was not given"),)))
+    events = why or [Skip(0, "its history was not given", _SCOPE)]
+    return CaseRecord(History(header, tuple(events)))

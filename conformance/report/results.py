@@ -4,15 +4,15 @@ import hashlib
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal
 
-from conformance.history.events import Doubt, End, History, Skip, Subject
+from conformance.history.events import Doubt, End, Gap, History, Skip, Subject
 from conformance.report.narration import Narrator
-from conformance.rules.core import Profile, Rule
+from conformance.rules.core import Profile, Rule, Untested
 from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import Judgement, Outcome, worst
+from mockdriver.support.spelling import did_you_mean
 
 Verdict = Literal["conformant", "partial", "nonconformant", "inconclusive"]
 CSI_VERSION = "1.12"
@@ -139,10 +139,25 @@ class RuleResult:
         return worst(trial.judgement for trial in self.trials)
 
     @cached_property
+    def gaps(self) -> list[Untested]:
+        """What was left out, each of the kind that it counts as for this rule."""
+        found = [gap for trial in self.trials for gap in trial.judgement.gaps]
+        found = found if self.trials else [Untested(NO_CASE)]
+        return list(dict.fromkeys(replace(gap, gap=self._kind(gap)) for gap in found))
+
+    def _kind(self, gap: Untested) -> Gap:
+        if gap.gap == "long":  # With no short case, nothing was tested.
+            return "extended" if self.outcome == "skip" else "long"
+        if self.rule.extended:
+            return "extended"
+        return "scope" if gap.reason in (DESELECTED, NO_CASE) else gap.gap
+
+    @property
     def untested(self) -> list[str]:
-        if not self.trials:
-            return [NO_CASE]
-        return list(dict.fromkeys(why for t in self.trials for why in t.judgement.untested))
+        return list(dict.fromkeys(gap.reason for gap in self.gaps))
+
+    def lacks(self, *kinds: Gap) -> bool:
+        return any(gap.gap in kinds for gap in self.gaps)
 
     @property
     def known(self) -> bool:
@@ -178,17 +193,20 @@ class Report:
     def failed(self) -> list[RuleResult]:
         return [result for result in self.required if result.outcome == "fail"]
 
-    @property
-    def extended_untested(self) -> list[str]:
-        return self.untested(extended=True)
+    def untested(self, *kinds: Gap) -> list[str]:
+        """The required rules with such a gap. One that failed was tested enough."""
+        return [r.rule.id for r in self.required if r.lacks(*kinds) and r.outcome != "fail"]
 
-    def untested(self, extended: bool) -> list[str]:
-        """The required rules, extended or not, that were not tested in full."""
-        return [r.rule.id for r in self.required if r.untested and r.rule.extended == extended]
-
-    def demands(self, rule: Rule) -> bool:
-        """Whether an option makes it an error to leave this required rule untested."""
-        return self.run.require_extended if rule.extended else self.run.require_complete
+    def refused(self, result: RuleResult) -> list[Untested]:
+        """The gaps of a rule that the options do not accept. A known failure excuses none."""
+        run = self.run
+        refuses: dict[Gap, bool] = {
+            "set-up": run.require_complete or not run.allow_partial,
+            "scope": run.require_complete,
+            "extended": run.require_extended,
+            "long": False,
+        }
+        return [gap for gap in result.gaps if result.required and refuses[gap.gap]]
 
     @property
     def lacks_evidence(self) -> bool:
@@ -205,13 +223,13 @@ class Report:
             return "nonconformant"
         if self.lacks_evidence:
             return "inconclusive"
-        return "partial" if self.untested(extended=False) else "conformant"
+        return "partial" if self.untested("set-up", "scope") else "conformant"
 
     @property
     def exit_code(self) -> Literal[0, 1, 3]:
         if self.mended or not all(result.known for result in self.failed):
             return 1
-        if self.lacks_evidence or any(r.untested and self.demands(r.rule) for r in self.required):
+        if self.lacks_evidence or any(map(self.refused, self.rules)):
             return 3
         return 0
 
@@ -282,9 +300,8 @@ def _review_known_failures(
             continue
         trials = [t for t in result.trials if not case or t.case.name.casefold() == case]
         if not trials:
-            close = get_close_matches(case, [trial.case.name for trial in result.trials], n=1)
-            hint = f"; did you mean {id}/{close[0]}?" if close else "."
-            notes.append(f"The known failure {entry} names no case of that rule in this run{hint}")
+            hint = did_you_mean(case, [t.case.name for t in result.trials], "`cases` lists them.")
+            notes.append(f"The known failure {entry} names no case of that rule here; {hint}")
         elif known.intermittent or any(trial.judgement.untested for trial in trials):
             continue  # It may fail in another run, or in the part that did not run.
         elif worst(trial.judgement for trial in trials) == "pass":

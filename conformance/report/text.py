@@ -3,14 +3,9 @@
 import re
 import textwrap
 
+from mockdriver.support.spelling import printable as printable
+
 _WIDTH = 88
-
-
-def printable(text: str) -> str:
-    """One line, in which control characters, bidi overrides and lone surrogates are spelt out."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def printable_lines(text: str) -> str:

@@ -3,9 +3,10 @@
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from conformance.history.events import Subject
+from conformance.history.events import Gap, Subject
 from conformance.report.narration import Line
 from conformance.report.results import (
     CSI_VERSION,
@@ -22,6 +23,7 @@ from conformance.rules.core import SOURCE_TITLES, Rule
 from conformance.version import __version__
 
 _MESSAGE_LIMIT = 1000
+_OPTION = r"--hook [\w-]+|--[a-z][\w-]*"
 OWN_TESTS = "Your own tests, which do not change the verdict"
 LABELS = ("fail", "inconclusive", "known", "warn", "untested", "pass", "n/a")
 """What people see in place of an outcome, in the order of what needs their attention."""
@@ -126,7 +128,7 @@ def detail(result: RuleResult) -> str:
         parts.append(f"{failed:,} of {counted(ran, 'case')} failed")
     if unsure := len(result.having("inconclusive")):
         parts.append(f"{unsure:,} of {counted(ran, 'case')} lacked evidence")
-    if result.untested and result.outcome != "skip":
+    if result.untested and result.outcome not in ("skip", "fail"):
         parts.append("partly untested")
     if result.rule.extended:
         parts.append("extended")
@@ -148,20 +150,32 @@ def tally(report: Report) -> str:
 
 def untested(report: Report) -> dict[str, list[str]]:
     """Each reason, with the rules that it kept from being tested in full."""
+    reasons = _by_reason(report, "set-up", "scope")
+    narrowed = {id for why in (DESELECTED, NO_CASE) for id in reasons.pop(sentence(why), ())}
+    if narrowed:
+        reasons[f"This run left out {counted(len(narrowed), 'rule')}, in whole or in part."] = []
+    return reasons
+
+
+def not_covered(report: Report) -> list[str]:
+    """What the verdict says nothing about: in this run, and then in any run of its suite."""
+    optional = _by_reason(report, "extended", "long")
+    lines = [f"{', '.join(rules)}: {reason}" for reason, rules in optional.items()]
+    return [*lines, *report.run.not_covered]
+
+
+def _by_reason(report: Report, *kinds: Gap) -> dict[str, list[str]]:
     reasons: dict[str, list[str]] = {}
     for result in report.rules:
-        for reason in result.untested:
-            if reason not in (DESELECTED, NO_CASE):
-                reasons.setdefault(sentence(reason), []).append(result.rule.id)
-    if narrowed := sum(DESELECTED in r.untested or NO_CASE in r.untested for r in report.rules):
-        reasons[f"This run left out {counted(narrowed, 'rule')}, in whole or in part."] = []
+        for gap in result.gaps:
+            if gap.gap in kinds and result.outcome != "fail":
+                reasons.setdefault(sentence(gap.reason), []).append(result.rule.id)
     return reasons
 
 
 def grounds(report: Report) -> str:
-    """Why the verdict is what it is and, where it does not follow from that, the exit code."""
+    """Why the verdict is what it is."""
     unsure = [result.rule.id for result in report.required if result.having("inconclusive")]
-    partly = len(report.untested(extended=False))
     parts = []
     if failed := [result.rule.id for result in report.failed]:
         parts.append(f"{counted(len(failed), 'required rule')} failed: {listed(failed)}.")
@@ -174,15 +188,35 @@ def grounds(report: Report) -> str:
     if report.lacks_evidence and not parts:
         parts.append("No rule was put to the test.")
     if report.verdict == "partial":
-        parts.append("No required rule failed.")
-    if report.verdict == "partial" or (partly and report.run.require_complete):
-        parts.append(f"{counted(partly, 'required rule')} went untested, in whole or in part.")
-        if report.run.require_complete:
-            parts.append("--require-complete does not allow that.")
-    if report.extended_untested and report.run.require_extended:
-        parts.append("--require-extended does not allow an untested extended rule.")
-    tested = "was tested" if report.extended_untested else "applies"
-    return " ".join(parts) or f"Every required rule that {tested} passed."
+        partly = counted(len(report.untested("set-up", "scope")), "required rule")
+        parts.append(f"{partly} went untested, in whole or in part. None was broken.")
+    return " ".join(parts) or "Every required rule about the subject passed."
+
+
+def advice(report: Report) -> list[str]:
+    """If untested rules are all that makes the exit code 3: what to do about that."""
+    if report.exit_code != 3 or report.lacks_evidence:
+        return []
+    refused = [gap for result in report.rules for gap in report.refused(result)]
+    kinds, lines = {gap.gap for gap in refused}, []
+    if options := _options_named(gap.reason for gap in refused if gap.gap == "set-up"):
+        lines.append(f"To test the rest, add or change: {', '.join(options)}.")
+    if kinds - {"extended"}:
+        lines.append(
+            "--require-complete does not allow an untested rule."
+            if report.run.require_complete
+            else "To exit with 0 on what was tested, pass --allow-partial."
+        )
+    if "extended" in kinds:
+        lines.append("--require-extended does not allow an untested extended rule.")
+    return lines
+
+
+def _options_named(reasons: Iterable[str]) -> list[str]:
+    """The options of each reason's first alternative, those that most rules wait for first."""
+    firsts = (reason.partition(", or ")[0] for reason in reasons)
+    found = Counter(name for text in firsts for name in re.findall(_OPTION, text))
+    return [name for name, _ in found.most_common()]
 
 
 def caveats(report: Report) -> str:
@@ -191,8 +225,6 @@ def caveats(report: Report) -> str:
     failures = (trial.judgement for result in report.failed for trial in result.trials)
     if blamed := sorted({b.blame for judgement in failures for b in judgement.broken if b.blame}):
         parts.append(f"to blame: the {' and the '.join(blamed)}")
-    if untested := report.extended_untested:
-        parts.append(f"extended rules not tested: {', '.join(untested)}")
     return "".join(f"; {part}" for part in parts)
 
 

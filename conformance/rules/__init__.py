@@ -1,13 +1,13 @@
 """Every rule, by ID. A rule is a pure function from a history to findings."""
 
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from conformance.errors import UsageError
 from conformance.history.events import SuiteName
 from conformance.rules import attacher, driver, orchestrator
 from conformance.rules.core import PROFILES, Rule
+from mockdriver.support.spelling import did_you_mean
 
 RULES: dict[str, Rule] = {
     rule.id: rule
@@ -36,8 +36,7 @@ def select(patterns: Iterable[str], among: Iterable[Rule]) -> list[Rule]:
 def unknown_rule(name: str, known: Collection[str] = RULES) -> str:
     """The message for a name that is none of the `known` IDs."""
     id = name.strip().lower()
-    close = get_close_matches(id[:100], known, n=1)
-    hint = f"did you mean {close[0]}?" if close else "`csi-conformance rules` lists them"
+    hint = did_you_mean(id, known, "`csi-conformance rules` lists them")
     if id in RULES and id not in known:
         hint = f"it belongs to the {RULES[id].side} suite"
     return f"unknown rule {name!r}; {hint}"

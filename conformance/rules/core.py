@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar, get_args
 
-from conformance.history.events import History
+from conformance.history.events import Gap, History
 
 Profile = Literal["baseline", "proposed", "strict"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
@@ -59,6 +59,7 @@ class Untested:
     """This set-up cannot show the rule, or a part of it. `reason` says what would."""
 
     reason: str
+    gap: Gap = "set-up"
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,7 @@ class Rule:
     check: Check[Any]
     """Yields nothing if the situation never arose."""
     extended: bool = False
-    """It needs an option that the first release lacked, so being untested changes no verdict."""
+    """It is about more than the subject, so leaving it untested changes no verdict."""
     see: tuple[str, ...] = ()
     """Reports of this bug on GitHub, each as `owner/repository#number`."""
 

@@ -21,16 +21,20 @@ class Judgement:
     broken: tuple[Broken, ...] = ()
     reason: str = ""
     """Why it is inconclusive, or why the rule does not apply."""
-    untested: tuple[str, ...] = ()
-    """What was left out. Beside any outcome, this keeps a verdict from `conformant`."""
+    gaps: tuple[Untested, ...] = ()
+    """What was left out. Any outcome can have some."""
     set_up: bool = False
     """Whether it is inconclusive for a reason that may lie in the user's options."""
+
+    @property
+    def untested(self) -> tuple[str, ...]:
+        return tuple(gap.reason for gap in self.gaps)
 
 
 def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
     """Judge each rule. One whose situation never arose is inconclusive."""
     doubts = [event for event in history.events if isinstance(event, Doubt)]
-    skips = tuple(event.reason for event in history.events if isinstance(event, Skip))
+    skips = tuple(Untested(e.reason, e.gap) for e in history.events if isinstance(e, Skip))
     if not skips and not (history.events and isinstance(history.events[-1], End)):
         doubts.append(Doubt(0.0, "the case did not run to its end", spoils=True))
     if spoilt := [doubt for doubt in doubts if doubt.spoils]:
@@ -78,22 +82,22 @@ def _naming_exits(history: History, judgements: list[Judgement]) -> list[Judgeme
 
 
 def _weigh(
-    rule: Rule, findings: list[Finding], doubts: list[Doubt], skips: tuple[str, ...]
+    rule: Rule, findings: list[Finding], doubts: list[Doubt], skips: tuple[Untested, ...]
 ) -> Judgement:
-    untested = skips + tuple(dict.fromkeys(f.reason for f in findings if isinstance(f, Untested)))
+    gaps = skips + tuple(dict.fromkeys(f for f in findings if isinstance(f, Untested)))
     if broken := tuple(dict.fromkeys(f for f in findings if isinstance(f, Broken))):
-        return Judgement(rule, "fail", broken, untested=untested)
+        return Judgement(rule, "fail", broken, gaps=gaps)
     if skips:
-        return Judgement(rule, "skip", untested=untested)
+        return Judgement(rule, "skip", gaps=gaps)
     lacking = [f for f in findings if isinstance(f, Unproven)]
     lacking += [Unproven(doubt.reason) for doubt in doubts]
     if lacking:
         first = lacking[0]
-        return Judgement(rule, "inconclusive", (), first.reason, untested, first.set_up)
+        return Judgement(rule, "inconclusive", (), first.reason, gaps, first.set_up)
     if any(isinstance(f, Kept) for f in findings):
-        return Judgement(rule, "pass", untested=untested)
+        return Judgement(rule, "pass", gaps=gaps)
     inapplicable = [f.reason for f in findings if isinstance(f, NotApplicable)]
-    if untested or inapplicable:
+    if gaps or inapplicable:
         reason = inapplicable[0] if inapplicable else ""
-        return Judgement(rule, "skip", reason=reason, untested=untested)
+        return Judgement(rule, "skip", reason=reason, gaps=gaps)
     return Judgement(rule, "inconclusive", reason="the rule's situation never arose")

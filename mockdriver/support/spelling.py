@@ -28,11 +28,22 @@ def choose(name: str, known: Collection[str], what: str) -> str:
     return found
 
 
-def unknown(name: str, known: Collection[str], what: str) -> str:
+def closest(name: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+    """What `name` is probably a misspelling of."""
     by_fold = {fold(candidate): candidate for candidate in known}
-    close = difflib.get_close_matches(fold(name[:80]), by_fold, n=1, cutoff=0.7)
-    hint = f"did you mean '{by_fold[close[0]]}'?" if close else f"use one of {', '.join(known)}"
-    return f"unknown {what} '{show_key(name)}'; {hint}"
+    close = difflib.get_close_matches(fold(name[:80]), by_fold, n=1, cutoff=cutoff)
+    return by_fold[close[0]] if close else None
+
+
+def did_you_mean(name: str, known: Collection[str], otherwise: str = "") -> str:
+    """The end of a message about an unknown name. `otherwise` defaults to a list of `known`."""
+    if (close := closest(name, known)) is not None:
+        return f"did you mean '{close}'?"
+    return otherwise or f"use one of {', '.join(known)}"
+
+
+def unknown(name: str, known: Collection[str], what: str) -> str:
+    return f"unknown {what} '{show_key(name)}'; {did_you_mean(name, known)}"
 
 
 def printable(text: str) -> str:

@@ -42,7 +42,7 @@ def script(directory, body, name="attacher"):
         (["--command", "a 'b"], "--command cannot be split"),
         (["--command", "true --kubeconfig=mine"], "--command sets --kubeconfig"),
         (["--command", "true", "--image", "x"], "cannot be used together"),
-        (["--rule", "unpublish-onse"], "did you mean unpublish-once?"),
+        (["--rule", "unpublish-onse"], "did you mean 'unpublish-once'?"),
         (["--rule", "unpublish-detaches"], "belongs to the driver suite"),
         (["--profile", "lax"], "--profile is 'lax'"),
         (["--time-scale", "nan"], "--time-scale is 'nan'"),

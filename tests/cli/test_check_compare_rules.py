@@ -11,6 +11,7 @@ from conformance.history.jsonl import dump_lines
 from conformance.report.files import write_report
 from conformance.report.results import KnownFailure
 from conformance.rules import RULES
+from tests.report.conftest import sample_rules as sample_rules
 from tests.report.samples import (
     SUBJECT,
     case,
@@ -117,7 +118,7 @@ def test_check_options():
     assert run("check", "run", "--profile=strict", "--known-failures=known.yaml").exit_code == 0
     assert run("check", "run", "--profile=strict", "--rule=b*", "--report-dir=b").exit_code == 0
     assert verdict("b") == "partial"
-    assert "did you mean base" in run("check", "run", "--rule", "bsae").stderr
+    assert "did you mean 'base'" in run("check", "run", "--rule", "bsae").stderr
 
 
 def test_check_of_one_rule_does_not_lose_the_failures_of_another():
@@ -250,7 +251,7 @@ def test_a_rule_that_is_newer_than_a_report_leaves_its_verdict_and_is_named():
     for source, folder in (("run", "a"), ("a", "b")):
         result = run("check", source, "--require-complete", f"--report-dir={folder}")
         assert (result.exit_code, verdict(folder)) == (0, "conformant")
-        assert "not tested: prop" in result.stdout
+        assert "does not cover\n  prop" in result.stdout
     assert run("check", "run", "--require-extended").exit_code == 3
 
 

@@ -266,7 +266,7 @@ def test_a_config_file_holds_a_whole_set_up(tmp_path):
     [
         ("storage-class", "storage-clas", "line 4: .*did you mean 'storage-class'"),
         ("10Gi", "lots", "line 7: --volume-size"),
-        ("detach:", "detatch:", "line 10: .*did you mean detach"),
+        ("detach:", "detatch:", "line 10: .*did you mean 'detach'"),
         ("backend-failure", "backend-fail", "line 13: .*did you mean 'backend-failure'"),
     ],
 )

@@ -44,6 +44,7 @@ def scripted(id, profile):
                     "fail": Broken(event.text, position),
                     "unproven": Unproven(event.text),
                     "untested": Untested(event.text),
+                    **{gap: Untested(event.text, gap) for gap in ("scope", "extended", "long")},
                     "inapplicable": NotApplicable(event.text),
                 }[event.kind]
 

@@ -204,7 +204,7 @@ def test_history_as_people_save_it(encoding, newline, tmp_path):
         (LINES[0] + "x" * 5_000_000, "line 2: longer than"),
         (LINES[0] + " " * 5_000_000 + LINES[1], "line 2: longer than"),
         (LINES[0] + LINES[1] + "\udcff", "line 3: not UTF-8"),
-        ("\n" + LINES[0].replace("keeps-", "keep-"), "line 2: unknown rule .* keeps-finalizer"),
+        ("\n" + LINES[0].replace("keeps-", "keep-"), "line 2: unknown rule .*keeps-finalizer"),
         (LINES[0].replace("keeps-finalizer", "*"), r"line 1: unknown rule '\*'"),
     ],
     ids=range(8),

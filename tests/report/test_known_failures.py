@@ -29,7 +29,7 @@ def test_empty(text, tmp_path):
     ("text", "message"),
     [
         (None, "No such file"),
-        ("base: x\nkeep-finalizer: x", "line 2: unknown rule .* did you mean keeps-finalizer"),
+        ("base: x\nkeep-finalizer: x", "line 2: unknown rule .* did you mean 'keeps-finalizer'"),
         ("'*': x", "line 1: unknown rule"),
         ("base: x\nBase: y", "line 2: base is listed twice"),
         ("base:", "line 1: base needs a reason"),

@@ -5,16 +5,20 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.history.events import History
+from conformance.history.events import Header, History, Skip
+from conformance.report import wording
+from conformance.report.document import report_json
 from conformance.report.files import write_report
 from conformance.report.formats.junit import junit_xml
 from conformance.report.formats.terminal import summary_text
 from conformance.report.results import NO_CASE, CaseRecord, KnownFailure
-from tests.report.samples import RULES, case, deselected, report_of, unreached
+from tests.report.samples import RULES, SUBJECT, case, deselected, report_of, unreached
 
 PASS, FAIL = case("good", base="pass"), case("bad", prop="fail")
 UNSURE = case("unsure", prop="unproven")
 COMPLETE = {"require_complete": True}
+EXTENDED = {"require_extended": True}
+ALLOW = {"allow_partial": True}
 
 
 def known(*entries):
@@ -40,7 +44,25 @@ TABLE = {
     "optional rule deselected": ([PASS, deselected("c", "extra")], COMPLETE, "conformant", 0),
     "rule does not apply": ([PASS, case("c", prop="inapplicable")], COMPLETE, "conformant", 0),
     "case deselected": ([PASS, deselected("c", "base")], {}, "partial", 0),
-    "part of a case untested": ([case("c", base="pass untested")], {}, "partial", 0),
+    "part of a case untested": ([case("c", base="pass untested")], {}, "partial", 3),
+    "partial allowed": ([case("c", base="pass untested")], ALLOW, "partial", 0),
+    "allowed, but required": ([case("c", base="pass untested")], ALLOW | COMPLETE, "partial", 3),
+    "allowed, but in doubt": ([case("c", base="untested"), UNSURE], ALLOW, "inconclusive", 3),
+    "set-up of an optional rule": ([PASS, case("c", extra="untested")], {}, "conformant", 0),
+    "out of scope": ([PASS, case("c", prop="scope")], {}, "partial", 0),
+    "out of scope, but required": ([PASS, case("c", prop="scope")], COMPLETE, "partial", 3),
+    "out of scope and set-up": ([PASS, case("c", prop="scope untested")], {}, "partial", 3),
+    "extended case": ([PASS, case("c", base="extended")], COMPLETE, "conformant", 0),
+    "extended case required": ([PASS, case("c", base="extended")], EXTENDED, "conformant", 3),
+    "long case": ([PASS, case("c", base="long")], COMPLETE | EXTENDED, "conformant", 0),
+    "long rule": ([PASS, case("c", prop="long")], COMPLETE, "conformant", 0),
+    "long rule required": ([PASS, case("c", prop="long")], EXTENDED, "conformant", 3),
+    "known, and set-up lacking": (
+        [FAIL, case("c", prop="untested")],
+        known("prop"),
+        "nonconformant",
+        3,
+    ),
     "rule without a case": ([PASS], {"rules": ["base", "prop"]}, "partial", 0),
     "completeness required": ([PASS, deselected("c", "prop")], COMPLETE, "partial", 3),
     "rule outside the run": ([PASS, FAIL], {"rules": ["base"]}, "conformant", 0),
@@ -82,6 +104,33 @@ def test_verdict_and_exit_code(situation):
     report = report_of(*cases, **options)
     assert (report.verdict, report.exit_code) == (verdict, exit_code)
     assert f"Verdict: {verdict} " in summary_text(report, color=False)
+    junit = ElementTree.fromstring(junit_xml(report))
+    assert bool(int(junit.get("failures")) + int(junit.get("errors"))) == bool(exit_code)
+
+
+def test_a_set_up_that_lacks_something_gets_two_lines_of_advice():
+    def lacking(name, reason):
+        header = Header(name, SUBJECT, ("prop",))
+        return CaseRecord(History(header, (Skip(0, reason),)))
+
+    report = report_of(
+        PASS,
+        lacking("a", "needs --driver-command, or --hook restart-driver=COMMAND"),
+        lacking("b", "needs --hook create-node=COMMAND and --hook delete-node=COMMAND"),
+    )
+    assert summary_text(report, color=False).splitlines()[-2:] == [
+        "  To test the rest, add or change: "
+        "--driver-command, --hook create-node, --hook delete-node.",
+        "  To exit with 0 on what was tested, pass --allow-partial.",
+    ]
+
+
+@pytest.mark.parametrize("gap", ["untested", "scope", "extended", "long"])
+def test_no_rule_is_called_both_failed_and_untested(gap):
+    report = report_of(FAIL, case("c", prop=gap))
+    assert (wording.untested(report), wording.not_covered(report)) == ({}, [])
+    assert "untested" not in summary_text(report, color=False)
+    assert json.loads(report_json(report))["extended_untested"] == []
 
 
 def test_every_mixture_keeps_the_promises():
@@ -117,7 +166,7 @@ def test_rule_without_a_case_is_untested():
 )
 def test_a_known_failure_is_not_mended_while_any_of_it_is_untested(left_out):
     for entry in ("base", "base/c"):
-        report = report_of(PASS, left_out, **known(entry))
+        report = report_of(PASS, left_out, **known(entry), **ALLOW)
         assert (report.mended, report.exit_code) == ((), 0)
 
 
@@ -129,8 +178,7 @@ def test_only_the_suites_own_cases_can_mend_a_known_failure():
 def test_known_failure_that_names_no_case_is_pointed_out():
     report = report_of(FAIL, deselected("c", "base"), **known("prop/badd", "base/other"))
     assert report.notes == (
-        "The known failure prop/badd names no case of that rule in this run; "
-        "did you mean prop/bad?",
+        "The known failure prop/badd names no case of that rule here; did you mean 'bad'?",
     )
     assert "prop/badd names no case" in summary_text(report, color=False)
 
@@ -158,11 +206,11 @@ def test_an_extended_rule(monkeypatch, tmp_path, finding, options, verdict, exit
     report = report_of(PASS, case("c", prop=finding), **options)
     assert (report.verdict, report.exit_code) == (verdict, exit_code)
     write_report(report, tmp_path)
-    words = "extended rules not tested: prop"
     (line,) = [x for x in summary_text(report, False).splitlines() if x.startswith("Verdict:")]
-    assert (words in line) == named
-    for name in ("summary.md", "junit.xml", "report.html"):
-        assert (words in (tmp_path / name).read_text()) == named
+    assert line == f"Verdict: {verdict} (profile {report.run.profile})"
+    assert f">{verdict}</text>" in (tmp_path / "badge.svg").read_text()
+    for name in ("summary.md", "report.html"):
+        assert ("does not cover" in (tmp_path / name).read_text()) == ("untested" in finding)
     saved = json.loads((tmp_path / "report.json").read_text())
     assert (saved["extended_untested"], saved["rules"][1]["extended"]) == (["prop"] * named, True)
     junit = ElementTree.parse(tmp_path / "junit.xml").getroot()

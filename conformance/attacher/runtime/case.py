@@ -123,7 +123,7 @@ class CaseRuntime(ABC):
     def need(self, feature: Feature) -> None:
         reason = _WHY_NEEDED[feature]  # A misspelt feature fails in every set-up.
         if not self.has(feature):
-            raise CannotRun(reason)
+            raise CannotRun(reason, "scope")
 
     def offers(self, flag: str) -> bool:
         return self.environment.command is not None and flag in self.environment.command.flags

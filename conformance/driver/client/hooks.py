@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import IO
 
 from conformance.driver.client.waiting import Wait
@@ -16,6 +15,7 @@ from conformance.errors import CannotRun, Stalled, UsageError
 from conformance.process.children import Child
 from conformance.recording.log import EventLog
 from conformance.report.text import clipped
+from mockdriver.support.spelling import did_you_mean
 
 NAMES = (
     *("is-attached", "detach", "delete-volume", "create-node", "delete-node"),
@@ -83,9 +83,9 @@ def parse_hooks(
         if not equals or name not in names:
             # The rest of it is a command line, which may hold a password.
             start = clipped("".join(name.split()[:1]), 40)
-            close = get_close_matches(start, names, n=1, cutoff=0.7) if equals else []
             advice = f"write NAME=COMMAND with one of {', '.join(names)}"
-            raise UsageError(f"--hook {start}: {f'did you mean {close[0]}?' if close else advice}")
+            hint = did_you_mean(start, names, advice) if equals else advice
+            raise UsageError(f"--hook {start}: {hint}")
         if name in hooks:
             raise UsageError(f"--hook {name} is given twice")
         try:

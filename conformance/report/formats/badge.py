@@ -12,9 +12,7 @@ def badge_svg(report: Report) -> str:
     run, caveats = report.run, wording.caveats(report)
     label = f"CSI {run.subject.kind}, {run.profile}"
     message = report.verdict + (" (self-test)" if run.subject.self_test else "")
-    if report.extended_untested:
-        message += ", extended rules untested"
-    elif caveats:
+    if caveats:
         message += ", with caveats"
     return render(
         "badge.svg",

@@ -68,8 +68,8 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
         "so they are safe in a known-failures file. VA is a VolumeAttachment, PV a "
         "PersistentVolume.",
         table(("Profile", "Requires"), [(f"`{name}`", text) for name, text in _PROFILES.items()]),
-        "An *extended* rule needs an option of its own. If it is not tested the verdict stays, and "
-        "says so; `--require-extended` makes that exit code 3.",
+        "An *extended* rule is about more than the subject, such as its roles. If it is not tested "
+        "the verdict stays; `--require-extended` makes that exit code 3.",
         table(
             ("Source", "In `report.json`", "What it is"),
             [(SOURCE_TITLES[s], f"`{s}`", text) for s, text in _SOURCES.items()],

@@ -54,9 +54,8 @@ def _status(report: Report, result: RuleResult) -> tuple[str, str] | None:
             return "failure", f"The known failure {entry} passed. Remove it from the file."
     if result.required and (unsure := result.having("inconclusive")):
         return "error", f"inconclusive: {unsure[0].judgement.reason}"
-    if result.required and result.untested and report.demands(result.rule):
-        option = "--require-extended" if result.rule.extended else "--require-complete"
-        return "error", f"not tested in full, with {option}: {result.untested[0]}"
+    if refused := report.refused(result):
+        return "error", f"not tested in full: {refused[0].reason}"
     if label == "untested":
         return "skipped", f"untested: {result.untested[0]}"
     return None if label == "pass" else ("skipped", f"{label}: {wording.detail(result)}")

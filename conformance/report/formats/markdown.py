@@ -17,7 +17,7 @@ def summary_markdown(report: Report) -> str:
         f"<!-- csi-conformance -->\n## {subject}: {report.verdict}"
         + escaped(wording.caveats(report)),
         f"Profile `{report.run.profile}`. {escaped(wording.grounds(report))}",
-        *(f"> {escaped(notice)}" for notice in wording.notices(report)),
+        *(f"> {escaped(notice)}" for notice in wording.advice(report) + wording.notices(report)),
     ]
     if problems := wording.problems(report):
         blocks += ["### Findings", *(_fenced(problem_text(problem)) for problem in problems)]
@@ -36,7 +36,7 @@ def summary_markdown(report: Report) -> str:
         blocks += ["### Not tested", "\n".join(items)]
     if report.own_tests:
         blocks += [f"### {wording.OWN_TESTS}", _facts(wording.own_tests(report))]
-    if limits := report.run.not_covered:
+    if limits := [escaped(text) for text in wording.not_covered(report)]:
         blocks += ["### What the verdict does not cover", "\n".join(f"- {text}" for text in limits)]
     for section in report.run.sections:
         blocks += [f"### {escaped(section.title)}", _facts(section.rows)]

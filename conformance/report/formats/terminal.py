@@ -64,6 +64,9 @@ def summary_text(report: Report, color: bool) -> str:
         for reason, rules in reasons.items():
             lines += wrapped(reason, "  ") + (wrapped(", ".join(rules), "    ") if rules else [])
         blocks.append("\n".join(lines))
+    if limits := wording.not_covered(report):
+        lines = [line for text in limits for line in wrapped(text, "  ", "    ")]
+        blocks.append("\n".join(["What the verdict does not cover", *lines]))
     if report.own_tests:
         blocks.append(f"{wording.OWN_TESTS}\n{_table(wording.own_tests(report), '  ')}")
     for section in report.run.sections:
@@ -71,7 +74,8 @@ def summary_text(report: Report, color: bool) -> str:
     blocks.append(_table(wording.facts(report), ""))
     blocks += ["\n".join(wrapped(notice)) for notice in wording.notices(report)]
     verdict = painted(report.verdict, report.verdict, color)
-    grounds = "\n".join(wrapped(wording.grounds(report), "  "))
+    advice = [f"  {printable(line)}" for line in wording.advice(report)]
+    grounds = "\n".join([*wrapped(wording.grounds(report), "  "), *advice])
     caveats = printable(wording.caveats(report))
     blocks.append(f"Verdict: {verdict} (profile {report.run.profile}){caveats}\n{grounds}")
     return inert("\n\n".join(block for block in blocks if block))

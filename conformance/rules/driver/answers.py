@@ -41,7 +41,7 @@ def unless_explained(calls: Calls, finding: Finding, basic: str) -> Finding:
     One bug then fails one rule, the one whose advice mends it.
     """
     if isinstance(finding, Broken) and broken_by_control(calls, basic):
-        return Untested(f"it cannot be judged until the driver keeps {basic}")
+        return Untested(f"it cannot be judged until the driver keeps {basic}", "scope")
     return finding
 
 

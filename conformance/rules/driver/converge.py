@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
-from conformance.rules.core import Broken, Finding, Unproven
+from conformance.rules.core import Broken, Finding, Unproven, Untested
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node, unless_explained
 from conformance.rules.driver.calls import BUSY, REGISTRY, Calls, dropped
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
@@ -89,7 +89,6 @@ def busy_node_converges(calls: Calls) -> Iterator[Finding]:
     otherwise="Every upgrade and eviction kills a controller. The back end finishes what the old "
     "one began, after the new one has answered OK for the opposite.",
     fix=_ASK_THE_BACK_END,
-    extended=True,
 )
 def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
     killed = calls.next(Action.DRIVER_KILLED, 0)
@@ -106,8 +105,8 @@ def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
 
 @REGISTRY.rule(
     "unpublish-fails-safe",
-    "proposed",
-    "proposal",
+    "baseline",
+    "spec",
     must="never answer OK for a detach, or an attach, that has not happened when its back end is "
     "down or any one request to it fails; and finish once it is back",
     harm="data at risk",
@@ -115,7 +114,6 @@ def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
     "attachment that still exists, and never retries.",
     fix="Answer OK only when the back end says for certain that the work is done, or that the "
     "volume or node does not exist. Return every other error, and keep no state that it spoils.",
-    extended=True,
 )
 def unpublish_fails_safe(calls: Calls) -> Iterator[Finding]:
     faults = [at for at, step in calls.steps(Action.BACKEND_REQUEST) if step.data.get("fault")]
@@ -134,6 +132,8 @@ def unpublish_fails_safe(calls: Calls) -> Iterator[Finding]:
             finding = replace(finding, evidence=positions(*finding.evidence, *cause))
         yield finding
     yield from inapplicable(calls, Action.NO_RELAY)
+    # Any back end can fail, so a declaration only deselects this rule.
+    yield from (Untested(step.text, "scope") for _, step in calls.steps(Action.CANNOT_ARISE))
 
 
 def _converged(
