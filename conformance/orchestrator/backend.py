@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal
 
-from conformance.orchestrator.waiting import OrchestratorWaiting
+from conformance.attacher.runtime.waiting import Waiting
 from conformance.recording.recorder import Recorder
 from mockdriver.control.client import AsyncClient
 
@@ -18,7 +18,7 @@ class Orchestrator(ABC):
 
     mock: AsyncClient
     recorder: Recorder
-    waiting: OrchestratorWaiting
+    waiting: Waiting
     driver: str
     time_scale: float
     kubernetes: bool

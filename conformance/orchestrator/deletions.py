@@ -11,8 +11,8 @@ reports in an Event. If the two meet all the same, the case waits out the two mi
 import time
 from collections.abc import Collection
 
+from conformance.attacher.runtime.waiting import Waiting
 from conformance.orchestrator.kubelet import Kubelet
-from conformance.orchestrator.waiting import OrchestratorWaiting
 
 _FIRST_FAILURE_SECONDS = 1
 _NEXT_FAILURE_SECONDS = 20
@@ -20,7 +20,7 @@ _ATTACH_SECONDS = 135
 
 
 class DeletionPacer:
-    def __init__(self, waiting: OrchestratorWaiting, kubelets: Collection[Kubelet]) -> None:
+    def __init__(self, waiting: Waiting, kubelets: Collection[Kubelet]) -> None:
         self._waiting, self._kubelets = waiting, kubelets
         self._failures = 0
         self._deleted: dict[str, float] = {}

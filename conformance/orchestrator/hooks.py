@@ -16,6 +16,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from conformance.attacher.runtime.waiting import Waiting
 from conformance.driver.client.hooks import HookCommand, Hooks, Result, parse_hooks
 from conformance.driver.options import parse_call_timeout
 from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled, UsageError
@@ -23,7 +24,6 @@ from conformance.history.events import PUBLISH, Call, Subject
 from conformance.history.steps import Action, Label
 from conformance.orchestrator.backend import FIRST, NODES, Feature, Orchestrator
 from conformance.orchestrator.stage import Stage
-from conformance.orchestrator.waiting import OrchestratorWaiting
 from conformance.process.debugging import log_shower
 from conformance.process.signals import uninterrupted
 from conformance.recording.log import EventLog
@@ -102,7 +102,7 @@ class HookedOrchestrator(Orchestrator):
         self._tag = secrets.token_hex(4)
         self.mock = AsyncClient(shared["control"])
         self.recorder = Recorder(EventLog(), self.mock, only=self._tag)
-        self.waiting = OrchestratorWaiting(self.recorder, None, tuned=False, scale=self.time_scale)
+        self.waiting = Waiting(self.recorder, None, tuned=False, scale=self.time_scale)
         self.waiting.debug = settings.debug
         self._shared = shared
         self._hooks = _hooks(settings, shared["variables"], self.recorder.log)

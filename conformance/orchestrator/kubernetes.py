@@ -25,7 +25,6 @@ from conformance.orchestrator.backend import NODES, Feature, Orchestrator
 from conformance.orchestrator.deletions import DeletionPacer
 from conformance.orchestrator.kubelet import Kubelet
 from conformance.orchestrator.manager import ControllerManager, ManagerTrap, ManagerWrite
-from conformance.orchestrator.waiting import OrchestratorWaiting
 from conformance.process.children import last_output, private_directory
 from conformance.process.signals import uninterrupted
 from conformance.recording.log import EventLog
@@ -104,8 +103,7 @@ class Kubernetes(Orchestrator):
         stack.push_async_callback(runtime.aclose)
         await runtime.open()
         self.mock, self.recorder, self.driver = runtime.mock, runtime.recorder, runtime.driver
-        tuned = runtime.has("fast-retries")
-        self.waiting = OrchestratorWaiting(self.recorder, runtime.proxy, tuned, self.time_scale)
+        self.waiting = runtime.waiting
         self.waiting.patience = max(self.waiting.patience, _PATIENCE * self.time_scale)
         pacer = DeletionPacer(self.waiting, self._kubelets.values())  # The view is filled below.
         names = {id: runtime.object_name("host") for id in NODES}
@@ -125,10 +123,8 @@ class Kubernetes(Orchestrator):
         self.recorder.spawn(self._notice_exit())
         for id, name in names.items():
             self._kubelets[id] = Kubelet(runtime, id, name, self._labels, manager.listed)
-        self.waiting.debug = self._environment.debug
-        self.waiting.also_busy, self.waiting.also_stopped = manager.busy, manager.stopped
-        self.waiting.stalls = runtime.waiting.stalls
-        self.waiting.cause_of_death = runtime.waiting.cause_of_death
+        self.waiting.busy_while.append(manager.busy)
+        self.waiting.stopped_while.append(manager.stopped)
         self.waiting.excuses.append(pacer.excuses_delay)
 
     def need(self, feature: Feature) -> None:
@@ -146,7 +142,6 @@ class Kubernetes(Orchestrator):
             await asyncio.gather(*(kubelet.register() for kubelet in self._kubelets.values()))
             self._manager.start()
             await self._runtime.start(None, flag_values(self.time_scale, timeout=call_timeout))
-            self.waiting.supervisor = self._runtime.supervisor
 
         run(start())
         self._wait_for_manager()

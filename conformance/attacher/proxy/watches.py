@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -32,7 +31,8 @@ class Watches:
     def __init__(self, recorder: Recorder, objects: ObjectRecorder) -> None:
         self.shown: dict[str, int] = {}
         """For each kind that the attacher lists or watches, the newest version it was sent."""
-        self.busy: Callable[[], bool] = lambda: False
+        self.wait_idle: Callable[[float, float], Awaitable[object]] | None = None
+        """Waits until the attacher has been idle for some seconds, up to a limit."""
         self._recorder, self._objects = recorder, objects
         self._relays: set[_RelayedWatch] = set()
         self._held: set[str] = set()
@@ -61,7 +61,7 @@ class Watches:
         self._recorder.notify()
 
     def pace(self, seconds: float) -> None:
-        """Deliver VolumeAttachment events one by one, each after the attacher has rested so long.
+        """Deliver VolumeAttachment events one by one, each after so much idle time.
 
         PVs are not paced: a stale one can make a write fail, and the rules would then have to
         excuse the repeated call that the case is looking for.
@@ -136,8 +136,9 @@ class Watches:
             if change:
                 await self._objects.stored(kind, event["object"], event["type"] == "DELETED")
             # A streaming list is a list: it is neither paced nor held.
-            if change and kind == VA and not relay.listing:
-                await self._rest()
+            if change and kind == VA and not relay.listing and self._pace and self.wait_idle:
+                # With a plain sleep, two events could reach a starved attacher's cache at once.
+                await self.wait_idle(self._pace, 20 * self._pace)
             while kind in self._held and not relay.listing:
                 await self._recorder.notified()
             if relay.ended.is_set():
@@ -148,10 +149,3 @@ class Watches:
             elif event["type"] == "BOOKMARK" and relay.listing:
                 relay.listing = False
                 self._recorder.notify()
-
-    async def _rest(self) -> None:
-        # Wait until the attacher is idle, or under load two events would reach its cache at once.
-        rested, limit = 0, time.monotonic() + 20 * self._pace
-        while self._pace and rested < 5 and time.monotonic() < limit:
-            await asyncio.sleep(self._pace / 5)
-            rested = 0 if self.busy() else rested + 1

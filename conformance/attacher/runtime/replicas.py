@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from conformance.attacher.proxy.server import Proxy
+from conformance.attacher.runtime.idle_clock import IdleClock
 from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
@@ -129,23 +130,24 @@ class ReplicaSet:
         """
         number, supervisor, leases = replica.number, replica.supervisor, self.leases
         renewed = lapsed = None
-        exits, rested, ticked = 0, 0.0, time.monotonic()
+        exits = 0
+        clock = IdleClock(lambda: bool(self._rights.reviewing) or supervisor.wants_cpu())
         while not supervisor.retired:
             await asyncio.sleep(_TICK)
             await self._note_calls(replica)
             now, latest = time.monotonic(), leases.renewed.get(number)
             if renewed and renewed != lapsed and not replica.ousted:
-                if not self._rights.reviewing and not supervisor.wants_cpu():
-                    rested += min(now - ticked, 2 * _TICK)
+                clock.sample()
                 gave_up = latest is None or len(supervisor.exits) > exits
                 ran_out = latest == renewed and now - renewed > leases.seconds
                 if ran_out or (gave_up and leases.overdue(number)):
                     lapsed = renewed
                     silence = max(now - renewed, leases.seconds / 2)
-                    self._note_lapse(number, idle=rested > _IDLE_SHARE * silence)
-            exits, ticked = len(supervisor.exits), now
+                    self._note_lapse(number, idle=clock.idle > _IDLE_SHARE * silence)
+            exits = len(supervisor.exits)
             if latest != renewed:
-                renewed, rested = latest, 0
+                renewed = latest
+                clock.restart()
 
     def _note_lapse(self, number: int, idle: bool) -> None:
         log = self._recorder.log
