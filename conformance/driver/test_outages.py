@@ -45,7 +45,7 @@ def test_rare_requests(stage: DriverStage) -> None:
     volumes = [stage.volume()]
     if stage.has("missing-volume"):
         volumes.append(stage.missing_volume())
-    absent, impossible = stage.absent_node(), stage.absent_node(to_publish=True)
+    absent = stage.absent_node()
     for volume in volumes:
-        for rpc, node in ((UNPUBLISH, stage.node), (UNPUBLISH, absent), (PUBLISH, impossible)):
+        for rpc, node in ((UNPUBLISH, stage.node), (UNPUBLISH, absent), (PUBLISH, absent)):
             stage.provoke(rpc, volume, node)

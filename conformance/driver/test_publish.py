@@ -22,7 +22,7 @@ def test_publish_missing_volume(stage: DriverStage) -> None:
 def test_publish_missing_node(stage: DriverStage) -> None:
     """A pod was scheduled to a node whose machine does not exist."""
     volume = stage.volume()
-    stage.publish(volume, stage.absent_node(to_publish=True), expect=["NOT_FOUND"])
+    stage.publish(volume, stage.absent_node(), expect=["NOT_FOUND"])
     stage.attach(volume)  # So it was the node that the driver could not find.
 
 

@@ -89,17 +89,13 @@ class PairStage:
             source |= self.stage.store_secret(secrets)
         if options.fs_type:
             source["fsType"] = options.fs_type
-        stored = self.stage.volume(
+        return self.stage.volume(
             host,
             csi=source,
             access_mode=_PV_MODES.get(volume.access_mode, "ReadWriteOnce"),
             block=options.access_type == "block",
             mount_options=options.mount_flags,
         )
-        if node == self._storage.plugin.absent_node and not options.absent_node_id:
-            # A made-up ID may name a real node, so the mock answers each publish to it.
-            self.stage.driver.fail_publish(stored, "NOT_FOUND")
-        return stored
 
     def look(self, volume: Disk, node: str) -> None:
         """Ask the vendor's hook, if there is one, whether the volume is attached."""

@@ -77,6 +77,16 @@ def test_listing_that_once_left_a_node_out_is_no_witness(start_mock, tmp_path):
     assert result.outcome("unpublish-keeps-other-node") == "skip"
 
 
+def test_a_hook_that_dies_does_not_say_detached(start_mock, tmp_path):
+    mock = start_mock(quirks=["ok-without-detach"])
+    truth = mock_hooks(mock)["is-attached"]
+    died = Result(1, stderr="Traceback (most recent call last):\nKeyError: 'state'")
+    hooks = {"is-attached": lambda *ids: died if mock.calls(UNPUBLISH) else truth(*ids)}
+    result = run(mock, tmp_path, "unpublish", hooks=hooks, node_ids=ONE_NODE)
+    assert result.outcome("unpublish-detaches") == "inconclusive"
+    assert "KeyError" in result.reasons("unpublish-detaches")
+
+
 @pytest.mark.parametrize("status", [0, 1, 2])
 def test_hook_with_one_answer_decides_nothing(start_mock, tmp_path, status):
     hooks = {"is-attached": lambda *ids: Result(status)}
@@ -118,7 +128,7 @@ def test_mistyped_second_node_decides_nothing(start_mock, tmp_path, hooks):
 
 
 def test_made_up_id_of_the_wrong_format(start_mock, tmp_path):
-    refusal = {"rpc": "Controller*", "match": {"node_id": "*-[9a]*"}, "reply": "INVALID_ARGUMENT"}
+    refusal = {"rpc": "Controller*", "match": {"node_id": "node-9*"}, "reply": "INVALID_ARGUMENT"}
     mock = start_mock(faults=[refusal])
     cases = ("missing-node", "publish-missing-node")
     result = run(mock, tmp_path, *cases)

@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import re
 import select
 import shlex
 import subprocess
@@ -13,7 +12,6 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from conformance.driver import made_up
 from conformance.driver.client import waiting
 from conformance.driver.client.hooks import Result, parse_hooks
 from conformance.driver.options import DriverOptions
@@ -273,25 +271,6 @@ def test_a_config_file_holds_a_whole_set_up(tmp_path):
 def test_a_mistake_in_a_config_file_gets_its_line(tmp_path, right, wrong, complaint):
     with pytest.raises(UsageError, match=f"csi.yaml, {complaint}"):
         parse_config(tmp_path, CONFIG.replace(right, wrong))
-
-
-@pytest.mark.parametrize(
-    ("nodes", "shape"),
-    [
-        (["101", "102"], r"9\d\d"),
-        (["9", "8"], r"99"),
-        (["i-0a1b2c3d", "i-0fff0000"], r"i-0[0-9a-f]{7}"),
-        (["0a1b2c3d-1234-4abc-8def-0123456789ab"], r"\w{8}-\w{4}-4\w{3}-8\w{3}-[0-9a-f]{12}"),
-        (["projects/p1/zones/z1/instances/vm7"], r"projects/p1/zones/z1/instances/vm9"),
-        (["ip-10-0-1-23.ec2.internal", "ip-10-0-1-57.ec2.internal"], r"ip-10-0-1-9\d.ec2.internal"),
-        (["10.0.0.1"], r"192\.0\.2\.\d+"),
-        (["worker"], r"w[a-z]{5}"),
-    ],
-)
-def test_made_up_node_has_the_shape_of_the_real_ones(nodes, shape):
-    made = made_up.like(nodes)
-    assert re.fullmatch(shape, made)
-    assert made not in nodes
 
 
 def test_options_for_a_driver_do_not_make_a_self_test():

@@ -57,7 +57,7 @@ def test_the_driver_is_blamed_for_its_answer(tmp_path, config, case, rule):
 
 def test_no_one_is_blamed_for_a_node_id_that_the_suite_made_up(tmp_path):
     malformed = Fault(
-        rpc="Controller*ublishVolume", match={"node_id": "node-9"}, reply="INVALID_ARGUMENT"
+        rpc="Controller*ublishVolume", match={"node_id": "node-9*"}, reply="INVALID_ARGUMENT"
     )
     result, stuck, _ = pair(
         tmp_path, Config(faults=[malformed]), "--rule=unpublish-missing-node-ok"

@@ -271,6 +271,7 @@ class Caller:
         for _ in wait.attempts(max(self.options.call_timeout * scale, patience)):
             answer = self.once(rpc, request, trim)
             seconds += answer.seconds
+            wait.obstacle = str(answer)
             if answer.dropped:
                 self._await_return()
                 if (drops := drops + 1) == DROPS:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Literal
 
 from conformance.driver.client.waiting import Wait
 from conformance.errors import CannotRun, Stalled, UsageError
@@ -18,12 +18,15 @@ from conformance.report.text import clipped
 from mockdriver.support.spelling import did_you_mean
 
 NAMES = (
-    *("is-attached", "detach", "delete-volume", "create-node", "delete-node"),
+    *("is-attached", "detach", "delete-volume", "create-node", "delete-node", "stop-node"),
     *("break-backend", "mend-backend", "restart-driver"),
 )
 _MAY_START_PROGRAMS = NAMES[-3:]
 MAX_OUTPUT_BYTES = 1024 * 1024
 _PAUSES = (0.1, 1.0)
+
+Attachment = Literal["attached", "detached", "changing"]
+_ATTACHMENTS: dict[int, Attachment] = {0: "attached", 1: "detached", 3: "changing"}
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,8 @@ def parse_hooks(
         )
     if "create-node" in hooks and "delete-node" not in hooks:
         raise UsageError("--hook create-node needs --hook delete-node, or its nodes would remain")
+    if "stop-node" in hooks and "create-node" not in hooks:
+        raise UsageError("--hook stop-node needs --hook create-node: it stops only nodes from that")
     if ("break-backend" in hooks) != ("mend-backend" in hooks):
         raise UsageError("--hook break-backend and --hook mend-backend need each other")
     return hooks
@@ -127,13 +132,23 @@ class Hooks:
         if lacking := [f"--hook {name}=COMMAND" for name in names if name not in self]:
             raise CannotRun(f"needs {' and '.join(lacking)}")
 
-    def is_attached(self, volume: str, node: str) -> bool:
-        """It asks the back end, which may refuse a request now and then, so it gets three tries."""
+    def attachment(self, volume: str, node: str) -> Attachment:
+        """The back end may refuse a request now and then, so is-attached gets three tries."""
         for pause in _PAUSES:
             with suppress(HookFailed):
-                return self.run("is-attached", volume, node, allowed=(0, 1)).status == 0
+                return self._ask(volume, node)
             time.sleep(pause)
-        return self.run("is-attached", volume, node, allowed=(0, 1)).status == 0
+        return self._ask(volume, node)
+
+    def _ask(self, volume: str, node: str) -> Attachment:
+        result = self.run("is-attached", volume, node, allowed=tuple(_ATTACHMENTS))
+        # A script that dies of an exception exits with 1 too.
+        if result.status == 1 and (complaint := self._hide(result.stderr).strip()):
+            raise HookFailed(
+                "the is-attached hook exited with 1 but wrote to stderr, as a crash does: "
+                + clipped(complaint.splitlines()[-1], 300)
+            )
+        return _ATTACHMENTS[result.status]
 
     def run(self, name: str, *ids: str, allowed: tuple[int, ...] = (0,)) -> Result:
         self.require(name)

@@ -9,7 +9,6 @@ from conformance.driver.client.caller import Caller
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
 from conformance.driver.options import DriverOptions
-from conformance.driver.resources.ledger import fresh_name
 from conformance.errors import SetupError, UsageError
 from conformance.report.text import clipped, printable
 from mockdriver.protocol.methods import METHODS
@@ -28,9 +27,7 @@ class Plugin:
     topology: dict[str, str]
     """Where volumes must be reachable from. Empty if unknown, or if the driver does not care."""
     absent_node: str
-    """Shaped like a real node's ID. If the suite made it up, it may be one by chance."""
-    impossible_node: str
-    """Certainly no node's ID, so a volume may be published to it."""
+    """That of --absent-node-id, or one made up in the shape of a real node's."""
 
     @property
     def lists_nodes(self) -> bool:
@@ -68,7 +65,6 @@ def probe(connection: Connection, options: DriverOptions) -> Plugin:
         nodes,
         topology=dict(options.topology) or topology,
         absent_node=options.absent_node_id or made_up.like(nodes),
-        impossible_node=options.absent_node_id or f"{fresh_name(options.name_prefix)}-absent",
     )
 
 

@@ -35,6 +35,8 @@ class Wait:
         self._start = time.monotonic()
         self._due = FIRST_NOTICE
         self._debug, self._offered = debug, False
+        self.obstacle = ""
+        """What the progress lines say stands in the way, such as the latest error."""
 
     @property
     def seconds(self) -> float:
@@ -45,7 +47,8 @@ class Wait:
         if self._debug:
             return _LOOK_FOR_ENTER
         if (seconds := self.seconds) >= self._due:
-            say(f"waiting {seconds:.0f}s for {self._what}")
+            obstacle = f" ({self.obstacle})" if self.obstacle else ""
+            say(f"waiting {seconds:.0f}s for {self._what}{obstacle}")
             self._due = seconds + NEXT_NOTICE
         return self._due - seconds
 

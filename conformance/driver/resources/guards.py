@@ -15,6 +15,7 @@ from conformance.report.text import clipped, printable
 from mockdriver.protocol import csi
 
 _HOOK = "the is-attached hook"
+_GIVE_HOOK = "give --hook is-attached=COMMAND, which would"
 _NO_ID = "CreateVolume gave no volume_id"
 _GET = "ControllerGetVolume"
 _VALIDATE = "ValidateVolumeCapabilities"
@@ -47,23 +48,23 @@ def check_creating(storage: Storage) -> None:
 
 
 def _check_spare_volume(storage: Storage, id: str) -> str | None:
-    plugin = storage.plugin
+    plugin, has_hook = storage.plugin, "is-attached" in storage.hooks
     volume = Volume(id, storage.options.access_mode)
-    listed = (storage.listed_nodes(volume) if plugin.lists_nodes else None) or []
-    for node in dict.fromkeys([*listed, *plugin.nodes]):
-        said = _hook_says(storage, id, node)
-        if said or (said is None and node in listed):
-            overrule = (
-                ", or overrule the listing with a --hook is-attached=COMMAND that exits with 1 "
-                "and prints nothing to stderr"
-            )
+    listed = storage.listed_nodes(volume) if plugin.lists_nodes else None
+    if listed is None and not has_hook:
+        return (
+            f"nothing shows whether --volume-id {id} is in use, and the suite could detach it; "
+            f"{_GIVE_HOOK}"
+        )
+    # A driver may list more nodes than have the volume, so the hook overrules it.
+    overrule = "" if has_hook else ", or overrule the listing with --hook is-attached=COMMAND"
+    for node in dict.fromkeys([*(listed or ()), *plugin.nodes]):
+        if _hook_says(storage, id, node) if has_hook else node in (listed or ()):
             return (
                 f"--volume-id {id} is attached to {clipped(node, 300)}, says "
-                f"{_HOOK if said else 'ListVolumes'}, and the suite could detach it; "
-                f"give a volume that is not in use{'' if said else overrule}"
+                f"{_HOOK if has_hook else 'ListVolumes'}, and the suite could detach it; "
+                f"give a volume that is not in use{overrule}"
             )
-        if said is None and "is-attached" in storage.hooks and not plugin.lists_nodes:
-            raise Stalled(f"{_HOOK} exited with 1 but printed to stderr, as a crash does")
     return None
 
 
@@ -79,9 +80,16 @@ def _check_absent_volume(storage: Storage, id: str) -> str | None:
             )
         elif exists is not None:
             cleared = True
-    if failures and not cleared:
+    if cleared:
+        return None
+    if failures:
         raise failures[0]
-    return None
+    if "is-attached" in storage.hooks:  # It is on no node that the suite unpublishes from.
+        return None
+    return (
+        f"nothing shows whether --absent-volume-id {id} is in use, and the suite would publish "
+        f"and unpublish it; {_GIVE_HOOK}"
+    )
 
 
 def _check_absent_node(storage: Storage, id: str) -> str | None:
@@ -102,7 +110,7 @@ def _check_absent_node(storage: Storage, id: str) -> str | None:
 
 
 def _look_up(storage: Storage, id: str) -> Iterator[tuple[str, bool | Stalled | None]]:
-    """What each source says of a volume's existence. None is no opinion."""
+    """Whether each source shows the volume to exist. None is no opinion."""
     capabilities = storage.plugin.capabilities
     if "LIST_VOLUMES" in capabilities:
         try:
@@ -141,9 +149,7 @@ def _found(rpc: str, answer: Answer) -> bool | Stalled | None:
     return Stalled(f"{rpc} failed with {answer}")
 
 
-def _hook_says(storage: Storage, volume: str, node: str) -> bool | None:
-    """Whether it is attached. None if there is no hook, or if its 1 may be that of a crash."""
-    if "is-attached" not in storage.hooks:
-        return None
-    result = storage.hooks.run("is-attached", volume, node, allowed=(0, 1))
-    return None if result.status and result.stderr.strip() else result.status == 0
+def _hook_says(storage: Storage, volume: str, node: str) -> bool:
+    """Whether there is a hook, and it shows the volume on the node or on its way."""
+    hooks = storage.hooks
+    return "is-attached" in hooks and hooks.attachment(volume, node) != "detached"

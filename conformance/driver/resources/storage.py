@@ -139,8 +139,8 @@ class Storage:
         self.delete(volume)
         return volume
 
-    def absent_node(self, to_publish: bool = False) -> str:
-        node = self.plugin.impossible_node if to_publish else self.plugin.absent_node
+    def absent_node(self) -> str:
+        node = self.plugin.absent_node
         guessed = not self.options.absent_node_id
         self._state_missing("node", node, "does not exist", made_up=True, guessed=guessed)
         return node
@@ -175,7 +175,7 @@ class Storage:
         self.caller.step(Action.DETACHED, text, volume=volume.id, node=node)
 
     def is_attached(self, volume: Volume, node: str) -> bool:
-        return self.note_hook(volume, node, self.hooks.is_attached(volume.id, node))
+        return self.note_hook(volume, node, self.hooks.attachment(volume.id, node) != "detached")
 
     def note_hook(self, volume: Volume, node: str, attached: bool) -> bool:
         text = f"the hook says that {volume.id} is {'' if attached else 'not '}attached to {node}"
@@ -236,9 +236,6 @@ class Storage:
         """A publish or an unpublish that is about to be sent."""
         if rpc == UNPUBLISH:
             return csi.ControllerUnpublishVolumeRequest(volume_id=volume.id, node_id=node)
-        made_up = node == self.plugin.absent_node and not self.options.absent_node_id
-        if made_up and self.is_gone("node", node):
-            raise ValueError(f"the made-up ID {node} may name a real node, so it gets no publish")
         if self.both_exist(volume, node):
             self.may_attach(volume, node)
         return csi.ControllerPublishVolumeRequest(

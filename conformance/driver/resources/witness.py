@@ -66,7 +66,7 @@ class Witness:
                 self._try(volume, node, other)
         elif self._has_hook and other and not at_rest and self._must_be_free(volume, node):
             # An early OK is soon true, so neither source may wait for the other.
-            asking = meanwhile(lambda: storage.hooks.is_attached(volume.id, node))
+            asking = meanwhile(lambda: storage.hooks.attachment(volume.id, node) != "detached")
             self._try(volume, node, other, asking)
         elif self._has_hook:
             storage.is_attached(volume, node)

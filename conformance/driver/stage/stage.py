@@ -58,12 +58,9 @@ class DriverStage:
         nodes = self._steps.witness.nodes
         return nodes[0] if len(nodes) > 1 else self._storage.create_node()
 
-    def absent_node(self, *, to_publish: bool = False) -> str:
-        """The ID of a node that never existed.
-
-        It may be made up, and then name a real node by chance. One `to_publish` to never does.
-        """
-        return self._storage.absent_node(to_publish)
+    def absent_node(self) -> str:
+        """The ID of a node that never existed, in the shape of a real one."""
+        return self._storage.absent_node()
 
     def volume(self, *, own: bool = False) -> Volume:
         """A volume that is published nowhere. To delete it, ask for one of the suite's `own`."""

@@ -74,7 +74,7 @@ def test_absent_node_that_exists(start_mock, tmp_path, node, source):
 
 
 @pytest.mark.parametrize("node", ["node-1", "elsewhere"])
-@pytest.mark.parametrize("hooks", [(), hook(CRASH), hook(Result(0))])
+@pytest.mark.parametrize("hooks", [(), hook(Result(0)), hook(Result(3))])
 def test_given_volume_that_is_listed_on_any_node(start_mock, tmp_path, node, hooks):
     mock = start_mock(volumes=["mine"])
     refused = pytest.raises(UsageError, match=f"mine is attached to {node}")
@@ -90,8 +90,20 @@ def test_working_hook_overrules_the_listing(start_mock, tmp_path):
     assert result.outcome("unpublish-detaches") == "pass"
 
 
-def test_crashing_hook_alone_clears_no_volume(start_mock, tmp_path):
-    mock = start_mock(volumes=["mine"], capabilities=BARE)
-    with pytest.raises(SetupError, match="cannot tell whether --volume-id is in use"):
-        run(mock, tmp_path, hooks=hook(CRASH), volume_id="mine")
+@pytest.mark.parametrize("option", ["volume_id", "absent_volume_id"])
+def test_a_volume_that_no_source_knows_of_is_refused(start_mock, tmp_path, option):
+    faults = [{"rpc": VALIDATE, "reply": "OK"}]  # As it would for any ID.
+    mock = start_mock(volumes=["live"], capabilities=BARE, faults=faults)
+    with pytest.raises(UsageError, match=r"nothing shows whether .* --hook is-attached"):
+        run(mock, tmp_path, hooks=(), **{option: "live"})
+    with pytest.raises(SetupError, match=r"cannot tell whether .* no module named cloud"):
+        run(mock, tmp_path, hooks=hook(CRASH), **{option: "live"})
     assert untouched(mock)
+
+
+def test_a_listing_without_the_volume_does_not_clear_it(start_mock, tmp_path):
+    mock = start_mock(
+        volumes=["live"], faults=[{"rpc": "ListVolumes", "reply": "OK", "effect": "skip"}]
+    )
+    with pytest.raises(UsageError, match="nothing shows whether --volume-id live is in use"):
+        run(mock, tmp_path, hooks=(), volume_id="live")

@@ -83,12 +83,6 @@ def test_a_verb_that_the_set_up_cannot_serve_skips_the_case(stage):
         next(stage.outages.restarts(PUBLISH, volume))
 
 
-def test_a_node_that_may_be_real_gets_no_publish(stage, mock):
-    with pytest.raises(ValueError, match="may name a real node"):
-        stage.publish(stage.volume(), stage.absent_node())
-    assert not mock.calls(PUBLISH)
-
-
 @pytest.mark.slow
 def test_the_guides_examples_pass_on_the_mock_and_catch_a_false_ok(start_mock, tmp_path):
     [example] = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
