@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -49,6 +50,14 @@ def test_a_missing_hook_is_named_and_mounting_is_optional(tmp_path):
     assert "needs --hook restart=COMMAND" in rules["controller-restart-converges"]["untested"]
     assert "needs --hook remove-node=COMMAND" in rules["dead-node-unpublished"]["untested"]
     assert rules["unpublish-names-node"]["outcome"] == "pass"
+
+
+def test_a_tmpdir_that_would_spoil_an_address_is_not_used_for_sockets(tmp_path, monkeypatch):
+    with tempfile.TemporaryDirectory(prefix="a,b#c%41 ", dir="/tmp") as short_enough:
+        monkeypatch.setenv("TMPDIR", short_enough)
+        result = run_toy(tmp_path, "Correct", "--case=release-one-of-two")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "release-unpublishes" in outcomes(tmp_path / "csi-report", "pass")
 
 
 def test_pytest_workers_take_turns_and_get_removed_nodes_back(tmp_path):
