@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mockdriver.api import Client, MockDriver, ScopedFault
     from mockdriver.config.schema import Config, Fault
     from mockdriver.control.client import FaultStatus, SnapshotState, State, VolumeState
+    from mockdriver.control.csi_client import CsiClient, CsiReply, PendingCall
     from mockdriver.control.recorded import RecordedCall
     from mockdriver.support.errors import ControlError, InputError, MockError
 
@@ -22,11 +23,14 @@ __all__ = [
     "Client",
     "Config",
     "ControlError",
+    "CsiClient",
+    "CsiReply",
     "Fault",
     "FaultStatus",
     "InputError",
     "MockDriver",
     "MockError",
+    "PendingCall",
     "RecordedCall",
     "ScopedFault",
     "SnapshotState",
@@ -35,7 +39,14 @@ __all__ = [
 ]
 
 # Imported on first use: a program that wants only the CSI messages should not pay for grpc.
-_MODULES = ("support.errors", "config.schema", "control.client", "control.recorded", "api")
+_MODULES = (
+    "support.errors",
+    "config.schema",
+    "control.client",
+    "control.csi_client",
+    "control.recorded",
+    "api",
+)
 
 if not TYPE_CHECKING:
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 from mockdriver.config.loading import load_config
 from mockdriver.config.schema import Config, Fault
 from mockdriver.control.client import AsyncClient, FaultStatus, State
+from mockdriver.control.csi_client import CsiClient
 from mockdriver.control.recorded import Query, RecordedCall, merge
 from mockdriver.server.server import Server
 from mockdriver.support.errors import ControlError, InputError
@@ -70,6 +71,10 @@ class Client:
     def finish_snapshot(self, id: str) -> None:
         """Make the snapshot ready to use now, whatever `snapshot_ready_after` says."""
         run(self._client.finish_snapshot(id))
+
+    def expire_page_tokens(self) -> None:
+        """Make every page token that was given out so far get ABORTED."""
+        run(self._client.expire_page_tokens())
 
     def add_fault(self, fault: Fault | dict[str, Any], first: bool = False) -> str:
         """Add the fault to the end of the list, or its start, and return its name."""
@@ -218,6 +223,7 @@ class MockDriver(Client):
         )
         self._token = token
         self._running = False
+        self._csi: CsiClient | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -228,6 +234,12 @@ class MockDriver(Client):
         """Where CSI is served, as `unix:///PATH` or `HOST:PORT`."""
         self._require_running()
         return self._server.endpoint
+
+    @property
+    def csi(self) -> CsiClient:
+        """A client of `endpoint`, which is closed with the mock."""
+        self._csi = self._csi or CsiClient(self.endpoint)
+        return self._csi
 
     @property
     def control(self) -> str:
@@ -251,6 +263,9 @@ class MockDriver(Client):
     def close(self) -> None:
         if self._running:
             atexit.unregister(self.close)
+            if self._csi:
+                self._csi.close()
+                self._csi = None
             super().close()
             self._running = False
             run(self._server.stop())

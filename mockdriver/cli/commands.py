@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mockdriver.control.client import AsyncClient
 
 CONTROL_VARIABLE = "CSI_MOCK_CONTROL"
+_MISSING = "ok|not_found|timeout"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -65,8 +66,8 @@ def commands(context: click.Context, control: str | None) -> None:
 )
 @click.option("--no-paths", is_flag=True, help="Make and remove no target paths.")
 @click.option("--volume", "volumes", metavar="ID", multiple=True, help="A volume. Repeatable.")
-@click.option("--missing-volume", metavar="ok|not_found", help="Unpublish's answer without it.")
-@click.option("--missing-node", metavar="ok|not_found", help="Unpublish's answer without it.")
+@click.option("--missing-volume", metavar=_MISSING, help="Unpublish's answer without it.")
+@click.option("--missing-node", metavar=_MISSING, help="Unpublish's answer without it.")
 @click.option("--quirk", "quirks", metavar="NAME", multiple=True, help="A driver bug. Repeatable.")
 @click.option(
     "--fault",
@@ -89,9 +90,11 @@ def serve(**options: Any) -> None:
 @click.argument("file")
 def check_config(file: str) -> None:
     """Check a config file, and print it as it was understood, without secrets."""
-    from mockdriver.config.loading import load_config
+    from mockdriver.config.loading import check_attachments, load_config
 
-    click.echo(json.dumps(load_config(file).redacted().model_dump(mode="json"), indent=2))
+    config = load_config(file)
+    check_attachments(config, config.nodes, f"config file {file}")
+    click.echo(json.dumps(config.redacted().model_dump(mode="json"), indent=2))
 
 
 @commands.command()
@@ -100,6 +103,35 @@ def schema() -> None:
     from mockdriver.config.loading import json_schema
 
     click.echo(json_schema(), nl=False)
+
+
+@commands.command()
+@click.argument("rpc")
+@click.argument("request", default="{}")
+@click.option(
+    "--endpoint",
+    metavar="ADDRESS",
+    envvar="CSI_ENDPOINT",
+    show_envvar=True,
+    required=True,
+    help="The plugin's CSI address.",
+)
+@click.option("--timeout", metavar="DURATION", default="15s", show_default=True)
+def call(rpc: str, request: str, endpoint: str, timeout: str) -> int:
+    """Make one CSI call, with a request such as '{volume_id: vol-1}', and print the answer.
+
+    Exit with 0 for OK, and 1 for any other code.
+    """
+    from mockdriver.control.csi_client import CsiClient
+    from mockdriver.support.durations import parse_duration
+    from mockdriver.support.inputs import parse_document
+    from mockdriver.support.spelling import printable
+
+    with CsiClient(endpoint, parse_duration(timeout)) as client:
+        reply = client.call(rpc, parse_document(request, "the request").value)
+    detail = json.dumps(reply.response) if reply.response else reply.message
+    click.echo(printable(f"{reply.code} {detail}".rstrip()))
+    return 0 if reply.ok else 1
 
 
 def _steers(action: Callable[..., Coroutine[Any, Any, int | None]]) -> click.Command:
@@ -134,6 +166,16 @@ def _steers(action: Callable[..., Coroutine[Any, Any, int | None]]) -> click.Com
 async def state(client: "AsyncClient") -> None:
     """Print the volumes, snapshots, nodes, attachments and held calls, as JSON."""
     click.echo(json.dumps(asdict(await client.state()), indent=2))
+
+
+@_steers
+@click.argument("keys")
+async def configure(client: "AsyncClient", keys: str) -> None:
+    """Replace keys of the configuration, given as '{missing_volume: timeout}'."""
+    from mockdriver.config.loading import parse_changes
+
+    given = parse_changes(keys, "the configuration")
+    await client.configure(**{key: getattr(given, key) for key in given.model_fields_set})
 
 
 @_steers
@@ -195,6 +237,12 @@ async def delete_snapshot(client: "AsyncClient", snapshot: str) -> None:
 async def finish_snapshot(client: "AsyncClient", snapshot: str) -> None:
     """Make a snapshot ready to use now."""
     await client.finish_snapshot(snapshot)
+
+
+@_steers
+async def expire_page_tokens(client: "AsyncClient") -> None:
+    """Make every page token that was given out so far get ABORTED."""
+    await client.expire_page_tokens()
 
 
 @_steers

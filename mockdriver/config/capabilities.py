@@ -31,6 +31,9 @@ NODE = (
     "EXPAND_VOLUME",
 )
 
+HIGHEST_NUMBER = 15
+"""Of any capability in CSI v1.12."""
+
 KNOWN = tuple(dict.fromkeys(PLUGIN + CONTROLLER + NODE))
 ALL = tuple(name for name in KNOWN if name != "GET_SNAPSHOT")
 """What `all` stands for. csi-sanity v5.4.0 fails any plugin that advertises GET_SNAPSHOT."""

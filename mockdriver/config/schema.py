@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from google.protobuf.json_format import MessageToDict
+from grpc import StatusCode
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -45,7 +46,7 @@ QUIRKS = (
     "unlisted-attachment",
 )
 Effect = Literal["apply", "skip", "late"]
-Missing = Literal["ok", "not_found"]
+Missing = Literal["ok", "not_found", "timeout"]
 Expansion = Literal["online", "offline"]
 
 _RPCS = (*METHODS, *OPAQUE_METHODS)
@@ -58,9 +59,11 @@ _MAX_COUNT = 2**31 - 1
 
 
 def _spelt(known: Collection[str], what: str) -> BeforeValidator:
-    return BeforeValidator(
-        lambda value: spelling.choose(value, known, what) if isinstance(value, str) else value
-    )
+    def spell(value: Any) -> Any:
+        name = value.name if isinstance(value, StatusCode) else value
+        return spelling.choose(name, known, what) if isinstance(name, str) else name
+
+    return BeforeValidator(spell)
 
 
 def _enum(known: Collection[str]) -> WithJsonSchema:
@@ -90,6 +93,10 @@ def _all_as_list(value: Any) -> Any:
     return [value]
 
 
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 def _plugin_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,61}[A-Za-z0-9])?", name):
         raise ValueError(
@@ -100,6 +107,12 @@ def _plugin_name(name: str) -> str:
 
 
 _Id = Annotated[str, Field(min_length=1)]
+_Nodes = Annotated[
+    tuple[_Id, ...],
+    BeforeValidator(_one_or_more),
+    WithJsonSchema({"type": ["array", "string"], "items": {"type": "string", "minLength": 1}}),
+]
+_UnknownCapability = Annotated[int, Field(gt=known_capabilities.HIGHEST_NUMBER, le=_MAX_COUNT)]
 _Count = Annotated[int, Field(ge=0, le=_MAX_COUNT)]
 _Scalar = Annotated[
     str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
@@ -206,7 +219,7 @@ class Fault(_Model):
             times: int | None = None,
             probability: float = 1.0,
             delay: float | str = 0.0,
-            reply: str | None = None,
+            reply: str | StatusCode | None = None,
             message: str = "",
             effect: str | None = None,
             response: Mapping[str, Any] | None = None,
@@ -291,14 +304,18 @@ class Config(_Model):
     """The plugin's name."""
     capabilities: _Capabilities = known_capabilities.DEFAULT
     """What the plugin advertises and serves: a list that replaces the default, or all."""
+    unknown_capabilities: tuple[_UnknownCapability, ...] = ()
+    """Capability numbers of a later CSI, such as 99, which each service advertises too."""
     nodes: tuple[_Id, ...] = ("node-1", "node-2")
     """The nodes that exist at the start. The Node service speaks as the first."""
     volumes: tuple[_Id, ...] = ()
     """The volumes that exist at the start."""
+    attachments: dict[_Id, _Nodes] = {}
+    """The volumes that start attached, as {vol-1: [node-1]}. They need not be in volumes."""
     missing_volume: _Missing = "ok"
-    """ControllerUnpublishVolume's answer for a volume that does not exist."""
+    """ControllerUnpublishVolume's answer for a volume that does not exist. timeout gives none."""
     missing_node: _Missing = "ok"
-    """ControllerUnpublishVolume's answer for a node that does not exist."""
+    """ControllerUnpublishVolume's answer for a node that does not exist. timeout gives none."""
     max_volumes_per_node: _Count = 0
     """How many volumes a node can have attached. 0 sets no limit."""
     page_size: _Count = 0
@@ -327,10 +344,12 @@ class Config(_Model):
             *,
             name: str = ...,
             capabilities: Iterable[str] | None = ...,
+            unknown_capabilities: Iterable[int] = ...,
             nodes: Iterable[str] = ...,
             volumes: Iterable[str] = ...,
-            missing_volume: str = ...,
-            missing_node: str = ...,
+            attachments: Mapping[str, Iterable[str]] = ...,
+            missing_volume: str | StatusCode = ...,
+            missing_node: str | StatusCode = ...,
             max_volumes_per_node: int | None = ...,
             page_size: int | None = ...,
             snapshot_ready_after: float | str = ...,

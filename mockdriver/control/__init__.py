@@ -1,1 +1,1 @@
-"""The control API, which steers a running mock: its service and its client."""
+"""Clients: of the control API, and of the CSI services."""

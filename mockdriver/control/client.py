@@ -144,6 +144,9 @@ class AsyncClient:
     async def finish_snapshot(self, id: str) -> None:
         await self._call("FinishSnapshot", control.FinishSnapshotRequest(id=id))
 
+    async def expire_page_tokens(self) -> None:
+        await self._call("ExpirePageTokens", control.ExpirePageTokensRequest())
+
     async def add_fault(self, fault: "Fault", first: bool = False) -> str:
         request = control.AddFaultRequest(fault=encode_fault(fault), first=first)
         return str((await self._call("AddFault", request)).name)

@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Callable
 
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import Access, MockBackend, StoredVolume
+from mockdriver.plugin.backend import ANY_ACCESS, Access, MockBackend, StoredVolume
+from mockdriver.plugin.call import NO_ANSWER
 from mockdriver.plugin.service import Proposal, Refusal, Service, access_of, brief, require
 from mockdriver.protocol import csi
 
@@ -35,7 +36,7 @@ class Attaching(Service):
             rivals = self._rivals(volume, access) if volume.attachments else []
             if 0 < self.config.max_volumes_per_node <= len(self.backend.nodes[node]):
                 raise Refusal("RESOURCE_EXHAUSTED", f"node {brief(node)} can take no more volumes")
-        elif volume.attachments[node] != access:
+        elif volume.attachments[node] not in (access, ANY_ACCESS):
             raise Refusal(
                 "ALREADY_EXISTS",
                 f"volume {brief(volume.id)} is published to node {brief(node)} "
@@ -120,6 +121,8 @@ class Attaching(Service):
             raise Refusal("INTERNAL", f"could not look up {kind} {brief(name)}")
         if answer == "not_found":
             raise Refusal("NOT_FOUND", f"{kind} {brief(name)} does not exist")
+        if answer == "timeout":
+            raise Refusal(NO_ANSWER, "")
 
     def _detach(self, volume_id: str, node: str) -> None:
         key = volume_id, node
@@ -144,6 +147,8 @@ def _device_path(volume_id: str, node: str) -> str:
 
 def _clash(held: Access, wanted: Access) -> bool:
     """Whether two nodes cannot use a volume in these two ways at once."""
+    if held == ANY_ACCESS:
+        return not wanted.multi_node
     if not (held.multi_node and wanted.multi_node):
         return True
     one_writer = "MULTI_NODE_SINGLE_WRITER" in (held.mode, wanted.mode)

@@ -1,8 +1,10 @@
 """The storage system that the mock pretends to drive: volumes, snapshots and nodes. No I/O."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 GIB = 1024**3
 CAPACITY = 1024**2 * GIB
@@ -23,6 +25,10 @@ class Access:
     @property
     def multi_node(self) -> bool:
         return self.mode.startswith("MULTI_NODE")
+
+
+ANY_ACCESS = Access("")
+"""Of an attachment that was configured, and not asked for. It suits whatever is asked later."""
 
 
 @dataclass(slots=True)
@@ -78,6 +84,33 @@ class StoredSnapshot:
         return self.ready_at <= time.time()
 
 
+Stored = TypeVar("Stored", StoredVolume, StoredSnapshot)
+
+
+class BySerial(Generic[Stored]):
+    """Objects in the order of creation, so that a page of a listing starts without a scan."""
+
+    def __init__(self) -> None:
+        self._items: list[Stored] = []
+
+    def put(self, item: Stored) -> None:
+        self.remove(item)
+        self._items.insert(self._index(item.serial), item)
+
+    def remove(self, item: Stored) -> None:
+        index = self._index(item.serial)
+        if index < len(self._items) and self._items[index].id == item.id:
+            del self._items[index]
+
+    def since(self, serial: int) -> Iterator[Stored]:
+        return map(self._items.__getitem__, range(self._index(serial), len(self._items)))
+
+    def _index(self, serial: int) -> int:
+        if not self._items or self._items[-1].serial < serial:
+            return len(self._items)
+        return bisect_left(self._items, serial, key=lambda item: item.serial)
+
+
 @dataclass(slots=True)
 class Unsaved:
     """What was added, changed or deleted since the last save."""
@@ -101,6 +134,10 @@ class MockBackend:
         self.named: dict[str, StoredVolume] = {}
         self.snapshots: dict[str, StoredSnapshot] = {}
         self.named_snapshots: dict[str, StoredSnapshot] = {}
+        self.volume_order = BySerial[StoredVolume]()
+        self.snapshot_order = BySerial[StoredSnapshot]()
+        self.token_generation = 0
+        """Page tokens of an earlier generation have expired."""
         self.unsaved = Unsaved()
         self.nodes: dict[str, set[str]] = {}
         """The volumes attached to each node."""
@@ -123,7 +160,7 @@ class MockBackend:
             self.insert(StoredVolume(volume_id, self.last_serial + 1))
 
     def set_nodes(self, nodes: Sequence[str]) -> None:
-        for node in [node for node in self.nodes if node not in nodes]:
+        for node in sorted(self.nodes.keys() - set(nodes)):
             self.delete_node(node)
         for node in nodes:
             self.add_node(node)
@@ -134,8 +171,20 @@ class MockBackend:
         for volume_id in volume_ids:
             self.add_volume(volume_id)
 
+    def set_attachments(self, attachments: Mapping[str, Sequence[str]]) -> None:
+        """Attach these volumes, adding those that are missing, and detach all else."""
+        for node, volume_ids in self.nodes.items():
+            for volume_id in sorted(volume_ids):
+                if node not in attachments.get(volume_id, ()):
+                    self.detach(volume_id, node)
+        for volume_id, nodes in attachments.items():
+            self.add_volume(volume_id)
+            for node in nodes:
+                self.attach(volume_id, node, ANY_ACCESS)
+
     def insert(self, volume: StoredVolume) -> None:
         self.volumes[volume.id] = volume
+        self.volume_order.put(volume)
         if volume.name:
             self.named[volume.name] = volume
         for node in volume.attachments:
@@ -147,6 +196,7 @@ class MockBackend:
     def delete_volume(self, volume_id: str) -> None:
         self.detach(volume_id)
         if volume := self.volumes.pop(volume_id, None):
+            self.volume_order.remove(volume)
             self.named.pop(volume.name, None)
             self.free_bytes += volume.capacity_bytes
             self.unsaved.volumes.add(volume_id)
@@ -169,11 +219,13 @@ class MockBackend:
 
     def put_snapshot(self, snapshot: StoredSnapshot) -> None:
         self.snapshots[snapshot.id] = self.named_snapshots[snapshot.name] = snapshot
+        self.snapshot_order.put(snapshot)
         self.last_serial = max(self.last_serial, snapshot.serial)
         self.unsaved.snapshots.add(snapshot.id)
 
     def delete_snapshot(self, snapshot_id: str) -> None:
         if snapshot := self.snapshots.pop(snapshot_id, None):
+            self.snapshot_order.remove(snapshot)
             self.named_snapshots.pop(snapshot.name, None)
             self.unsaved.snapshots.add(snapshot_id)
 

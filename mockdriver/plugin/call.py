@@ -12,6 +12,9 @@ from mockdriver.protocol.methods import Method
 
 Metadata = tuple[tuple[str, str | bytes], ...]
 
+NO_ANSWER = "timeout"
+"""In place of a result's code: the caller is left waiting until it gives up."""
+
 
 @dataclass(slots=True, eq=False)
 class IncomingCall:

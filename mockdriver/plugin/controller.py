@@ -22,7 +22,7 @@ from mockdriver.protocol import csi
 
 class ControllerService(Attaching, Snapshots):
     def ControllerGetCapabilities(self, request: csi.ControllerGetCapabilitiesRequest) -> Proposal:
-        names = [name for name in capabilities.CONTROLLER if name in self.advertised]
+        names = self.capabilities_among(capabilities.CONTROLLER)
         listed = [{"rpc": {"type": name}} for name in names]
         return Proposal(csi.ControllerGetCapabilitiesResponse(capabilities=listed))
 
@@ -33,9 +33,14 @@ class ControllerService(Attaching, Snapshots):
             raise Refusal("INVALID_ARGUMENT", problem)
         least, most = bounds(request.capacity_range)
         fingerprint = _fingerprint(request)
+        requisite = request.accessibility_requirements.requisite
+        if requisite and self.topology() is None:
+            raise Refusal("INVALID_ARGUMENT", "topology needs VOLUME_ACCESSIBILITY_CONSTRAINTS")
+        accessible = not requisite or self.topology() in requisite
 
         if existing := self.backend.named.get(request.name):
-            if existing.fingerprint != fingerprint or not least <= existing.capacity_bytes <= most:
+            fits = accessible and least <= existing.capacity_bytes <= most
+            if existing.fingerprint != fingerprint or not fits:
                 raise Refusal("ALREADY_EXISTS", f"a different volume is named {request.name}")
             return Proposal(csi.CreateVolumeResponse(volume=self._describe(existing)))
 
@@ -45,11 +50,8 @@ class ControllerService(Attaching, Snapshots):
             raise Refusal("OUT_OF_RANGE", f"the volume needs {size} bytes, and may have {most}")
         if size > self.backend.free_bytes:
             raise Refusal("RESOURCE_EXHAUSTED", "there is not enough capacity left")
-        if requisite := request.accessibility_requirements.requisite:
-            if self.topology() is None:
-                raise Refusal("INVALID_ARGUMENT", "topology needs VOLUME_ACCESSIBILITY_CONSTRAINTS")
-            if self.topology() not in requisite:
-                raise Refusal("RESOURCE_EXHAUSTED", "no requisite topology is the mock's zone")
+        if not accessible:
+            raise Refusal("RESOURCE_EXHAUSTED", "no requisite topology is the mock's zone")
 
         volume = StoredVolume(
             *self.new_id("vol", request.name),
@@ -68,7 +70,7 @@ class ControllerService(Attaching, Snapshots):
         volume = self.backend.volumes.get(request.volume_id)
         if volume is None:
             return Proposal(csi.DeleteVolumeResponse())
-        self._require_unpublished(volume)
+        self._require_unused(volume)
         return Proposal(csi.DeleteVolumeResponse(), lambda: self.backend.delete_volume(volume.id))
 
     def ValidateVolumeCapabilities(
@@ -89,7 +91,7 @@ class ControllerService(Attaching, Snapshots):
         return Proposal(response)
 
     def ListVolumes(self, request: csi.ListVolumesRequest) -> Proposal:
-        volumes, next_token = self.page(request, self.backend.volumes.values())
+        volumes, next_token = self.page(request, self.backend.volume_order.since)
         response = csi.ListVolumesResponse(next_token=next_token)
         for volume in volumes:
             status = self._status(volume)
@@ -130,23 +132,31 @@ class ControllerService(Attaching, Snapshots):
         if least - volume.capacity_bytes > self.backend.free_bytes:
             raise Refusal("RESOURCE_EXHAUSTED", "there is not enough capacity left")
         if self.config.expansion == "offline":
-            self._require_unpublished(volume)
+            self._require_unused(volume)
         return Proposal(response, lambda: self.backend.resize(volume, least))
 
     def ControllerModifyVolume(self, request: csi.ControllerModifyVolumeRequest) -> Proposal:
         require(request, "volume_id")
         volume, parameters = self.volume(request.volume_id), request.mutable_parameters
+        require(request, "mutable_parameters")
         if problem := self._unsupported(parameters):
             raise Refusal("INVALID_ARGUMENT", problem)
         response = csi.ControllerModifyVolumeResponse()
         return Proposal(response, lambda: self.backend.modify(volume, parameters))
 
-    def _require_unpublished(self, volume: StoredVolume) -> None:
+    def _require_unused(self, volume: StoredVolume) -> None:
         if users := self.users(volume):
             raise Refusal(
                 "FAILED_PRECONDITION",
                 f"volume {brief(volume.id)} is published to node {brief(users[0])}",
             )
+        for owner in volume.mounts:
+            node = owner or next(iter(self.config.nodes), "")
+            if node in self.backend.nodes:  # A deleted node took its mounts with it.
+                raise Refusal(
+                    "FAILED_PRECONDITION",
+                    f"volume {brief(volume.id)} is mounted on node {brief(node)}",
+                )
 
     def _unsupported(self, mutable_parameters: Collection[str]) -> str | None:
         """Why the mock cannot take these keys, if it cannot."""

@@ -21,7 +21,7 @@ class IdentityService(Service):
         return Proposal(csi.GetPluginInfoResponse(name=self.config.name, vendor_version=version()))
 
     def GetPluginCapabilities(self, request: csi.GetPluginCapabilitiesRequest) -> Proposal:
-        names = [name for name in capabilities.PLUGIN if name in self.advertised]
+        names = self.capabilities_among(capabilities.PLUGIN)
         listed = [{"service": {"type": name}} for name in names]
         if "EXPAND_VOLUME" in self.advertised:
             listed.append({"volume_expansion": {"type": self.config.expansion.upper()}})

@@ -33,7 +33,7 @@ class NodeService(Service):
         self._on_mount = on_mount or (lambda node, path, mounted: None)
 
     def NodeGetCapabilities(self, request: csi.NodeGetCapabilitiesRequest) -> Proposal:
-        names = [name for name in capabilities.NODE if name in self.advertised]
+        names = self.capabilities_among(capabilities.NODE)
         listed = [{"rpc": {"type": name}} for name in names]
         return Proposal(csi.NodeGetCapabilitiesResponse(capabilities=listed))
 

@@ -174,6 +174,7 @@ class MockPlugin:
     def _populate(self, config: Config) -> None:
         self.backend.set_nodes(config.nodes)
         self.backend.set_volumes(config.volumes)
+        self.backend.set_attachments(config.attachments)
 
     def _attachment_changed(self, volume: str, node: str, published: bool) -> None:
         self._on_attachment(volume, node, published)

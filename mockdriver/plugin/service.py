@@ -9,13 +9,20 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 
 from mockdriver.config import capabilities
 from mockdriver.config.schema import Config
-from mockdriver.plugin.backend import CAPACITY, Access, MockBackend, StoredSnapshot, StoredVolume
+from mockdriver.plugin.backend import (
+    CAPACITY,
+    Access,
+    MockBackend,
+    Stored,
+    StoredSnapshot,
+    StoredVolume,
+)
 from mockdriver.protocol import csi
 
 MAX_NAME_BYTES = 128
@@ -24,7 +31,6 @@ _MODES = {number: name for name, number in csi.VolumeCapability.AccessMode.Mode.
 
 _shared_access = lru_cache(maxsize=256)(Access)
 """Most attachments have one of a few uses, and a frozen dataclass is slow to make."""
-_Stored = TypeVar("_Stored", StoredVolume, StoredSnapshot)
 
 
 @dataclass(slots=True)
@@ -68,23 +74,33 @@ class Service:
         serial = self.backend.last_serial + 1
         return f"{kind}-{hashlib.sha256(f'{serial} {name}'.encode()).hexdigest()[:16]}", serial
 
-    def page(self, request: Any, items: Iterable[_Stored]) -> tuple[list[_Stored], str]:
-        """The items that a listing's request asks for, and the token of the next page."""
+    def page(
+        self, request: Any, since: Callable[[int], Iterable[Stored]]
+    ) -> tuple[list[Stored], str]:
+        """The items that a listing's request asks for, and the token of the next page.
+
+        `since` gives the items from a serial on.
+        """
         if request.max_entries < 0:
             raise Refusal("INVALID_ARGUMENT", "max_entries must not be negative")
-        start = 0
+        start, generation = 0, self.backend.token_generation
         if request.starting_token:
-            token = re.fullmatch(r"from-([0-9]{1,18})", request.starting_token)
+            token = re.fullmatch(r"from-([0-9]{1,18})(?:-([0-9]{1,18}))?", request.starting_token)
             if token is None or (start := int(token[1])) > self.backend.last_serial:
                 raise Refusal("ABORTED", "starting_token is not valid; list from the start")
+            if int(token[2] or 0) != generation:
+                raise Refusal("ABORTED", "starting_token has expired; list from the start")
         limit = min(filter(None, (request.max_entries, self.config.page_size)), default=None)
-        page: list[_Stored] = []
-        for item in items:
-            if item.serial >= start:
-                if len(page) == limit:
-                    return page, f"from-{item.serial}"
-                page.append(item)
+        page: list[Stored] = []
+        for item in since(start):
+            if len(page) == limit:
+                return page, f"from-{item.serial}" + (f"-{generation}" if generation else "")
+            page.append(item)
         return page, ""
+
+    def capabilities_among(self, known: Iterable[str]) -> list[str | int]:
+        """What a service that knows these capabilities advertises."""
+        return [*(n for n in known if n in self.advertised), *self.config.unknown_capabilities]
 
     def topology(self) -> csi.Topology | None:
         """The one zone that holds every node and volume."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Iterator
 
 from mockdriver.plugin.backend import StoredSnapshot
 from mockdriver.plugin.service import Proposal, Refusal, Service, check_name, require
@@ -44,11 +45,12 @@ class Snapshots(Service):
 
     def ListSnapshots(self, request: csi.ListSnapshotsRequest) -> Proposal:
         snapshot_id, source = request.snapshot_id, request.source_volume_id
-        matching = (
-            snapshot
-            for snapshot in self.backend.snapshots.values()
-            if snapshot_id in ("", snapshot.id) and source in ("", snapshot.source)
-        )
+
+        def matching(serial: int) -> Iterator[StoredSnapshot]:
+            for snapshot in self.backend.snapshot_order.since(serial):
+                if snapshot_id in ("", snapshot.id) and source in ("", snapshot.source):
+                    yield snapshot
+
         snapshots, next_token = self.page(request, matching)
         entries = [{"snapshot": _describe(snapshot)} for snapshot in snapshots]
         return Proposal(csi.ListSnapshotsResponse(entries=entries, next_token=next_token))

@@ -153,6 +153,14 @@ class FinishSnapshotResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class ExpirePageTokensRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ExpirePageTokensResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class Fault(_message.Message):
     __slots__ = ("name", "rpc", "match", "after_calls", "times", "probability", "delay", "reply", "message", "effect", "response")
     class MatchEntry(_message.Message):

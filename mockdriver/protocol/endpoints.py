@@ -70,7 +70,7 @@ def grpc_target(endpoint: str) -> str:
     return parse_endpoint(endpoint).target
 
 
-def parse_endpoint(endpoint: str) -> Endpoint:
+def parse_endpoint(endpoint: str, *, only_to_listen: bool = False) -> Endpoint:
     text = endpoint.strip()
     unix = re.fullmatch(r"unix:(?://)?(.*)", text, re.IGNORECASE)
     address = re.sub(r"^(tcp://|dns:///)", "", text, flags=re.IGNORECASE)
@@ -86,5 +86,10 @@ def parse_endpoint(endpoint: str) -> Endpoint:
     if (length := len(bytes(path))) > MAX_SOCKET_PATH:
         raise InputError(
             f"the socket path {path} has {length} bytes, and the limit is {MAX_SOCKET_PATH}"
+        )
+    if "," in str(path) and not only_to_listen:
+        raise InputError(
+            f"the socket path {path} has a comma, which gRPC's client takes for a list; "
+            "give another path, such as a symbolic link"
         )
     return UnixEndpoint(path)

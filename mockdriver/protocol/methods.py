@@ -33,5 +33,10 @@ OPAQUE_METHODS = (
     "DeleteVolumeGroupSnapshot",
     "GetVolumeGroupSnapshot",
     *STREAMING_METHODS,
+    # New in CSI v1.13.
+    "ControllerGetVolumeHealth",
+    "ControllerListVolumeHealth",
+    "NodeGetVolumeHealth",
+    "NodeGetStorageHealth",
 )
 """The rest of CSI. These are journalled, forwarded and given faults, but never decoded."""

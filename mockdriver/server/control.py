@@ -120,15 +120,20 @@ class ControlService:
             raise InputError("configuration: a number is not finite") from None
         given = validate(Config, changes, "configuration")
         keys, config = given.model_fields_set, loading.changed(self._config, given)
+        if "attachments" in keys:
+            nodes = config.nodes if "nodes" in keys else self._own_plugin().backend.nodes
+            loading.check_attachments(config, nodes, "configuration")
         if keys - FORWARDING_KEYS:
             self._own_plugin().configure(config)
         self._adopt(config, keys)
-        if keys & {"nodes", "volumes"}:
+        if keys & {"nodes", "volumes", "attachments"}:
             with self._changing() as backend:
                 if "nodes" in keys:
                     backend.set_nodes(config.nodes)
                 if "volumes" in keys:
-                    backend.set_volumes(config.volumes)
+                    backend.set_volumes((*config.volumes, *given.attachments))
+                if "attachments" in keys:
+                    backend.set_attachments(config.attachments)
 
     def Reset(self, request: control.ResetRequest) -> None:
         self._dispatcher.reset()
@@ -168,6 +173,9 @@ class ControlService:
             if request.id not in backend.snapshots:
                 raise Refusal("NOT_FOUND", f"snapshot {brief(request.id)} does not exist")
             backend.put_snapshot(replace(backend.snapshots[request.id], ready_at=0.0))
+
+    def ExpirePageTokens(self, request: control.ExpirePageTokensRequest) -> None:
+        self._own_plugin().backend.token_generation += 1
 
     def AddFault(self, request: control.AddFaultRequest) -> control.AddFaultResponse:
         fault = validate(Fault, decode_fault(request.fault), "fault")

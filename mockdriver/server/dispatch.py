@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from mockdriver.config import fields
 from mockdriver.config.schema import Fault
-from mockdriver.plugin.call import IncomingCall, Responder, RpcResult
+from mockdriver.plugin.call import NO_ANSWER, IncomingCall, Responder, RpcResult
 from mockdriver.protocol.codes import ERROR_CODES
 from mockdriver.protocol.journal import CallEnded, CallStarted, Ending
 from mockdriver.server import calllog
@@ -77,6 +77,8 @@ class Dispatcher:
             if self.late.pending:
                 await self.late.land_before(call)
             answer = await (self._inject(call, fault) if fault else self._driver.answer(call))
+            if answer.code == NO_ANSWER:
+                await _until_cancelled()
         except asyncio.CancelledError:
             code = "DEADLINE_EXCEEDED" if call.overdue(_DEADLINE_SLACK) else "CANCELLED"
             self._end(call, RpcResult(code), "abandoned")

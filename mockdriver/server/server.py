@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from mockdriver.config.loading import check_attachments
 from mockdriver.config.schema import Config
 from mockdriver.control.client import check_token
 from mockdriver.control.codec import SERVICE
@@ -46,13 +47,13 @@ class Server:
         on_mount: OnMount | None = None,
     ) -> None:
         self._config = config
-        self._endpoint = None if endpoint is None else parse_endpoint(endpoint)
+        self._endpoint = None if endpoint is None else _to_listen_on(endpoint)
         self._control = None if control is None else parse_endpoint(control)
         self._forward = None if forward is None else parse_endpoint(forward)
         self._token = check_token(token)
         self._state_file = None if state_file is None else Path(state_file)
         self._nodes = {
-            node: None if address is None else parse_endpoint(address)
+            node: None if address is None else _to_listen_on(address)
             for node, address in (node_endpoints or {}).items()
         }
         self._make_paths, self._on_mount = make_paths, on_mount
@@ -119,6 +120,7 @@ class Server:
         await self._started.aclose()
 
     def _check_arguments(self) -> None:
+        check_attachments(self._config, self._config.nodes, "configuration")
         control = self._control
         if isinstance(control, TcpEndpoint) and not control.is_loopback and not self._token:
             raise InputError(
@@ -167,6 +169,10 @@ class Server:
         self._dispatcher.reset()
         for listener in self._csi.values():
             await listener.stop()
+
+
+def _to_listen_on(address: str) -> Endpoint:
+    return parse_endpoint(address, only_to_listen=True)
 
 
 def _same_place(one: Endpoint, other: Endpoint | None) -> bool:

@@ -22,6 +22,7 @@ def run(program, *arguments):
     [(None, "mount", 53), ("all", "mount", 80), ("all", "block", 80)],
 )
 def test_csi_sanity(folder, advertised, access_type, least):
+    (folder / "mutable.yaml").write_text('iops: "100"')
     with MockDriver(Config(capabilities=advertised, max_volumes_per_node=5)) as mock:
         output = run(
             "csi-sanity",
@@ -29,6 +30,7 @@ def test_csi_sanity(folder, advertised, access_type, least):
             f"-csi.mountdir={folder}/mount",
             f"-csi.stagingdir={folder}/staging",
             f"-csi.testvolumeaccesstype={access_type}",
+            *[f"-csi.testvolumemutableparameters={folder}/mutable.yaml"] * bool(advertised),
             "-csi.testnodevolumeattachlimit",
             "-ginkgo.no-color",
         )

@@ -209,7 +209,7 @@ class Specification(RuleBasedStateMachine):
         code = self.call("ControllerModifyVolume", volume_id=volume, mutable_parameters=change).code
         if volume not in self.volumes:
             assert code == "NOT_FOUND"
-        elif "x" in change:
+        elif "x" in change or not change:
             assert code == "INVALID_ARGUMENT"
         else:
             assert code == "OK"
