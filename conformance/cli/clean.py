@@ -1,16 +1,17 @@
 """`csi-conformance clean`."""
 
 import re
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 
 import click
 
 from conformance.attacher.preflight import check_mock
-from conformance.attacher.runtime.case import forget_in_mock
+from conformance.attacher.runtime.case import forget_in_mock, runs_in_mock
 from conformance.errors import UsageError
 from conformance.kube.cleanup import KINDS, labelled, remove_labelled
 from conformance.kube.client import RUN_LABEL, Api
 from conformance.kube.kubeconfig import NamedCluster, load_cluster
+from conformance.kube.run_marker import remove_marker, still_going
 from conformance.paths import user_path
 from conformance.process.children import private_directory
 from conformance.report.text import printable
@@ -23,7 +24,10 @@ from mockdriver.support.loop import run
 @click.option("--context", metavar="NAME", help="Default: the kubeconfig's current one.")
 @click.option("--mock-control", metavar="ADDRESS", help="Clean this mock as well.")
 @click.option(
-    "--run", "run_id", metavar="ID", help="Only this run's objects. Default: every run's."
+    "--run",
+    "run_id",
+    metavar="ID",
+    help="Only this run's objects, even if it is still going. Default: those of every dead run.",
 )
 @click.option("--dry-run", is_flag=True, help="List the objects, and remove nothing.")
 def command(
@@ -51,15 +55,33 @@ def command(
 async def _clean(
     named: NamedCluster, mock_control: str | None, run_id: str | None, dry_run: bool
 ) -> list[str]:
-    selector = f"{RUN_LABEL}={run_id}" if run_id else RUN_LABEL
-    async with aclosing(Api(named.cluster)) as api:
-        if dry_run:
-            items = [(kind, item) for kind in KINDS for item in await labelled(api, kind, selector)]
-            removed = [f"{kind}/{item['metadata']['name']}" for kind, item in items]
-        else:
-            removed = await remove_labelled(api, selector)
-    if mock_control:
-        mock = AsyncClient(mock_control)
-        removed += await forget_in_mock(mock, f"cc{run_id or ''}", dry_run)
-        await mock.close()
-    return removed
+    async with AsyncExitStack() as stack:
+        api = await stack.enter_async_context(aclosing(Api(named.cluster)))
+        if mock := AsyncClient(mock_control) if mock_control else None:
+            stack.push_async_callback(mock.close)
+        removed = []
+        for each in [run_id] if run_id else await _dead_runs(api, mock):
+            removed += await _clean_cluster(api, each, dry_run)
+            if mock:
+                removed += await forget_in_mock(mock, f"cc{each}", dry_run)
+        return removed
+
+
+async def _dead_runs(api: Api, mock: AsyncClient | None) -> list[str]:
+    items = [item for kind in KINDS for item in await labelled(api, kind, RUN_LABEL)]
+    runs = {str(item["metadata"]["labels"][RUN_LABEL]) for item in items}
+    if mock:
+        runs |= await runs_in_mock(mock)
+    going = await still_going(api, runs)
+    for run_id in sorted(going):
+        click.echo(f"Run {run_id} is still going. Only --run {run_id} removes it.", err=True)
+    return sorted(runs - going)
+
+
+async def _clean_cluster(api: Api, run_id: str, dry_run: bool) -> list[str]:
+    selector = f"{RUN_LABEL}={run_id}"
+    items = [(kind, item) for kind in KINDS for item in await labelled(api, kind, selector)]
+    if not dry_run:
+        await remove_marker(api, run_id)
+        await remove_labelled(api, selector)
+    return [f"{kind}/{item['metadata']['name']}" for kind, item in items]

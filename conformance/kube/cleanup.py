@@ -24,12 +24,15 @@ async def remove_labelled(api: Api, selector: str) -> list[str]:
 
 async def _remove(api: Api, kind: str, item: Object) -> None:
     path, same = api.path(kind, item["metadata"]["name"]), {"uid": item["metadata"]["uid"]}
+    strip = {"metadata": same | {"finalizers": None}}
     try:
-        # Deleting comes first, since after that no one can add a finalizer.
+        if item["metadata"].get("finalizers"):
+            # A running attacher would otherwise spend its few API requests on the deletion.
+            await api.request("PATCH", path, strip, media=MERGE_PATCH)
+        # Finalizers may be added again until the object is deleted, so they are stripped after it.
         left = await api.request("DELETE", path, {"preconditions": same})
         if left.get("metadata", {}).get("finalizers"):
-            patch = {"metadata": same | {"finalizers": None}}
-            await api.request("PATCH", path, patch, media=MERGE_PATCH)
+            await api.request("PATCH", path, strip, media=MERGE_PATCH)
     except ApiError as error:
         if error.status not in (404, 409):
             raise

@@ -20,7 +20,7 @@ from conformance.attacher.runtime.stalls import StallMeter
 from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.errors import CannotRun
-from conformance.history.events import Header, History
+from conformance.history.events import Change, Header, History
 from conformance.history.steps import Action
 from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import (
@@ -34,6 +34,7 @@ from conformance.kube.client import (
     explain,
     lines,
 )
+from conformance.kube.run_marker import marker_uid
 from conformance.recording.log import EventLog
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
@@ -81,6 +82,9 @@ class CaseRuntime(ABC):
         self._selector = f"{CASE_LABEL}={self.tag}"
         self._numbers: Counter[str] = Counter()
         self._stack = AsyncExitStack()
+        self._deleted: set[str] = set()
+        """The UIDs of the objects that the scenario deleted."""
+        self._marker = ""
 
     @abstractmethod
     def has(self, feature: Feature) -> bool: ...
@@ -106,6 +110,8 @@ class CaseRuntime(ABC):
         return False
 
     async def open(self) -> None:
+        if not self.environment.api.cluster.private:
+            self._marker = await marker_uid(self.environment.api, self.environment.run_id)
         await self._connect()
         tuned, scale = self.has("fast-retries"), self.environment.time_scale
         self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
@@ -119,6 +125,21 @@ class CaseRuntime(ABC):
 
     async def aclose(self) -> None:
         await self._stack.aclose()
+
+    async def check_objects(self) -> None:
+        """At the end: in a user's cluster, others may have done what looks like the attacher."""
+        api = self.environment.api
+        if api.cluster.private:
+            return
+        if await marker_uid(api, self.environment.run_id) != self._marker:
+            self.log.doubt("`clean` removed the run's objects during the case", spoils=True)
+        for change in self.log.events:
+            if isinstance(change, Change) and (change.deleting or change.gone):
+                by_attacher = self.proxy and change.by == "attacher"
+                if change.uid not in self._deleted and not by_attacher:
+                    self.log.doubt(f"someone else deleted the case's {change.kind}", spoils=True)
+                    return
+                self._deleted.add(change.uid)
 
     def need(self, feature: Feature) -> None:
         reason = _WHY_NEEDED[feature]  # A misspelt feature fails in every set-up.
@@ -171,6 +192,8 @@ class CaseRuntime(ABC):
         await self._write(kind, "POST", self.environment.api.path(kind), body)
 
     async def delete(self, kind: str, name: str) -> None:
+        if known := self.objects.current.get((kind, name)):
+            self._deleted.add(known.uid)
         await self._write(kind, "DELETE", self.environment.api.path(kind, name))
 
     async def patch(self, kind: str, name: str, patch: Object, subresource: str = "") -> None:
@@ -236,6 +259,13 @@ async def _watch(api: Api, selector: str, kind: str, version: int) -> AsyncItera
     except (aiohttp.ClientError, OSError) as error:
         raise api.unreachable(error) from None
     return read()
+
+
+async def runs_in_mock(mock: AsyncClient) -> set[str]:
+    """The IDs of the runs that have something in a shared mock."""
+    state, faults = await mock.state(), await mock.list_faults()
+    names = (*state.volumes, *state.nodes, *(status.name for status in faults))
+    return {match[1] for match in map(TAG.search, names) if match}
 
 
 async def forget_in_mock(mock: AsyncClient, tag: str, dry_run: bool = False) -> list[str]:
