@@ -61,7 +61,7 @@ def _started(environment: Environment) -> Iterator[str]:
             yield ""
             return
         if supervisor.exits:
-            problem = f"exited at start with code {supervisor.exits[-1]}."
+            problem = f"exited at start with code {supervisor.exits[-1].code}."
         elif not called():
             problem = (
                 f"did not connect to the driver within {seconds:g} s. Unless its --help offers "

@@ -19,13 +19,12 @@ import aiohttp
 from aiohttp import web
 
 from conformance.attacher.runtime.environment import Environment
-from conformance.errors import SetupError
 from conformance.history.steps import Action
 from conformance.kube.client import Object, explain, lines
 from conformance.orchestrator.deletions import DeletionPacer
-from conformance.process.children import Child, child_environment
-from conformance.process.debugging import log_shower
+from conformance.process.children import child_environment
 from conformance.process.output import CapturedOutput
+from conformance.process.supervisor import Supervisor
 from conformance.recording.recorder import Recorder
 
 ManagerWrite = Literal["list", "unlist", "detach"]
@@ -70,13 +69,14 @@ class ControllerManager:
         self._program, self._options, self._directory = program, options, directory
         self._environment, self._recorder, self._pacer = environment, recorder, pacer
         self._labels, self._node_ids = labels, node_ids
-        self._child: Child | None = None
         self._in_flight = 0
         self._writes: set[asyncio.Task[web.Response]] = set()
 
     async def open(self) -> None:
-        show = log_shower("manager", self._redacted) if self._environment.debug else None
-        self._output = CapturedOutput(show=show)
+        output = CapturedOutput(
+            self._redacted, show_as="manager" if self._environment.debug else ""
+        )
+        self.process = Supervisor(self._argv(), child_environment(), output, self._directory)
         self._web = web.Server(
             self._handle, handler_cancellation=True, access_log=None, logger=_QUIET
         )
@@ -90,10 +90,13 @@ class ControllerManager:
     async def aclose(self) -> None:
         await self.kill()
         self._server.close()
-        self._output.close()
+        self.process.output.close()
 
     def start(self) -> None:
-        argv = [
+        self.process.start()
+
+    def _argv(self) -> list[str]:
+        return [
             str(self._program),
             "--kubeconfig=kubeconfig",
             "--controllers=attachdetach",
@@ -107,16 +110,11 @@ class ControllerManager:
             "--v=2",
             *self._options,
         ]
-        try:
-            self._child = Child(argv, self._output.sink, self._directory, child_environment())
-        except OSError as error:
-            raise SetupError(f"cannot start {self._program}: {error.strerror}") from None
 
     async def kill(self) -> None:
         """A write that is held is lost. One that has been passed on is stored and recorded."""
-        child, self._child, self.watching = self._child, None, False
-        if child:
-            child.kill()
+        self.watching = False
+        self.process.close()
         self._pacer.forget()
         for connection in self._web.connections:
             if connection.transport:
@@ -125,16 +123,16 @@ class ControllerManager:
 
     def exit_code(self) -> int | None:
         """The code with which it exited by itself, if it did."""
-        return self._child.poll() if self._child else None
+        return self.process.exit_code()
 
     def busy(self) -> bool:
-        return self._in_flight > 0 or (self._child is not None and self._child.runnable())
+        return self._in_flight > 0 or self.process.wants_cpu()
 
     def stopped(self) -> bool:
-        return self._child is not None and self._child.stopped()
+        return self.process.stopped()
 
     def output(self) -> str:
-        return self._redacted(self._output.text())
+        return self.process.output.text()
 
     def _redacted(self, text: str) -> str:
         return text.replace(self._environment.credentials.token, "<redacted>")
@@ -175,7 +173,7 @@ class ControllerManager:
             return response
 
     async def _write(self, request: web.BaseRequest, query: dict[str, str]) -> web.Response:
-        body, writer = await request.read(), self._child
+        body, writer = await request.read(), self.process.starts
         if request.method == "POST" and request.path == _ATTACHMENTS:
             attachment = json.loads(body)
             attachment["metadata"].setdefault("labels", {}).update(self._labels)
@@ -190,7 +188,7 @@ class ControllerManager:
             if trap.refuse:
                 return web.Response(status=500, text="injected by csi-conformance")
             await trap.lifted.wait()
-        if writer is None or writer is not self._child:
+        if not self.process.running or writer != self.process.starts:
             return web.Response(status=503)
         task = asyncio.create_task(self._store(request, query, body))
         self._writes.add(task)

@@ -4,12 +4,10 @@ import atexit
 import contextlib
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,10 +16,9 @@ from typing import IO
 from conformance.process import reaper
 from conformance.process.threads import ThreadStates
 from conformance.report.text import printable
+from mockdriver.support.sockets import make_socket_folder
 
 MAX_LOG_BYTES = 1024 * 1024
-# A socket's path holds about 100 bytes, and programs read it as a URL or as an item of a list.
-_FIT_FOR_SOCKETS = re.compile(r"[\w./-]{1,60}", re.ASCII)
 _NOT_INHERITED = ("KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "ETCD_", "CSI_MOCK_TOKEN")
 
 _lock = threading.Lock()
@@ -113,9 +110,7 @@ def remove_on_exit(directory: Path) -> Iterator[Path]:
 
 def private_directory() -> contextlib.AbstractContextManager[Path]:
     """A folder that only this user can enter, with a path that is fit for sockets."""
-    base = tempfile.gettempdir()
-    fit = base if _FIT_FOR_SOCKETS.fullmatch(base) else "/tmp"
-    return remove_on_exit(Path(tempfile.mkdtemp(prefix="csi-", dir=fit)))
+    return remove_on_exit(make_socket_folder("csi-"))
 
 
 def read_log(log: Path, since: int = 0) -> str:

@@ -16,7 +16,7 @@ def tell(text: str) -> None:
 
 
 def log_shower(name: str, redact: Callable[[str], str]) -> Callable[[str], None]:
-    """For `CapturedOutput`: shows each line of a program's output, after its name."""
+    """Shows each line of a program's output, after its name."""
     return lambda line: tell(f"{name} | {redact(line)}")
 
 

@@ -13,7 +13,7 @@ FLOOD = b"".join(b"%099d\n" % number for number in range(20_000))
 
 
 def captured(*pieces):
-    with closing(CapturedOutput(lambda text: "hunter2" in text)) as output:
+    with closing(CapturedOutput(search=lambda text: "hunter2" in text)) as output:
         for piece in pieces:
             output.sink.write(piece)
             output.sink.flush()
@@ -51,11 +51,29 @@ def test_the_cut_of_a_log_file_is_marked(tmp_path):
     assert FLOOD[int(size.replace(",", "")) :].decode() == tail
 
 
-def test_only_whole_lines_are_shown():
-    shown = []
-    with closing(CapturedOutput(show=shown.append)) as output:
+def test_only_whole_lines_are_shown(capsys):
+    with closing(
+        CapturedOutput(lambda text: text.replace("hunter2", "***"), show_as="a")
+    ) as output:
         for piece in (b"one\nhun", b"ter2\nthr"):
             output.sink.write(piece)
             output.sink.flush()
             output.found()
-    assert shown == ["one", "hunter2"]
+    assert capsys.readouterr().err == "a | one\na | ***\n"
+
+
+@pytest.mark.parametrize("before", [0, 3, 10_000, 20_000])
+@pytest.mark.parametrize("after", [0, 3, 20_000])
+def test_text_since_a_position_has_only_later_lines(before, after):
+    with closing(CapturedOutput()) as output:
+        output.sink.write(b"old\n" * 25 * before + b"hun")
+        output.sink.flush()
+        since = output.position()
+        output.sink.write(b"ter2\n" + FLOOD[: 100 * after])
+        output.sink.flush()
+        text = output.text(since)
+    cut = sum(int(size.replace(",", "")) for size in re.findall(MARK, text))
+    kept = re.sub(MARK, "", text)
+    assert len(kept) + cut == 8 + 100 * after
+    assert re.fullmatch(r"(hunter2\n)?(\d{99}\n)*", kept)
+    assert bool(cut) == (after == 20_000)

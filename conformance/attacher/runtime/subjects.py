@@ -12,7 +12,6 @@ from conformance.attacher.runtime.replicas import ReplicaSet
 from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.history.steps import Action
 from conformance.process.children import child_environment, private_directory
-from conformance.process.debugging import log_shower
 from conformance.process.output import CapturedOutput
 from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
@@ -43,8 +42,8 @@ class LaunchedRuntime(CaseRuntime):
     async def _connect(self) -> None:
         environment, credentials = self.environment, self.environment.credentials
         self._directory = self._stack.enter_context(private_directory())
-        show = log_shower("attacher", self._redacted) if environment.debug else None
-        self._output = CapturedOutput(self.log.redactor.finds_planted, show)
+        show_as = "attacher" if environment.debug else ""
+        self._output = CapturedOutput(self._redacted, self.log.redactor.finds_planted, show_as)
         self._stack.callback(self._output.close)
         self.driver = environment.forwarded_name or f"{self.tag}.csi-conformance.example"
         self._socket = self._directory / "csi" / "csi.sock"
@@ -110,7 +109,7 @@ class LaunchedRuntime(CaseRuntime):
             self.recorder,
             self._command.argv(str(socket), str(kubeconfig), flags),
             variables,
-            self._output.sink,
+            self._output,
             on_start=(lambda: None) if replica else proxy.forget_attacher,
             may_exit=partial(proxy.leases.overdue, replica),
             replica=replica,
@@ -119,7 +118,7 @@ class LaunchedRuntime(CaseRuntime):
         return supervisor
 
     def output(self) -> str:
-        return self._redacted(self._output.text())
+        return self._output.text()
 
     def _redacted(self, text: str) -> str:
         token = self.environment.credentials.proxy_token

@@ -1,11 +1,10 @@
-"""Starts the --driver-command, keeps its log, sees it exit, and starts it again."""
+"""Starts the --driver-command, waits until it serves, and starts it again after an exit."""
 
 import shlex
 import socket
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
@@ -15,29 +14,16 @@ from conformance.driver.launch.relay import Relay
 from conformance.driver.launch.requests import BackendRequest, RequestFault
 from conformance.driver.options import BACKEND, SOCKET, DriverOptions
 from conformance.errors import SetupError
-from conformance.process.children import (
-    Child,
-    child_environment,
-    last_output,
-    private_directory,
-    read_log,
-)
-from conformance.process.debugging import log_shower
+from conformance.process import supervisor
+from conformance.process.children import child_environment, last_output, private_directory
+from conformance.process.output import CapturedOutput
+from conformance.process.supervisor import Exit
 from conformance.recording.redaction import Redactor
-from conformance.rules.driver.running import GO_CRASH
 from conformance.run.settings import without_passwords
 from mockdriver.support.loop import run
 
-_TAIL_LINES = 40
 _POLL_SECONDS = 0.01
 _PAUSES_BETWEEN_STARTS = (0.1, 1.0)
-
-
-@dataclass(frozen=True)
-class Exit:
-    code: int
-    log: str
-    """Its last lines."""
 
 
 class Supervisor:
@@ -45,40 +31,39 @@ class Supervisor:
 
     def __init__(self, options: DriverOptions, stack: ExitStack) -> None:
         folder = stack.enter_context(private_directory())
-        self._socket, self._log = folder / "csi.sock", folder / "driver.log"
-        self._log.touch()
+        self._socket = folder / "csi.sock"
         self.endpoint = f"unix://{self._socket}"
         self._timeout = max(options.call_timeout, 30) * max(1.0, options.time_scale)
         self._redactor = Redactor(options.secrets.values)
         self._credentials = _given_credentials(options)
         self._lock = threading.RLock()
-        self._child: Child | None = None
         self._closed = False
-        self._exits: list[Exit] = []
         self._relay = Relay(options.backend, self._credentials) if options.backend else None
         url = ""
         if relay := self._relay:
             url = run(relay.start())
             stack.callback(lambda: run(relay.close()))
-        self._argv = [
+        argv = [
             word.replace(SOCKET, str(self._socket)).replace(BACKEND, url)
             for word in options.driver_command
         ]
         self._debug = options.debug
-        if self._debug:
-            follower = threading.Thread(target=self._show_log, daemon=True)
-            follower.start()
-            stack.callback(follower.join)
+        self._output = CapturedOutput(self.hide, show_as="driver" if self._debug else "")
+        stack.callback(self._output.close)
+        environment = child_environment(CSI_ENDPOINT=self.endpoint)
+        self._process = supervisor.Supervisor(argv, environment, self._output)
         stack.callback(self._close)
         self.revive()
 
     def revive(self) -> None:
         """Start the driver unless it runs, and wait until it listens. Raises `SetupError`."""
         with self._lock:
-            self._notice_exit()
+            if self._process.running:
+                return
+            self._process.reap()
             # Many drivers call their back end as they start, and exit if it refuses that once.
             for pause in (*_PAUSES_BETWEEN_STARTS, None):
-                if self._child or self._closed or (code := self._start()) is None:
+                if self._closed or (code := self._start()) is None:
                     return
                 if pause is None:
                     raise self._failure(f"exited with {code} before it listened on {SOCKET}")
@@ -91,8 +76,8 @@ class Supervisor:
         So however long the start takes, the driver finds what it would after an instant one.
         """
         with self._lock:
-            self._notice_exit()
-            self._kill()
+            self._process.reap()
+            self._process.close()
             if self._relay:
                 run(self._relay.release_on_request())
             self.revive()
@@ -102,21 +87,21 @@ class Supervisor:
         deadline = time.monotonic() + within
         while True:
             with self._lock:
-                self._notice_exit()
-            if len(self._exits) > since or time.monotonic() >= deadline:
-                return self._exits[since:]
+                self._process.reap()
+            if len(self._process.exits) > since or time.monotonic() >= deadline:
+                return self._process.exits[since:]
             time.sleep(_POLL_SECONDS)
 
     def cursors(self) -> tuple[int, int, int]:
         """The values of `since` with which `exits`, `requests` and `log` give only what is new."""
         requests = len(self._relay.requests) if self._relay else 0
-        return len(self._exits), requests, self._log.stat().st_size
+        return len(self._process.exits), requests, self._output.position()
 
     def requests(self, since: int) -> list[BackendRequest]:
         return self._relay.requests[since:] if self._relay else []
 
     def log(self, since: int) -> str:
-        return self.hide(read_log(self._log, since))
+        return self._output.text(since)
 
     def hide(self, text: str) -> str:
         return self._redactor.text(self._credentials.hide(text))
@@ -133,21 +118,17 @@ class Supervisor:
     def _start(self) -> int | None:
         """Return its exit code, if it ends before it serves."""
         self._socket.unlink(missing_ok=True)
-        self._began = self._log.stat().st_size
         try:
-            environment = child_environment(CSI_ENDPOINT=self.endpoint)
-            self._child = child = Child(self._argv, self._log, env=environment)
-        except OSError as error:
-            raise SetupError(
-                f"--driver-command: cannot run {self._argv[0]}: {error.strerror}"
-            ) from None
+            self._process.start()
+        except SetupError as error:
+            raise SetupError(f"--driver-command: {error}") from None
         wait = Wait("the driver to listen", self._debug)
         while not self._listens():
-            if (code := child.poll()) is not None:
-                self._kill()
+            if (code := self._process.exit_code()) is not None:
+                self._process.close()
                 return code
             if wait.outlasts(self._timeout):
-                self._kill()
+                self._process.close()
                 limit = f"within {self._timeout:g}s"
                 raise self._failure(f"did not listen on {SOCKET} or $CSI_ENDPOINT {limit}")
             wait.tick()
@@ -157,24 +138,14 @@ class Supervisor:
         with closing(Connection(self.endpoint)) as connection:
             deadline = time.monotonic() + CONNECT_SECONDS
             while time.monotonic() < deadline and not connection.answers(0.2):
-                if (code := child.poll()) is not None:
-                    self._kill()
+                if (code := self._process.exit_code()) is not None:
+                    self._process.close()
                     return code
         return None
 
     def _failure(self, problem: str) -> SetupError:
-        output = last_output(self.log(self._began))
+        output = last_output(self._process.log())
         return SetupError(f"--driver-command {problem}.{self.backend_trouble()}{output}")
-
-    def _show_log(self) -> None:
-        show, begun, last = log_shower("driver", self.hide), b"", False
-        with self._log.open("rb") as file:
-            while not last:
-                time.sleep(5 * _POLL_SECONDS)
-                last = self._closed
-                *lines, begun = (begun + file.read()).split(b"\n")
-                for line in lines:
-                    show(line.decode(errors="replace"))
 
     def _listens(self) -> bool:
         with socket.socket(socket.AF_UNIX) as peer, suppress(OSError):
@@ -182,24 +153,10 @@ class Supervisor:
             return True
         return False
 
-    def _notice_exit(self) -> None:
-        if self._child and (code := self._child.poll()) is not None:
-            self._kill()
-            lines = self.log(self._began).splitlines()
-            # Go prints the cause first, and its stack traces may push that out of the tail.
-            cause = [line for line in lines[:-_TAIL_LINES] if line.startswith(GO_CRASH)]
-            tail = cause[-1:] + lines[-_TAIL_LINES:]
-            self._exits.append(Exit(code, "\n".join(line[:400] for line in tail)))
-
-    def _kill(self) -> None:
-        if child := self._child:
-            child.kill()
-            self._child = None
-
     def _close(self) -> None:
         self._closed = True
         with self._lock:
-            self._kill()
+            self._process.close()
 
 
 def _given_credentials(options: DriverOptions) -> Credentials:

@@ -6,8 +6,8 @@ from conformance.history.calls import Exchange
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, Unproven
 from conformance.rules.driver.calls import DROPS, REGISTRY, Calls, clear, dropped, lacking_field
+from conformance.rules.panics import find_panic
 
-GO_CRASH = ("panic: ", "fatal error: ")
 _LOG_CHARACTERS = 600
 
 
@@ -28,8 +28,8 @@ def driver_keeps_running(calls: Calls) -> Iterator[Finding]:
         at, step = exits[0]
         lines = [line.strip() for line in str(step.data.get("message", "")).splitlines()]
         log = " | ".join(filter(None, lines))[-_LOG_CHARACTERS:]
-        cause = [line[:300] for line in lines if line.startswith(GO_CRASH) and line not in log]
-        log = " ... ".join([*cause[-1:], log])
+        if (panic := find_panic("\n".join(lines))) not in log:
+            log = f"{panic[:300]} ... {log}"
         code, request = step.data.get("code"), step.data.get("request")
         ending = f"Its log ends: {log}" if log else "It printed nothing."
         message = f"The driver exited with code {code} after {request}. {ending}"
