@@ -102,8 +102,7 @@ def test_a_volume_that_no_source_knows_of_is_refused(start_mock, tmp_path, optio
 
 
 def test_a_listing_without_the_volume_does_not_clear_it(start_mock, tmp_path):
-    mock = start_mock(
-        volumes=["live"], faults=[{"rpc": "ListVolumes", "reply": "OK", "effect": "skip"}]
-    )
-    with pytest.raises(UsageError, match="nothing shows whether --volume-id live is in use"):
-        run(mock, tmp_path, hooks=(), volume_id="live")
+    mock = start_mock(volumes=["live"])
+    refused = pytest.raises(UsageError, match="nothing shows whether --volume-id live is in use")
+    with cloud(mock, answer=lambda rpc, _: rpc == "ListVolumes" and "OK") as driver, refused:
+        run(mock, tmp_path, endpoint=driver.endpoint, hooks=(), volume_id="live")
