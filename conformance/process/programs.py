@@ -32,6 +32,10 @@ def program_of(words: Sequence[str]) -> Program:
     return Program(Path(words[0]).name, "")
 
 
+def starts_another_program(name: str) -> bool:
+    return name in _LAUNCHERS or name == "exec" or _INTERPRETERS.fullmatch(name) is not None
+
+
 def _checksum(path: str) -> str:
     try:
         if not Path(path).is_file():

@@ -14,11 +14,11 @@ from conformance.recording.redaction import Redactor
 class EventLog:
     """Any thread may add to it. Secrets are taken out on the way in."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), given: Iterable[str] = ()) -> None:
         self.events: list[Event] = []
         self.notes: list[str] = []
         """Lines that no rule judges: what hooks printed, and the clean-up."""
-        self.redactor = Redactor(secrets)
+        self.redactor = Redactor(secrets, given)
         self.listeners: list[Callable[[Event], None]] = []
         """Each is shown every event, in order, in the thread that adds it. It must not block."""
         self.call_ids = itertools.count(1)

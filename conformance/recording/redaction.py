@@ -1,17 +1,22 @@
 """Takes secret values out of events, and out of what a subject or a hook prints."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any
 
 from conformance.history.events import Event
-from mockdriver.protocol.redact import scrub, spellings
+from mockdriver.protocol.redact import scrub, shown_mount_flag
+from mockdriver.support.credentials import credentials_in, fields_of, is_harmless
+from mockdriver.support.secret_search import replace_secrets
 
 # An ID that contains a shorter secret, as `node-1` contains `no`, does so by chance.
 _MIN_IN_ID = 8
-# In text, a shorter secret is taken out only where it stands as a word.
-_MIN_IN_WORD = 4
+# An argument such as `previous` may be a word that the suite itself records, and a rule looks for.
+_WORDS = re.compile(r"[a-z-]+|[A-Z_]+|([A-Z][a-z]{2,})+")
+_MOUNT_FLAGS = {"mount_flags", "mountOptions"}
 _MAPS = {"parameters", "publish_context", "volume_context", "manifest", "volumeAttributes"}
 _TEXTS = {"message", "attach_error", "detach_error"}
 # Rules compare these with fixed words, which a user's secret such as `kubernetes` may match.
@@ -22,40 +27,37 @@ _FIXED |= {"by", "rpc", "type"}
 class Redactor:
     """Each of the user's secrets has a marker of its own, so values that differed still differ.
 
+    `secrets` are the values of Secrets. `given` are other values that may be credentials, such as
+    arguments and parameters. A subject inherits our variables, so those leave its text too.
     Redacting twice gives the same as redacting once.
     """
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), given: Iterable[str] = ()) -> None:
         self.planted: list[str] = []
         """Long random values that the case made up. They are hidden wherever they stand."""
         self.sent_to_mock: list[str] = []
         """Those of the user's secrets that the mock sees, and so hides in its own journal."""
-        self._markers: dict[str, str] = {}
-        long: list[str] = []
-        distinct = dict.fromkeys(secret for secret in secrets if secret.strip())
-        for number, secret in enumerate(distinct, 1):
-            marker = f"[secret {number}]"
-            for form in (marker, *spellings(secret)):
-                self._markers.setdefault(form, marker)
-                if len(secret) >= _MIN_IN_ID:
-                    long.append(form)
-        self._in_text = _pattern(self._markers)
-        self._in_id = _pattern(long)
+        secrets = tuple(secrets)
+        markers, certain = _markers((*secrets, *given)), _markers(secrets)
+        self._in_text = _inherited(tuple(os.environ.items())) | markers
+        self._in_id = {
+            value: marker
+            for value, marker in markers.items()
+            if len(value) >= _MIN_IN_ID and (value in certain or not _WORDS.fullmatch(value))
+        }
 
     def finds_planted(self, text: str) -> bool:
         return scrub(text, self.planted) != text
 
     def text(self, text: str) -> str:
         """For free text, in which even a short secret is hidden."""
-        return self._in_text.sub(lambda match: self._markers[match[0]], scrub(text, self.planted))
+        return text and replace_secrets(scrub(text, self.planted), self._in_text)
 
     def id(self, id: str) -> str:
         """For an ID, or a sentence of the suite's that contains one."""
-        return self._in_id.sub(lambda match: self._markers[match[0]], scrub(id, self.planted))
+        return replace_secrets(scrub(id, self.planted), self._in_id)
 
     def event(self, event: Event) -> Event:
-        if not self._markers and not self.planted:
-            return event
         hidden = {}
         for field in fields(event):
             name, value = field.name, getattr(event, field.name)
@@ -67,6 +69,8 @@ class Redactor:
         return replace(event, **hidden)
 
     def _value(self, value: Any, key: str) -> Any:
+        if not value:
+            return value
         if isinstance(value, dict) and key in _MAPS:
             return {self.id(name): self.text(text) for name, text in value.items()}
         if isinstance(value, dict):
@@ -75,14 +79,29 @@ class Redactor:
             return type(value)(self._value(item, key) for item in value)
         if not isinstance(value, str):
             return value
+        if key in _MOUNT_FLAGS:  # As the mock's journal has them, since a rule compares the two.
+            return self.id(shown_mount_flag(value))
         if key in _FIXED:
             return scrub(value, self.planted)
         return self.text(value) if key in _TEXTS else self.id(value)
 
 
-def _pattern(forms: Iterable[str]) -> re.Pattern[str]:
-    alternatives = [
-        re.escape(form) if len(form) >= _MIN_IN_WORD else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
-        for form in sorted(forms, key=len, reverse=True)
-    ]
-    return re.compile("|".join(alternatives) or "(?!)")
+@lru_cache(maxsize=8)
+def _markers(secrets: tuple[str, ...]) -> dict[str, str]:
+    distinct = dict.fromkeys(secret for secret in secrets if secret.strip())
+    markers = {secret: f"[secret {number}]" for number, secret in enumerate(distinct, 1)}
+    for number, secret in enumerate(distinct, 1):
+        for position, field in enumerate(fields_of(secret), 1):
+            markers.setdefault(field, f"[secret {number}.{position}]")
+    return markers
+
+
+@lru_cache(maxsize=1)
+def _inherited(variables: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {
+        part: f"[${name}]"
+        for name, value in variables
+        if not is_harmless(name, value)
+        for part in (value, *credentials_in(value))
+        if len(part) >= _MIN_IN_ID
+    }

@@ -1,23 +1,18 @@
 """Messages and text in a form that is safe to record."""
 
-import base64
-import json
-import math
 import re
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from google.protobuf.message import Message
 
-REDACTED = "<redacted>"
-_DISTINCTIVE = 8
-"""The least length at which a secret's single lines, or its hex form, are redacted too."""
+from mockdriver.support.credentials import fields_of, is_harmless
+from mockdriver.support.secret_search import replace_secrets
 
-# Credentials also travel outside the secrets: the kubelet's tokens, and passwords for mounting.
+REDACTED = "<redacted>"
 _TOKENS_KEY = "csi.storage.k8s.io/serviceAccount.tokens"
-_SECRET_FLAG = re.compile(r"(?is)((?:^|,)[\w.-]{0,32}(?:pass|secret|token|key)\w{0,8}=).*")
+"""The kubelet's tokens travel in the volume context, outside the secrets."""
 
 
 def to_dict(message: Message) -> dict[str, Any]:
@@ -44,7 +39,7 @@ def _converter(field: Any) -> Callable[[Any], Any]:
     if field.name == "secrets":
         return lambda secrets: dict.fromkeys(sorted(secrets), REDACTED)
     if field.name == "mount_flags":
-        return lambda flags: [_SECRET_FLAG.sub(rf"\1{REDACTED}", flag) for flag in flags]
+        return lambda flags: [shown_mount_flag(flag) for flag in flags]
     if is_map(field):
         return lambda pairs: {k: REDACTED if k == _TOKENS_KEY else pairs[k] for k in sorted(pairs)}
     convert = _item_converter(field)
@@ -75,41 +70,23 @@ def is_repeated(field: Any) -> bool:
     return bool(field.label == field.LABEL_REPEATED)
 
 
+def shown_mount_flag(flag: str) -> str:
+    """A flag may be a list. From its first value that is not harmless, the rest is left out."""
+    shown: list[str] = []
+    for option in re.split(r',(?![^"=]*")', flag):  # Not at the comma of `context="a,b"`.
+        name, equals, value = option.partition("=")
+        if not (is_harmless(name, value) if equals else is_harmless("", option)):
+            named = value.strip("=") and re.fullmatch("[a-z_.-]+", name)
+            return ",".join([*shown, f"{name}={REDACTED}" if named else REDACTED])
+        shown.append(option)
+    return flag
+
+
 def scrub(text: str, secrets: Iterable[str]) -> str:
-    """`text` without the secrets, in any of their `spellings`."""
-    found = {form for secret in secrets for form in spellings(secret) if form in text}
-    if not found:
-        return text
-    longest_first = sorted(found, key=len, reverse=True)
-    return re.sub("|".join(map(re.escape, longest_first)), REDACTED, text)
+    """`text` without the secrets or their fields, in any spelling."""
+    return replace_secrets(text, _markers(tuple(secrets))) if text else text
 
 
 @lru_cache(maxsize=64)
-def spellings(secret: str) -> frozenset[str]:
-    """The secret, and the forms in which programs commonly print it."""
-    forms = {line.strip() for line in secret.splitlines() if len(line.strip()) >= _DISTINCTIVE}
-    for value in (secret, secret.strip()):
-        data = value.encode(errors="replace")
-        quoted = json.dumps(value, ensure_ascii=False)[1:-1]
-        forms |= {
-            value,
-            quoted,
-            re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", quoted),  # Go's JSON
-            json.dumps(value)[1:-1],
-            repr(value)[1:-1],
-            quote(data, safe=""),
-            quote_plus(data),
-            base64.b64encode(data).decode(),
-        }
-        if len(data) >= 4:
-            forms.add(base64.b64encode(data).decode().rstrip("="))
-        if len(data) >= _DISTINCTIVE:
-            forms |= {data.hex(), " ".join(map(str, data))}  # Go's %x and %v of bytes
-            forms |= {_inside_base64(data, offset) for offset in range(3)}
-    return frozenset(forms - {""})
-
-
-def _inside_base64(data: bytes, offset: int) -> str:
-    """The characters that `data` alone decides in a longer text's base64, such as Basic auth."""
-    first, last = math.ceil(offset * 8 / 6), (offset + len(data)) * 8 // 6
-    return base64.b64encode(bytes(offset) + data).decode()[first:last]
+def _markers(secrets: tuple[str, ...]) -> dict[str, str]:
+    return {part: REDACTED for secret in secrets for part in (secret, *fields_of(secret))}

@@ -5,17 +5,12 @@ The relay records none of it. But a driver whose request fails often prints the 
 
 import re
 from collections.abc import Iterable
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl
 
-from mockdriver.protocol.redact import REDACTED, spellings
+from mockdriver.protocol.redact import REDACTED
+from mockdriver.support.credentials import credentials_in, is_harmless
+from mockdriver.support.secret_search import replace_secrets
 
-_NAME = r"auth|token|secret|pass|pwd|key|sig|cred|session|cookie|jwt"
-_CREDENTIAL = re.compile(f"^x-|{_NAME}", re.IGNORECASE)
-# As in JSON ("password": "x"), a form (password=x) or XML (<password>x<).
-_IN_BODY = re.compile(
-    rf"""(?:{_NAME})[\w-]{{0,32}}(?:"\s*:\s*"((?:[^"\\]|\\.)+)|=([^&\s"]+)|>([^<]+))""",
-    re.IGNORECASE,
-)
 _QUERY = re.compile(r"""(?<=[\w/])\?[\w.%\[\]-]+=[^\s"']*""")
 _SHORTEST = 6
 _LONGEST = 16 * 1024
@@ -24,26 +19,28 @@ _BODY_BYTES = 64 * 1024
 
 class Credentials:
     def __init__(self) -> None:
-        self._forms: set[str] = set()
+        self._markers: dict[str, str] = {}
+        self._from_bodies: dict[str, str] = {}
 
     def add(self, *values: str) -> None:
-        for value in values:
-            if _SHORTEST <= len(value) <= _LONGEST and value not in self._forms:
-                self._forms.update(spellings(value))
+        self._markers |= _marked(values)
 
     def learn(self, headers: Iterable[tuple[str, str]], query: str, body: bytes) -> None:
-        """Remember each value whose name is like a credential's, or is a vendor's own header."""
+        """Remember each value of a request that is not known to be harmless."""
         for name, value in [*headers, *parse_qsl(query)]:
-            if _CREDENTIAL.search(name):
-                # The secret part of "Bearer x" or "a=x; b=y" may be printed alone.
-                self.add(value, *re.findall(r"[^\s=;,\"]{8,}", value))
-        for match in _IN_BODY.finditer(body[:_BODY_BYTES].decode(errors="replace")):
-            value = "".join(match.groups(""))
-            self.add(value, unquote(value))
+            if not is_harmless(name, value):
+                self.add(value, *credentials_in(value))
+        self._from_bodies |= _marked(credentials_in(body[:_BODY_BYTES].decode(errors="replace")))
 
     def hide(self, text: str) -> str:
         """Take out the remembered values, and the query of every URL."""
-        found = [form for form in list(self._forms) if form in text]
-        for form in sorted(found, key=len, reverse=True):
-            text = text.replace(form, REDACTED)
-        return _QUERY.sub(f"?{REDACTED}", text)
+        # The relay learns in another thread, so the search gets a copy.
+        return _QUERY.sub(f"?{REDACTED}", replace_secrets(text, self._markers | self._from_bodies))
+
+    def hide_in_path(self, path: str) -> str:
+        """A value that stands both in a body and in a path is an ID, and stays."""
+        return _QUERY.sub(f"?{REDACTED}", replace_secrets(path, self._markers.copy()))
+
+
+def _marked(values: Iterable[str]) -> dict[str, str]:
+    return {value: REDACTED for value in values if _SHORTEST <= len(value) <= _LONGEST}
