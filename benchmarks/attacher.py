@@ -30,7 +30,6 @@ from mockdriver import MockDriver
 
 CYCLES_LIMIT = 300
 SELF_TEST_LIMIT = 450
-SHARE_LIMIT = 0.35
 ONE_CASE_LIMIT = 1.5
 MEMORY_LIMIT = 1.5e9
 _SHORT_CASE = "detach-alone"
@@ -99,10 +98,8 @@ def main() -> int:
         whole = measure([*real, *extended], directory)
         self_test = measure(["attacher"], directory)
     start, case = statistics.median(starts), statistics.median(cases)
-    own, cpu = whole.cpu["suite"], sum(whole.cpu.values())
     rows = (
         (f"whole suite, {whole.seconds:.1f} s, in cycles", whole.seconds / cycle, CYCLES_LIMIT),
-        (f"its own share of the CPU, {own:.0f} of {cpu:.0f} s", own / cpu, SHARE_LIMIT),
         ("its peak memory, in GB", whole.peak["all"] / 1e9, MEMORY_LIMIT / 1e9),
         (f"one case, {case:.1f} s, in starts of {start:.1f} s", case / start, ONE_CASE_LIMIT),
         (

@@ -1,8 +1,9 @@
-"""Runs the action's own script as a runner would, round a program that records its arguments."""
+"""Runs the action's own script as a runner would: round the real command, or a recorder."""
 
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ import pytest
 import yaml
 
 from conformance.cli import main
+from tests.support.cluster import users_cluster
+from tests.support.running import CLI
 
 ROOT = Path(__file__).parents[1]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -18,15 +21,18 @@ STEPS = ACTION["runs"]["steps"]
 RECORDER = """#!/bin/sh
 printf '%s\\0' "$@" > arguments
 mkdir csi-report
-echo '{"verdict": "nonconformant"}' > csi-report/report.json
+echo '{"verdict": "nonconformant", "subject": {"self_test": false}}' > csi-report/report.json
 echo 'the summary' > csi-report/summary.md
+echo 'Report: csi-report/report.html'
 exit 1
 """
+REAL = f'#!/bin/sh\nexec {shlex.join(CLI)} "$@"\n'
+MOCK = f"{shlex.quote(sys.executable)} -m mockdriver serve --endpoint {{csi_socket}}"
 
 
-def run_action(folder, **inputs):
+def run_action(folder, program=RECORDER, **inputs):
     values = {name: spec["default"] for name, spec in ACTION["inputs"].items()}
-    values |= {name.replace("_", "-"): value for name, value in inputs.items()}
+    values |= {name.replace("_", "-"): str(value) for name, value in inputs.items()}
     (step,) = [step for step in STEPS if step.get("id") == "run"]
     environment = {
         name: values[found[1]]
@@ -36,13 +42,23 @@ def run_action(folder, **inputs):
     environment |= {"GITHUB_STEP_SUMMARY": "summary", "GITHUB_OUTPUT": "output"}
     (programs := folder / "csi-conformance/bin").mkdir(parents=True)
     (programs / "python").symlink_to(Path(sys.executable).resolve())
-    (programs / "csi-conformance").write_text(RECORDER)
+    (programs / "csi-conformance").write_text(program)
     (programs / "csi-conformance").chmod(0o755)
+    (folder / "output").touch()
     return subprocess.run(
         ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
         cwd=folder,
-        env={"PATH": os.environ["PATH"], "RUNNER_TEMP": str(folder), **environment},
+        env={**os.environ, "RUNNER_TEMP": str(folder), **environment},
     ).returncode
+
+
+def outputs(folder):
+    pairs = dict(line.split("=", 1) for line in (folder / "output").read_text().splitlines())
+    return {name: pairs[name] for name in ACTION["outputs"] if name in pairs}
+
+
+def passed(folder):
+    return (folder / "arguments").read_text().split("\0")[:-1]
 
 
 def test_no_expression_is_pasted_into_a_script():
@@ -52,34 +68,67 @@ def test_no_expression_is_pasted_into_a_script():
 def test_inputs_arrive_as_typed_and_a_failure_is_summarised(tmp_path):
     command = "./a 'b c'; $(touch x) `touch x` *"
     assert run_action(tmp_path, command=command, args="--rule=un*\r\n\n  --time-scale=2\n") == 1
-    suite, *arguments = (tmp_path / "arguments").read_text().split("\0")[:-1]
-    parsed = main.get_command(None, suite).make_context(suite, arguments).params
-    expected = {"command": command, "require_complete": True, "rule": ["un*"], "time_scale": "2"}
-    assert json.loads(json.dumps({key: parsed[key] for key in expected})) == expected
+    assert passed(tmp_path) == ["attacher", f"--command={command}", "--rule=un*", "--time-scale=2"]
     assert not (tmp_path / "x").exists()
     assert (tmp_path / "summary").read_text() == "the summary\n"
-    assert (tmp_path / "output").read_text() == "verdict=nonconformant\n"
+    assert outputs(tmp_path) == {"verdict": "nonconformant", "report-dir": "csi-report"}
 
 
-def test_an_orchestrator_with_hooks_needs_no_attacher(tmp_path):
-    assert run_action(tmp_path, suite="orchestrator", args="--hook=use=./use") == 1
-    assert "--kubernetes" not in (tmp_path / "arguments").read_text()
+def test_each_input_is_an_option_of_the_same_name(tmp_path):
+    names = ACTION["inputs"].keys() - {"suite", "args", "python-version"}
+    run_action(tmp_path, **dict.fromkeys(names, "True"))
+    given = {word.partition("=")[0] for word in passed(tmp_path)[1:]}
+    assert given == {f"--{name}" for name in names}
+    commands = [main.get_command(None, suite) for suite in ("attacher", "driver")]
+    assert given <= {name for command in commands for p in command.params for name in p.opts}
 
 
 @pytest.mark.parametrize(
-    "inputs",
-    [
-        {},
-        {"suite": "driver"},
-        {"suite": "orchestrator"},
-        {"suite": "pair", "image": "a"},
-        {"suite": "rules", "command": "a", "endpoint": "b"},
-        {"command": "a", "require_complete": "yes"},
-    ],
+    "inputs", [{}, {"suite": "rules", "command": "a"}, {"command": "a", "allow_partial": "yes"}]
 )
-def test_missing_subject_or_bad_input_is_never_green(inputs, tmp_path):
+def test_bad_inputs_start_nothing(inputs, tmp_path):
     assert run_action(tmp_path, **inputs) == 2
     assert not (tmp_path / "arguments").exists()
+
+
+def test_a_self_test_is_never_green(tmp_path):
+    assert run_action(tmp_path, REAL, suite="driver", args="--case=unpublish") == 2
+    assert outputs(tmp_path) == {}
+
+
+@pytest.mark.parametrize(("allowed", "exit_code"), [("", 3), ("true", 0)])
+def test_a_started_driver_whose_set_up_lacks_something(tmp_path, allowed, exit_code):
+    inputs = {"driver_command": MOCK, "args": "--case=unpublish-twice\n--case=backend-down\n-n0"}
+    assert run_action(tmp_path, REAL, suite="driver", allow_partial=allowed, **inputs) == exit_code
+    assert outputs(tmp_path)["verdict"] == "partial"
+
+
+def test_a_config_file_keeps_its_profile_and_its_folder(tmp_path):
+    fault = "{rpc: ControllerUnpublishVolume, match: {node_id: ''}, reply: UNIMPLEMENTED}"
+    config = {
+        "driver-command": f"{MOCK} --fault {shlex.quote(fault)}",
+        "rule": "unpublish-all-nodes",
+        "profile": "strict",
+        "report-dir": "my reports",
+    }
+    (tmp_path / "csi.yaml").write_text(json.dumps(config))
+    assert run_action(tmp_path, REAL, suite="driver", config="csi.yaml", args="-n0") == 1
+    assert outputs(tmp_path)["verdict"] == "nonconformant"
+    summary = tmp_path / outputs(tmp_path)["report-dir"] / "summary.md"
+    assert (summary.parent.name, summary.read_text()) == (
+        "my reports",
+        (tmp_path / "summary").read_text(),
+    )
+
+
+@pytest.mark.slow
+def test_a_live_attacher(tmp_path):
+    reference = [sys.executable, "-m", "conformance.reference"]
+    with users_cluster() as cluster, cluster.mock_and_attacher(reference) as control:
+        inputs = {"kubeconfig": cluster.kubeconfig("suite"), "mock_control": control}
+        cases = "--case=detach-alone\n--case=changes-while-down"  # The second cannot run live.
+        assert run_action(tmp_path, REAL, args=cases, **inputs) == 0
+    assert outputs(tmp_path)["verdict"] == "partial"
 
 
 @pytest.mark.parametrize(("before", "after"), [("", ""), ("/mine", ":/mine")])

@@ -11,8 +11,7 @@ from conformance.history.jsonl import dump_lines
 from conformance.report.files import write_report
 from conformance.report.results import KnownFailure
 from conformance.rules import RULES
-from tests.report.conftest import sample_rules as sample_rules
-from tests.report.samples import (
+from tests.support.reports import (
     SUBJECT,
     case,
     deselected,
@@ -21,6 +20,7 @@ from tests.report.samples import (
     report_of,
     unreached,
 )
+from tests.support.reports import sample_rules as sample_rules
 
 GOOD = detach("ok", "OK", log="a log line"), case("rest", base="pass", prop="pass", extra="fail")
 

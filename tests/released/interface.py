@@ -1,6 +1,7 @@
 """Lists the public interface, one fact a line.
 
 To pin a release: `python -m tests.released.interface > tests/released/COMMIT/interface.txt`.
+Then remove the members of the stages that docs/own-tests.md does not list: they are private.
 """
 
 import inspect
@@ -66,7 +67,7 @@ def _pytest_options():
 
 
 def _cases():
-    for suite in ("attacher", "driver", "pair"):
+    for suite in ("attacher", "driver", "pair", "orchestrator"):
         listing = _pytest("--collect-only", "-q", "--pyargs", f"conformance.{suite}")
         yield from (f"case {suite} {name}" for name in re.findall(r"\[(.+)\]$", listing, re.M))
 

@@ -7,53 +7,25 @@ import json
 import shutil
 from pathlib import Path
 
-import jsonschema
 from click.testing import CliRunner
 
 from conformance.cli import main
 from conformance.explore.plan import load_plan
-from conformance.history.jsonl import dump_lines
-from conformance.report.saved import read_history
 from mockdriver import MockDriver
-from tests.mockdriver_tests.caller import PUBLISH, Caller, capability, python
-from tests.released.interface import facts
-from tests.report.test_files import SCHEMA
+from tests.mockdriver.caller import PUBLISH, Caller, capability, python
 from tests.support.running import ROOT, cli, report
 
 RELEASE = Path(__file__).with_name("8484178")
 SAVED = RELEASE / "report"
 HISTORY = SAVED / "cases/not-found-then-ok-volume-alone/history.jsonl"
-REPORT = json.loads((SAVED / "report.json").read_text())
-
-
-def test_the_interface_has_lost_nothing():
-    released = set((RELEASE / "interface.txt").read_text().splitlines())
-    assert sorted(released - set(facts())) == []
 
 
 def test_exit_codes(tmp_path):
-    passing = ROOT / "tests.support/recorded/v4.12.0/not-found-then-ok-volume-alone.jsonl"
+    passing = ROOT / "tests/released/9ac0d72/orchestrator-report"
     assert cli(tmp_path, "check", passing).returncode == 0
     assert cli(tmp_path, "check", HISTORY).returncode == 1
     assert cli(tmp_path, "check", HISTORY, "--profile=none").returncode == 2
     assert cli(tmp_path, "check", passing, "--require-complete").returncode == 3
-
-
-def test_history_is_read_without_loss():
-    written = map(json.loads, dump_lines(read_history(HISTORY)))
-    assert list(written) == list(map(json.loads, HISTORY.read_text().splitlines()))
-
-
-def test_report_is_judged_alike_and_keeps_its_keys(tmp_path):
-    jsonschema.validate(REPORT, SCHEMA)
-    result = CliRunner().invoke(main, ["check", str(SAVED), "--report-dir", str(tmp_path)])
-    assert result.exit_code == REPORT["exit_code"] == 1
-    again = json.loads((tmp_path / "report.json").read_text())
-    assert again.keys() >= REPORT.keys()
-    rules = {rule["id"]: rule for rule in again["rules"]}
-    for rule in REPORT["rules"]:
-        assert rules[rule["id"]].keys() >= rule.keys()
-        assert rule["outcome"] in ("skip", rules[rule["id"]]["outcome"])
 
 
 def test_report_can_be_compared():

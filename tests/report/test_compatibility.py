@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from conformance.cli import main
 from conformance.history.jsonl import dump_lines
 from conformance.report.saved import read_history
-from tests.report.test_files import SCHEMA
+from tests.support.reports import SCHEMA
 
 SAVED = Path(__file__).with_name("version-1")
 REPORT = json.loads((SAVED / "report.json").read_text())

@@ -18,8 +18,9 @@ from conformance.report.files import prepare_directory, write_report
 from conformance.report.formats.terminal import summary_text
 from conformance.report.results import KnownFailure, Section
 from conformance.report.saved import read_history
-from tests.report.samples import (
+from tests.support.reports import (
     HOSTILE,
+    SCHEMA,
     case,
     deselected,
     detach,
@@ -28,7 +29,6 @@ from tests.report.samples import (
     unreached,
 )
 
-SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/report.schema.json").read_text())
 TOP = ["junit.xml", "report.html", "report.json", "summary.md"]
 
 

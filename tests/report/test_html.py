@@ -20,7 +20,7 @@ from conformance.report.formats.diagram import MAX_ROWS, diagram
 from conformance.report.formats.html import report_html
 from conformance.report.results import CaseRecord, Chart
 from tests.install.images import serving
-from tests.report.samples import SUBJECT, case, detach, hostile_report, report_of
+from tests.support.reports import SUBJECT, case, detach, hostile_report, report_of
 
 PROBE = """<!DOCTYPE html>
 <iframe src="plain.html" width="1200"></iframe>

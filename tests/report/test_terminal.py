@@ -24,7 +24,7 @@ from conformance.report.results import KnownFailure
 from conformance.report.text import printable
 from conformance.report.wording import problems
 from conformance.rules.core import Broken
-from tests.report.samples import AGAIN, SUBJECT, case, deselected, detach, report_of, unreached, va
+from tests.support.reports import AGAIN, SUBJECT, case, deselected, detach, report_of, unreached, va
 
 
 class Terminal(io.StringIO):

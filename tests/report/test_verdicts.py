@@ -12,7 +12,7 @@ from conformance.report.files import write_report
 from conformance.report.formats.junit import junit_xml
 from conformance.report.formats.terminal import summary_text
 from conformance.report.results import NO_CASE, CaseRecord, KnownFailure
-from tests.report.samples import RULES, SUBJECT, case, deselected, report_of, unreached
+from tests.support.reports import RULES, SUBJECT, case, deselected, report_of, unreached
 
 PASS, FAIL = case("good", base="pass"), case("bad", prop="fail")
 UNSURE = case("unsure", prop="unproven")

@@ -1,5 +1,11 @@
 """Rules and histories of the tests' own, so that reports are tested apart from the real rules."""
 
+import json
+from pathlib import Path
+
+import pytest
+
+from conformance import rules as real_rules
 from conformance.history.events import (
     UNPUBLISH,
     VA,
@@ -19,7 +25,9 @@ from conformance.history.events import (
 )
 from conformance.report.results import CaseRecord, Chart, KnownFailure, Run, Section, build_report
 from conformance.rules.core import Broken, Kept, NotApplicable, RuleRegistry, Unproven, Untested
+from conformance.suites import all_suites
 
+SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/report.schema.json").read_text())
 SUBJECT = Subject("attacher", "csi-attacher", "v4.8.0", command="./csi-attacher --v=5")
 AGAIN = "csi-conformance attacher --command ./csi-attacher"
 FINALIZER = ("external-attacher/mock",)
@@ -80,6 +88,18 @@ def keeps_finalizer(events):
 
 
 RULES = {rule.id: rule for rule in REGISTRY.rules}
+
+
+@pytest.fixture(autouse=True)
+def sample_rules():
+    """Stand the sample rules in for the real ones, in each module that imports this."""
+    list(all_suites())  # They name the real rules as they are imported.
+    real = dict(real_rules.RULES)
+    real_rules.RULES.clear()
+    real_rules.RULES.update(RULES)
+    yield real
+    real_rules.RULES.clear()
+    real_rules.RULES.update(real)
 
 
 def case(name, subject=SUBJECT, **findings):

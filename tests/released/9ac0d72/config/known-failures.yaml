@@ -1,0 +1,1 @@
+unpublish-missing-node-ok/missing-node: {reason: the back end cannot tell, intermittent: true}

@@ -1,0 +1,2 @@
+nodes: ["101", "102"]
+missing_node: not_found
