@@ -18,7 +18,10 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, Annotated, TypeAlias, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field
+
+from mockdriver.support.errors import InputError
+from mockdriver.support.validation import validate
 
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_ENTRIES = 500_000
@@ -280,9 +283,8 @@ def open_archive(path: Path) -> Iterator[Archive]:
 
 def _parsed(kind: type[Parsed], raw: bytes, what: str) -> Parsed:
     try:
-        return TypeAdapter(kind).validate_python(json.loads(raw))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ArchiveError(f"{what}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        return validate(kind, json.loads(raw), what)
+    except InputError as error:
+        raise ArchiveError(str(error).splitlines()[0]) from None
     except (ValueError, RecursionError):
         raise ArchiveError(f"{what} is not JSON") from None

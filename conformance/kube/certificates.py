@@ -1,4 +1,4 @@
-"""One run's certificate authority and tokens, for its API server and its proxies."""
+"""One run's certificate authority and tokens, and trust in a user's authority."""
 
 import base64
 import json
@@ -6,6 +6,8 @@ import secrets
 import ssl
 from functools import cached_property
 from pathlib import Path
+
+from conformance.errors import SetupError
 
 # A run makes 2,000 handshakes. With OpenSSL 3.0's default, X25519, each took four times as long.
 _CURVE = "prime256v1"
@@ -74,3 +76,14 @@ class RunCredentials:
         }
         path.touch(mode=0o600)
         path.write_text(json.dumps(config))
+
+
+def trusting(authority: bytes, key: str) -> ssl.SSLContext:
+    """Trust the certificates of a kubeconfig's `key`; or the system's, if there are none."""
+    try:
+        tls = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or None)
+    except ssl.SSLError:
+        raise SetupError(f"its {key} holds no PEM certificate") from None
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Older clusters' CAs do not meet it.
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As in Go, an intermediate CA is enough.
+    return tls

@@ -36,10 +36,10 @@ def group_of(kind: str) -> str:
 
 @dataclass(frozen=True)
 class Cluster:
-    """How to reach an API server."""
+    """How to reach an API server. It can be pickled, for the workers."""
 
     server: str
-    tls: ssl.SSLContext
+    tls: Callable[[], ssl.SSLContext]
     credentials: Callable[[], dict[str, str]] = field(default=dict, repr=False)
     """Gives the headers of the next request. An exec plugin's token may change."""
     namespace: str = "default"
@@ -47,8 +47,8 @@ class Cluster:
     proxy_url: str | None = field(default=None, repr=False)
     private: bool = False
     """Whether it is the suite's own, and goes away with the run."""
-    on_rejected: Callable[[], None] | None = None
-    """Called after a 401, if `credentials` may then give others."""
+    on_rejected: Callable[[dict[str, str]], None] | None = None
+    """Called with the headers that got a 401, if `credentials` may then give others."""
     cause_of_death: Callable[[], str] | None = None
     """For the suite's own: which of its programs has died, or "" if all run."""
 
@@ -65,7 +65,7 @@ class Api:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=cluster.tls, limit=0),
+            connector=aiohttp.TCPConnector(ssl=cluster.tls(), limit=0),
             timeout=aiohttp.ClientTimeout(total=None, connect=20),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept-Encoding", "Content-Type"),
@@ -89,8 +89,10 @@ class Api:
     ) -> aiohttp.ClientResponse:
         """Return the server's answer as it is, except that a refused token is renewed once."""
         cluster = self.cluster
+        credentials: dict[str, str] = {}
 
         async def attempt() -> aiohttp.ClientResponse:
+            nonlocal credentials
             if cluster.on_rejected:  # Renewing may run a program, which must not stall the loop.
                 credentials = await asyncio.to_thread(cluster.credentials)
             else:
@@ -110,7 +112,7 @@ class Api:
             response = await attempt()
             if response.status == 401 and cluster.on_rejected:
                 response.release()
-                cluster.on_rejected()
+                cluster.on_rejected(credentials)
                 response = await attempt()
         except (aiohttp.ClientError, OSError):
             await self._raise_if_dead()

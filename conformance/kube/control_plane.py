@@ -41,8 +41,8 @@ class ControlPlane:
         headers = {"Authorization": f"Bearer {self.credentials.token}"}
         return Cluster(
             self.server,
-            self.credentials.client_context(),
-            lambda: headers,
+            self.credentials.client_context,
+            headers.copy,
             _NAMESPACE,
             private=True,
             cause_of_death=self.cause_of_death,

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
 from yarl import URL
 
 from conformance.errors import SetupError, UsageError
 from conformance.history.events import CSI_NODE, PV, SECRET, VA
 from conformance.kube.client import PLURALS, Api, ApiError, Cluster, group_of
+from conformance.kube.entries import ClusterEntry, ContextEntry, UserEntry
 from conformance.kube.http_proxy import choose_proxy
-from conformance.kube.login import ClusterEntry, ContextEntry, Login, UserEntry
+from conformance.kube.login import Login
 from conformance.report.text import printable
 from mockdriver.support.inputs import InputError, load_yaml
+from mockdriver.support.validation import validate
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class NamedCluster:
 
 
 def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster:
-    """Read a kubeconfig. `scratch` is a private folder for the keys that it holds inline."""
+    """Read a kubeconfig. `scratch` is a private folder that outlives every copy of the result."""
     try:
         document = load_yaml(path, what="kubeconfig")
     except InputError as error:
@@ -38,18 +39,15 @@ def load_cluster(path: Path, context: str | None, scratch: Path) -> NamedCluster
         problem = f"has no context {chosen!r}" if chosen is not None else "has no current context"
         raise UsageError(f"{path} {problem}; choose with --context from {printable(str(names))}")
     try:
-        return NamedCluster(_cluster(document, chosen, path.absolute().parent, scratch), chosen)
-    except ValidationError as error:  # Its own text quotes the value, which may be a token.
-        first = error.errors()[0]
-        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (ValueError, OSError, SetupError) as error:
-        reason = str(error)
+        return NamedCluster(_cluster(document, chosen, path.absolute(), scratch), chosen)
+    except (ValueError, OSError, SetupError, InputError) as error:
+        reason = str(error).splitlines()[0]
     raise UsageError(printable(f"cannot use {path}, context {chosen}: {reason}"))
 
 
-def _cluster(document: object, name: str, folder: Path, scratch: Path) -> Cluster:
-    context = ContextEntry.model_validate(_named(document, "context", name))
-    entry = ClusterEntry.model_validate(_named(document, "cluster", context.cluster))
+def _cluster(document: object, name: str, path: Path, scratch: Path) -> Cluster:
+    context = validate(ContextEntry, _named(document, "context", name), "its context")
+    entry = validate(ClusterEntry, _named(document, "cluster", context.cluster), "its cluster")
     user = _named(document, "user", context.user) if context.user else {}
     if any(user.get(key) for key in ("as", "as-groups", "as-uid", "as-user-extra")):
         raise ValueError("its user impersonates another, which the suite cannot do")
@@ -57,7 +55,10 @@ def _cluster(document: object, name: str, folder: Path, scratch: Path) -> Cluste
     if server.scheme not in ("http", "https") or not server.host:
         raise ValueError("the server is not an https:// address")
     proxy_url = choose_proxy(server, entry.proxy_url)
-    login = Login(entry, UserEntry.model_validate(user), folder, scratch)
+    if server.scheme == "http":  # As client-go does, since they would travel in clear.
+        user = {}
+    login = Login(entry, validate(UserEntry, user, "its user"), context.user, path, scratch)
+    login.tls()
     if not login.headers() and user and not login.has_certificate:
         raise ValueError("its user has no token, client certificate or exec plugin")
     return Cluster(

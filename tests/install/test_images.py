@@ -140,7 +140,10 @@ def test_oci_layout_that_crane_wrote(tmp_path, cache):
 
 @pytest.mark.parametrize(
     ("digest", "message"),
-    [("sha256:../../index.json", "manifests.0.digest"), ("sha256:00", "more than 1,000 manifests")],
+    [
+        ("sha256:../../index.json", "manifests.0..digest"),
+        ("sha256:00", "more than 1,000 manifests"),
+    ],
 )
 def test_oci_index_that_leads_out_or_in_a_circle(digest, message, tmp_path, cache):
     folder = Blobs().write_layout(tmp_path / "layout", {"digest": digest})
@@ -311,7 +314,7 @@ def test_layer_that_is_not_the_one_in_the_configuration(extract):
         (layer(file("app", b"")), "no manifest.json"),
         (layer(link("manifest.json", "manifest.json")), "is not a file"),
         (layer(file("manifest.json", b"[" * 100_000)), "manifest.json is not JSON"),
-        (layer(file("manifest.json", b'[{"Config": 1}]')), "manifest.json: 0.Config"),
+        (layer(file("manifest.json", b'[{"Config": 1}]')), "manifest.json: .0..Config"),
         (layer(file("manifest.json", b"[]")), "holds 0 images"),
     ],
     ids=range(8),

@@ -1,5 +1,6 @@
 """What our own client does about throttling, tokens that change, and HTTP proxies."""
 
+import pickle
 import socket
 from datetime import UTC, datetime, timedelta
 
@@ -44,6 +45,18 @@ def test_a_refused_token_is_renewed_once(load, server, tmp_path):
     with pytest.raises(ApiError, match="401"):
         who(cluster)
     assert runs(tmp_path) == 3
+
+
+def test_copies_of_a_cluster_share_each_run_of_the_plugin(load, server, tmp_path):
+    cluster = load(plugin(tmp_path, token="old"))
+    workers = [pickle.loads(pickle.dumps(cluster)) for _ in range(3)]
+    assert [who(worker) for worker in workers] == ["Bearer old"] * 3
+    assert runs(tmp_path) == 1
+    plugin(tmp_path, token="new")
+    for worker in workers:
+        server.replies += [REFUSED]
+        assert who(worker) == "Bearer new"
+    assert runs(tmp_path) == 2
 
 
 def test_a_token_file_is_read_again_and_may_be_missing_for_a_moment(load, tmp_path):

@@ -2,9 +2,11 @@
 
 import base64
 import json
+import pickle
 import time
 
 import pytest
+import yaml
 
 from conformance.errors import UsageError
 from conformance.kube.client import ApiError
@@ -24,11 +26,9 @@ def provider(name, config):
 
 
 VALID = jwt(4_000_000_000)
-GCLOUD = {"cmd-path": "echo", "cmd-args": '{"credential": {"access_token": "fresh"}}'}
 USERS = {
     "token": ({"token": "0755\n"}, "Bearer 0755"),
     "token file": ({"tokenFile": "token"}, "Bearer from-file"),
-    "password": ({"username": "a", "password": "b"}, "Basic YTpi"),
     "certificate files": ({"client-certificate": "crt", "client-key": "key"}, "client.test"),
     "inline certificate": (
         {"client-certificate-data": encoded(CERTIFICATE), "client-key-data": encoded(KEY)},
@@ -36,8 +36,6 @@ USERS = {
     ),
     "empty fields": ({"token": "t", "exec": None, "client-key": "", "as": ""}, "Bearer t"),
     "oidc": (provider("oidc", {"id-token": VALID}), f"Bearer {VALID}"),
-    "gcp": (provider("gcp", {"access-token": "stored"}), "Bearer stored"),
-    "gcp command": (provider("gcp", GCLOUD), "Bearer fresh"),
     "nobody": ({}, None),
 }
 
@@ -49,7 +47,7 @@ def test_user(name, load, tmp_path):
     KEY.write_to_path(tmp_path / "key")
     user, expected = USERS[name]
     assert who(load(user)) == expected
-    assert not list((tmp_path / "scratch").iterdir())
+    assert who(pickle.loads(pickle.dumps(load(user)))) == expected
 
 
 def test_exec_plugin_is_told_of_the_cluster(load, server, tmp_path):
@@ -70,9 +68,7 @@ def test_exec_plugin_may_give_a_certificate(load, tmp_path):
     assert who(load(user)) == "client.test"
 
 
-def test_expired_oidc_token_is_refreshed(load, server):
-    server.replies += [(200, {}, {"token_endpoint": f"{server.url}/token"})]
-    server.replies += [(200, {}, {"id_token": VALID})]
+def expired_oidc(server):
     config = {
         "id-token": jwt(time.time() - 1),
         "refresh-token": "r",
@@ -81,12 +77,44 @@ def test_expired_oidc_token_is_refreshed(load, server):
         "idp-issuer-url": server.url,
         "idp-certificate-authority-data": encoded(AUTHORITY.cert_pem),
     }
-    assert who(load(provider("oidc", config))) == f"Bearer {VALID}"
-    assert server.requests[1] == (
-        "/token",
-        "Basic YTpi",
-        "grant_type=refresh_token&refresh_token=r",
-    )
+    return provider("oidc", config)
+
+
+def test_expired_oidc_token_is_refreshed_once_and_saved(load, server, tmp_path):
+    server.replies += [(200, {}, {"token_endpoint": f"{server.url}/token"})]
+    server.replies += [(200, {}, {"id_token": VALID, "refresh_token": "rotated"})]
+    user = expired_oidc(server)
+    cluster = load(user, {"insecure-skip-tls-verify": False})
+    assert who(pickle.loads(pickle.dumps(cluster))) == f"Bearer {VALID}"
+    assert server.requests[1:-1] == [
+        ("/token", "Basic YTpi", "grant_type=refresh_token&refresh_token=r")
+    ]
+    saved = yaml.safe_load((tmp_path / "config").read_text())
+    user["auth-provider"]["config"] |= {"id-token": VALID, "refresh-token": "rotated"}
+    assert [entry["user"] for entry in saved["users"]] == [user, {"exec": "junk"}]
+    assert saved["clusters"][0]["cluster"]["insecure-skip-tls-verify"] is False
+    assert not (tmp_path / "config.lock").exists()
+
+
+def test_a_refresh_token_is_not_spent_if_its_successor_cannot_be_saved(load, server, tmp_path):
+    (tmp_path / "config.lock").touch()
+    with pytest.raises(UsageError, match=r"could not be saved.*config\.lock"):
+        load(expired_oidc(server))
+    assert not server.requests
+    assert (tmp_path / "config.lock").exists()
+
+
+def test_no_credentials_go_to_a_server_without_tls(load, tmp_path):
+    for user in ({"token": "t"}, plugin(tmp_path, token="t")):
+        assert load(user, {"server": "http://me:pw@127.0.0.1:1"}).credentials() == {}
+    assert not (tmp_path / "runs").exists()
+
+
+def test_an_intermediate_authority_is_enough(load, server):
+    intermediate = AUTHORITY.create_child_ca()
+    intermediate.issue_cert("127.0.0.1").configure_cert(server.socket.context)
+    cluster = {"certificate-authority-data": encoded(intermediate.cert_pem)}
+    assert who(load({"token": "t"}, cluster)) == "Bearer t"
 
 
 def test_the_servers_certificate_is_checked_unless_the_file_says_true(load, tmp_path):
@@ -115,9 +143,11 @@ def running(*argv):
     ("user", "cluster", "message"),
     [
         ({"token": "hunter2", "as": "admin"}, {}, "impersonates"),
-        ({"token": ["hunter2"]}, {}, "token: Input should be a valid string"),
+        ({"token": ["hunter2"]}, {}, "token: must be text"),
         ("hunter2", {}, "the user 'u' is not a mapping"),
         ({"tokn": "hunter2"}, {}, "has no token"),
+        ({"username": "a", "password": "hunter2"}, {}, "has no token"),
+        (provider("gcp", {"access-token": "hunter2"}), {}, "no longer has the auth-provider gcp"),
         ({"tokenFile": "absent"}, {}, "No such file.*absent"),
         ({"client-certificate-data": encoded(CERTIFICATE)}, {}, "not a PEM pair"),
         ({"client-key-data": "hunter2"}, {}, "client-key-data: Base64"),
