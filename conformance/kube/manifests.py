@@ -52,7 +52,7 @@ class _BadInputError(Exception):
         super().__init__(f"line {line}: {reason}")
 
 
-def read_objects(path: str | Path, option: str) -> list[KubeObject]:
+def read_objects(path: str | Path, option: str, may_be_empty: bool = True) -> list[KubeObject]:
     """Those of a file, or of standard input for `-`, with Lists flattened. Raises `UsageError`."""
     piped = str(path) == STANDARD_INPUT
     source = printable(f"{option} {'(standard input)' if piped else path}".strip())
@@ -71,6 +71,8 @@ def read_objects(path: str | Path, option: str) -> list[KubeObject]:
     try:
         with _collector_paused():
             documents = _json_documents(text) or list(_yaml_documents(text))
+            if not documents and not may_be_empty:
+                raise UsageError(f"{source} is empty")
             return [
                 o for line, value in documents for o in _objects(value, f"{source}, line {line}")
             ]

@@ -16,6 +16,7 @@ T = TypeVar("T")
 _MAX_ERRORS = 10
 _MAPPING = "must be a mapping of keys to values"
 _LIST = "must be a list, such as [a, b]"
+_TIME = "must be a time, such as 2026-03-01T12:00:00Z"
 _PLAIN_WORDS = {
     "model_type": _MAPPING,
     "dataclass_type": _MAPPING,
@@ -31,6 +32,8 @@ _PLAIN_WORDS = {
     "int_from_float": "must be a whole number",
     "float_type": "must be a number",
     "float_parsing": "must be a number",
+    "datetime_type": _TIME,
+    "datetime_from_date_parsing": _TIME,
     "finite_number": "must be a finite number",
     "greater_than": "must be greater than {gt}",
     "greater_than_equal": "must be greater than or equal to {ge}",
