@@ -3,7 +3,7 @@
 import click
 
 from conformance.errors import UsageError
-from conformance.install.assets import DEFAULT_KUBERNETES, Cache, control_plane_programs
+from conformance.install.assets import DEFAULT_KUBERNETES, Cache, control_plane_programs, kubelet
 from conformance.paths import user_path
 
 
@@ -13,6 +13,13 @@ from conformance.paths import user_path
     multiple=True,
     metavar="VERSION",
     help=f"A control plane to install; repeatable. Default: {DEFAULT_KUBERNETES}.",
+)
+@click.option(
+    "--kubelet",
+    "nodes",
+    type=click.Choice(["stand-in", "real"]),
+    default="stand-in",
+    help="With real, also install each version's kubelet.",
 )
 @click.option("--image", multiple=True, metavar="REF", help="An image to pull; repeatable.")
 @click.option(
@@ -28,6 +35,7 @@ from conformance.paths import user_path
 @click.option("--offline", is_flag=True, help="Download nothing; only check that all is cached.")
 def command(
     kubernetes: tuple[str, ...],
+    nodes: str,
     image: tuple[str, ...],
     cache_dir: str | None,
     channel: str | None,
@@ -43,6 +51,9 @@ def command(
         programs = control_plane_programs(cache, version)
         click.echo(f"kube-apiserver {programs.kubernetes_version}: {programs.apiserver}")
         click.echo(f"etcd {programs.etcd_version}: {programs.etcd}")
+        if nodes == "real":
+            path, kubelet_version = kubelet(cache, programs.kubernetes_version)
+            click.echo(f"kubelet {kubelet_version}: {path}")
     for ref in image:
         from conformance.install.images import extract_image
 

@@ -17,7 +17,7 @@ from rattler import Subdir
 
 from conformance.cli import setup
 from conformance.errors import SetupError, UsageError
-from conformance.install.assets import Cache, control_plane_programs, crane
+from conformance.install.assets import Cache, control_plane_programs, crane, kubelet
 from conformance.install.channel import without_credentials
 from tests.install.images import BuiltImage, file, layer, serving
 
@@ -298,6 +298,16 @@ def test_crane_from_path_else_from_the_channel(cache, monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="images hold Linux programs")
+def test_a_kubelet_is_installed_without_being_run(cache, mirror, tmp_path):
+    tell_tale = f"#!/bin/sh\n: >{tmp_path}/ran\necho v1.34.4\n".encode()
+    mirror.add("kubernetes-node", "1.34.4", ["kubelet"], content=tell_tale)
+    arguments = ["--kubelet=real", f"--cache-dir={cache.root}", f"--channel={mirror.url}"]
+    assert "kubelet 1.34.4: " in CliRunner().invoke(setup.command, arguments).output
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(UsageError, match=r"needs Kubernetes 1\.29 or later"):
+        kubelet(cache, "1.25.3")
+
+
 def test_setup_fills_the_cache_for_offline_use(cache, tmp_path):
     image = BuiltImage(layer(file("app", printing("hi"))), Entrypoint=["/app"])
     options = ["--kubernetes", "1.21", "--kubernetes", "1.34", "--cache-dir", str(cache.root)]
