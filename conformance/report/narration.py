@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
-from conformance.history.calls import CallIndex
 from conformance.history.events import (
     CSI_NODE,
     Backend,
@@ -13,6 +12,7 @@ from conformance.history.events import (
     Change,
     Doubt,
     End,
+    Event,
     Forbidden,
     Header,
     History,
@@ -23,10 +23,10 @@ from conformance.history.events import (
     Write,
 )
 from conformance.history.steps import Action
-from conformance.report.text import clipped, printable
+from conformance.report.text import clipped, printable, untagged
 from conformance.rules.core import Broken
 
-Party = Literal["suite", "cluster", "attacher", "orchestrator", "driver", "backend"]
+Party = Literal["suite", "cluster", "attacher", "orchestrator", "kubelet", "driver", "backend"]
 _MESSAGE_LIMIT = 160
 _PROOF_LIMIT = 14
 _LEAD_UP = 3
@@ -48,23 +48,33 @@ class Narrator:
     """Indexes a history once, so that a few events of a very long one are cheap to describe."""
 
     def __init__(self, history: History) -> None:
-        self._events = history.events
+        self._events: list[Event] = []
         self.parties = _parties(history.header)
         self._partner: dict[int, int] = {}
         self._previous: dict[int, Change] = {}
         self._names: dict[str, set[str]] = {}
         self._finalizers: set[str] = set()
-        for exchange in CallIndex(history).exchanges:
-            if exchange.reply:
-                self._partner |= {exchange.start: exchange.end, exchange.end: exchange.start}
-        latest: dict[str, Change] = {}
-        for position, event in enumerate(history.events):
-            if isinstance(event, Change):
-                if event.uid in latest:
-                    self._previous[position] = latest[event.uid]
-                latest[event.uid] = event
-                self._names.setdefault(event.kind, set()).add(event.name)
-                self._finalizers.update(event.finalizers)
+        self._unanswered: dict[int, int] = {}
+        self._latest: dict[str, Change] = {}
+        for event in history.events:
+            self.add(event)
+
+    def add(self, event: Event) -> int:
+        """Take in the history's next event, and return its position."""
+        position = len(self._events)
+        self._events.append(event)
+        if isinstance(event, Call):
+            self._unanswered[event.id] = position
+        elif isinstance(event, Reply) and event.id in self._unanswered:
+            call = self._unanswered.pop(event.id)
+            self._partner |= {call: position, position: call}
+        elif isinstance(event, Change):
+            if event.uid in self._latest:
+                self._previous[position] = self._latest[event.uid]
+            self._latest[event.uid] = event
+            self._names.setdefault(event.kind, set()).add(event.name)
+            self._finalizers.update(event.finalizers)
+        return position
 
     def positions(self, wanted: Iterable[int]) -> list[int]:
         count = len(self._events)
@@ -91,7 +101,7 @@ class Narrator:
             event, line = self._events[at], self.line(at)
             if isinstance(event, Reply) and before is not None and self._partner.get(at) == before:
                 call = lines.pop()
-                line = replace(call, text=printable(self._call(before) + self._outcome(at, event)))
+                line = replace(call, text=_shown(self._call(before) + self._outcome(at, event)))
             elif isinstance(event, Call):
                 line = replace(line, text=f"{line.text} starts")
             lines.append(replace(line, culprit=line.culprit or at in culprits))
@@ -100,7 +110,7 @@ class Narrator:
     def line(self, position: int) -> Line:
         actor, target, text = self._parts(position)
         event = self._events[position]
-        return Line(event.t, actor, printable(text), target, isinstance(event, Reply | Write))
+        return Line(event.t, actor, _shown(text), target, isinstance(event, Reply | Write))
 
     def arrow(self, position: int) -> Line:
         """For a diagram, where an answer runs back, and need not repeat the call just above."""
@@ -111,7 +121,7 @@ class Narrator:
             between = self._events[self._partner[position] + 1 : position]
             if not any(isinstance(other, Call | Reply) for other in between):
                 outcome = self._outcome(position, event).removeprefix(" -> ")
-                return replace(line, text=printable(outcome))
+                return replace(line, text=_shown(outcome))
         return line
 
     def _parts(self, position: int) -> tuple[Party, Party | None, str]:
@@ -160,7 +170,9 @@ class Narrator:
         call = None if position is None else self._events[position]
         if "attacher" not in self.parties:
             return self.parties[-2]
-        return call.caller if isinstance(call, Call) else "attacher"
+        if not isinstance(call, Call):
+            return "attacher"
+        return "kubelet" if call.node else call.caller
 
     def _call(self, position: int) -> str:
         call = self._events[position]
@@ -247,6 +259,10 @@ def _parties(header: Header) -> list[Party]:
     if header.subject.kind == "orchestrator" and not header.proxied:
         return ["suite", "orchestrator", "driver"]
     return ["suite", "cluster", "attacher", "driver"]
+
+
+def _shown(text: str) -> str:
+    return printable(untagged(text))
 
 
 def _short(name: str) -> str:

@@ -6,12 +6,18 @@ import textwrap
 from mockdriver.support.spelling import printable as printable
 
 _WIDTH = 88
+_TAG = re.compile(r"-cc[0-9a-f]{18}\b|\bcc[0-9a-f]{18}[.-](?=csi-conformance)")
 
 
 def printable_lines(text: str) -> str:
     """Like `printable`, but for a log: its line breaks and tabs stay."""
     lines = text.replace("\r\n", "\n").split("\n")
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
+def untagged(text: str) -> str:
+    """Without the random tag that keeps one case's objects apart from another's."""
+    return _TAG.sub("", text)
 
 
 def clipped(text: str, limit: int) -> str:

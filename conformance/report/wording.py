@@ -18,8 +18,9 @@ from conformance.report.results import (
     RuleResult,
     Run,
 )
-from conformance.report.text import clipped, counted, listed
-from conformance.rules.core import SOURCE_TITLES, Rule
+from conformance.report.text import clipped, counted, listed, untagged
+from conformance.rules.core import HARMS, Rule
+from conformance.rules.judge import worst
 from conformance.version import __version__
 
 _MESSAGE_LIMIT = 1000
@@ -46,12 +47,12 @@ class Problem:
     @property
     def headline(self) -> str:
         word = "KNOWN FAILURE" if self.label == "known" else self.label.upper()
-        return f"{word} {self.rule.id} (required by: {self.rule.profile})"
+        return f"{word} {self.rule.id} ({self.rule.harm}; required by: {self.rule.profile})"
 
 
 def problems(report: Report) -> list[Problem]:
     found = [problem for result in report.rules for problem in problems_of(report, result)]
-    return sorted(found, key=lambda problem: LABELS.index(problem.label))
+    return sorted(found, key=lambda p: (LABELS.index(p.label), HARMS.index(p.rule.harm)))
 
 
 def problems_of(report: Report, result: RuleResult) -> list[Problem]:
@@ -74,7 +75,8 @@ def _again(run: Run, case: str, rule: str) -> str:
 
 
 def _told_through(report: Report, trials: list[RuleInCase]) -> Problem:
-    told = next((trial for trial in trials if trial.case.folder), trials[0])
+    # A case that ran, and the plainest of those.
+    told = min(trials, key=lambda trial: (not trial.case.folder, len(trial.judgement.broken)))
     case, judgement, rule = told.case, told.judgement, told.judgement.rule
     problem = Problem(
         "inconclusive",
@@ -111,23 +113,25 @@ def label(result: RuleResult) -> str:
 
 
 def case_label(report: Report, case: CaseResult) -> str:
-    failed = [judgement.rule for judgement in case.judgements if judgement.outcome == "fail"]
-    only_warns = failed and not any(rule.required_by(report.run.profile) for rule in failed)
-    return "warn" if only_warns and not case.record.history.header.own_test else case.outcome
+    """Its outcome, or "warn" if only rules that the profile does not require had trouble."""
+    if case.outcome in ("pass", "skip") or case.record.history.header.own_test:
+        return case.outcome
+    required = worst(j for j in case.judgements if j.rule.required_by(report.run.profile))
+    return required if required in ("fail", "inconclusive") else "warn"
 
 
 def detail(result: RuleResult) -> str:
     """A few words to stand beside a rule's label."""
-    ran = len(result.trials) - len(result.having("skip"))
+    tried = len(result.trials) - len(result.having("skip"))
     parts = []
     if result.outcome == "pass":
-        parts.append(counted(ran, "case"))
+        parts.append(counted(tried, "case"))
     elif result.outcome == "skip" and not result.untested:
         parts.append(clipped(result.trials[0].judgement.reason, _MESSAGE_LIMIT))
     if failed := len(result.having("fail")):
-        parts.append(f"{failed:,} of {counted(ran, 'case')} failed")
+        parts.append(f"{failed:,} of {counted(tried, 'case')} failed")
     if unsure := len(result.having("inconclusive")):
-        parts.append(f"{unsure:,} of {counted(ran, 'case')} lacked evidence")
+        parts.append(f"{unsure:,} of {counted(tried, 'case')} lacked evidence")
     if result.untested and result.outcome not in ("skip", "fail"):
         parts.append("partly untested")
     if result.rule.extended:
@@ -140,12 +144,18 @@ def detail(result: RuleResult) -> str:
 def failures_first(report: Report) -> list[RuleResult]:
     order = ("fail", "inconclusive", "known", "warn", "pass", "untested", "n/a")
     shown = [result for result in report.rules if not result.deselected]
-    return sorted(shown, key=lambda result: order.index(label(result)))
+    return sorted(shown, key=lambda r: (order.index(label(r)), HARMS.index(r.rule.harm)))
+
+
+def counts(report: Report) -> dict[str, int]:
+    """How many rules have each label. An extended rule that was not tested is not among them."""
+    shown = (r for r in report.rules if r.outcome != "skip" or not r.lacks("extended"))
+    found = Counter(map(label, shown))
+    return {word: found[word] for word in LABELS if found[word]}
 
 
 def tally(report: Report) -> str:
-    counts = Counter(map(label, report.rules))
-    return ", ".join(f"{counts[word]} {word}" for word in LABELS if counts[word]) or "no rules"
+    return ", ".join(f"{count} {word}" for word, count in counts(report).items()) or "no rules"
 
 
 def untested(report: Report) -> dict[str, list[str]]:
@@ -159,9 +169,12 @@ def untested(report: Report) -> dict[str, list[str]]:
 
 def not_covered(report: Report) -> list[str]:
     """What the verdict says nothing about: in this run, and then in any run of its suite."""
-    optional = _by_reason(report, "extended", "long")
-    lines = [f"{', '.join(rules)}: {reason}" for reason, rules in optional.items()]
-    return [*lines, *report.run.not_covered]
+    return [*optional_gaps(report), *report.run.not_covered]
+
+
+def optional_gaps(report: Report) -> list[str]:
+    reasons = _by_reason(report, "extended", "long")
+    return [f"{listed(rules)}: {reason}" for reason, rules in reasons.items()]
 
 
 def _by_reason(report: Report, *kinds: Gap) -> dict[str, list[str]]:
@@ -243,10 +256,14 @@ def notices(report: Report) -> list[str]:
     return found
 
 
+def ran(report: Report) -> str:
+    cases = sum(bool(case.folder) and case.outcome != "skip" for case in report.cases)
+    return counted(cases, "case") + (f" in {report.run.seconds:.1f} s" * bool(report.run.seconds))
+
+
 def facts(report: Report) -> list[tuple[str, str]]:
     run, subject = report.run, report.run.subject
     names = {"kubernetes": "Kubernetes"}
-    ran = counted(sum(case.folder is not None for case in report.cases), "case")
     retried = [case for case in report.cases if case.attempts > 1]
     rows = [
         ("Subject", title(subject)),
@@ -260,7 +277,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
         ("Suite", f"{subject.kind}, csi-conformance {__version__}"),
         ("Profile", run.profile),
         *((names.get(name, name), version) for name, version in run.versions.items()),
-        ("Ran", f"{ran} in {run.seconds:.1f} s" if run.seconds else ran),
+        ("Ran", ran(report)),
         ("Retried", listed([f"{c.name} ({c.attempts} attempts)" for c in retried])),
     ]
     return [(name, clipped(value, 2000)) for name, value in rows if value]
@@ -278,10 +295,6 @@ def settings(report: Report) -> list[tuple[str, str]]:
     ]
 
 
-def sources(rule: Rule) -> str:
-    return ", ".join(SOURCE_TITLES[source] for source in rule.source)
-
-
 def title(subject: Subject) -> str:
     version = "" if subject.version == "unknown" else subject.version
     return clipped(subject.name if version in subject.name else f"{subject.name} {version}", 200)
@@ -293,7 +306,7 @@ def requirement(rule: Rule) -> str:
 
 
 def sentence(text: str, capital: bool = True) -> str:
-    text = clipped(text.strip(), _MESSAGE_LIMIT)
+    text = clipped(untagged(text.strip()), _MESSAGE_LIMIT)
     # A first word such as `vol-1` or `detachError` is a name, and stays as it is.
     first = text.partition(" ")[0].rstrip(",:;")
     if capital and first.isalpha() and first.islower():

@@ -176,15 +176,16 @@ def test_compare(releases):
     assert result.stdout.startswith(
         """\
 Rule     Required  csi-attacher v1  csi-attacher v2  csi-attacher v3
-base     yes       pass             pass             pass*
-prop     yes       fail             pass (mended)    inconclusive (changed)
-extra    no        pass             fail (broken)    -
-
-Profile            proposed         proposed         proposed
 Verdict            nonconformant    conformant       inconclusive
+Profile            proposed         proposed         proposed
 
-Mended at csi-attacher v2: prop
+prop     yes       fail             pass (fixed)     inconclusive (changed)
+extra    no        pass             warn (broken)    -
+
+base     yes       pass             pass             pass*
+
 Broken at csi-attacher v2: extra
+Fixed at csi-attacher v2: prop
 """
     )
     assert "base" not in run("compare", "--changed", *releases).stdout
@@ -192,13 +193,14 @@ Broken at csi-attacher v2: extra
 
 def test_compare_formats(releases):
     assert run("compare", *releases, "-o", "out/t.MD").exit_code == 0
-    assert "| extra | no | pass | **fail (broken)** | - |" in Path("out/t.MD").read_text()
-    assert '<td class="mended">' in run("compare", *releases, "--format", "html").stdout
+    assert "| extra | no | pass | **warn (broken)** | - |" in Path("out/t.MD").read_text()
+    assert '<td class="fixed">' in run("compare", *releases, "--format", "html").stdout
+    assert "[csi-attacher v2](../v2/report.html)" in Path("out/t.MD").read_text()
     assert "one of the reports" in run("compare", *releases, "-o", "v1/report.json").stderr
     assert verdict("v1") == "nonconformant"
 
 
-def test_pass_that_tested_less_is_not_called_mended():
+def test_pass_that_tested_less_is_not_called_fixed():
     a, b = saved("a", case("c", base="fail")), saved("b", case("c", base="pass untested"))
     shown = run("compare", a, b).stdout
     assert "pass* (changed)" in shown
@@ -258,8 +260,10 @@ def test_a_rule_that_is_newer_than_a_report_leaves_its_verdict_and_is_named():
 @pytest.mark.parametrize(
     ("old", "new", "broken"),
     [
-        ([case("a", base="pass")], [case("a", base="fail")], "base, base/a, case a"),
-        ([case("a", extra="pass")], [case("a", extra="pass"), case("b", extra="fail")], "extra"),
+        ([case("a", base="pass")], [case("a", base="fail")], "base/a"),
+        ([case("a", extra="pass")], [case("a", extra="pass"), case("b", extra="fail")], ""),
+        ([case("a", base="pass")], [case("a", base="pass"), case("b", base="fail")], "base/b"),
+        ([case("a", base="pass")], [case("a", base="pass", prop="fail")], "prop/a"),
         (
             [case("a", base="fail"), case("b", base="pass", prop="fail")],
             [case("a", base="fail"), case("b", base="fail", prop="fail")],
@@ -279,14 +283,49 @@ def test_compare_as_a_gate(old, new, broken):
         assert (result.exit_code, result.stderr) == (1 if broken else 0, said)
 
 
+def test_the_gate_counts_required_rules_less_known_failures():
+    old = saved("old", case("a", base="pass", extra="pass"))
+    new = saved("new", case("a", base="fail", extra="fail"))
+    Path("known.yaml").write_text("base/A: reported")
+    gate = "compare", old, new, "--fail-on-broken"
+    assert run(*gate, "--known-failures=known.yaml").exit_code == 0
+    strict = run(*gate, "--known-failures=known.yaml", "--profile=strict")
+    assert (strict.exit_code, strict.stderr) == (1, "Passed before, and now fails: extra/a\n")
+    assert run(*gate, "--known-failures=missing.yaml").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("versions", "options", "exit_code", "order"),
+    [
+        (("v4.12.0", "v4.8.0"), [], 0, "ordered by version"),
+        (("v4.12.0", "v4.8.0"), ["--keep-order"], 1, "in the order given"),
+        (("v4.12.0", "v0.0.0-dev"), [], 1, "in the order given"),
+        (("v4.12.0", "v4.12.0"), [], 1, "in the order given"),
+    ],
+)
+def test_releases_are_ordered_by_version(versions, options, exit_code, order):
+    for folder, version, found in zip("ab", versions, ("pass", "fail"), strict=True):
+        saved(folder, case("c", base=found), subject=replace(SUBJECT, version=version))
+    result = run("compare", "a", "b", "--fail-on-broken", *options)
+    assert (result.exit_code, order in result.stdout) == (exit_code, True)
+
+
+def test_an_upstream_issue_finds_its_rule(sample_rules):
+    RULES.update(sample_rules)
+    assert "\nunpublish-once\n" in run("rules", "587").stdout
+    section = run("rules", "--markdown").stdout.split("### unpublish-once\n")[1].split("###")[0]
+    assert "external-attacher#587" in section
+
+
 def test_a_gate_on_one_report_is_refused():
     assert run("compare", saved("a", *GOOD), "--fail-on-broken").exit_code == 2
 
 
-def test_compare_shows_where_the_number_of_calls_changed():
+@pytest.mark.parametrize(("repeats", "listed"), [(0, False), (1, False), (9, True)])
+def test_compare_lists_a_change_in_calls_only_beyond_chance(repeats, listed):
     once = detach("ok", "OK")
     *events, end = once.history.events
-    twice = replace(once, history=replace(once.history, events=(*events, *events[-3:-1], end)))
-    shown = run("compare", saved("a", once), saved("b", twice)).stdout
-    assert "ok (1 to 2 unpublishes)" in shown
-    assert "Calls changed" not in run("compare", "a", "a").stdout
+    more = (*events, *events[-3:-1] * repeats, end)
+    again = replace(once, history=replace(once.history, events=more))
+    shown = run("compare", saved("a", once), saved("b", again)).stdout
+    assert (f"ok (1 to {1 + repeats} unpublishes)" in shown) == listed

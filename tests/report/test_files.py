@@ -125,7 +125,11 @@ def test_hostile_text_stays_text(tmp_path):
     blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(texts["summary.md"])
     inline = {child.type for block in blocks for child in block.children or ()}
     assert inline <= {"text", "code_inline", "strong_open", "strong_close"}
-    assert [b.content for b in blocks if b.type == "html_block"] == ["<!-- csi-conformance -->\n"]
+    assert [b.content for b in blocks if b.type == "html_block"] == [
+        "<!-- csi-conformance -->\n",
+        "<details><summary>Each rule</summary>\n",
+        "</details>\n",
+    ]
     assert sum(block.type == "fence" for block in blocks) == 2
 
     (history,) = [read_history(path) for path in tmp_path.glob("cases/_script*/history.jsonl")]

@@ -44,7 +44,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(
       lanes: all(".case[open] .lanes b").map(b => [b.innerText, box(b).x + box(b).width / 2]),
       culprits: all(".case[open] .culprit p").map(p => [p.innerText, box(p).left, box(p).right]),
       colors: ["color", "backgroundColor"].map(key => view.getComputedStyle(page.body)[key]),
-      deadLinks: all("a").filter(a => !page.getElementById(a.hash.slice(1))).length,
+      deadLinks: all("a[href^='#']").filter(a => !page.getElementById(a.hash.slice(1))).length,
       loaded: view.performance.getEntriesByType("resource").length,
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     };
@@ -133,7 +133,7 @@ def test_in_a_browser(browser, tmp_path):
     assert not {"script", "img"} & set(hostile["tags"])
     assert "polyline" in hostile["tags"]
 
-    assert (large["cases"], large["drawn"]) == (150, 301)
+    assert (large["cases"], large["drawn"]) == (150, 4)
     for page in (light, narrow, hostile, large):
         assert (page["deadLinks"], page["loaded"], page["overflow"]) == (0, 0, 0)
 
@@ -149,6 +149,12 @@ def test_soak_shows_a_window(culprit):
     assert len(page) < 150_000
     for step in (59_990, 60_010) if culprit else (10, 99_990):
         assert f"step {step}<" in page
+
+
+def test_a_failed_case_opens_at_its_proof():
+    parts = diagram(report_of(long_case("c", 60, culprit=50)).cases[0]).parts
+    assert [(folded, len(rows)) for folded, rows in parts] == [(True, 48), (False, 5), (True, 8)]
+    assert diagram(report_of(long_case("c", 60)).cases[0]).parts[0][0] is False
 
 
 def test_driver_diagram_has_no_api_server():

@@ -1,5 +1,6 @@
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -9,20 +10,22 @@ from conformance.history.events import (
     VA,
     Call,
     Change,
+    End,
     Header,
     History,
     Process,
     Reply,
+    Skip,
     Step,
     Subject,
     Write,
 )
 from conformance.report.formats.progress import Progress
-from conformance.report.formats.terminal import problem_text, summary_text, use_color
+from conformance.report.formats.terminal import event_printer, problem_text, summary_text, use_color
 from conformance.report.narration import Narrator
-from conformance.report.results import KnownFailure
+from conformance.report.results import CaseRecord, KnownFailure
 from conformance.report.text import printable
-from conformance.report.wording import problems
+from conformance.report.wording import case_label, problems
 from conformance.rules.core import Broken
 from tests.support.reports import AGAIN, SUBJECT, case, deselected, detach, report_of, unreached, va
 
@@ -39,7 +42,7 @@ def narrator(*events, subject=SUBJECT):
 def test_failure_tells_the_whole_story():
     assert problem_text(*problems(report_of(detach()))) == (
         f"""\
-FAIL keeps-finalizer (required by: proposed)
+FAIL keeps-finalizer (data at risk; required by: proposed)
   The attacher released the VolumeAttachment after NOT_FOUND. The next node that needs
   the volume cannot attach it.
 
@@ -79,6 +82,44 @@ def test_summary_tells_each_failure_once():
     assert text.index("self-test") < text.index("Verdict: nonconformant")
     assert "\x1b" not in text
     assert "\x1b[1;31mnonconformant" in summary_text(report, color=True)
+
+
+def test_a_warning_is_one_line_the_worst_first_and_the_verdict_is_last():
+    report = report_of(case("a", base="pass", extra="fail"), detach(), profile="baseline")
+    assert summary_text(report, False, Path("out")).splitlines()[1:] == [
+        "  data at risk  keeps-finalizer  The next node that needs the volume cannot attach it.",
+        "  stuck         extra            Data is lost.",
+        "",
+        "Subject: csi-attacher v4.8.0",
+        "Ran 2 cases",
+        "Rules: 2 warn, 1 pass",
+        "Report: out/report.html",
+        "Verdict: conformant (profile baseline)",
+        "  Every required rule about the subject passed.",
+    ]
+    assert [case_label(report, result) for result in report.cases] == ["warn", "warn"]
+
+
+def test_a_case_that_was_skipped_half_way_did_not_run():
+    events = Step(0, "", "create a volume"), Skip(0, "needs a hook"), End(0)
+    skipped = CaseRecord(History(Header("b", SUBJECT, ("base",)), events))
+    report = report_of(case("a", base="pass"), skipped, case("c", base="inapplicable"))
+    assert "\nRan 1 case\n" in summary_text(report, False)
+
+
+def test_names_are_shown_without_their_cases_tag():
+    tag = "cc09ff852f64e4759a61"
+    step = Step(0, "", f"va-1-{tag} of {tag}.csi-conformance.example is vol-cca88a3833e48654")
+    assert narrator(step).line(0).text == "va-1 of csi-conformance.example is vol-cca88a3833e48654"
+
+
+def test_events_are_told_as_they_happen():
+    said = []
+    show = event_printer(SUBJECT, said.append)
+    for count, event in enumerate(detach().history.events[:13], 1):
+        show(event)
+        assert len(said) == count
+    assert said[-1].endswith("driver    ControllerUnpublishVolume(vol-1, node-1) -> NOT_FOUND")
 
 
 def test_new_failure_is_not_hidden_behind_a_known_one():
@@ -182,6 +223,15 @@ def test_plain_progress():
         "[ 1/10] fail  a[bold]",
         r"\x3a:error::\x1b[2J #\x23[error]",
     ]
+
+
+def test_a_long_log_of_progress_is_a_few_lines_that_name_only_trouble():
+    progress = Progress(200, stream := io.StringIO())
+    for number in range(200):
+        progress.finished(f"write-fails-{number}", "pass" if number % 8 else "warn")
+    lines = stream.getvalue().splitlines()
+    assert (len(lines), lines[-1]) == (11, "[200/200] pass 175, warn 25")
+    assert "fail" not in stream.getvalue()
 
 
 def test_live_progress(monkeypatch):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from conformance.report.formats.markdown import table
-from conformance.report.results import CSI_VERSION
+from conformance.report.sources import SOURCES, bug_reports, links
 from conformance.report.text import wrapped
-from conformance.report.wording import requirement, sentence, sources
+from conformance.report.wording import requirement, sentence
 from conformance.rules.core import PROFILES, SOURCE_TITLES, Profile, Rule, Side, Source
 
 _PROFILES: dict[Profile, str] = {
@@ -15,22 +15,6 @@ _PROFILES: dict[Profile, str] = {
     "second unpublish. This is the default.",
     "strict": "That, plus rules that widely used implementations break, some of them MUSTs of the "
     "spec.",
-}
-_SOURCES: dict[Source, str] = {
-    "spec": f"The CSI specification, v{CSI_VERSION}.",
-    "proposal": "container-storage-interface/spec issue 382: a plugin MUST answer OK when the "
-    "volume or node is gone and the volume can be regarded as unpublished, and the caller retries "
-    "NOT_FOUND like any error.",
-    "order": "kubernetes-csi/external-attacher pull request 624: after an OK unpublish, remove the "
-    "finalizer first, and then set `attached: false` if the VolumeAttachment still exists.",
-    "practice": "The spec leaves it open, but Kubernetes relies on it, and external-attacher "
-    "documents or does it.",
-    "load balancer": "Kubernetes removes an object as soon as it has no finalizer. So a controller "
-    "adds its finalizer before it makes anything outside the cluster, and removes it only once "
-    "that is gone. The Service controller does the same for load balancers.",
-    "cluster access": "Kubernetes deletes objects in no fixed order, and any write may fail. So a "
-    "controller removes dependents first, makes nothing anew for an object that is being deleted, "
-    "and retries each removal. openmcp's ClusterAccess library is an example.",
 }
 
 
@@ -49,7 +33,9 @@ def rule_text(rule: Rule) -> str:
     profiles = ", ".join(profile for profile in PROFILES if rule.required_by(profile))
     rows = [
         ("Required by", f"{profiles} (extended)" if rule.extended else profiles),
-        *(("Source", f"{SOURCE_TITLES[source]}. {_SOURCES[source]}") for source in rule.source),
+        *(("Source", _described(source)) for source in rule.source),
+        *(("See", link.url) for link in bug_reports(rule)),
+        ("Harm", rule.harm),
         ("If broken", sentence(rule.consequence)),
         ("Usual fix", sentence(rule.fix)),
     ]
@@ -57,6 +43,10 @@ def rule_text(rule: Rule) -> str:
     for name, text in rows:
         lines += wrapped(text, f"  {name + ':':13}", " " * 15)
     return "\n".join(lines)
+
+
+def _described(source: Source) -> str:
+    return f"{SOURCE_TITLES[source]}. {SOURCES[source].text} {SOURCES[source].url}"
 
 
 def rules_markdown(rules: Sequence[Rule]) -> str:
@@ -72,15 +62,15 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
         "the verdict stays; `--require-extended` makes that exit code 3.",
         table(
             ("Source", "In `report.json`", "What it is"),
-            [(SOURCE_TITLES[s], f"`{s}`", text) for s, text in _SOURCES.items()],
+            [(f"[{SOURCE_TITLES[s]}]", f"`{s}`", about.text) for s, about in SOURCES.items()],
         ),
     ]
     for (side, profile), group in _grouped(rules):
         blocks.append(f"## {side.capitalize()}s: {profile}")
         for rule in group:
             facts = (
-                f"- **Source:** {sources(rule)}",
-                f"- **If broken:** {sentence(rule.consequence)}",
+                f"- **Source:** {', '.join(f'[{link.title}]' for link in links(rule))}",
+                f"- **If broken ({rule.harm}):** {sentence(rule.consequence)}",
                 f"- **Usual fix:** {sentence(rule.fix)}",
             )
             blocks += [
@@ -88,6 +78,9 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
                 "*Extended.* " * rule.extended + requirement(rule),
                 "\n".join(facts),
             ]
+    targets = {SOURCE_TITLES[source]: about.url for source, about in SOURCES.items()}
+    targets |= dict(link for rule in rules for link in bug_reports(rule))
+    blocks.append("\n".join(f"[{title}]: {url}" for title, url in targets.items()))
     return "\n\n".join(blocks) + "\n"
 
 

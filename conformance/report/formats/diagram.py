@@ -1,13 +1,16 @@
 """Lays a case out as a sequence diagram: one row an event, between the lanes of the parties."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
-from conformance.history.events import Step
+from conformance.history.events import Call, Step
 from conformance.history.steps import Action
 from conformance.report.results import CaseResult
 
 MAX_ROWS = 400
 _MAX_FINDINGS = 10
+_CONTEXT = 2
+_PROOF = (" culprit", " evidence")
 _TITLES = {"cluster": "API server", "backend": "back end"}
 
 
@@ -24,6 +27,15 @@ class DiagramRow:
 class Diagram:
     lanes: list[str]
     rows: list[DiagramRow]
+
+    @property
+    def parts(self) -> list[tuple[bool, list[DiagramRow]]]:
+        """Runs of rows. One is folded if it is long, and away from what proves a finding."""
+        proof = [n for n, row in enumerate(self.rows) if row.classes.endswith(_PROOF)]
+        near = {n + step for n in proof for step in range(-_CONTEXT, _CONTEXT + 1)}
+        runs = groupby(enumerate(self.rows), key=lambda item: bool(proof) and item[0] not in near)
+        parts = [(away, [row for _, row in run]) for away, run in runs]
+        return [(away and len(rows) > 2 * _CONTEXT, rows) for away, rows in parts]
 
 
 def diagram(case: CaseResult) -> Diagram:
@@ -64,7 +76,10 @@ def diagram(case: CaseResult) -> Diagram:
         classes += " culprit" if position in breaks else " evidence" if position in evidence else ""
         rules = ", ".join(dict.fromkeys(breaks.get(position, ())))
         rows.append(DiagramRow(classes, f"{line.t:.3f}s", line.text, rules))
-    return Diagram([_TITLES.get(party, party) for party in parties], rows)
+    titles = [_TITLES.get(party, party) for party in parties]
+    if "attacher" in parties and any(isinstance(e, Call) and e.node for e in history.events):
+        titles[0] += ", kubelets"  # There is no room for another lane.
+    return Diagram(titles, rows)
 
 
 def _window(count: int, culprits: set[int], evidence: set[int]) -> list[int]:

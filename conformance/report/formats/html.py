@@ -6,16 +6,17 @@ from conformance.report import wording
 from conformance.report.formats.chart import plot
 from conformance.report.formats.diagram import diagram
 from conformance.report.results import CaseResult, Report
+from conformance.report.sources import links
 from conformance.report.text import printable, printable_lines
-from conformance.rules.judge import WORST_FIRST
 
+_CASE_ORDER = ("fail", "inconclusive", "warn", "pass", "skip")
 _MAX_DIAGRAMS = 300
 _LOG_LIMITS = {"fail": 100_000, "inconclusive": 100_000, "pass": 10_000, "skip": 10_000}
 
 
 def report_html(report: Report) -> str:
     ran = [case for case in report.cases if case.folder]
-    ran.sort(key=lambda case: WORST_FIRST.index(case.outcome))
+    ran.sort(key=lambda case: _CASE_ORDER.index(wording.case_label(report, case)))
     anchors = {case.name: f"case-{n}" for n, case in reversed(list(enumerate(ran[:_MAX_DIAGRAMS])))}
     problems = wording.problems(report)
     return render(
@@ -30,6 +31,7 @@ def report_html(report: Report) -> str:
         more_cases=len(ran[_MAX_DIAGRAMS:]),
         anchors=anchors,
         diagram=diagram,
+        links=links,
         plot=plot,
         log_of=_log,
     )

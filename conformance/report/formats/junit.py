@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from conformance.report import wording
 from conformance.report.formats.terminal import problem_text
-from conformance.report.results import Report, RuleResult
+from conformance.report.results import CaseResult, Report, RuleResult
 from conformance.report.text import printable, printable_lines
 
 
@@ -23,6 +23,7 @@ def junit_xml(report: Report) -> str:
     classname = f"csi-conformance.{report.run.subject.kind}"
     for result in report.rules:
         case = SubElement(suite, "testcase", classname=classname, name=result.rule.id)
+        case.set("time", f"{sum(_seconds(trial.case) for trial in result.trials):.3f}")
         told = [problem_text(problem) for problem in wording.problems_of(report, result)]
         text = "\n\n".join(told + [f"Not tested: {reason}" for reason in result.untested])
         if status := _status(report, result):
@@ -42,6 +43,10 @@ def junit_xml(report: Report) -> str:
     del root.attrib["skipped"]  # The schema that Jenkins checks has it only on a test suite.
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _seconds(case: CaseResult) -> float:
+    return max((event.t for event in case.record.history.events), default=0)
 
 
 def _status(report: Report, result: RuleResult) -> tuple[str, str] | None:

@@ -19,13 +19,20 @@ def summary_markdown(report: Report) -> str:
         f"Profile `{report.run.profile}`. {escaped(wording.grounds(report))}",
         *(f"> {escaped(notice)}" for notice in wording.advice(report) + wording.notices(report)),
     ]
-    if problems := wording.problems(report):
-        blocks += ["### Findings", *(_fenced(problem_text(problem)) for problem in problems)]
+    problems, profile = wording.problems(report), report.run.profile
+    if required := [p for p in problems if p.rule.required_by(profile)]:
+        blocks += ["### Findings", *(_fenced(problem_text(problem)) for problem in required)]
+    if others := [p for p in problems if not p.rule.required_by(profile)]:
+        blocks.append("### Warnings")
+        for problem in others:
+            summary = f"{problem.rule.harm}: <code>{problem.rule.id}</code>"
+            blocks.append(folded(summary, _fenced(problem_text(problem))))
     rows = [
         (_label(wording.label(result)), f"`{result.rule.id}`", escaped(wording.detail(result)))
         for result in wording.failures_first(report)
     ]
-    blocks += [f"### Rules: {wording.tally(report)}", table(("Outcome", "Rule", "Cases"), rows)]
+    blocks += [f"### Rules: {wording.tally(report)}"]
+    blocks += [folded("Each rule", table(("Outcome", "Rule", "Cases"), rows))]
     if reasons := list(wording.untested(report).items()):
         items = [
             f"- {', '.join(f'`{id}`' for id in rules) or 'Others'}: {escaped(reason)}"
@@ -52,6 +59,11 @@ def escaped(text: str) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown already."""
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def folded(summary: str, markdown: str) -> str:
+    """The summary is HTML already."""
+    return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
 
 
 def _facts(rows: Iterable[tuple[str, str]]) -> str:

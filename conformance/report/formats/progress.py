@@ -1,6 +1,8 @@
-"""Shows how far a run has come: one live line on a terminal, a line a case anywhere else."""
+"""Shows how far a run has come: one live line on a terminal, a few plain lines anywhere else."""
 
+import math
 import os
+import time
 from collections import Counter
 from typing import TYPE_CHECKING, TextIO
 
@@ -9,13 +11,20 @@ from conformance.report.text import inert, listed, printable
 if TYPE_CHECKING:
     import rich.progress
 
+_LINES = 10
+_LONGEST_SILENCE = 60
+
 
 class Progress:
+    """With `plain`, each case gets a line. Otherwise only those that need attention do."""
+
     def __init__(self, total: int, stream: TextIO, plain: bool = False) -> None:
         self._total = total
         self._stream = stream
         self._running: list[str] = []
         self._outcomes: Counter[str] = Counter()
+        self._plain = plain
+        self._last_line = time.monotonic()
         live = not plain and stream.isatty() and os.environ.get("TERM") != "dumb"
         self._live = _live_line(total, stream) if live else None
 
@@ -28,9 +37,18 @@ class Progress:
             self._running.remove(case)
         self._outcomes[outcome] += 1
         self._refresh()
-        if self._live is None or outcome.lower() not in ("pass", "skip"):
-            total = str(self._total)
-            self.note(f"[{self._outcomes.total():{len(total)}}/{total}] {outcome:4}  {case}")
+        done = self._outcomes.total()
+        count = f"[{done:{len(str(self._total))}}/{self._total}]"
+        if self._plain or outcome in ("fail", "inconclusive"):
+            self.note(f"{count} {outcome:4}  {case}")
+        elif self._live is None and self._line_is_due(done):
+            self._last_line = time.monotonic()
+            self.note(f"{count} {', '.join(f'{k} {n}' for k, n in self._outcomes.most_common())}")
+
+    def _line_is_due(self, done: int) -> bool:
+        step = math.ceil(self._total / _LINES) or 1
+        silent = time.monotonic() - self._last_line
+        return done in (1, self._total) or done % step == 0 or silent > _LONGEST_SILENCE
 
     def note(self, text: str) -> None:
         text = inert("\n".join(map(printable, text.split("\n"))))

@@ -162,7 +162,7 @@ def _api_rate(timeline: Timeline) -> Iterator[Finding]:
     "practice",
     must="not let a resync cut a back-off short",
     harm="wasteful",
-    otherwise="A storage system in trouble gets every failing call at once, with each resync.",
+    otherwise="A storage system in trouble gets every retry at once, with each resync.",
     fix="On a resync, skip what is already waiting for its retry.",
 )
 def resync_keeps_back_off(timeline: Timeline) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ RESOURCE_EXHAUSTED = 8
     must="leave no error in the status after a success, however stale its cache, and show none "
     "that a cold cache caused",
     harm="cosmetic",
-    otherwise="Users and alerts chase a failure that is over, or that never was.",
+    otherwise="Users and alerts chase an error that is over, or that never was.",
     fix="Clear the error in the write that reports success, even if your copy shows none. Wait "
     "for every cache before you start work.",
 )
