@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 _READS = ("GET", "HEAD", "OPTIONS")
+_READING_OPERATION = re.compile(r"(?:^|[._])(?:[Dd]escribe|[Ll]ist|[Gg]et|[Qq]uery)(?![a-z])")
 # An API with one URL for everything gives a look-up, an action and a poll the same shape.
 _MAX_ALIKE = 5
 # Unless it names the operation in a query, a header, JSON or a form, as most of them do.
@@ -16,6 +17,8 @@ _OPERATION = re.compile(
 _ABOUT_NO_VOLUME = re.compile(
     r"/(o?auth\w*|tokens?|login|sessions?|account|version|healthz?|ping)/?$", re.IGNORECASE
 )
+_STANDING = re.compile(r"/(leases?|heartbeats?|keep-?alive|renew[\w-]*|watch)(/|$)", re.IGNORECASE)
+_STREAMING = re.compile(r"(^|&)watch=(true|1)\b|\baccept: text/event-stream", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,23 @@ class BackendRequest:
     status: int
     """0 if the back end gave none."""
     fault: str
+    operation: str = ""
+    """Such as DetachVolume, for an API that does not tell its operations apart by path."""
+    origin: str = ""
+    began: float = 0
+    digest: int = 0
+    """The same for requests with the same method, path, query and body."""
+    links: tuple[str, ...] = ()
+    """The origins of the URLs in the body of its reply."""
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path} {self.operation}".rstrip()
 
     @property
     def writes(self) -> bool:
-        return self.method not in _READS
+        if self.operation and _READING_OPERATION.search(self.operation):
+            return False
+        return self.method not in _READS and not self.path.endswith("/wait")
 
     @property
     def refused(self) -> bool:
@@ -47,7 +63,8 @@ class BackendRequest:
 @dataclass(frozen=True)
 class RequestFault:
     kind: str
-    """500, 429, dropped (not delivered), lost (delivered, but not answered) or held."""
+    """A status (401, 403, 429, 500), dropped (not delivered), lost (delivered, but not answered),
+    held, or expired (401 for each session that the back end has handed out so far)."""
     shape: str | None = None
     """None matches every request."""
     skip: int = 0
@@ -60,6 +77,23 @@ def shape_of(method: str, path: str, rest: str = "") -> str:
     """What a request has in common with the same request of another call."""
     operation = named[1] if (named := _OPERATION.search(rest)) else ""
     return f"{method} {re.sub(r'[^/]*[0-9][^/]*', '*', path)} {re.sub('[0-9]', '', operation)}"
+
+
+def operation_of(rest: str) -> str:
+    """The operation's name, if it is fit to record: a value with digits may be an ID or a key."""
+    named = _OPERATION.search(rest)
+    words = re.search(r"(?:^|(?<=[./:#]))[A-Za-z_.]{1,64}$", named[1]) if named else None
+    return words[0] if words else ""
+
+
+def is_background(path: str, rest: str, volumes: Collection[str]) -> bool:
+    """Whether it is a watch or a lease's renewal, which goes on whether or not a call is open.
+
+    Some back ends attach a volume by leasing it, so a request that names a volume never is.
+    """
+    if not (_STANDING.search(path) or _STREAMING.search(rest)):
+        return False
+    return not any(re.split(r"[/:#]", id)[-1] in f"{path} {rest}" for id in list(volumes))
 
 
 def only_logs_in(path: str) -> bool:

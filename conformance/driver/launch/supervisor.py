@@ -4,13 +4,18 @@ import shlex
 import socket
 import threading
 import time
+from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
+from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
+from conformance.driver.launch.bypass import why_bypassed
 from conformance.driver.launch.credentials import Credentials
-from conformance.driver.launch.relay import Relay
+from conformance.driver.launch.relay.engine import FaultEngine
+from conformance.driver.launch.relay.transports import Gateway, Proxy, Transport
+from conformance.driver.launch.relay.wire import Origin
 from conformance.driver.launch.requests import BackendRequest, RequestFault
 from conformance.driver.options import BACKEND, SOCKET, DriverOptions
 from conformance.errors import SetupError
@@ -22,6 +27,7 @@ from conformance.recording.redaction import Redactor
 from conformance.run.settings import without_passwords
 from mockdriver.support.loop import run
 
+_T = TypeVar("_T", bound=Transport)
 _POLL_SECONDS = 0.01
 _PAUSES_BETWEEN_STARTS = (0.1, 1.0)
 
@@ -38,11 +44,16 @@ class Supervisor:
         self._credentials = _given_credentials(options)
         self._lock = threading.RLock()
         self._closed = False
-        self._relay = Relay(options.backend, self._credentials) if options.backend else None
-        url = ""
-        if relay := self._relay:
-            url = run(relay.start())
-            stack.callback(lambda: run(relay.close()))
+        backends = [options.backend] if options.backend else []
+        self._engine = engine = FaultEngine(list(map(Origin.of, backends)), self._credentials)
+        self._proxied = not any(BACKEND in word for word in options.driver_command)
+        variables, url = {"CSI_ENDPOINT": self.endpoint}, ""
+        if backends and self._proxied:
+            proxy = _listening(Proxy(engine), stack)
+            self._credentials.add(proxy.password)
+            variables |= proxy.variables(folder)
+        elif backends:
+            url = _listening(Gateway(engine), stack).url_for(backends[0])
         argv = [
             word.replace(SOCKET, str(self._socket)).replace(BACKEND, url)
             for word in options.driver_command
@@ -50,8 +61,7 @@ class Supervisor:
         self._debug = options.debug
         self._output = CapturedOutput(self.hide, show_as="driver" if self._debug else "")
         stack.callback(self._output.close)
-        environment = child_environment(CSI_ENDPOINT=self.endpoint)
-        self._process = supervisor.Supervisor(argv, environment, self._output)
+        self._process = supervisor.Supervisor(argv, child_environment(**variables), self._output)
         stack.callback(self._close)
         self.revive()
 
@@ -78,8 +88,7 @@ class Supervisor:
         with self._lock:
             self._process.reap()
             self._process.close()
-            if self._relay:
-                run(self._relay.release_on_request())
+            self.release_on_request()
             self.revive()
 
     def exits(self, since: int, within: float = 0) -> list[Exit]:
@@ -94,11 +103,25 @@ class Supervisor:
 
     def cursors(self) -> tuple[int, int, int]:
         """The values of `since` with which `exits`, `requests` and `log` give only what is new."""
-        requests = len(self._relay.requests) if self._relay else 0
-        return len(self._process.exits), requests, self._output.position()
+        return len(self._process.exits), len(self._engine.requests), self._output.position()
 
-    def requests(self, since: int) -> list[BackendRequest]:
-        return self._relay.requests[since:] if self._relay else []
+    def requests(self, since: int, volumes: Collection[str] = ()) -> list[BackendRequest]:
+        """From now on, no request that names one of `volumes` is taken for background traffic."""
+        self._engine.volumes.update(volumes)
+        return self._engine.requests[since:]
+
+    def unopened_hosts(self) -> list[str]:
+        return sorted(self._engine.unopened)
+
+    def logs_in(self) -> bool:
+        """Whether the driver has used a session that its back end handed out."""
+        return self._engine.sessions.used
+
+    def bypassed(self, publish: tuple[float, float], unpublish: tuple[float, float]) -> str:
+        """Why faults cannot reach the work of these calls, given by their start and end; or ""."""
+        calls = self._engine.traffic(*publish), self._engine.traffic(*unpublish)
+        backends = list(map(str, self._engine.backends))
+        return self.hide(why_bypassed(*calls, backends, self._proxied))
 
     def log(self, since: int) -> str:
         return self._output.text(since)
@@ -107,13 +130,15 @@ class Supervisor:
         return self._redactor.text(self._credentials.hide(text))
 
     def inject(self, fault: RequestFault | None) -> None:
-        if self._relay:
-            run(self._relay.inject(fault))
+        run(self._engine.inject(fault))
+
+    def release_on_request(self) -> None:
+        """Deliver the held request just before the next one that could show its effect."""
+        run(self._engine.release_on_request())
 
     def backend_trouble(self) -> str:
-        """Words to append to an error, if the relay has failed to reach the back end."""
-        trouble = self._relay and self._relay.trouble
-        return f" The relay could not reach --backend: {self.hide(trouble)}." if trouble else ""
+        """Words to append to an error, if a connection through the relay has failed."""
+        return self._engine.trouble and f" {self.hide(self._engine.trouble)}"
 
     def _start(self) -> int | None:
         """Return its exit code, if it ends before it serves."""
@@ -157,6 +182,12 @@ class Supervisor:
         self._closed = True
         with self._lock:
             self._process.close()
+
+
+def _listening(transport: _T, stack: ExitStack) -> _T:
+    run(transport.start())
+    stack.callback(lambda: run(transport.close()))
+    return transport
 
 
 def _given_credentials(options: DriverOptions) -> Credentials:
