@@ -1,16 +1,20 @@
 """One trial before the cases, so that a subject that cannot work is one error and not a hundred."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 
+from conformance.attacher.identity import identify
 from conformance.attacher.runner import open_stage
+from conformance.attacher.runtime.back_off import USUAL_CAP, first_pause
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage.attacher import START_SECONDS
 from conformance.errors import SetupError, UsageError
-from conformance.history.events import Call, Forbidden
+from conformance.history.events import PUBLISH, Call, Forbidden, Subject
 from conformance.process.children import last_output
 from conformance.recording.log import EventLog
 from conformance.report.text import printable
@@ -19,6 +23,7 @@ from mockdriver.support.errors import ControlError, InputError
 from mockdriver.support.loop import run
 
 _LIVE_SECONDS = 30
+_SOON = 10
 
 
 def check_launched(environment: Environment) -> bool:
@@ -101,7 +106,8 @@ def check_mock(control: str) -> str:
     return printable(state.name)
 
 
-def check_live(environment: Environment) -> None:
+def check_live(environment: Environment) -> Subject:
+    """Return which attacher it is."""
     runtime = runtime_for(environment, EventLog())
     with open_stage(runtime) as (stage, bridge):
         volume = stage.volume()
@@ -112,7 +118,7 @@ def check_live(environment: Environment) -> None:
             events = runtime.log.events
             return any(isinstance(e, Call) and "volume_id" in e.request for e in events)
 
-        if not bridge.wait(served, "a publish", seconds):
+        if not bridge.run(runtime.waiting.watch(seconds, served)):
             state = volume.state()
             error = state.attach_error if state else None
             said = f" It says: {printable(error)}" if error else ""
@@ -122,3 +128,36 @@ def check_live(environment: Environment) -> None:
                 f"led to no publish within {seconds:g} s. Check that one runs on the mock's "
                 f"socket, against this cluster, and that its RBAC lets it work.{said}"
             )
+        bridge.run(runtime.waiting.watch(_SOON * environment.time_scale, lambda: volume.attached))
+        return bridge.run(identify(environment.api, environment.subject, volume.va))
+
+
+def measure_first_pause(environment: Environment) -> float:
+    """The seconds before a first retry, if the suite cannot set them. It is 0 if none comes.
+
+    Without it, a case could not tell a slow first retry from an attacher that has given up.
+    """
+    runtime = runtime_for(environment, EventLog())
+    if runtime.has("fast-retries"):
+        return 0
+    with open_stage(runtime) as (stage, bridge):
+        volume = stage.volume()
+        publish = stage.driver.fail_publish(volume, "INTERNAL")
+        volume.create_attachment()
+
+        def pause() -> float:
+            calls = [e.t for e in stage.events if isinstance(e, Call) and e.rpc == PUBLISH]
+            return first_pause(after - before for before, after in pairwise(calls))
+
+        def retried_within(seconds: float) -> bool:
+            waiting, scaled = runtime.waiting, seconds * environment.time_scale
+            return bridge.run(waiting.watch(scaled, lambda: pause() or publish.fired > 5))
+
+        if not retried_within(_SOON) and publish.fired:
+            print(
+                f"Waiting up to {USUAL_CAP // 60} minutes for the attacher's first retry. "
+                "With so slow a back-off, the run takes several times as long.",
+                file=sys.stderr,
+            )
+            retried_within(USUAL_CAP)
+        return pause()

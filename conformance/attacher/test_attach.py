@@ -32,7 +32,9 @@ def test_slow_publish(stage: AttacherStage) -> None:
     stage.settle()
 
 
-@checks("attach-needs-ok", "error-retried", "legal-replies-survived", seconds=3)
+@checks(
+    "attach-needs-ok", "error-retried", "legal-replies-survived", seconds=3, needs=["many-volumes"]
+)
 def test_publish_fails_with_each_code(stage: AttacherStage) -> None:
     """Publishes fail, each volume's with another code, and later succeed."""
     volumes = {code: stage.volume() for code in VOLUME_ERRORS}

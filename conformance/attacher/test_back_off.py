@@ -51,13 +51,13 @@ def _fail_twenty_times(stage: AttacherStage, rpc: str, code: str) -> None:
     stage.settle()
 
 
-@checks("retry-backs-off", seconds=4, code=_CODES)
+@checks("retry-backs-off", seconds=4, code=_CODES, needs=["many-failures"])
 def test_fast_failures(stage: AttacherStage, code: str) -> None:
     """A publish and an unpublish fail at once, again and again."""
     _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
 
 
-@checks("retry-backs-off", seconds=30)
+@checks("retry-backs-off", seconds=30, needs=["many-failures"])
 def test_slow_failures(stage: AttacherStage) -> None:
     """Each call takes over a second to fail, so each report of it is a new write."""
     _measure_back_off(stage, "INTERNAL", [PUBLISH, UNPUBLISH], delay=1.05)
@@ -70,7 +70,7 @@ def test_repeated_time_outs(stage: AttacherStage) -> None:
     _measure_back_off(stage, "timeout", [PUBLISH, UNPUBLISH])
 
 
-@checks("not-found-retried", seconds=4)
+@checks("not-found-retried", seconds=4, needs=["many-failures"])
 def test_fast_not_found(stage: AttacherStage) -> None:
     """An unpublish meets NOT_FOUND at once, again and again."""
     _measure_back_off(stage, "NOT_FOUND", [UNPUBLISH])

@@ -39,6 +39,28 @@ def test_detach_with_slow_watch(stage: AttacherStage, holder: str) -> None:
     stage.settle()
 
 
+@checks("unpublish-once", seconds=2, needs=["proxy"])
+def test_detach_with_repeat_held(stage: AttacherStage) -> None:
+    """Volumes are detached. A second unpublish is held, and the object is read meanwhile.
+
+    With no proxy to slow the watch, the attacher may win the race with its own writes. So while
+    those writes invite a repeat and none comes, more volumes follow.
+    """
+    for _ in range(1 if stage.has("proxy") else 8):
+        volumes = stage.attached_volumes(3)
+        repeats = [stage.driver.hold_repeats(UNPUBLISH, volume) for volume in volumes]
+        for volume in volumes:
+            volume.delete_attachment()
+        for repeat in repeats:
+            repeat.wait_reached()  # or released
+        stage.leave_alone(0.2)
+        for repeat in repeats:
+            repeat.clear()  # This reads the object first.
+        if any(repeat.fired for repeat in repeats) or not stage.invited_a_repeat():
+            break
+    stage.settle()
+
+
 @checks("unpublish-once-stale", holder=tuple(HOLDERS), needs=["proxy"])
 def test_update_during_unpublish(stage: AttacherStage, holder: str) -> None:
     """Someone annotates the VolumeAttachment during the call, and then the watch stalls."""
@@ -96,7 +118,7 @@ def test_finalizer_removed_while_down(stage: AttacherStage) -> None:
     stage.leave_alone()
 
 
-@checks("uncertain-attach-unpublished", seconds=2, effect=("skip", "apply"))
+@checks("uncertain-attach-unpublished", seconds=2, effect=("skip", "apply"), needs=["many-volumes"])
 def test_delete_after_failed_publish(stage: AttacherStage, effect: str) -> None:
     """Publishes fail, with or without attaching the disk, and the VolumeAttachments are deleted."""
     volumes = {code: stage.volume() for code in VOLUME_ERRORS}

@@ -22,6 +22,7 @@ _MISSING = ("volume", "node")
     "legal-replies-survived",
     seconds=3,
     holder=tuple(HOLDERS),
+    needs=["many-volumes"],
 )
 def test_unpublish_fails_with_each_code(stage: AttacherStage, holder: str) -> None:
     """Unpublishes fail, each volume's with another code, and later succeed."""

@@ -36,7 +36,7 @@ def test_pv_deleted_while_attached(stage: AttacherStage) -> None:
     stage.settle()
 
 
-@checks("pv-outlives-attachment", needs=["process"])
+@checks("pv-outlives-attachment", needs=["restart"])
 def test_restart_while_deleted_pv_is_attached(stage: AttacherStage) -> None:
     """The attacher starts, and may see the deleted PV before the VolumeAttachment that uses it."""
     volume = stage.attached_volume()

@@ -92,7 +92,8 @@ def test_resync_during_long_back_off(stage: AttacherStage) -> None:
     stage.leave_alone(2.5)
 
 
-@checks("attach-not-starved", seconds=6)
+# It needs the process to set how many workers there are, and how long their calls may hang.
+@checks("attach-not-starved", seconds=6, needs=["process"])
 def test_attach_while_detaches_hang(stage: AttacherStage) -> None:
     """A detach hangs for each of the attacher's workers, and then a volume is asked for."""
     stage.attacher.start(worker_threads=2)

@@ -98,7 +98,7 @@ def _kill_at(stage: AttacherStage, volume: ClusterVolume, point: Point, when: Wh
     write.interpose(kill)
 
 
-@checks("restart-converges", seconds=2, effect=("skip", "apply"), needs=["process"])
+@checks("restart-converges", seconds=2, effect=("skip", "apply"), needs=["restart"])
 def test_killed_in_each_call(stage: AttacherStage, effect: str) -> None:
     """The attacher is killed during a publish and an unpublish, which happen or do not."""
     volume = stage.volume()

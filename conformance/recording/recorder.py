@@ -42,6 +42,8 @@ class Recorder:
         """Gives `Call.rested` for the volume's next call."""
         self.listed: set[str] | None = None
         """If set, a listing is recorded with only these volumes, and not a vendor's others."""
+        self.others_called = float("-inf")
+        """When a shared mock last got a call for a volume that is not this case's."""
         self._mock, self._only = mock, only
         self._waiters: list[asyncio.Future[None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
@@ -149,6 +151,8 @@ class Recorder:
                 node=entry.node,
             )
             self.log.add(self.open_calls[entry.call])
+        elif "volume_id" in entry.request:
+            self.others_called = t
 
     def _ours(self, response: dict[str, Any]) -> dict[str, Any]:
         if self.listed is not None and "entries" in response:

@@ -1,6 +1,6 @@
 """Learns from a subject's retries when the next one is due, if the suite could not set that."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 from conformance.attacher.runtime.idle_clock import Now
@@ -20,23 +20,30 @@ class _Failures:
     last: float
     pauses: list[float] = field(default_factory=list)
 
-    def next_pause(self) -> float:
+    def next_pause(self, usual_first: float) -> float:
         """At most. Each failure doubles the pause, also one whose retry came early."""
-        first = next((pause for pause in self.pauses if pause >= _IMMEDIATE), 0)
+        first = max(usual_first, first_pause(self.pauses))
         doubled = min(first * 2.0 ** min(len(self.pauses), 30), USUAL_CAP)
         return max(doubled, _MAX_GROWTH * max(self.pauses, default=0))
 
 
+def first_pause(pauses: Iterable[float]) -> float:
+    """The first of them that a timer must have caused, or 0."""
+    return next((pause for pause in pauses if pause >= _IMMEDIATE), 0)
+
+
 class BackOff:
     def __init__(self, now: Now) -> None:
+        self.first_pause = 0.0
+        """The pause before a first retry, if a trial has shown it."""
         self._now = now
         self._failing: dict[Hashable, _Failures] = {}
         self._open_calls: dict[int, Hashable] = {}
 
     def seconds_until_due(self) -> float:
         """How long it may be until every pending retry has been made."""
-        now = self._now()
-        return max([0, *(f.last + f.next_pause() - now for f in self._failing.values())])
+        due = (each.last + each.next_pause(self.first_pause) for each in self._failing.values())
+        return max(max(due, default=0) - self._now(), 0)
 
     def see(self, event: Event) -> None:
         if isinstance(event, Call) and "volume_id" in event.request:

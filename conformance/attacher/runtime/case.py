@@ -14,7 +14,6 @@ import aiohttp
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.runtime.exits import explain_exits
 from conformance.attacher.runtime.rest import RestMeter
 from conformance.attacher.runtime.stalls import StallMeter
 from conformance.attacher.runtime.supervisor import AttacherSupervisor
@@ -48,15 +47,28 @@ The first release made the shorter form, which `clean` must still find.
 """
 
 
-Feature = Literal["process", "proxy", "own-mock", "fast-retries", "previous-release", "roles"]
+Feature = Literal[
+    "process",
+    "restart",
+    "proxy",
+    "own-mock",
+    "fast-retries",
+    "many-volumes",
+    "many-failures",
+    "previous-release",
+    "roles",
+]
 _WHY_NEEDED: dict[Feature, str] = {
     "process": "it needs the attacher's process: give it with --command or --image",
+    "restart": "it needs to restart the attacher: give --hook restart-attacher=COMMAND",
     "proxy": "it needs the API proxy: give the attacher with --command or --image",
     "own-mock": "it needs a mock of its own, to drop connections or change capabilities: "
     "give the attacher with --command or --image",
     "fast-retries": "20 retries take an hour with the usual back-off: give an attacher with "
     "--command whose --help offers --retry-interval-start and --retry-interval-max, "
     "and set neither",
+    "many-volumes": "so many volumes use up a live attacher's API rate: give --long",
+    "many-failures": "so many failures in a row take minutes with this back-off: give --long",
     "previous-release": "it needs the release to upgrade from: give --previous-command or "
     "--previous-image",
     "roles": "it needs the attacher's roles: give their manifests with --rbac",
@@ -115,16 +127,19 @@ class CaseRuntime(ABC):
         await self._connect()
         tuned, scale = self.has("fast-retries"), self.environment.time_scale
         self.waiting = Waiting(self.recorder, self.proxy, tuned, scale)
+        self.waiting.back_off.first_pause = self.environment.first_pause
         self.waiting.debug = self.environment.debug
         self.waiting.stalls = StallMeter(self.environment.api)
         self.recorder.spawn(self.waiting.stalls.run())
         self.waiting.cause_of_death = self.environment.api.cluster.cause_of_death
         if self.proxy:
             RestMeter(self.recorder, self.proxy, self.waiting)
-        explain_exits(self.log, self.output)
 
     async def aclose(self) -> None:
         await self._stack.aclose()
+
+    async def provide(self, feature: Feature) -> None:  # noqa: B027
+        """Make ready a feature that this set-up has, for the rest of the case."""
 
     async def check_objects(self) -> None:
         """At the end: in a user's cluster, others may have done what looks like the attacher."""
@@ -144,7 +159,7 @@ class CaseRuntime(ABC):
     def need(self, feature: Feature) -> None:
         reason = _WHY_NEEDED[feature]  # A misspelt feature fails in every set-up.
         if not self.has(feature):
-            raise CannotRun(reason, "scope")
+            raise CannotRun(reason, "long" if feature.startswith("many-") else "scope")
 
     def offers(self, flag: str) -> bool:
         return self.environment.command is not None and flag in self.environment.command.flags

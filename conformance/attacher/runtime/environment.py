@@ -37,6 +37,12 @@ class Environment:
     lock: Path | None = None
     """Each case holds it, if two copies of the attacher cannot run at once."""
     debug: bool = False
+    long: bool = False
+    """Whether to run the cases that take minutes against a live attacher."""
+    restart_hook: tuple[str, ...] = ()
+    """The command that kills a live attacher, and has it started again."""
+    first_pause: float = 0
+    """The seconds before its first retry, if the suite cannot set that and a trial has shown it."""
 
     @property
     def pod_namespace(self) -> str:

@@ -1,13 +1,14 @@
-"""The three kinds of subject, each a `CaseRuntime`: launched, forwarded and live."""
+"""The runtimes for an attacher that a case starts: before a mock, or before a real driver."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.runtime.case import CaseRuntime, Feature, forget_in_mock
+from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.runtime.live import LiveRuntime
 from conformance.attacher.runtime.replicas import ReplicaSet
 from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.history.steps import Action
@@ -15,8 +16,7 @@ from conformance.process.children import child_environment, private_directory
 from conformance.process.output import CapturedOutput
 from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
-from mockdriver import Config, Fault
-from mockdriver.control.client import AsyncClient
+from mockdriver import Config
 from mockdriver.server.server import Server
 
 PUBLISHING = ("PUBLISH_UNPUBLISH_VOLUME",)
@@ -52,7 +52,7 @@ class LaunchedRuntime(CaseRuntime):
             Config(name=self.driver),
             f"unix://{self._socket}",
             f"unix://{self._directory / 'control.sock'}",
-            forward=environment.forward,
+            **self._mock_options(),
         )
         await server.start(serve_control=environment.debug)
         self._stack.push_async_callback(server.stop)
@@ -71,6 +71,9 @@ class LaunchedRuntime(CaseRuntime):
         self._command, self.proxy.rights.account = environment.command, environment.account
         if account := environment.account:
             self.log.step(Action.ROLES, f"give the attacher the rights of {account.user}")
+
+    def _mock_options(self) -> dict[str, Any]:
+        return {"forward": self.environment.forward}
 
     async def start(self, capabilities: Sequence[str] | None, flags: Mapping[str, str]) -> None:
         await self.advertise(PUBLISHING if capabilities is None else capabilities)
@@ -147,35 +150,3 @@ class ForwardedRuntime(LaunchedRuntime):
 
     async def add_to_backend(self, volumes: Sequence[str] = (), nodes: Sequence[str] = ()) -> None:
         pass
-
-
-class LiveRuntime(CaseRuntime):
-    """Someone else started the attacher, beside a mock that other cases share."""
-
-    def has(self, feature: Feature) -> bool:
-        return False
-
-    async def _connect(self) -> None:
-        assert self.environment.mock_control
-        self.mock = AsyncClient(self.environment.mock_control)
-        self._stack.push_async_callback(self.mock.close)
-        self.driver = (await self.mock.state()).name
-        self._stack.push_async_callback(forget_in_mock, self.mock, self.tag)
-        await self._record(Recorder(self.log, self.mock, only=self.tag))
-
-    async def start(self, capabilities: Sequence[str] | None, flags: Mapping[str, str]) -> None:
-        if capabilities is not None:
-            self.need("own-mock")
-        await self._note_capabilities()
-
-    def output(self) -> str:
-        return ""
-
-    def addresses(self) -> str:
-        return f"mock control: {self.environment.mock_control}"
-
-    def backend_id(self, name: str) -> str:
-        return f"{name}-{self.tag}"
-
-    async def add_fault(self, fault: Fault) -> None:
-        await self.mock.add_fault(fault, first=True)  # Ahead of those of the mock's owner.

@@ -69,6 +69,8 @@ class Waiting:
         self.replicas: list[Program] = []
         self.busy_while: list[Condition] = []
         """Further signs that the subject is not idle, such as those of its other programs."""
+        self.serves_others: Condition = lambda: False
+        """Whether it works for other cases, so that this one's work may be in a queue."""
         self.stopped_while: list[Condition] = []
         self.excuses: list[Condition] = [self._awaiting_driver]
         """While one of these holds, the delay is not the subject's, and its patience is renewed."""
@@ -78,7 +80,7 @@ class Waiting:
         self.cause_of_death: Callable[[], str] | None = None
         """The control plane's. Once it gives one, no wait is worth finishing."""
         self._recorder, self._proxy, self._real_time = recorder, proxy, now
-        self._back_off = BackOff(self._now)
+        self.back_off = BackOff(self._now)
         self._progress = 0
         self._stopped_for = 0.0
         self._states: set[object] = set()
@@ -86,7 +88,7 @@ class Waiting:
         self._early_calls: set[int] = set()
         recorder.log.listeners.append(self._see)
         if not tuned:
-            recorder.log.listeners.append(self._back_off.see)
+            recorder.log.listeners.append(self.back_off.see)
         if proxy:
             proxy.watches.wait_idle = self.idle_for
 
@@ -111,7 +113,7 @@ class Waiting:
         With `polling`, `done` is not asked after every event, because that would cost too much.
         """
         patience = patience or self.patience
-        clock = IdleClock(self.busy, self._now)
+        clock = IdleClock(lambda: self.busy() or self.serves_others(), self._now)
         progress, offered = -1, False
         since = sampled = self._now()
         while not done():
@@ -120,7 +122,7 @@ class Waiting:
             if progress != self._progress or any(excuse() for excuse in self.excuses):
                 progress, since = self._progress, now
                 uncounted = min(_UNCOUNTED, patience / 10)
-                clock.restart(delay=max(uncounted, self._back_off.seconds_until_due()))
+                clock.restart(delay=max(uncounted, self.back_off.seconds_until_due()))
             if now - sampled >= 1.5 * _TICK:
                 sampled = now
                 clock.sample()
@@ -159,6 +161,8 @@ class Waiting:
     async def window(self, seconds: float = 0.4) -> None:
         """Leave the attacher time to do what it should not, a first retry included."""
         seconds = (seconds if self.tuned else max(seconds, 3)) * self.scale
+        if self.back_off.seconds_until_due():
+            seconds = max(seconds, round(1.5 * self.back_off.first_pause, 1))
         for _ in range(_WINDOW_ATTEMPTS):
             began = self._now()
             await self.watch(seconds, never_idle=4 * _NEVER_IDLE)

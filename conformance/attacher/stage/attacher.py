@@ -1,6 +1,6 @@
 """The attacher under test, as a scenario starts, kills and restarts it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from conformance.attacher.runtime.case import CaseRuntime
@@ -32,8 +32,10 @@ def flag_values(time_scale: float, **tuning: float | None) -> dict[str, str]:
 
 
 class AttacherControl:
-    def __init__(self, runtime: CaseRuntime, bridge: Bridge) -> None:
-        self._runtime, self._bridge = runtime, bridge
+    def __init__(
+        self, runtime: CaseRuntime, bridge: Bridge, restart_by_hook: Callable[[], None]
+    ) -> None:
+        self._runtime, self._bridge, self._restart_by_hook = runtime, bridge, restart_by_hook
         self.started = False
 
     def start(
@@ -111,6 +113,9 @@ class AttacherControl:
 
     def restart(self) -> None:
         """Kill it with SIGKILL and start it again, so that it forgets what it has not stored."""
+        if not self._runtime.has("process"):
+            self._restart_by_hook()
+            return
         with self.down():
             pass
 

@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
@@ -32,6 +33,10 @@ class DriverFault:
             let_go = self._rpc == UNPUBLISH and self._volume is not None and self._volume.released
             return self.fired >= calls or let_go
 
+        # A wait counts only the first few calls as progress, unless more are planned.
+        planned = self._runtime.waiting.planned_calls
+        key = self._rpc, self._volume.id if self._volume else ""
+        planned[key] = max(planned[key], calls - 1)
         self._bridge.require(reached, f"call {calls} to {self._rpc}")
 
     def clear(self) -> None:
@@ -82,6 +87,16 @@ class DriverControl:
     def hold(self, rpc: str, volume: ClusterVolume) -> DriverFault:
         """Keep the volume's calls open until `clear`, to act while one is running."""
         return self.fault(rpc, volume, reply="hold")
+
+    def hold_repeats(self, rpc: str, volume: ClusterVolume) -> DriverFault:
+        """Let the volume's first call by, and hold any later one until `clear`."""
+        first = partial(self.fault, rpc, volume, times=1, optional=True)
+        if own_mock := self._runtime.has("own-mock"):
+            first()
+        later = self.fault(rpc, volume, reply="hold", optional=True)
+        if not own_mock:  # In a shared mock, the newest fault comes first.
+            first()
+        return later
 
     def fault(
         self,

@@ -14,6 +14,7 @@ from conformance.attacher.stage.bulk import Phase, run_phase
 from conformance.attacher.stage.driver import DriverControl
 from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
 from conformance.attacher.stage.replicas import ReplicaControl
+from conformance.attacher.stage.restart_hook import restart_by_hook
 from conformance.errors import Inapplicable, Stalled
 from conformance.history.events import PUBLISH, SECRET, Call, Event
 from conformance.history.in_tree import PLUGINS
@@ -21,6 +22,7 @@ from conformance.history.steps import Action
 from conformance.kube.client import ApiError, Object
 from conformance.rules.attacher.back_off import grows, pauses
 from conformance.rules.attacher.end_state import awaited
+from conformance.rules.attacher.repeats import writes_inviting_a_repeat
 from conformance.rules.attacher.timeline import Timeline
 
 _MAX_RELAPSES = 20
@@ -35,7 +37,7 @@ class AttacherStage:
     """
 
     def __init__(self, runtime: CaseRuntime, bridge: Bridge) -> None:
-        self.attacher = AttacherControl(runtime, bridge)
+        self.attacher = AttacherControl(runtime, bridge, self._restart_by_hook)
         self.driver = DriverControl(runtime, bridge)
         self.api = ApiControl(runtime, bridge)
         self.replicas = ReplicaControl(runtime, bridge, self.attacher)
@@ -49,6 +51,7 @@ class AttacherStage:
     def needs(self, feature: Feature) -> None:
         """Skip the case without the feature. Use it where `@checks(needs=...)` cannot tell."""
         self._runtime.need(feature)
+        self._bridge.run(self._runtime.provide(feature))
 
     def node(self, id: str | None = None) -> ClusterNode:
         """Register another node. A volume that is given none uses the first, or makes it."""
@@ -254,6 +257,15 @@ class AttacherStage:
         timeline = Timeline(self._runtime.history())
         ours = (each for each in timeline.attachments if each.name == volume.va)
         return any(grows(timeline.header, pauses(timeline, each, each.calls)) for each in ours)
+
+    def invited_a_repeat(self) -> bool:
+        """Whether the attacher has stored, after an OK unpublish, a state that asks for another."""
+        return any(map(writes_inviting_a_repeat, Timeline(self._runtime.history()).attachments))
+
+    def _restart_by_hook(self) -> None:
+        self.needs("restart")
+        canary = self.volume()
+        restart_by_hook(self._runtime, self._bridge, canary, self.driver.hold(PUBLISH, canary))
 
     def _plant(self) -> dict[str, str]:
         key, user, first, second = tokens = [secrets.token_hex(16) for _ in range(4)]

@@ -29,23 +29,29 @@ class Pause:
     seconds: float
     before: Exchange
     after: Exchange
-
-    @property
-    def rest(self) -> float:
-        """The part in which the attacher was seen idle. If it cannot be seen, all of it."""
-        rested = self.after.call.rested
-        return self.seconds if rested is None else min(rested, self.seconds)
+    rest: float
+    """The part of it in which the attacher was idle, as far as that can be seen."""
 
 
 def pauses(timeline: Timeline, attachment: Attachment, calls: list[Exchange]) -> list[Pause]:
     """The waits between each error or time-out and the retry after it."""
-    return [
-        Pause(after.call.t - before.reply.t, before, after)
-        for before, after in pairwise(calls)
-        if before.reply
-        and (before.failed or before.timed_out)
-        and not excused(timeline, attachment, before.start, after)
-    ]
+    found = []
+    for before, after in pairwise(calls):
+        if not (before.reply and (before.failed or before.timed_out)):
+            continue
+        if excused(timeline, attachment, before.start, after):
+            continue
+        seconds, rest = after.call.t - before.reply.t, after.call.rested
+        if rest is None:
+            # Until its report of the failure was stored, it may have waited for its API rate limit.
+            reports = (
+                change.t
+                for index, _, change in attachment.attacher_changes()
+                if before.end < index < after.start and (change.attach_error or change.detach_error)
+            )
+            rest = max(after.call.t - next(reports, before.reply.t), 0)
+        found.append(Pause(seconds, before, after, min(rest, seconds)))
+    return found
 
 
 def grows(header: Header, run: list[Pause]) -> bool:

@@ -39,7 +39,8 @@ def capabilities_respected(timeline: Timeline) -> Iterator[Finding]:
     # The spec lets a caller do without Probe.
     warned = min((call.end for call in probes), default=NEVER)
     reported: set[str] = set()
-    for call in timeline.exchanges:
+    # With no proxy the mock is shared, and a call that names no volume belongs to no case.
+    for call in (c for c in timeline.exchanges if c.volume or timeline.header.proxied):
         rpc, offered = call.call.rpc, timeline.capabilities(call.start)
         if rpc in _NEEDS and warned < call.start < ready:
             message = f"The attacher sent {rpc} before Probe had answered ready."

@@ -47,3 +47,13 @@ def undisturbed_detach(timeline: Timeline, attachment: Attachment) -> bool:
 
 def edits_after_delete(attachment: Attachment) -> list[int]:
     return [i for i in attachment.marked(Action.EDIT) if i > attachment.deleted]
+
+
+def writes_inviting_a_repeat(attachment: Attachment) -> list[int]:
+    """The attacher's writes after its first OK unpublish that left its finalizer on.
+
+    Each stores a state that asks for an unpublish, and wakes the attacher to look at it.
+    """
+    done = next((call.end for call in attachment.unpublishes if call.ok), NEVER)
+    changes = attachment.attacher_changes()
+    return [index for index, _, _ in changes if index > done and attachment.protected(index + 1)]
