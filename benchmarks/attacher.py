@@ -19,13 +19,14 @@ from pathlib import Path
 from usage import measure
 
 from conformance.attacher.runner import open_stage
-from conformance.attacher.runtime.subjects import LiveRuntime
-from conformance.attacher.setup import open_environment, prepare
+from conformance.attacher.runtime.live import LiveRuntime
+from conformance.attacher.setup import prepare_environment
 from conformance.install.assets import Cache, control_plane_programs
 from conformance.kube.control_plane import control_plane
 from conformance.process.children import Child, private_directory
 from conformance.recording.log import EventLog
 from conformance.run.settings import Settings
+from conformance.run.suite import RunPlan
 from mockdriver import MockDriver
 
 CYCLES_LIMIT = 300
@@ -41,9 +42,7 @@ def bare_cycle(binary: Path) -> float:
     with ExitStack() as stack:
         directory = stack.enter_context(private_directory())
         settings = Settings.parse({"command": str(binary)})
-        environment = open_environment(
-            settings, prepare(settings, directory, stack), directory, stack
-        )
+        environment, _ = prepare_environment(RunPlan(settings, directory), stack)
         environment.credentials.write_kubeconfig(
             directory / "kubeconfig", environment.api.cluster.server
         )

@@ -1,6 +1,7 @@
 """A `RunError` ends a run with exit code 2. The other exceptions end only one case."""
 
 from conformance.history.events import Gap
+from conformance.history.steps import Action
 
 
 class RunError(Exception):
@@ -23,8 +24,13 @@ class CannotRun(Exception):
         self.gap: Gap = gap
 
 
-class Inapplicable(Exception):
+class Inapplicable(CannotRun):
     """The case's situation cannot arise for a subject of this design. The message says why."""
+
+    def __init__(self, reason: str, fact: str = Action.INAPPLICABLE, **data: str) -> None:
+        """`fact` is the action of the step that records it. By default, no rule applies."""
+        super().__init__(reason)
+        self.fact, self.data = fact, data
 
 
 class Stalled(Exception):

@@ -1,26 +1,14 @@
-"""The registry of suites."""
+"""The list of suites. Each is imported only when it is used."""
 
-from collections.abc import Iterator
+from importlib import import_module
+from typing import get_args
 
 from conformance.history.events import SuiteName
 from conformance.run.suite import Suite
 
-
-def all_suites() -> Iterator[Suite]:
-    """Each is imported as it is reached, so a driver run does not load the Kubernetes side."""
-    from conformance.driver.suite import DRIVER_SUITE
-
-    yield DRIVER_SUITE
-    from conformance.attacher.suite import ATTACHER_SUITE
-
-    yield ATTACHER_SUITE
-    from conformance.pair.suite import PAIR_SUITE
-
-    yield PAIR_SUITE
-    from conformance.orchestrator.suite import ORCHESTRATOR_SUITE
-
-    yield ORCHESTRATOR_SUITE
+SUITE_NAMES: tuple[SuiteName, ...] = get_args(SuiteName)
 
 
 def suite_named(name: SuiteName) -> Suite:
-    return next(suite for suite in all_suites() if suite.name == name)
+    suite: Suite = getattr(import_module(f"conformance.{name}.suite"), f"{name.upper()}_SUITE")
+    return suite

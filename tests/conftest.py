@@ -19,9 +19,10 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def environment(tmp_path_factory):
     """A control plane, with the reference attacher as the subject."""
-    from conformance.attacher.setup import open_environment, prepare
+    from conformance.attacher.setup import prepare_environment
     from conformance.run.settings import Settings
+    from conformance.run.suite import RunPlan
 
     settings, directory = Settings.parse({}), tmp_path_factory.mktemp("environment")
     with ExitStack() as stack:
-        yield open_environment(settings, prepare(settings, directory, stack), directory, stack)
+        yield prepare_environment(RunPlan(settings, directory), stack)[0]

@@ -1,4 +1,4 @@
-"""Runs one scenario on a fresh stage, and returns what was recorded."""
+"""Opens a fresh stage for each of an attacher's cases."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,19 +11,20 @@ from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage import AttacherStage
 from conformance.attacher.stage.bridge import Bridge
-from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled
-from conformance.history.events import Doubt, End, Event, History, Process, Recording, Skip, Step
+from conformance.errors import SetupError, Stalled
+from conformance.history.events import Doubt, History, Recording
+from conformance.history.late import late_positions, without
 from conformance.history.steps import Action, Label
-from conformance.process.debugging import pause_before_clean_up, tell
 from conformance.process.signals import uninterrupted
 from conformance.recording.log import EventLog
 from conformance.rules import rules_of
 from conformance.rules.attacher.end_state import all_problems
 from conformance.rules.attacher.timeline import Timeline
 from conformance.rules.judge import judge
+from conformance.run.attempt import OpenCase, Runner
+from conformance.run.cases import Case
 from mockdriver.control.client import ControlError
 
-_GOING_ON = (Action.CREATE, Action.DELETE, Action.EDIT, Action.FORGE, Action.WINDOW)
 _SLOW_ON_PURPOSE = (Label.HOLD, Label.TIMEOUT, Label.DISCONNECT)
 
 
@@ -43,62 +44,80 @@ def open_stage(runtime: CaseRuntime) -> Iterator[tuple[AttacherStage, Bridge]]:
             Bridge.run(runtime.aclose())
 
 
-def run_scenario(
-    environment: Environment,
-    scenario: Callable[[AttacherStage], None],
-    case: str,
-    rules: tuple[str, ...],
-    summary: str,
-    log: EventLog | None = None,
-    needs: tuple[str, ...] = (),
-) -> Recording:
+class AttacherCase(OpenCase):
+    def __init__(self, runtime: CaseRuntime, stage: AttacherStage, bridge: Bridge) -> None:
+        self._runtime, self._stage, self._bridge = runtime, stage, bridge
+        self.stage, self.log, self.debug = stage, runtime.log, runtime.environment.debug
+
+    def need(self, feature: str) -> None:
+        self._stage.needs(cast(Feature, feature))
+
+    def completed(self) -> None:
+        for happened, doubt in self._bridge.expected:
+            if not happened():
+                self.log.doubt(doubt)
+
+    def stalled(self) -> None:
+        self._stage.heal()
+        self._stage.settle()
+
+    def finish(self) -> None:
+        self._bridge.end_actions()
+        for error in self._bridge.errors:
+            if not isinstance(error, Stalled):
+                raise error
+            self.log.doubt(str(error))
+        self._recording = Recording(self._bridge.run(self._history()), self._runtime.output())
+
+    def recording(self) -> Recording:
+        return self._recording
+
+    def addresses(self) -> str:
+        return self._runtime.addresses()
+
+    async def _history(self) -> History:
+        runtime = self._runtime
+        await runtime.recorder.drain()
+        await runtime.check_objects()
+        for doubt in _disturbances(runtime):
+            self.log.doubt(doubt, spoils=True)
+        return runtime.history()
+
+
+class AttacherRunner(Runner):
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    @contextmanager
+    def open(self, case: Case) -> Iterator[OpenCase]:
+        with open_case(self._environment) as (runtime, stage, bridge):
+            yield AttacherCase(runtime, stage, bridge)
+
+
+@contextmanager
+def open_case(
+    environment: Environment, log: EventLog | None = None
+) -> Iterator[tuple[CaseRuntime, AttacherStage, Bridge]]:
     turn = FileLock(environment.lock) if environment.lock else nullcontext()
     # The log's clock starts only once the case has its turn.
     with turn, open_stage(runtime := runtime_for(environment, log or EventLog())) as opened:
-        stage, bridge = opened
-        log = runtime.log
-        doubts: list[str] = []
-        if environment.debug:
-            tell(f"{case} begins.\n{runtime.addresses()}")
-        try:
-            for feature in needs:
-                stage.needs(cast(Feature, feature))
-            scenario(stage)
-        except CannotRun as reason:
-            log.add(Skip(log.now(), str(reason)))
-        except Inapplicable as reason:
-            log.step(Action.INAPPLICABLE, f"find that {reason}", reason=str(reason))
-        except Stalled as reason:
-            # With the faults gone, the end state may show the rules why it stalled.
-            stage.heal()
-            stage.settle()
-            doubts.append(str(reason))
-        else:
-            doubts += [doubt for happened, doubt in bridge.expected if not happened()]
-        bridge.end_actions()
-        for error in bridge.errors:
-            if not isinstance(error, Stalled):
-                raise error
-            doubts.append(str(error))
+        yield runtime, *opened
 
-        async def finish() -> History:
-            await runtime.recorder.drain()
-            for doubt in doubts:
-                log.doubt(doubt)
-            for doubt in _disturbances(runtime):
-                log.doubt(doubt, spoils=True)
-            events = (*_up_to_end_state(log.events), End(log.now()))
-            return History(runtime.history(case, rules, summary).header, events)
 
-        recording = Recording(bridge.run(finish()), runtime.output())
-        if environment.debug:
-            pause_before_clean_up(case, runtime.addresses())
-        return recording
+def run_scenario(
+    environment: Environment,
+    scenario: Callable[[AttacherStage], None],
+    name: str,
+    rules: tuple[str, ...],
+    summary: str,
+) -> Recording:
+    """One attempt at a case that is made up on the spot, as `explore` and `soak` do."""
+    return AttacherRunner(environment).attempt(Case(name, rules, scenario, summary))
 
 
 def doubted_if_unexplained(history: History) -> History:
     """For a run that names no rules: doubt a wrong end state that breaks none of them."""
-    timeline = Timeline(history)
+    timeline = Timeline(without(history, late_positions(history)))
     wrong = all_problems(timeline) if timeline.marked(Action.FINAL) else []
     if not wrong or any(j.broken for j in judge(history, rules_of("attacher"))):
         return history
@@ -106,18 +125,6 @@ def doubted_if_unexplained(history: History) -> History:
     return History(
         history.header, (*events, Doubt(end.t, f"no rule explains this: {wrong[0].message}"), end)
     )
-
-
-def _up_to_end_state(events: list[Event]) -> list[Event]:
-    """Leave out what the attacher began after the end state: it had no time to finish that."""
-    for position in reversed(range(len(events))):
-        action = event.action if isinstance(event := events[position], Step) else None
-        if action == Action.FINAL:
-            later = [e for e in events[position:] if isinstance(e, Step | Doubt | Skip | Process)]
-            return events[:position] + later
-        if action in _GOING_ON:
-            break
-    return events
 
 
 def _disturbances(runtime: CaseRuntime) -> Iterator[str]:

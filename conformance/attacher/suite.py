@@ -1,7 +1,7 @@
 """How the attacher suite's cases are set up and run."""
 
 from contextlib import ExitStack
-from pathlib import Path
+from functools import partial
 
 from conformance.attacher import (
     test_attach,
@@ -19,18 +19,21 @@ from conformance.attacher import (
     test_replicas,
     test_status,
 )
-from conformance.attacher.runner import run_scenario
-from conformance.attacher.setup import open_environment, prepare
+from conformance.attacher.runner import AttacherRunner
+from conformance.attacher.setup import PackedEnvironment, prepare_environment
+from conformance.process.machine import default_workers
 from conformance.run.cases import cases_in
-from conformance.run.settings import Settings
-from conformance.run.suite import Prepared, Runner, Suite
+from conformance.run.suite import Prepared, RunPlan, Suite
 
 
-def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
-    environment = open_environment(settings, prepared, directory, stack)
-    return lambda case: run_scenario(
-        environment, case.run, case.name, case.rules, case.summary, needs=case.needs
-    )
+def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
+    environment, versions = prepare_environment(plan, stack)
+    runner = partial(_runner, PackedEnvironment.of(environment))
+    return Prepared(environment.subject, runner, versions)
+
+
+def _runner(environment: PackedEnvironment, stack: ExitStack) -> AttacherRunner:
+    return AttacherRunner(environment.open(stack))
 
 
 ATTACHER_SUITE = Suite(
@@ -52,8 +55,8 @@ ATTACHER_SUITE = Suite(
         test_deployment,
     ),
     prepare,
-    runner,
     attempts=3,
+    workers=lambda settings, asked: default_workers(5) if asked is None else asked,
     not_covered=(
         "A real driver, kubelet or controller manager: the suite plays all three.",
         "Speed, memory and thousands of volumes, and faults that take more than minutes to show.",

@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from typing import Any
 
 import click
@@ -17,6 +16,7 @@ from conformance.errors import RunError, UsageError
 from conformance.process.machine import os_problem, tolerate_unwritable_stderr
 from conformance.process.signals import interrupt_on_sigterm
 from conformance.version import __version__
+from mockdriver.support.spelling import closest
 
 _COMMANDS = (
     "attacher",
@@ -63,8 +63,8 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _COMMANDS and (close := get_close_matches(args[0].lower(), _COMMANDS, 1)):
-            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        if args[0] not in _COMMANDS and (close := closest(args[0], _COMMANDS)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
         return super().resolve_command(ctx, args)
 
     def make_context(self, *arguments: Any, **keys: Any) -> click.Context:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from conformance.cli.common import default_workers, suite_options, workers_option
+from conformance.cli.common import suite_options, workers_option
 from conformance.cli.suites import run_suite
 
 
@@ -13,4 +13,4 @@ from conformance.cli.suites import run_suite
 @workers_option("five a core, at most 12")
 def command(workers: int | None, **options: Any) -> None:
     """Check an attacher. With no subject, test the reference attacher."""
-    run_suite("attacher", options, default_workers(5) if workers is None else workers)
+    run_suite("attacher", options, workers)

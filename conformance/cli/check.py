@@ -40,7 +40,7 @@ def command(histories: tuple[Path, ...], **options: Any) -> None:
     Each of HISTORIES is a history.jsonl, a report's folder, or a folder of .jsonl files. They must
     all be about one subject. A rule that none of them tests is listed as untested.
     """
-    settings = Settings.parse(given_options(options, _DEFAULT_FOLDER))
+    settings = Settings.parse({"report_dir": _DEFAULT_FOLDER, **given_options(options)})
     gathered = gather(histories)
     assert settings.report_dir
     _spare_the_input(settings.report_dir, gathered.sources)
@@ -56,7 +56,7 @@ def command(histories: tuple[Path, ...], **options: Any) -> None:
         selected=settings.selected(suite.name),
         versions=gathered.versions,
         date=gathered.date,
-        labels=gathered.labels | settings.labels,
+        labels={**gathered.labels, **settings.label},
         not_covered=suite.not_covered,
         narrow_by="--rule",
         again=settings.again(suite.name, "check", *paths),

@@ -1,6 +1,5 @@
 """What the commands that come to a verdict share: their options, and the final summary."""
 
-import os
 import sys
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -12,7 +11,6 @@ from conformance.history.events import SuiteName
 from conformance.paths import user_path
 from conformance.report.formats.terminal import summary_text, use_color
 from conformance.report.results import Report
-from conformance.run.config_file import with_config
 from conformance.run.options import OPTIONS, Given, flag
 
 DEFAULT_REPORT_DIR = "csi-report"
@@ -35,9 +33,9 @@ def shared_options(keys: Collection[str], report_dir: str) -> Callable[[Function
             function = click.option(
                 flag(key),
                 is_flag=option.kind == "flag" or None,
-                multiple=option.kind == "many",
+                multiple=bool(option.repeat),
                 metavar=option.metavar or None,
-                help=option.help + (f" Default: {report_dir}." if key == "report_dir" else ""),
+                help=option.full_help + f" Default: {report_dir}." * (key == "report_dir"),
             )(function)
         return function
 
@@ -61,15 +59,8 @@ def workers_option(default: str) -> Callable[[Function], Function]:
     )
 
 
-def default_workers(per_core: int = 3) -> int:
-    """Cases mostly wait, so more than one a core pays. Each worker costs up to 130 MB."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(per_core * (cores or 1), 12)
-
-
-def given_options(options: Mapping[str, Any], report_dir: str = DEFAULT_REPORT_DIR) -> Given:
-    given = {key: value for key, value in options.items() if value not in (None, False, ())}
-    return given if "report_dir" in with_config(given) else {"report_dir": report_dir} | given
+def given_options(options: Mapping[str, Any]) -> Given:
+    return {key: value for key, value in options.items() if value not in (None, False, ())}
 
 
 def announce(report: Report, folder: Path) -> None:

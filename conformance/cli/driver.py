@@ -13,4 +13,4 @@ from conformance.cli.suites import run_suite
 @workers_option("1")
 def command(workers: int | None, **options: Any) -> None:
     """Check a CSI driver. With no --endpoint or --driver-command, test the mock."""
-    run_suite("driver", options, workers or 0)
+    run_suite("driver", options, workers)

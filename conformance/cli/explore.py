@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from conformance.cli.common import default_workers, workers_option
+from conformance.cli.common import workers_option
 from conformance.cli.standalone import Standalone, standalone, standalone_options, tell
 from conformance.errors import RunError, UsageError
 from conformance.explore.plan import load_plan
@@ -16,6 +16,7 @@ from conformance.explore.results import case_record, case_records, coverage
 from conformance.explore.search import Search
 from conformance.explore.trial import attempt
 from conformance.paths import user_path
+from conformance.process.machine import default_workers
 from conformance.report.results import Report, case_folder
 from conformance.rules.judge import arose
 from mockdriver.support.durations import parse_duration

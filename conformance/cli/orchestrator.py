@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from conformance.cli.common import default_workers, given_options, suite_options, workers_option
+from conformance.cli.common import suite_options, workers_option
 from conformance.cli.suites import run_suite
-from conformance.run.config_file import with_config
 
 
 @click.command("orchestrator")
@@ -18,6 +17,4 @@ def command(workers: int | None, **options: Any) -> None:
     The subject is Kubernetes' controller manager with an attacher, or with --hook
     any orchestrator that you run yourself.
     """
-    if with_config(given_options(options)).get("hook"):
-        workers = 0
-    run_suite("orchestrator", options, default_workers() if workers is None else workers)
+    run_suite("orchestrator", options, workers)

@@ -17,4 +17,4 @@ def command(workers: int | None, **options: Any) -> None:
     A side that is not given is the reference attacher or the mock, and the run is
     then a self-test.
     """
-    run_suite("pair", options, workers or 0)
+    run_suite("pair", options, workers)

@@ -12,23 +12,22 @@ from typing import Any, NoReturn
 import click
 
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.setup import open_environment, prepare
-from conformance.cli.common import announce, given_options, suite_options
+from conformance.attacher.setup import prepare_environment
+from conformance.cli.common import DEFAULT_REPORT_DIR, announce, given_options, suite_options
 from conformance.errors import UsageError
 from conformance.process.children import private_directory
-from conformance.process.machine import blaming_the_machine, require_room
+from conformance.process.machine import machine_errors, require_room
 from conformance.process.signals import uninterrupted
-from conformance.report.files import claimed
 from conformance.report.results import CaseRecord, Report, Section
 from conformance.rules import RULES, rules_of
 from conformance.rules.core import Rule
-from conformance.run.config_file import report_dir_of
 from conformance.run.finish import describe_run, finish
 from conformance.run.options import flag
-from conformance.run.settings import Settings
+from conformance.run.settings import Settings, open_settings
+from conformance.run.suite import RunPlan
 
 # Their best verdict is `partial`, so nothing could meet --require-complete.
-_UNUSABLE = ("mock_control", "require_complete", "require_extended", "case", "debug")
+_UNUSABLE = ("mock_control", "require_complete", "require_extended", "case", "long", "debug")
 standalone_options = suite_options("attacher", without=_UNUSABLE)
 
 
@@ -74,20 +73,19 @@ class Standalone:
 @contextmanager
 def standalone(options: Mapping[str, Any], tidy: bool = False) -> Iterator[Standalone]:
     began = time.monotonic()
-    given = given_options(options)
     stack = ExitStack()
     try:
-        stack.enter_context(claimed(report_dir_of(given)))
-        settings = Settings.parse(given, "attacher")
+        opening = open_settings(given_options(options), "attacher", report_dir=DEFAULT_REPORT_DIR)
+        settings = stack.enter_context(opening)
         if unusable := [flag(key) for key in _UNUSABLE if key in settings.given]:
             raise UsageError(f"{unusable[0]} in the config file is not an option of this command")
         rules = [RULES[id] for id in settings.selected("attacher")]
         assert settings.report_dir
-        directory = stack.enter_context(private_directory())
-        with blaming_the_machine(directory.parent):
-            prepared = prepare(settings, directory, stack, tidy=tidy)
-            environment = open_environment(settings, prepared, directory, stack)
-            versions = prepared.versions
+        plan = RunPlan(settings, stack.enter_context(private_directory()))
+        with machine_errors():
+            with settings.sources.locating_errors():
+                environment, versions = prepare_environment(plan, stack)
+            environment = replace(environment, tidy=tidy)
             yield Standalone(settings, rules, environment, versions, settings.report_dir, began)
     finally:
         with uninterrupted():

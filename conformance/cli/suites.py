@@ -1,127 +1,111 @@
-"""Runs a suite under pytest, for the commands that wrap one."""
+"""Runs a suite for its command: in this process, or in a pool of workers."""
 
-import contextlib
-import io
-import os
-import signal
+import itertools
 import sys
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Container, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any, NoReturn
 
-import pytest
-
-import conformance
-from conformance.cli.common import announce, given_options
-from conformance.cli.forks import xdist_workers
+from conformance.cli.common import DEFAULT_REPORT_DIR, announce, given_options
 from conformance.errors import RunError
-from conformance.history.events import SuiteName
-from conformance.report.files import claimed
+from conformance.history.events import Recording, SuiteName
+from conformance.process.pool import interruptible, process_pool
 from conformance.report.formats.progress import Progress
-from conformance.run.config_file import report_dir_of
-from conformance.run.coordinator import Coordinator
-from conformance.run.settings import Settings, pytest_arguments
-from conformance.run.suite import chosen_cases
-from conformance.run.worker import OUTCOME_PROPERTY
+from conformance.report.wording import case_label
+from conformance.run.cases import in_starting_order
+from conformance.run.session import Session
+from conformance.run.settings import Settings, open_settings
+from conformance.run.suite import Prepared, Suite
+from conformance.run.worker import Worker
 from conformance.suites import suite_named
 
-# Each costs every worker time, at its start or at its end.
-_UNUSED_PLUGINS = (
-    *("cacheprovider", "faulthandler", "tmpdir", "doctest", "junitxml", "unittest", "pastebin"),
-    *("stepwise", "unraisableexception", "threadexception", "legacypath"),
-)
+Outcome = tuple[Recording, str]
+"""With its label, for the progress line."""
+_worker: Worker | None = None
+"""In a process of the pool."""
 
 
-def run_suite(suite: SuiteName, options: Mapping[str, Any], workers: int) -> NoReturn:
-    given = given_options(options)
-    with claimed(report_dir_of(given)):  # The pytest session claims it again, for the run.
-        settings = Settings.parse(given, suite)
-    # This also refuses bad options before any worker starts.
-    workers = min(workers, len(chosen_cases(settings, [suite_named(suite)])[suite]))
-    workers = 0 if settings.debug else workers
-    package = Path(conformance.__file__).parent
-    # The user's own pytest set-up (ini file, conftest, plugins) must not shape a verdict.
-    arguments = [str(package / suite), "-c", os.devnull, f"--rootdir={package}", "--noconftest"]
-    arguments += ["-p", "pytest_csi_conformance", *(f"-pno:{name}" for name in _UNUSED_PLUGINS)]
-    arguments += ["--assert=plain", "--capture=no", "--tb=native"]
-    arguments += pytest_arguments(given)
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
-        os.environ.pop(variable, None)
-
-    watcher = _Watcher(settings.debug)
-    with (
-        xdist_workers(workers) as parallel,
-        contextlib.redirect_stdout(io.StringIO()) as pytest_output,
-    ):
-        status = pytest.main([*arguments, *parallel], plugins=[watcher])
-    coordinator = watcher.coordinator
-    for report in coordinator.reports if coordinator else ():
-        assert settings.report_dir
+def run_suite(name: SuiteName, options: Mapping[str, Any], workers: int | None) -> NoReturn:
+    with open_settings(given_options(options), name, report_dir=DEFAULT_REPORT_DIR) as settings:
+        suite = suite_named(name)
+        session = Session(settings, [suite])
+        try:
+            _run(session, suite, 1 if settings.debug else suite.workers(settings, workers))
+        except KeyboardInterrupt:
+            session.interrupted = True
+        except RunError as error:
+            session.errors.append(str(error))
+        except BrokenExecutor:
+            session.errors.append("a worker process died; if memory ran out, run fewer with -n")
+        finally:
+            session.close()
+    assert settings.report_dir
+    for report in session.reports:
         announce(report, settings.report_dir)
-    if coordinator and coordinator.errors:
-        raise RunError(coordinator.errors[0])
-    if watcher.lost_worker:
-        raise RunError("a worker process died; if memory ran out, run fewer at once with -n")
-    if watcher.crashes or status == pytest.ExitCode.INTERNAL_ERROR:
-        raise RuntimeError(watcher.crashes[0] if watcher.crashes else pytest_output.getvalue())
-    if coordinator and coordinator.reports:
-        sys.exit(coordinator.reports[0].exit_code)
-    if status == pytest.ExitCode.INTERRUPTED:
+    if session.errors:
+        raise RunError(session.error)
+    if not session.reports:
         raise KeyboardInterrupt
-    raise RunError("no case ran: the options leave none in this suite")
+    sys.exit(session.reports[0].exit_code)
 
 
-class _Watcher:
-    """A pytest plugin that shows progress, and tells our own crashes from a subject's failures."""
-
-    def __init__(self, debug: bool) -> None:
-        self._debug = debug
-        self.coordinator: Coordinator | None = None
-        self.crashes: list[str] = []
-        self.lost_worker = False
-        self._progress: Progress | None = None
-
-    def pytest_plugin_registered(self, plugin: object) -> None:
-        if isinstance(plugin, Coordinator):
-            self.coordinator = plugin
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
-        """Workers start here, and inherit the mask. So Ctrl-C waits until they can handle it."""
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self) -> None:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, error: object) -> None:
-        self.lost_worker |= bool(error) and error != "keyboard-interrupt"
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self.crashes.append(report.longreprtext)
-
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        if self._progress is None:
-            assert self.coordinator
-            total = sum(map(len, self.coordinator.selection.cases.values()))
-            self._progress = Progress(total, sys.stderr, plain=self._debug)
-        self._progress.started(_case_name(nodeid))
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        outcome = dict(report.user_properties).get(OUTCOME_PROPERTY)
-        if report.failed and not outcome:
-            self.crashes.append(report.longreprtext)
-        if report.when == "call" and self._progress:
-            self._progress.finished(_case_name(report.nodeid), str(outcome or "inconclusive"))
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
-        if self._progress:
-            self._progress.close()
+def _run(session: Session, suite: Suite, workers: int) -> None:
+    cases = [case.name for case in in_starting_order(session.chosen[suite.name])]
+    workers = max(min(workers, len(cases)), 1)
+    with ExitStack() as stack:
+        pool = stack.enter_context(process_pool(workers)) if workers > 1 else None
+        prepared = session.prepare(suite, cases, workers)
+        progress = Progress(len(cases), sys.stderr, plain=session.settings.debug)
+        stack.callback(progress.close)
+        if pool:
+            task = partial(_run_in_pool, suite.name, prepared, session.settings, session.selected)
+            outcomes = _side_by_side(pool, workers, task, cases, progress)
+        else:
+            worker = Worker(suite, prepared, session.settings, session.selected)
+            outcomes = _in_turn(stack.enter_context(closing(worker)), suite, cases, progress)
+        for case, (recording, label) in outcomes:
+            session.recordings[suite.name][case] = recording
+            progress.finished(case, label)
 
 
-def _case_name(nodeid: str) -> str:
-    return nodeid.rpartition("[")[2].removesuffix("]")
+def _in_turn(
+    worker: Worker, suite: Suite, cases: Sequence[str], progress: Progress
+) -> Iterator[tuple[str, Outcome]]:
+    for case in cases:
+        progress.started(case)
+        yield case, _outcome(worker, suite, case)
+
+
+def _side_by_side(
+    pool: Executor, size: int, task: "partial[Outcome]", cases: Sequence[str], progress: Progress
+) -> Iterator[tuple[str, Outcome]]:
+    waiting = iter(cases)
+    running: dict[Future[Outcome], str] = {}
+    while True:
+        for case in itertools.islice(waiting, size - len(running)):
+            running[pool.submit(interruptible, partial(task, case))] = case
+            progress.started(case)
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
+
+
+def _run_in_pool(
+    name: SuiteName, prepared: Prepared, settings: Settings, selected: Container[str], case: str
+) -> Outcome:
+    global _worker
+    suite = suite_named(name)
+    _worker = _worker or Worker(suite, prepared, settings, selected)
+    try:
+        return _outcome(_worker, suite, case)
+    except RunError as error:
+        raise RunError(str(error)) from None  # Not every subclass can be pickled.
+
+
+def _outcome(worker: Worker, suite: Suite, case: str) -> Outcome:
+    recording = worker.run(suite.cases[case])
+    report = worker.report_on(recording)
+    return recording, case_label(report, report.cases[0])

@@ -2,38 +2,50 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from conformance.driver.client.caller import Caller
 from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import Plugin, probe
 from conformance.driver.client.turns import Turns
-from conformance.driver.launch.remote import serve
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.options import DriverOptions
 from conformance.driver.resources.cleanup import sweep
 from conformance.driver.resources.guards import check_creating, check_given_ids
 from conformance.driver.resources.storage import Storage
+from conformance.process.remote import serve
 from conformance.run.settings import Settings
 
 
-def prepare_driver(
-    settings: Settings, directory: Path, stack: ExitStack
-) -> tuple[DriverOptions, Plugin, dict[str, Any]]:
-    """Open the user's driver, or else a mock. The last result is for `join_driver`."""
-    options, mock = DriverOptions.parse(settings), None
+@dataclass(frozen=True)
+class OpenedDriver:
+    """The driver as the run's first process has opened it. It is pickled for the workers."""
+
+    options: DriverOptions
+    plugin: Plugin
+    directory: Path
+    mock: Mapping[str, str] | None
+    """In a self-test, the mock's addresses."""
+
+    def join(self, stack: ExitStack) -> Callable[[], Storage]:
+        """Connect this process. The result makes one case's `Storage`."""
+        options = _on_mock(self.options, self.mock, stack)
+        return storage_factory(options, self.plugin, self.directory, stack)
+
+
+def prepare_driver(settings: Settings, directory: Path, stack: ExitStack) -> OpenedDriver:
+    """Open the user's driver, or else a mock."""
+    options, mock = DriverOptions.of(settings), None
     if options.driver_command:
         options = launch(options, stack)
     elif not options.endpoint:
         from conformance.driver import selftest  # A vendor's run need not load the mock.
 
         mock = selftest.start_mock(stack)
-        options = selftest.on_mock(options, stack, **mock)
-    plugin = open_driver(options, directory, stack, try_creating=True)
-    reached = {"endpoint": options.endpoint, "supervisor": options.supervisor}
-    return options, plugin, {"plugin": asdict(plugin), "mock": mock, "reached": reached}
+        options = replace(options, endpoint=mock["endpoint"])
+    plugin = open_driver(_on_mock(options, mock, stack), directory, stack, try_creating=True)
+    return OpenedDriver(options, plugin, directory, mock)
 
 
 def launch(options: DriverOptions, stack: ExitStack) -> DriverOptions:
@@ -42,16 +54,14 @@ def launch(options: DriverOptions, stack: ExitStack) -> DriverOptions:
     return replace(options, endpoint=supervisor.endpoint, supervisor=serve(supervisor, stack))
 
 
-def join_driver(
-    settings: Settings, shared: Mapping[str, Any], directory: Path, stack: ExitStack
-) -> Callable[[], Storage]:
-    """The `storage_factory` of the driver that `prepare_driver` opened, in any process."""
-    options = replace(DriverOptions.parse(settings), **shared["reached"])
-    if mock := shared["mock"]:
-        from conformance.driver import selftest
+def _on_mock(
+    options: DriverOptions, mock: Mapping[str, str] | None, stack: ExitStack
+) -> DriverOptions:
+    if not mock:
+        return options
+    from conformance.driver import selftest
 
-        options = selftest.on_mock(options, stack, **mock)
-    return storage_factory(options, Plugin(**shared["plugin"]), directory, stack)
+    return selftest.on_mock(options, stack, **mock)
 
 
 def open_driver(

@@ -1,9 +1,10 @@
 """Runs the driver suite's cases in one process, in turn with those of the others."""
 
 import math
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Container, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock
 
@@ -11,23 +12,18 @@ from conformance.driver.client.waiting import say
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.storage import Storage
 from conformance.driver.stage import DriverStage
-from conformance.driver.stage.features import Inapplicable
+from conformance.driver.stage.features import Feature, require
 from conformance.driver.stage.steps import Steps
-from conformance.errors import CannotRun, SetupError, Stalled
+from conformance.errors import SetupError, Stalled
 from conformance.history.calls import CallIndex
-from conformance.history.events import PUBLISH, End, Header, History, Recording, Skip, Subject
-from conformance.process.debugging import pause_before_clean_up
+from conformance.history.events import PUBLISH, Header, History, Recording, Subject
 from conformance.rules import RULES
-from conformance.rules.driver.answers import broken_by_control
 from conformance.rules.driver.calls import Calls
+from conformance.rules.safety import in_control_calls
+from conformance.run.attempt import OpenCase, Runner, play
 from conformance.run.cases import Case
 
-_BASIC = (
-    "unpublish-detaches",
-    "unpublish-idempotent",
-    "publish-idempotent",
-    "publish-elsewhere-refused",
-)
+_BASIC = [rule.id for rule in RULES.values() if rule.safety is in_control_calls]
 """A driver that breaks one of these also fails cases that were written for other rules."""
 _BUILT_ON_BASIC = {
     "concurrent-calls-converge",
@@ -41,7 +37,44 @@ _BUILT_ON_BASIC = {
 _WORTH_AN_ESTIMATE = 0.25
 
 
-class DriverRunner:
+class DriverCase(OpenCase):
+    def __init__(self, subject: Subject, steps: Steps, with_control: bool) -> None:
+        self._subject, self._steps, self._with_control = subject, steps, with_control
+        self._storage = storage = steps.storage
+        self.stage, self.log, self.debug = DriverStage(steps), storage.log, storage.options.debug
+
+    def need(self, feature: str) -> None:
+        require(self._storage, cast(Feature, feature))
+
+    def completed(self) -> None:
+        self._steps.witness.check_refusals()
+
+    def stalled(self) -> None:
+        with suppress(Stalled):  # A false OK may be what stalled the case.
+            self._steps.witness.check_refusals()
+
+    def finish(self) -> None:
+        steps, caller = self._steps, self._storage.caller
+        if self._with_control and steps.broken_rules() & _BUILT_ON_BASIC:
+            with suppress(Stalled):
+                steps.control()
+                steps.witness.check_refusals()
+        caller.monitor.check(caller.last_request or "an earlier case")
+        _check_still_there(self._storage)
+
+    def recording(self) -> Recording:
+        storage = self._storage
+        header = Header(
+            "", self._subject, (), driver=storage.plugin.name, time_scale=storage.options.time_scale
+        )
+        printed = "".join(self.log.notes) + storage.caller.monitor.driver_log()
+        return Recording(History(header, tuple(self.log.events)), printed)
+
+    def addresses(self) -> str:
+        return _what_is_there(self._storage)
+
+
+class DriverRunner(Runner):
     """`planned` are the run's cases, whose `seconds` count actions of the back end."""
 
     def __init__(
@@ -49,7 +82,7 @@ class DriverRunner:
         subject: Subject,
         new_storage: Callable[[], Storage],
         directory: Path,
-        selected: Collection[str] = RULES,
+        selected: Container[str] = RULES,
         planned: Collection[Case] = (),
     ) -> None:
         self._subject, self._new_storage, self._directory = subject, new_storage, directory
@@ -59,85 +92,58 @@ class DriverRunner:
         storage = new_storage()
         self._turns, self._options = storage.caller.turns, storage.options
 
-    def __call__(self, case: Case) -> Recording:
-        """A crash hits every case that runs, so one that saw it in company runs again alone."""
+    @contextmanager
+    def open(self, case: Case) -> Iterator[OpenCase]:
+        with self._turn(case) as node, self._open_on(node, case, self._new_storage()) as opened:
+            yield opened
+
+    def attempt(self, case: Case) -> Recording:
+        """A crash hits every running case, so one that saw it beside others runs again alone."""
         turns = self._turns
+        with ExitStack() as suspect:
+            with self._turn(case) as node:
+                beside_others, crashed = self._play_on(node, case)
+                if not (crashed and turns.crowded):
+                    return beside_others
+                suspect.enter_context(turns.lock("suspects", shared=True))
+            with turns.case(alone=True) as node:
+                alone, crashed = self._play_on(node, case)
+            if crashed:
+                turns.mark("crash-explained")
+                return alone
+        # If no case reproduces the crash alone, it needs concurrent calls: report the original run.
+        with turns.lock("suspects"):
+            return alone if turns.marked("crash-explained") else beside_others
+
+    def _turn(self, case: Case) -> AbstractContextManager[str]:
         # A second attempt uses the first node, in case the fault lay with another.
         first_node = case.name in self._tried
         self._tried.add(case.name)
-        with ExitStack() as suspect:
-            with turns.case(self._disturbs(case), first_node) as node:
-                in_company, lost = self._record(case, node)
-                if not (lost and turns.crowded and case.repeatable):
-                    return in_company
-                suspect.enter_context(turns.lock("suspects", shared=True))
-            with turns.case(alone=True) as node:
-                alone, lost = self._record(case, node)
-            if lost:
-                turns.mark("crash-explained")
-                return alone
-        # If no case brings the crash about alone, it takes company, and must not be forgotten.
-        with turns.lock("suspects"):
-            return alone if turns.marked("crash-explained") else in_company
+        return self._turns.case(self._disturbs(case), first_node)
 
     def _disturbs(self, case: Case) -> bool:
         """Whether it must run alone. It need not if it lacks the means, and so does nothing."""
         hooks = {"break-backend", "restart-driver"} & self._options.hooks.keys()
-        may_disturb = case.alone or not case.repeatable  # A user's own test may do anything.
-        return may_disturb and bool(hooks or self._options.supervisor)
+        return (case.alone or case.own_test) and bool(hooks or self._options.supervisor)
 
-    def _record(self, case: Case, node: str) -> tuple[Recording, bool]:
-        """Run a case and clean up. After an interrupt or an error, the run's sweep does that."""
+    def _play_on(self, node: str, case: Case) -> tuple[Recording, bool]:
+        """Also returns whether the driver crashed meanwhile."""
         storage = self._new_storage()
-        log, caller = storage.log, storage.caller
+        return play(self._open_on(node, case, storage), case), storage.caller.monitor.lost_driver
+
+    @contextmanager
+    def _open_on(self, node: str, case: Case, storage: Storage) -> Iterator[OpenCase]:
+        """After an interrupt or an error, the run's sweep cleans up in place of this."""
         if not self._turns.marked("estimated"):
-            log.listeners.append(lambda _: self._estimate(storage))
+            storage.log.listeners.append(lambda _: self._estimate(storage))
         with ExitStack() as claims:
             lock = FileLock(self._directory / "given-volume.lock")
             storage.claim_given_volume = lambda: claims.enter_context(lock)
-            self._play(case, Steps(storage, node, case.rules))
-            caller.monitor.check(caller.last_request or "an earlier case")
-            _check_still_there(storage)
-            if storage.options.debug:
-                pause_before_clean_up(case.name, _what_is_there(storage))
+            yield DriverCase(self._subject, Steps(storage, node, case.rules), self._with_control)
             clean_up(storage)
-            caller.monitor.check(caller.last_request)
-            log.add(End(log.now()))
+            storage.caller.monitor.check(storage.caller.last_request)
         if any(entry.kind == "outage" for entry in storage.ledger.entries.values()):
             raise SetupError("the mend-backend hook failed, so no further case can be trusted")
-        calls = Calls(storage.history())
-        basic = tuple(id for id in _BASIC if id not in case.rules and broken_by_control(calls, id))
-        header = Header(
-            case.name,
-            self._subject,
-            case.rules + basic,
-            case.summary,
-            driver=storage.plugin.name,
-            time_scale=storage.options.time_scale,
-            noticed=basic,
-        )
-        printed = "".join(log.notes) + caller.monitor.driver_log()
-        return Recording(History(header, calls.events), printed), caller.monitor.lost_driver
-
-    def _play(self, case: Case, steps: Steps) -> None:
-        storage, log = steps.storage, steps.storage.log
-        try:
-            case.run(DriverStage(steps))
-            steps.witness.check_refusals()
-        except CannotRun as stop:
-            # A user's test may name no rule that would say "does not apply", so it is skipped.
-            if isinstance(stop, Inapplicable) and case.repeatable:
-                storage.caller.step(stop.fact, str(stop), **stop.data)
-            else:
-                log.add(Skip(log.now(), str(stop)))
-        except Stalled as stop:
-            log.doubt(str(stop))
-            with suppress(Stalled):  # A false OK may be what stalled the case.
-                steps.witness.check_refusals()
-        if self._with_control and steps.broken_rules() & _BUILT_ON_BASIC:
-            with suppress(Stalled):
-                steps.control()
-                steps.witness.check_refusals()
 
     def _estimate(self, storage: Storage) -> None:
         seconds = storage.caller.slowest

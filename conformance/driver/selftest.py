@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from conformance.driver.client.hooks import Hook, Result
-from conformance.driver.launch.remote import Remote, serve
 from conformance.driver.options import DriverOptions
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.process.children import private_directory
+from conformance.process.remote import Remote, serve
 from mockdriver import Client, Config, Fault, MockDriver
 
 _NODES = ("node-1", "node-2")

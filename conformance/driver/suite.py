@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from conformance.driver import (
@@ -11,7 +12,7 @@ from conformance.driver import (
     test_publish,
     test_unpublish,
 )
-from conformance.driver.opening import join_driver, prepare_driver
+from conformance.driver.opening import OpenedDriver, prepare_driver
 from conformance.driver.resources.cleanup import left_behind
 from conformance.driver.runner import DriverRunner
 from conformance.history.calls import CallIndex
@@ -19,24 +20,21 @@ from conformance.history.events import History, Subject
 from conformance.history.steps import Action
 from conformance.report.results import Section
 from conformance.report.text import counted
+from conformance.run.attempt import Runner
 from conformance.run.cases import cases_in
-from conformance.run.settings import Settings
-from conformance.run.store import Store
-from conformance.run.suite import Prepared, Runner, Suite
+from conformance.run.suite import Prepared, RunPlan, Suite
 
 
-def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
-    _, plugin, shared = prepare_driver(settings, directory, stack)
-    subject = Subject("driver", plugin.name, plugin.version, self_test=bool(shared["mock"]))
-    return Prepared(subject, shared)
+def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
+    driver = prepare_driver(plan.settings, plan.directory, stack)
+    plugin = driver.plugin
+    subject = Subject("driver", plugin.name, plugin.version, self_test=bool(driver.mock))
+    return Prepared(subject, partial(_runner, subject, driver, plan))
 
 
-def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
-    new_storage = join_driver(settings, prepared.shared, directory, stack)
-    names = Store(directory.parent).selection().cases.get("driver", ())
-    planned = [case for name, case in DRIVER_SUITE.cases.items() if name in names]
-    selected = settings.selected("attacher", "driver")
-    return DriverRunner(prepared.subject, new_storage, directory, selected, planned)
+def _runner(subject: Subject, driver: OpenedDriver, plan: RunPlan, stack: ExitStack) -> Runner:
+    planned = [DRIVER_SUITE.cases[name] for name in plan.cases]
+    return DriverRunner(subject, driver.join(stack), plan.directory, plan.rules, planned)
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
@@ -68,7 +66,6 @@ DRIVER_SUITE = Suite(
     "driver",
     cases_in(test_unpublish, test_publish, test_missing, test_converge, test_outages),
     prepare,
-    runner,
     attempts=2,
     not_covered=(
         "The Node service: staging, mounting and the data on a volume.",

@@ -9,20 +9,19 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from conformance.attacher.runtime.waiting import Waiting
 from conformance.driver.client.hooks import HookCommand, Hooks, Result, parse_hooks
-from conformance.driver.options import parse_call_timeout
 from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled, UsageError
 from conformance.history.events import PUBLISH, Call, Subject
 from conformance.history.steps import Action, Label
 from conformance.orchestrator.backend import FIRST, NODES, Feature, Orchestrator
+from conformance.orchestrator.runner import OrchestratorRunner
 from conformance.orchestrator.stage import Stage
 from conformance.process.debugging import log_shower
 from conformance.process.signals import uninterrupted
@@ -30,19 +29,36 @@ from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
 from conformance.run.options import OPTIONS, flag
 from conformance.run.settings import Settings
-from conformance.run.suite import Prepared
+from conformance.run.suite import Prepared, RunPlan
 from mockdriver import Config, Fault, MockDriver
 from mockdriver.control.client import AsyncClient, ControlError
 from mockdriver.support.loop import run
 
 NAMES = ("setup", "use", "release", "restart", "remove-node", "teardown")
+_SUBJECT = Subject("orchestrator", "the orchestrator behind the hooks")
 _MOUNT_SECONDS = 5
 """How long the trial waits for a first call to a Node service, after a publish."""
 
 
-def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
+@dataclass(frozen=True)
+class HookedRun:
+    """What every case needs of the run."""
+
+    settings: Settings
+    directory: Path
+    control: str
+    """The mock's address."""
+    variables: Mapping[str, str]
+    """For the hooks' environment."""
+    shows_mounts: bool = False
+    reaction: float = 0
+
+
+def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
+    settings = plan.settings
     for key in settings.given:
-        if "attacher" in OPTIONS[key].suites and "driver" not in OPTIONS[key].suites:
+        suites = OPTIONS[key].suites
+        if "orchestrator" in suites and "driver" not in suites and key != "long":
             raise UsageError(
                 f"{flag(key)} is for the built-in Kubernetes, and --hook for any other"
             )
@@ -58,26 +74,30 @@ def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
     variables = {"CSI_CONTROLLER_ENDPOINT": mock.endpoint, "CSI_DRIVER_NAME": config.name}
     for number, node in enumerate(NODES, 1):
         variables[f"CSI_NODE_ENDPOINT_{number}"] = mock.node_endpoints[node]
-    shared = {"control": mock.control, "variables": variables}
-    prepared = Prepared(Subject("orchestrator", "the orchestrator behind the hooks"), shared)
+    hooked = HookedRun(settings, plan.directory, mock.control, variables)
 
     hooks = _hooks(settings, variables, EventLog())
     try:
         _run_hook(hooks, "setup")
-        with open_case(settings, prepared, directory) as orchestrator:
-            shared |= _try_out(orchestrator, prepared.subject, mock)
+        with open_case(hooked) as orchestrator:
+            mounts, reaction = _try_out(orchestrator, mock)
     except BaseException:
         with uninterrupted(), suppress(SetupError):  # The first error is the one to report.
             _run_hook(hooks, "teardown")
         raise
     stack.callback(_run_hook, hooks, "teardown")
-    return prepared
+    hooked = replace(hooked, shows_mounts=mounts, reaction=reaction)
+    return Prepared(_SUBJECT, partial(_runner, hooked))
+
+
+def _runner(hooked: HookedRun, stack: ExitStack) -> OrchestratorRunner:
+    return OrchestratorRunner(partial(open_case, hooked), _SUBJECT, hooked.settings.debug)
 
 
 @contextmanager
-def open_case(settings: Settings, prepared: Prepared, directory: Path) -> Iterator[Orchestrator]:
-    with FileLock(directory / "turn.lock"):
-        orchestrator = HookedOrchestrator(settings, prepared.shared, directory)
+def open_case(hooked: HookedRun) -> Iterator[Orchestrator]:
+    with FileLock(hooked.directory / "turn.lock"):
+        orchestrator = HookedOrchestrator(hooked)
         try:
             run(orchestrator.recorder.start())
             yield orchestrator
@@ -94,18 +114,19 @@ def open_case(settings: Settings, prepared: Prepared, directory: Path) -> Iterat
 class HookedOrchestrator(Orchestrator):
     kubernetes = False
 
-    def __init__(self, settings: Settings, shared: Mapping[str, Any], directory: Path) -> None:
-        self.driver = shared["variables"]["CSI_DRIVER_NAME"]
-        self.shows_mounts = shared.get("mounts", False)
-        self.reaction = shared.get("reaction", 0)
+    def __init__(self, hooked: HookedRun) -> None:
+        settings, directory = hooked.settings, hooked.directory
+        self.driver = hooked.variables["CSI_DRIVER_NAME"]
+        self.shows_mounts = hooked.shows_mounts
+        self.reaction = hooked.reaction
         self.time_scale = settings.time_scale
         self._tag = secrets.token_hex(4)
-        self.mock = AsyncClient(shared["control"])
+        self.mock = AsyncClient(hooked.control)
         self.recorder = Recorder(EventLog(), self.mock, only=self._tag)
         self.waiting = Waiting(self.recorder, None, tuned=False, scale=self.time_scale)
         self.waiting.debug = settings.debug
-        self._shared = shared
-        self._hooks = _hooks(settings, shared["variables"], self.recorder.log)
+        self._hooked = hooked
+        self._hooks = _hooks(settings, hooked.variables, self.recorder.log)
         self._removed = {node: directory / f"{node}-removed" for node in NODES}
         """Files, since the case that removed a node may have run in another process."""
         self._unresponsive = directory / "unresponsive"
@@ -174,8 +195,8 @@ class HookedOrchestrator(Orchestrator):
         return "".join(self.recorder.log.notes)
 
     def addresses(self) -> str:
-        lines = [f"{name}: {value}" for name, value in self._shared["variables"].items()]
-        return "\n".join([*lines, f"mock control: {self._shared['control']}"])
+        lines = [f"{name}: {value}" for name, value in self._hooked.variables.items()]
+        return "\n".join([*lines, f"mock control: {self._hooked.control}"])
 
     def release_all(self) -> None:
         """Stop the case's workloads, so that they do not pile up."""
@@ -193,8 +214,7 @@ class HookedOrchestrator(Orchestrator):
 
 
 def _commands(settings: Settings, variables: Mapping[str, str]) -> dict[str, HookCommand]:
-    timeout = parse_call_timeout(settings.call_timeout)
-    commands = parse_hooks(settings.hook, timeout, NAMES, settings.debug)
+    commands = parse_hooks(settings.hook, settings.call_timeout, NAMES, settings.debug)
     # A restarted controller is the user's process, and must not die with its hook.
     return {
         name: replace(command, environment={**os.environ, **variables}, may_daemonize=True)
@@ -226,9 +246,9 @@ def _run_hook(hooks: Hooks, name: str, *ids: str) -> None:
             raise SetupError(str(error)) from None
 
 
-def _try_out(orchestrator: Orchestrator, subject: Subject, mock: MockDriver) -> dict[str, Any]:
+def _try_out(orchestrator: Orchestrator, mock: MockDriver) -> tuple[bool, float]:
     """Use and release one volume, to learn whether the orchestrator mounts, and how slow it is."""
-    stage = Stage(orchestrator, subject)
+    stage = Stage(orchestrator, _SUBJECT)
     volume = stage.volume()
     volume.use(FIRST)
     try:
@@ -256,5 +276,5 @@ def _try_out(orchestrator: Orchestrator, subject: Subject, mock: MockDriver) -> 
     try:
         stage.wait(lambda: volume.on(FIRST).unpublishes, "an unpublish")
     except Stalled:  # The cases will report that.
-        return {"mounts": mounts}
-    return {"mounts": mounts, "reaction": time.monotonic() - released}
+        return mounts, 0
+    return mounts, time.monotonic() - released

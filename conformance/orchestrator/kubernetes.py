@@ -5,31 +5,25 @@ The control plane is the run's. Everything else is the case's own, as in the att
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
-
-from conformance.attacher import setup
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import LaunchedRuntime
 from conformance.attacher.stage.attacher import DEBUG_TIMEOUT, START_SECONDS, flag_values
-from conformance.errors import CannotRun, SetupError, Stalled, UsageError
+from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import PV, VA
 from conformance.history.steps import Action
-from conformance.install.assets import Cache, control_plane_programs
+from conformance.install.assets import Programs
 from conformance.install.packages import version_numbers
 from conformance.kube.client import CASE_LABEL, MERGE_PATCH, RUN_LABEL
 from conformance.orchestrator.backend import NODES, Feature, Orchestrator
 from conformance.orchestrator.deletions import DeletionPacer
 from conformance.orchestrator.kubelet import Kubelet
 from conformance.orchestrator.manager import ControllerManager, ManagerTrap, ManagerWrite
-from conformance.process.children import last_output, private_directory
-from conformance.process.signals import uninterrupted
+from conformance.process.children import last_output
 from conformance.recording.log import EventLog
-from conformance.run.settings import Settings
-from conformance.run.suite import Prepared
 from mockdriver.support.loop import run
 
 _PATIENCE = 8
@@ -41,56 +35,16 @@ _WRITES: dict[ManagerWrite, str] = {
 }
 
 
-def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
-    if "kubeconfig" in settings.given:
-        raise UsageError(
-            "the orchestrator suite cannot use --kubeconfig: it kills the controller manager, "
-            "so it runs on a control plane of its own"
-        )
-    cache = Cache(settings.cache_dir, settings.channel, settings.offline)
-    programs = control_plane_programs(cache, settings.kubernetes)
-    if programs.controller_manager is None:
-        raise SetupError(
-            f"there is no kube-controller-manager beside {programs.apiserver}; "
-            "name one with TEST_ASSET_KUBE_CONTROLLER_MANAGER"
-        )
-    prepared = setup.prepare(settings, directory, stack)
-    name = f"kube-controller-manager {programs.kubernetes_version} with {prepared.subject.name}"
-    prepared = replace(
-        prepared,
-        subject=replace(prepared.subject, kind="orchestrator", name=name),
-        shared=prepared.shared | {"manager": str(programs.controller_manager)},
-    )
-    with ExitStack() as once:
-        api = setup.open_environment(settings, prepared, directory, once).api
-        path = f"/api/v1/namespaces/{api.cluster.namespace}/serviceaccounts"
-        run(api.request("POST", path, {"metadata": {"name": "default"}}))  # Pods need it.
-    return prepared
-
-
-@contextmanager
-def open_case(environment: Environment, prepared: Prepared) -> Iterator[Orchestrator]:
-    turn = FileLock(environment.lock) if environment.lock else nullcontext()
-    with turn, private_directory() as directory:
-        orchestrator = Kubernetes(environment, prepared, directory)
-        opened = AsyncExitStack()
-        try:
-            run(orchestrator.open(opened))
-            yield orchestrator
-        finally:
-            with uninterrupted(then_stop=True):
-                run(opened.aclose())
-
-
 class Kubernetes(Orchestrator):
     kubernetes = shows_mounts = True
 
-    def __init__(self, environment: Environment, prepared: Prepared, directory: Path) -> None:
+    def __init__(self, environment: Environment, programs: Programs, directory: Path) -> None:
         self.time_scale = max(environment.time_scale, 1)
         self._environment = replace(environment, time_scale=self.time_scale)
         self._runtime = LaunchedRuntime(self._environment, EventLog())
-        self._program, self._directory = Path(prepared.shared["manager"]), directory
-        self._release = version_numbers(prepared.versions["kubernetes"])[:2]
+        assert programs.controller_manager
+        self._program, self._directory = programs.controller_manager, directory
+        self._release = version_numbers(programs.kubernetes_version)[:2]
         self._labels = {RUN_LABEL: environment.run_id, CASE_LABEL: self._runtime.tag}
         namespace = environment.api.cluster.namespace
         self._claims_path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"

@@ -2,52 +2,35 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
-from conformance.attacher.setup import open_environment
-from conformance.history.events import History, Recording
+from conformance.history.events import History
 from conformance.orchestrator import (
     hooks,
-    kubernetes,
+    kubernetes_setup,
     test_move,
     test_nodes,
     test_release,
     test_restart,
 )
-from conformance.orchestrator.runner import run_case
-from conformance.process.debugging import pause_before_clean_up, tell
+from conformance.process.machine import default_workers
 from conformance.report.results import Section
 from conformance.report.text import listed
 from conformance.rules.evaluation import evaluate
-from conformance.run.cases import Case, cases_in
+from conformance.run.cases import cases_in
 from conformance.run.settings import Settings
-from conformance.run.suite import Prepared, Runner, Suite
+from conformance.run.suite import Prepared, RunPlan, Suite
 
 
-def prepare(settings: Settings, directory: Path, stack: ExitStack) -> Prepared:
-    if settings.hook:
-        return hooks.prepare(settings, directory, stack)
-    return kubernetes.prepare(settings, directory, stack)
+def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
+    if plan.settings.hook:
+        return hooks.prepare(plan, stack)
+    return kubernetes_setup.prepare(plan, stack)
 
 
-def runner(settings: Settings, prepared: Prepared, directory: Path, stack: ExitStack) -> Runner:
-    if settings.hook:
-        open_case = partial(hooks.open_case, settings, prepared, directory)
-    else:
-        environment = open_environment(settings, prepared, directory, stack)
-        open_case = partial(kubernetes.open_case, environment, prepared)
-
-    def run(case: Case) -> Recording:
-        with open_case() as orchestrator:
-            if settings.debug:
-                tell(f"{case.name} begins.\n{orchestrator.addresses()}")
-            recording = run_case(case, orchestrator, prepared.subject)
-            if settings.debug:
-                pause_before_clean_up(case.name, orchestrator.addresses())
-            return recording
-
-    return run
+def workers(settings: Settings, asked: int | None) -> int:
+    """Behind hooks there is one orchestrator, and its cases take turns."""
+    return 1 if settings.hook else default_workers() if asked is None else asked
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
@@ -68,8 +51,8 @@ ORCHESTRATOR_SUITE = Suite(
     "orchestrator",
     cases_in(test_release, test_move, test_restart, test_nodes),
     prepare,
-    runner,
     attempts=2,
+    workers=workers,
     not_covered=(
         "A real kubelet: on Kubernetes, the suite stands in for it",
         "Multi-node volumes, a volume that two workloads share, and the scheduling of workloads",

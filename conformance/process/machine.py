@@ -1,8 +1,10 @@
 """Keeps the machine's trouble, such as a full disk, from looking like the subject's."""
 
 import io
+import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +16,9 @@ _MIN_FREE_BYTES = 4 * 1024 * 1024
 
 
 @contextmanager
-def blaming_the_machine(folder: Path) -> Iterator[None]:
-    """Whatever came of the block is void if the disk that holds `folder` filled up meanwhile."""
+def machine_errors() -> Iterator[None]:
+    """Raise a `SetupError` for an error of the system, or if TMPDIR filled up during the block."""
+    folder = Path(tempfile.gettempdir())
     try:
         yield
     except Exception as error:
@@ -24,6 +27,12 @@ def blaming_the_machine(folder: Path) -> Iterator[None]:
             raise SetupError(os_problem(error)) from None
         raise
     require_room(folder)
+
+
+def default_workers(per_core: int = 3) -> int:
+    """Cases mostly wait, so more than one a core pays. Each worker costs up to 130 MB."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(per_core * (cores or 1), 12)
 
 
 def os_problem(error: OSError) -> str:

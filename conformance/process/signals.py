@@ -1,22 +1,31 @@
-"""Makes Ctrl-C and SIGTERM end a run in the same orderly way."""
+"""Makes Ctrl-C, SIGTERM and SIGHUP end a run in the same orderly way."""
 
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from types import FrameType
 
 TERMINATING = (signal.SIGTERM, signal.SIGHUP)
 
 
-def interrupt_on_sigterm() -> AbstractContextManager[None]:
-    return _handled(signal.default_int_handler, *TERMINATING)
+@contextmanager
+def interrupt_on_sigterm() -> Iterator[None]:
+    """SIGTERM and SIGHUP raise KeyboardInterrupt during the block."""
+
+    def hang_up(number: int, frame: FrameType | None) -> None:
+        # A closing terminal sends it twice, and the second would land in the clean-up.
+        signal.signal(signal.SIGHUP, lambda number, frame: None)
+        raise KeyboardInterrupt
+
+    with _handled(signal.default_int_handler, signal.SIGTERM), _handled(hang_up, signal.SIGHUP):
+        yield
 
 
 def interrupt_once() -> None:
-    """For a worker, which gets one Ctrl-C twice: from the terminal, and from its controller."""
+    """For a worker, which may get one Ctrl-C twice: from the terminal, and from its parent."""
 
     def stop(number: int, frame: FrameType | None) -> None:
         signal.signal(signal.SIGINT, lambda number, frame: None)
@@ -28,28 +37,26 @@ def interrupt_once() -> None:
             signal.signal(signal.SIGINT, stop)
             threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
         else:
-            usual(lost)
+            sys.__unraisablehook__(lost)
 
-    usual, sys.unraisablehook = sys.unraisablehook, try_again
+    sys.unraisablehook = try_again
     signal.signal(signal.SIGINT, stop)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 @contextmanager
 def uninterrupted(then_stop: bool = False) -> Iterator[None]:
-    """Let clean-up finish in spite of two signals. A third interrupts it.
+    """Let clean-up finish in spite of signals. Only a third Ctrl-C or SIGTERM interrupts it.
 
     Where the run would go on afterwards, `then_stop` keeps the signal from being lost.
     """
-    received = 0
+    received: list[int] = []
 
     def count(number: int, frame: FrameType | None) -> None:
-        nonlocal received
-        received += 1
-        if received > 2:
+        received.append(number)
+        if len(received) - received.count(signal.SIGHUP) > 2:
             raise KeyboardInterrupt
 
-    with _handled(count, signal.SIGINT, signal.SIGTERM):
+    with _handled(count, signal.SIGINT, *TERMINATING):
         yield
     if received and then_stop:
         raise KeyboardInterrupt

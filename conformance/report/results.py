@@ -210,11 +210,12 @@ class Report:
 
     @property
     def lacks_evidence(self) -> bool:
+        outcomes = [rule.outcome for rule in self.rules] + [t.outcome for t in self.own_tests]
         # By case, not by rule: a known failure in one case must not hide doubt in another.
         return (
             self.run.interrupted
             or any(result.having("inconclusive") for result in self.required)
-            or not any(result.outcome in ("pass", "fail") for result in self.rules)
+            or {"pass", "fail"}.isdisjoint(outcomes)
         )
 
     @property

@@ -72,6 +72,8 @@ class NotApplicable:
 Finding = Kept | Broken | Unproven | Untested | NotApplicable
 View = TypeVar("View")
 Check = Callable[[View], Iterable[Finding]]
+Safety = Callable[[History, Broken], bool]
+"""Whether a failure counts even in a case that was written for other rules. See safety.py."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +96,7 @@ class Rule:
     """It is about more than the subject, so leaving it untested changes no verdict."""
     see: tuple[str, ...] = ()
     """Reports of this bug on GitHub, each as `owner/repository#number`."""
+    safety: Safety | None = None
 
     def required_by(self, profile: Profile) -> bool:
         return PROFILES.index(self.profile) <= PROFILES.index(profile)
@@ -118,6 +121,7 @@ class RuleRegistry(Generic[View]):
         fix: str,
         extended: bool = False,
         see: Iterable[str] = (),
+        safety: Safety | None = None,
     ) -> Callable[[Check[View]], Check[View]]:
         def add(check: Check[View]) -> Check[View]:
             rule = Rule(
@@ -133,6 +137,7 @@ class RuleRegistry(Generic[View]):
                 check=check,
                 extended=extended,
                 see=tuple(see),
+                safety=safety,
             )
             self.rules.append(rule)
             return check

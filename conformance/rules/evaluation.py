@@ -4,31 +4,10 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from conformance.history.events import History, Step
-from conformance.history.steps import Action
-from conformance.rules import RULES
+from conformance.history.events import History
+from conformance.rules import RULES, rules_of
 from conformance.rules.judge import Judgement, arose, judge
-
-# An unsafe act counts in whichever case it happens, not only in those written for its rule. The
-# rules about repeats and pauses are not among these, because they need a case's own timing.
-_SAFETY = (
-    "attach-needs-ok",
-    "request-matches",
-    "finalizer-before-publish",
-    "detach-completes",
-    "error-keeps-finalizer",
-    "uncertain-attach-unpublished",
-    "one-call-at-a-time",
-    "pv-outlives-attachment",
-    "no-publish-during-detach",
-    "others-untouched",
-    "legal-replies-survived",
-    "keeps-running",
-    "not-found-keeps-finalizer",
-    "finalizer-before-status",
-    "within-rbac",
-)
-_DRIVER_SAFETY = "driver-keeps-running"
+from conformance.rules.pair import assign_blame
 
 
 class Evaluation(NamedTuple):
@@ -44,25 +23,24 @@ def evaluate(
 
     Only `selected` rules count. Those in `also` count if their situation arose.
     """
+    evaluation = _evaluate(history, selected, tuple(also))
+    if history.header.subject.kind == "pair":
+        return _evaluate(assign_blame(*evaluation), selected, ())
+    return evaluation
+
+
+def _evaluate(history: History, selected: Container[str], also: tuple[str, ...]) -> Evaluation:
     header = history.header
-    optional = tuple(also)
-    # Without the proxy a change may be recorded late, and an act then looks unsafe when it is not.
-    safety: Iterable[str] = _SAFETY if header.subject.kind == "attacher" and header.proxied else ()
-    if header.subject.kind == "orchestrator":
-        safety = ("unpublish-names-node", "publish-after-unpublish")
-    elif header.subject.kind in ("driver", "pair"):
-        safety = (_DRIVER_SAFETY,)
-    if any(isinstance(e, Step) and e.action == Action.SWITCH for e in history.events):
-        safety = ("within-rbac",)  # Any other act may be the previous release's. It has no roles.
-    candidates = dict.fromkeys((*header.rules, *optional, *safety))
+    safety = [rule.id for rule in rules_of(header.subject.kind) if rule.safety]
+    candidates = dict.fromkeys((*header.rules, *also, *safety))
     judgements, added, noticed = [], [], []
     for judgement in judge(history, [RULES[id] for id in candidates if id in selected]):
-        id = judgement.rule.id
-        if id not in header.rules:
-            if id in optional and arose(judgement):
-                added.append(id)
-            elif _by_an_act(history, judgement):
-                noticed.append(id)
+        rule = judgement.rule
+        if rule.id not in header.rules:
+            if rule.id in also and arose(judgement):
+                added.append(rule.id)
+            elif rule.safety and any(rule.safety(history, b) for b in judgement.broken):
+                noticed.append(rule.id)
             else:
                 continue
         judgements.append(judgement)
@@ -70,14 +48,3 @@ def evaluate(
         header, rules=(*header.rules, *added, *noticed), noticed=(*header.noticed, *noticed)
     )
     return Evaluation(replace(history, header=header), judgements)
-
-
-def _by_an_act(history: History, judgement: Judgement) -> bool:
-    """Whether the subject did something wrong, as opposed to leaving something undone.
-
-    An omission shows at a step of the suite's. It is left to the case's own rules, since the
-    situation may be one that only a stricter profile asks the subject to master.
-    """
-    if judgement.rule.id == _DRIVER_SAFETY:  # A driver's exit is recorded as a step.
-        return bool(judgement.broken)
-    return any(not isinstance(history.events[b.culprit], Step) for b in judgement.broken)

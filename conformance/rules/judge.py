@@ -1,10 +1,12 @@
 """From a history and rules to one outcome a rule."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import cache
+from typing import Literal
 
-from conformance.history.events import Doubt, End, History, Process, Skip, Step
+from conformance.history.events import Call, Change, Doubt, End, Event, History, Process, Skip, Step
+from conformance.history.late import late_positions, without
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Rule, Unproven, Untested
 
@@ -48,12 +50,17 @@ def judge(history: History, rules: Iterable[Rule]) -> list[Judgement]:
         for event in history.events
         if isinstance(event, Step) and event.action == Action.CANNOT_ARISE
     ]
-    views: dict[object, Any] = {}
+    ran = not skips or any(map(_concerns_a_volume, history.events))
+    late = late_positions(history)
+    whole, until_end = _checker(history), _checker(without(history, late))
     judgements = []
     for rule in rules:
-        if rule.view not in views:
-            views[rule.view] = rule.view(history)
-        findings = [*declared, *rule.check(views[rule.view])]
+        findings = [*declared, *until_end(rule)]
+        if late and rule.safety:
+            acts = (f for f in whole(rule) if isinstance(f, Broken) and f.culprit in late)
+            findings += [act for act in acts if rule.safety(history, act)]
+        if not ran:  # Such as a shared attacher's periodic listing: no fault of this case.
+            findings = [f for f in findings if not isinstance(f, Broken)]
         judgements.append(_weigh(rule, findings, doubts, skips))
     return _naming_exits(history, judgements)
 
@@ -65,6 +72,18 @@ def worst(judgements: Iterable[Judgement]) -> Outcome:
 def arose(judgement: Judgement) -> bool:
     """Whether the history put the rule to the test."""
     return judgement.outcome in ("pass", "fail")
+
+
+def _checker(history: History) -> Callable[[Rule], Iterable[Finding]]:
+    """Rules with the same `view` share one index of the history."""
+    indexed = cache(lambda view: view(history))
+    return lambda rule: rule.check(indexed(rule.view))
+
+
+def _concerns_a_volume(event: Event) -> bool:
+    if isinstance(event, Call):
+        return event.caller == "suite" or "volume_id" in event.request
+    return isinstance(event, Change | Process)
 
 
 def _naming_exits(history: History, judgements: list[Judgement]) -> list[Judgement]:
@@ -87,6 +106,9 @@ def _weigh(
     gaps = skips + tuple(dict.fromkeys(f for f in findings if isinstance(f, Untested)))
     if broken := tuple(dict.fromkeys(f for f in findings if isinstance(f, Broken))):
         return Judgement(rule, "fail", broken, gaps=gaps)
+    inapplicable = [f.reason for f in findings if isinstance(f, NotApplicable)]
+    if skips and inapplicable:  # No other set-up would get it tested.
+        return Judgement(rule, "skip", reason=inapplicable[0], gaps=gaps[len(skips) :])
     if skips:
         return Judgement(rule, "skip", gaps=gaps)
     lacking = [f for f in findings if isinstance(f, Unproven)]
@@ -96,7 +118,6 @@ def _weigh(
         return Judgement(rule, "inconclusive", (), first.reason, gaps, first.set_up)
     if any(isinstance(f, Kept) for f in findings):
         return Judgement(rule, "pass", gaps=gaps)
-    inapplicable = [f.reason for f in findings if isinstance(f, NotApplicable)]
     if gaps or inapplicable:
         reason = inapplicable[0] if inapplicable else ""
         return Judgement(rule, "skip", reason=reason, gaps=gaps)

@@ -1,13 +1,11 @@
-"""How a scenario becomes pytest cases."""
+"""How a scenario becomes cases, for the command and for pytest."""
 
 import inspect
 import itertools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import ModuleType
-from typing import Any, cast
-
-import pytest
+from typing import cast
 
 from conformance.rules import RULES
 
@@ -20,16 +18,15 @@ class Case:
     """Users' files hold it, so it never changes."""
     rules: tuple[str, ...]
     scenario: Scenario
-    arguments: Mapping[str, str]
-    seconds: float
+    summary: str = ""
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    seconds: float = 1
     needs: tuple[str, ...] = ()
     alone: bool = False
-    repeatable: bool = True
-    """False for a user's own test, whose body runs once."""
-
-    @property
-    def summary(self) -> str:
-        return " ".join((inspect.getdoc(self.scenario) or "").split("\n\n")[0].split())
+    first: bool = False
+    long: bool = False
+    own_test: bool = False
+    """Whether it stands for a test of the user's own, which may do anything, and runs once."""
 
     def run(self, stage: object) -> None:
         self.scenario(stage, **self.arguments)
@@ -41,14 +38,19 @@ def checks(
     seconds: float = 1,
     needs: Sequence[str] = (),
     alone: bool = False,
+    first: bool = False,
+    long: bool = False,
     **each: Sequence[str],
 ) -> Callable[[Scenario], Scenario]:
-    """Make pytest cases of a scenario, and name the rules that judge its history.
+    """Make cases of a scenario, and name the rules that judge its history.
 
     There is one case for each combination of the values in `each`, which the scenario gets as
     arguments after its stage. A case is called `name`, by default the scenario's, followed by those
-    values. `seconds` is a rough length: long cases start first. In a set-up that lacks a feature
-    that the case `needs`, it is untested. One that must run `alone` starts after the others.
+    values. In a set-up that lacks a feature that the case `needs`, it is untested. A `long` one
+    waits minutes for the subject's own timers, and runs only with --long.
+
+    `seconds` is about how long it takes. Those marked `first` start first, then the others from
+    the longest down, and last those that must run `alone`.
     """
     if unknown := set(rules) - RULES.keys():
         raise ValueError(f"no such rules: {sorted(unknown)}")
@@ -60,19 +62,20 @@ def checks(
                 name="-".join([stem, *values]).lower().replace("_", "-"),
                 rules=rules,
                 scenario=scenario,
+                summary=summary_of(scenario),
                 arguments=dict(zip(each, values, strict=True)),
                 seconds=seconds,
                 needs=tuple(needs),
                 alone=alone,
+                first=first,
+                long=long,
             )
             for values in itertools.product(*each.values())
         ]
-        marked = [pytest.param(c, id=c.name, marks=pytest.mark.csi_case(case=c)) for c in cases]
 
-        @pytest.mark.parametrize("case", marked)
-        def test(_csi_worker: Any, request: pytest.FixtureRequest, case: Case) -> None:
+        def test(_csi_case: Callable[[], None]) -> None:  # The plugin makes a test of each case.
             __tracebackhide__ = True
-            _csi_worker.run(case, request.node)
+            _csi_case()
 
         test.__name__, test.__doc__ = scenario.__name__, scenario.__doc__
         test.__module__ = scenario.__module__
@@ -80,6 +83,11 @@ def checks(
         return cast(Scenario, test)
 
     return decorate
+
+
+def summary_of(function: object) -> str:
+    """The first paragraph of its docstring."""
+    return " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
 
 
 def cases_in(*modules: ModuleType) -> dict[str, Case]:
@@ -91,3 +99,7 @@ def cases_in(*modules: ModuleType) -> dict[str, Case]:
                 if cases.setdefault(case.name, case) is not case:
                     raise ValueError(f"{module.__name__} has a second case named {case.name}")
     return cases
+
+
+def in_starting_order(cases: Iterable[Case]) -> list[Case]:
+    return sorted(cases, key=lambda case: (case.alone, not case.first, -case.seconds))

@@ -19,9 +19,10 @@ def describe_run(settings: Settings, subject: Subject, rules: Sequence[Rule]) ->
         rules=rules,
         settings=settings.shown(subject.kind),
         again=settings.again(subject.kind),
-        labels=settings.labels,
+        labels=settings.label,
         date=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         known_failures=settings.known,
+        allow_partial=settings.allow_partial,
         require_complete=settings.require_complete,
         require_extended=settings.require_extended,
     )

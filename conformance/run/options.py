@@ -1,7 +1,8 @@
 """The options of the suites, each declared once.
 
-The field `time_scale` is `--time-scale` of the command and `--csi-time-scale` of pytest. This
-module imports nothing of ours, because the pytest plugin loads it in every project.
+The field `time_scale` is `--time-scale` of the command, `--csi-time-scale` of pytest, `time-scale`
+in a config file, and `settings.time_scale` in every process of a run. This module imports nothing
+of ours, because the pytest plugin loads it in every project.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,16 @@ from typing import Any, Literal
 
 Given = Mapping[str, str | Sequence[str] | bool]
 """The options that the user set, as typed, by the names of their fields."""
-Kind = Literal["text", "path", "number", "many", "flag"]
+Words = tuple[str, ...]
+"""A command, split as a shell would."""
+
+Kind = Literal[
+    "flag", "text", "prose", "choice", "factor", "duration", "size", "prefix",
+    "path", "image", "address", "url", "command", "argument",
+]  # fmt: skip
+"""How a value is checked, and which type it gets: see `READERS` in values.py."""
+Repeat = Literal["", "list", "named"]
+"""A `list` is a tuple of values. With `named`, each is NAME=VALUE, and the field is a mapping."""
 Needs = Literal["", "tests", "cases"]
 Shown = Literal["as given", "command", "hook", "url", "never"]
 
@@ -21,6 +31,28 @@ _CLUSTER = (*_ATTACHER, "orchestrator")
 _HOOKED = (*_DRIVER, "orchestrator")
 _ALL = ("attacher", "driver", "pair", "orchestrator")
 
+_A_VENDORS = ("endpoint", "driver_command")
+"""A self-test that took the options of a vendor's driver would look like a test of that driver."""
+ACCESS_MODES = (
+    "SINGLE_NODE_WRITER",
+    "SINGLE_NODE_READER_ONLY",
+    "SINGLE_NODE_SINGLE_WRITER",
+    "SINGLE_NODE_MULTI_WRITER",
+    "MULTI_NODE_READER_ONLY",
+    "MULTI_NODE_SINGLE_WRITER",
+    "MULTI_NODE_MULTI_WRITER",
+)
+SITUATIONS = (
+    "volume-deleted-while-attached",
+    "node-deleted-while-attached",
+    "node-deleted-after-detach",
+    "node-stopped",
+    "detached-by-hand",
+    "second-node",
+    "backend-failure",
+)
+"""What a vendor may declare impossible. Each needs something of the back end, not of the driver."""
+
 
 @dataclass(frozen=True)
 class Option:
@@ -28,149 +60,172 @@ class Option:
     metavar: str
     suites: tuple[str, ...]
     help: str
-    shown: Shown
+    default: str = ""
+    """As the user would type it."""
+    repeat: Repeat = ""
+    choices: tuple[str, ...] = ()
+    """The values of a `choice`, or the names of a `named` option."""
+    requires: tuple[str, ...] = ()
+    """It is refused unless one of these options is set too."""
+    excludes: tuple[str, ...] = ()
+    shown: Shown = "as given"
     """How a report shows the value, which may hold a password."""
-    repeated: bool
+    again: bool = True
     """Whether the command that runs a failure again needs it."""
-    needs: Needs
+    needs: Needs = ""
     """If it is set, pytest must collect built-in cases, or any test of its suite, or else fail."""
 
+    @property
+    def full_help(self) -> str:
+        default = f" Default: {self.default}." if self.default else ""
+        return self.help + default + (" Repeatable." if self.repeat else "")
 
-def _option(
-    kind: Kind,
-    metavar: str,
-    suites: tuple[str, ...],
-    help: str,
-    *,
-    default: object = None,
-    shown: Shown = "as given",
-    repeated: bool = True,
-    needs: Needs = "",
-) -> Any:
-    if kind == "many":
-        help, default = f"{help} Repeatable.", ()
-    elif kind == "flag":
-        default = False
-    elif default is not None:
-        help = f"{help} Default: {default}."
-    option = Option(kind, metavar, suites, help, shown, repeated, needs)
-    return field(default=default, metadata={"option": option})
+
+def _option(kind: Kind, metavar: str, suites: tuple[str, ...], help: str, **more: Any) -> Any:
+    """`more` are further fields of `Option`. Unset, a path is None and the rest are empty."""
+    return field(repr=False, metadata={"option": Option(kind, metavar, suites, help, **more)})
 
 
 # fmt: off
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
-    command: str | None = _option(
-        "text", "COMMAND", _CLUSTER, "The attacher to start. No shell runs it.",
-        shown="command", needs="tests")
-    image: str | None = _option(
-        "text", "REF", _CLUSTER, "The attacher's image: a reference, an archive or a folder.",
-        needs="tests")
+    command: Words = _option(
+        "command", "COMMAND", _CLUSTER, "The attacher to start. No shell runs it.",
+        excludes=("image", "mock_control"), shown="command", needs="tests")
+    image: str = _option(
+        "image", "REF", _CLUSTER, "The attacher's image: a reference, an archive or a folder.",
+        excludes=("mock_control",), needs="tests")
     attacher_arg: tuple[str, ...] = _option(
-        "many", "ARG", _CLUSTER, "One more argument for the attacher.", shown="command")
-    previous_command: str | None = _option(
-        "text", "COMMAND", ("attacher",), "The release to upgrade from.",
-        shown="command", needs="tests")
-    previous_image: str | None = _option(
-        "text", "REF", ("attacher",), "The image of the release to upgrade from.",
-        needs="tests")
+        "argument", "ARG", _CLUSTER, "One more argument for the attacher.",
+        repeat="list", excludes=("mock_control",), shown="command")
+    previous_command: Words = _option(
+        "command", "COMMAND", ("attacher",), "The release to upgrade from.",
+        excludes=("previous_image", "mock_control"), shown="command", needs="tests")
+    previous_image: str = _option(
+        "image", "REF", ("attacher",), "The image of the release to upgrade from.",
+        excludes=("mock_control",), needs="tests")
     rbac: Path | None = _option(
         "path", "FILE", ("attacher",),
-        "Manifests. The attacher gets only the rights of their ServiceAccount.", needs="tests")
+        "Manifests. The attacher gets only the permissions of their ServiceAccount.",
+        excludes=("kubeconfig",), needs="tests")  # We would have to store roles in that cluster.
     kubeconfig: Path | None = _option(
         "path", "FILE", ("attacher",), "Use this cluster, and start no control plane.",
-        needs="tests")
-    context: str | None = _option(
-        "text", "NAME", ("attacher",), "The kubeconfig's context, if not its current one.")
-    mock_control: str | None = _option(
-        "text", "ADDRESS", ("attacher",),
-        "The control API of the mock that a running attacher serves.", needs="tests")
-    kubernetes: str | None = _option(
+        requires=("mock_control", "command", "image"), excludes=("kubernetes",), needs="tests")
+    context: str = _option(
+        "text", "NAME", ("attacher",), "The kubeconfig's context, if not its current one.",
+        requires=("kubeconfig",))
+    mock_control: str = _option(
+        "address", "ADDRESS", ("attacher",),
+        "The control API of the mock that a running attacher serves.",
+        requires=("kubeconfig",), needs="tests")
+    kubernetes: str = _option(
         "text", "VERSION", _CLUSTER, "The control plane's version. Default: 1.34.")
     cache_dir: Path | None = _option(
         "path", "DIR", _CLUSTER, "Where downloaded programs are kept.")
-    channel: str | None = _option(
+    channel: str = _option(
         "text", "URL", _CLUSTER, "A mirror of conda-forge.", shown="never")
     offline: bool = _option("flag", "", _CLUSTER, "Use only what the cache holds.")
 
-    endpoint: str | None = _option(
-        "text", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
-        needs="tests")
-    driver_command: str | None = _option(
-        "text", "COMMAND", _DRIVER,
+    endpoint: str = _option(
+        "address", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
+        excludes=("driver_command",), needs="tests")
+    driver_command: Words = _option(
+        "command", "COMMAND", _DRIVER,
         "Start the driver, on {csi_socket} or $CSI_ENDPOINT, in place of --endpoint.",
         shown="command", needs="tests")
-    backend: str | None = _option(
-        "text", "URL", _DRIVER,
+    backend: str = _option(
+        "url", "URL", _DRIVER,
         "The driver's HTTP(S) API. {backend} in --driver-command becomes a relay to it.",
-        shown="url")
-    node_endpoint: str | None = _option(
-        "text", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere.")
-    node_id: tuple[str, ...] = _option("many", "ID", _DRIVER, "A node to publish to.")
-    secrets: Path | None = _option("path", "FILE", _DRIVER, "Secrets, in csi-sanity's format.")
+        requires=("driver_command",), shown="url")
+    node_endpoint: str = _option(
+        "address", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere.",
+        requires=_A_VENDORS)
+    node_id: tuple[str, ...] = _option(
+        "text", "ID", _DRIVER, "A node to publish to.", repeat="list", requires=_A_VENDORS)
+    secrets: Path | None = _option(
+        "path", "FILE", _DRIVER, "Secrets, in csi-sanity's format.",
+        requires=_A_VENDORS, excludes=("secret",))
     parameters: Path | None = _option(
-        "path", "FILE", _DRIVER, "CreateVolume parameters, in csi-sanity's format.")
+        "path", "FILE", _DRIVER, "CreateVolume parameters, in csi-sanity's format.",
+        requires=_A_VENDORS, excludes=("storage_class",))
     secret: Path | None = _option(
-        "path", "FILE", _DRIVER, "A Secret's manifest, in place of --secrets.")
+        "path", "FILE", _DRIVER, "A Secret's manifest, in place of --secrets.",
+        requires=_A_VENDORS)
     storage_class: Path | None = _option(
-        "path", "FILE", _DRIVER, "A StorageClass's manifest, in place of --parameters.")
-    topology: tuple[str, ...] = _option(
-        "many", "KEY=VALUE", _DRIVER, "A segment of the topology in which to create volumes.")
-    volume_name_prefix: str | None = _option(
-        "text", "PREFIX", _DRIVER, "Put before every name that the suite makes up.")
-    volume_size: str = _option(
-        "text", "SIZE", _DRIVER, "Bytes, or a quantity such as 10Gi.", default="1Gi")
+        "path", "FILE", _DRIVER, "A StorageClass's manifest, in place of --parameters.",
+        requires=_A_VENDORS)
+    topology: Mapping[str, str] = _option(
+        "text", "KEY=VALUE", _DRIVER, "A segment of the topology in which to create volumes.",
+        repeat="named", requires=_A_VENDORS)
+    volume_name_prefix: str = _option(
+        "prefix", "PREFIX", _DRIVER, "Put before every name that the suite makes up.")
+    volume_size: int = _option(
+        "size", "SIZE", _DRIVER, "Bytes, or a quantity such as 10Gi.", default="1Gi")
     access_type: str = _option(
-        "text", "mount|block", _DRIVER, "How volumes are used.", default="mount")
+        "choice", "mount|block", _DRIVER, "How volumes are used.",
+        choices=("mount", "block"), default="mount")
     access_mode: str = _option(
-        "text", "MODE", _DRIVER, "A CSI access mode.", default="SINGLE_NODE_WRITER")
-    volume_id: str | None = _option(
-        "text", "ID", _DRIVER, "Use this volume, and create none. It is never deleted.")
-    volume_context: tuple[str, ...] = _option(
-        "many", "KEY=VALUE", _DRIVER, "Context of --volume-id.")
-    absent_node_id: str | None = _option(
-        "text", "ID", _DRIVER, "A well-formed ID of a node that does not exist.")
-    absent_volume_id: str | None = _option(
-        "text", "ID", _DRIVER, "A well-formed ID of a volume that does not exist.")
-    hook: tuple[str, ...] = _option(
-        "many", "NAME=COMMAND", _HOOKED,
+        "choice", "MODE", _DRIVER, "A CSI access mode.",
+        choices=ACCESS_MODES, default="SINGLE_NODE_WRITER")
+    volume_id: str = _option(
+        "text", "ID", _DRIVER, "Use this volume, and create none. It is never deleted.",
+        requires=_A_VENDORS)
+    volume_context: Mapping[str, str] = _option(
+        "text", "KEY=VALUE", _DRIVER, "Context of --volume-id.",
+        repeat="named", requires=("volume_id",))
+    absent_node_id: str = _option(
+        "text", "ID", _DRIVER, "A well-formed ID of a node that does not exist.",
+        requires=_A_VENDORS)
+    absent_volume_id: str = _option(
+        "text", "ID", _DRIVER, "A well-formed ID of a volume that does not exist.",
+        requires=_A_VENDORS)
+    hook: Mapping[str, Words] = _option(
+        "command", "NAME=COMMAND", _HOOKED,
         "A driver's command for is-attached, detach, delete-volume, create-node, delete-node, "
         "break-backend, mend-backend or restart-driver; "
         "an orchestrator's for setup, use, release, restart, remove-node or teardown.",
-        shown="hook")
-    cannot_arise: tuple[str, ...] = _option(
-        "many", "SITUATION=REASON", ("driver",),
+        repeat="named", shown="hook")
+    cannot_arise: Mapping[str, str] = _option(
+        "prose", "SITUATION=REASON", ("driver",),
         "Declare that a situation, such as volume-deleted-while-attached, never arises on this "
-        "back end. The report shows the reason.")
-    call_timeout: str = _option(
-        "text", "DURATION", _HOOKED, "How long one call or hook may take.", default="2m")
+        "back end. The report shows the reason.",
+        repeat="named", choices=SITUATIONS, requires=_A_VENDORS)
+    call_timeout: float = _option(
+        "duration", "DURATION", _HOOKED, "How long one call or hook may take.", default="2m")
 
     profile: Literal["baseline", "proposed", "strict"] = _option(
-        "text", "baseline|proposed|strict", _ALL, "Which rules are required; the others warn.",
-        default="proposed")
+        "choice", "baseline|proposed|strict", _ALL, "Which rules are required; the others warn.",
+        choices=("baseline", "proposed", "strict"), default="proposed")
     rule: tuple[str, ...] = _option(
-        "many", "ID", _ALL, "Only this rule and its cases. A glob works.",
-        repeated=False, needs="cases")
+        "text", "ID", _ALL, "Only this rule and its cases. A glob works.",
+        repeat="list", again=False, needs="cases")
     case: tuple[str, ...] = _option(
-        "many", "NAME", _ALL, "Only this case. A glob works.", repeated=False, needs="cases")
+        "text", "NAME", _ALL, "Only this case. A glob works.",
+        repeat="list", again=False, needs="cases")
+    long: bool = _option(
+        "flag", "", ("attacher", "orchestrator"),
+        "Also run the cases that wait minutes for the subject's own timers.", again=False)
     known_failures: Path | None = _option(
-        "path", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason.", repeated=False)
+        "path", "FILE", _ALL, "YAML, from `rule` or `rule/case` to a reason.", again=False)
+    allow_partial: bool = _option(
+        "flag", "", _ALL, "Exit with 0 though the set-up left a required rule untested.",
+        excludes=("require_complete",))
     require_complete: bool = _option(
-        "flag", "", _ALL, "Do not accept a `partial` verdict.", repeated=False, needs="cases")
+        "flag", "", _ALL, "Do not accept a `partial` verdict.", again=False, needs="cases")
     require_extended: bool = _option(
-        "flag", "", _ALL, "Do not accept an untested extended rule.",
-        repeated=False, needs="cases")
+        "flag", "", _ALL, "Do not accept an untested extended rule.", again=False, needs="cases")
     report_dir: Path | None = _option(
-        "path", "DIR", _ALL, "Where to write the reports and histories.", repeated=False)
-    label: tuple[str, ...] = _option(
-        "many", "KEY=VALUE", _ALL, "Goes into every report, such as a commit.", repeated=False)
+        "path", "DIR", _ALL, "Where to write the reports and histories.", again=False)
+    label: Mapping[str, str] = _option(
+        "prose", "KEY=VALUE", _ALL, "Goes into every report, such as a commit.",
+        repeat="named", again=False)
     config: Path | None = _option(
         "path", "FILE", _ALL, "YAML with these options' names as keys. Flags win.")
     debug: bool = _option(
         "flag", "", _ALL,
         "One case at a time, with no time limits and the subject's log. Stop before clean-up.",
-        repeated=False)
-    time_scale: float = _option("number", "FACTOR", _ALL, "Multiplies every wait.", default=1)
+        again=False)
+    time_scale: float = _option("factor", "FACTOR", _ALL, "Multiplies every wait.", default="1")
 # fmt: on
 
 

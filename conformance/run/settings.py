@@ -1,45 +1,50 @@
-"""The options of one run: read from what the user typed, checked, and put back into words."""
+"""The options of one run. Its first process reads them, once, and hands this to the others."""
 
-import math
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 from conformance.errors import UsageError
 from conformance.history.events import SuiteName
-from conformance.paths import user_path
+from conformance.report.files import claimed
 from conformance.report.results import KnownFailure
 from conformance.rules import rules_of, select
-from conformance.rules.core import PROFILES
-from conformance.run.config_file import with_config
+from conformance.run.config_file import Sources, read_sources
 from conformance.run.known_failures import load_known_failures
 from conformance.run.options import OPTIONS, Given, Options, flag
+from conformance.run.values import read_option, texts_of
 
 _CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings(Options):
-    given: Given = field(default_factory=dict)
-    """From the flags and the config file."""
-    flags: Given = field(default_factory=dict)
-    known: Mapping[str, KnownFailure] = field(default_factory=dict)
+    sources: Sources
+    known: Mapping[str, KnownFailure]
     """The entries of the known-failures file."""
 
     @classmethod
     def parse(cls, flags: Given, *suites: SuiteName) -> Self:
-        given = with_config(flags, suites)
-        values = {key: _read(key, value) for key, value in given.items()}
-        if path := values.get("known_failures"):
-            values["known"] = load_known_failures(path)
-        return cls(**values, given=given, flags=flags)
+        return cls.read(read_sources(flags, suites))
+
+    @classmethod
+    def read(cls, sources: Sources) -> Self:
+        given = sources.given
+        with sources.locating_errors():
+            values = {key: read_option(key, given[key]) for key in given}
+            _check_combination(given)
+        values |= {key: read_option(key, None) for key in OPTIONS if key not in given}
+        path = values["known_failures"]
+        return cls(**values, sources=sources, known=load_known_failures(path) if path else {})
 
     @property
-    def labels(self) -> dict[str, str]:
-        return {key.strip(): value for key, _, value in (t.partition("=") for t in self.label)}
+    def given(self) -> Given:
+        """What the flags and the config file set, as typed."""
+        return self.sources.given
 
     def selected(self, *suites: SuiteName) -> list[str]:
         """The IDs of the rules of these suites that `--rule` leaves."""
@@ -53,12 +58,32 @@ class Settings(Options):
     def again(self, suite: SuiteName, *command: str) -> str:
         """The command that runs the same subject in the same way, without `--rule` or `--case`."""
         words = ["csi-conformance", *(command or [suite])]
-        for key, value in _shown(self.flags, suite).items():
-            if OPTIONS[key].repeated and value is True:
+        for key, value in _shown(self.sources.flags, suite).items():
+            if OPTIONS[key].again and value is True:
                 words.append(flag(key))
-            elif OPTIONS[key].repeated:
-                words += [word for text in _texts(value) for word in (flag(key), text)]
+            elif OPTIONS[key].again:
+                words += [word for text in texts_of(value) for word in (flag(key), text)]
         return shlex.join(words)
+
+
+@contextmanager
+def open_settings(flags: Given, *suites: SuiteName, report_dir: str = "") -> Iterator[Settings]:
+    """Read the options, and hold the report's folder, which is `report_dir` unless they name one.
+
+    The old report goes first, so that its verdict does not outlive a run with a wrong option.
+    """
+    sources = read_sources(flags, suites, {"report_dir": report_dir} if report_dir else {})
+    with claimed(str(sources.given.get("report_dir", ""))):
+        yield Settings.read(sources)
+
+
+def _check_combination(given: Given) -> None:
+    for key in given:
+        option = OPTIONS[key]
+        if clash := [other for other in option.excludes if other in given]:
+            raise UsageError(f"{flag(key)} and {flag(clash[0])} cannot be used together")
+        if option.requires and given.keys().isdisjoint(option.requires):
+            raise UsageError(f"{flag(key)} needs {' or '.join(map(flag, option.requires))}")
 
 
 def _shown(given: Given, suite: SuiteName) -> Given:
@@ -68,20 +93,15 @@ def _shown(given: Given, suite: SuiteName) -> Given:
         if suite not in option.suites or option.shown == "never":
             continue
         if option.shown == "hook":
-            value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in _texts(value)]
+            value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in texts_of(value)]
         if option.shown == "url":
             value = re.sub(r"(?<=//).*@|[?#].*", "", str(value), flags=re.S)
-        elif option.shown == "command" and option.kind == "many":
-            value = shlex.split(without_passwords(shlex.join(_texts(value))))
+        elif option.shown == "command" and option.repeat:
+            value = shlex.split(without_passwords(shlex.join(texts_of(value))))
         elif option.shown == "command":
             value = without_passwords(str(value))
         shown[key] = value
     return shown
-
-
-def pytest_arguments(given: Given) -> list[str]:
-    arguments = [flag(key, "csi-") for key, value in given.items() if value is True]
-    return arguments + [f"{flag(key, 'csi-')}={t}" for key in given for t in _texts(given[key])]
 
 
 def without_passwords(command: str) -> str:
@@ -100,38 +120,3 @@ def without_passwords(command: str) -> str:
         else:  # A word may be a command in its turn, as after `sh -c`.
             shown.append(word if word == command else without_passwords(word))
     return command if shown == words else shlex.join(shown)
-
-
-def _texts(value: str | Sequence[str] | bool) -> Sequence[str]:
-    if isinstance(value, bool):
-        return ()
-    return [value] if isinstance(value, str) else value
-
-
-def _read(key: str, value: Any) -> Any:
-    if not all(text.strip() for text in _texts(value)):
-        raise UsageError(f"{flag(key)} is empty")
-    if key == "label" and not all(re.match(r"\s*[^=\s][^=]*=", text) for text in value):
-        raise UsageError("--label takes KEY=VALUE")
-    if key == "profile":
-        if value.lower() not in PROFILES:
-            raise UsageError(f"--profile is {value!r}; choose from {', '.join(PROFILES)}")
-        return value.lower()
-    match OPTIONS[key].kind:
-        case "path":
-            return user_path(value)
-        case "many":
-            return tuple(value)
-        case "number":
-            return _factor(key, value)
-    return value
-
-
-def _factor(key: str, text: str) -> float:
-    try:
-        factor = float(text)
-    except ValueError:
-        factor = math.nan
-    if not 0.1 <= factor <= 100:
-        raise UsageError(f"{flag(key)} is {text!r}; give a number from 0.1 to 100")
-    return factor

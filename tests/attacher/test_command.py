@@ -12,8 +12,9 @@ import sys
 import psutil
 import pytest
 
-from conformance.attacher.runtime.command import inspect_command, split_command
+from conformance.attacher.runtime.command import inspect_command
 from conformance.errors import SetupError, UsageError
+from conformance.process.commands import split_command
 from conformance.process.signals import uninterrupted
 from conformance.run.settings import Settings
 from tests.install.conftest import VARIABLES
@@ -132,13 +133,11 @@ def test_credentials_in_options_stay_out_of_reports(given, shown):
 
 def test_a_file_that_cannot_run_is_named(tmp_path):
     (tmp_path / "text").write_text("hello")
-    with pytest.raises(SetupError, match="not an executable file"):
+    with pytest.raises(UsageError, match="not an executable file"):
         inspect_command([str(tmp_path / "text")])
     (tmp_path / "text").chmod(0o755)
     with pytest.raises(SetupError, match="Exec format error"):
         inspect_command([str(tmp_path / "text")])
-    with pytest.raises(UsageError, match="is empty"):
-        split_command("''")
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import select
-import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -39,11 +38,13 @@ AS_TYPED = {
 
 
 def parse(**given):
-    return DriverOptions.parse(Settings.parse({"endpoint": "/run/x.sock"} | given))
+    settings = Settings.parse({"endpoint": "/run/x.sock"} | given)
+    with settings.sources.locating_errors():
+        return DriverOptions.of(settings)
 
 
 def python_hook(name, code, timeout=60):
-    return parse_hooks([f"{name}={shlex.join([sys.executable, '-c', code])}"], timeout)[name]
+    return parse_hooks({name: [sys.executable, "-c", code]}, timeout)[name]
 
 
 @pytest.mark.parametrize(
@@ -109,12 +110,12 @@ def test_volume_size(text, size):
         ({"hook": ["attached=true"]}, "is-attached"),
         ({"hook": ["detach="]}, "no command"),
         ({"hook": ["detach='true"]}, "closing quotation"),
-        ({"hook": ["detach=./no-such-program"]}, "not an executable"),
-        ({"hook": ["detach=true", "detach=true"]}, "twice"),
+        ({"hook": ["detach=./no-such-program"]}, "was not found"),
+        ({"hook": ["detach=true", "detach=false"]}, "twice"),
         ({"hook": ["break-backend=true"]}, "need each other"),
-        ({"driver_command": "true"}, "either --endpoint or --driver-command"),
-        ({"backend": "https://api.example.org"}, "needs a --driver-command"),
-        ({"secret": "a", "secrets": "b"}, "either --secrets or --secret"),
+        ({"driver_command": "true"}, "cannot be used together"),
+        ({"backend": "https://api.example.org"}, "needs --driver-command"),
+        ({"secret": "a", "secrets": "b"}, "cannot be used together"),
         ({"topology": ["zone"]}, "KEY=VALUE"),
         ({"volume_name_prefix": "../"}, "--volume-name-prefix"),
         ({"cannot_arise": ["unpublish-detaches=no"]}, "--cannot-arise"),
@@ -134,14 +135,14 @@ def test_bad_option(given, complaint):
         ("true {backend}", "user:hunter2@api.example.org", "must be a URL"),
         ("true {backend}", "https://api.example.org:hunter2", "must be a URL"),
         ("TOKEN=hunter2 true", None, "no shell"),
-        ("./no-such-program", None, "not an executable"),
+        ("./no-such-program", None, "was not found"),
         ("true 'hunter2", None, "closing quotation"),
     ],
 )
 def test_bad_driver_command(command, backend, complaint):
     given = {"driver_command": command} | ({"backend": backend} if backend else {})
     with pytest.raises(UsageError, match=complaint) as caught:
-        DriverOptions.parse(Settings.parse(given))
+        DriverOptions.of(Settings.parse(given))
     assert "hunter2" not in str(caught.value)
 
 
@@ -247,7 +248,9 @@ def parse_config(folder, text):
     (folder / "driver").touch(mode=0o755)
     (folder / "all.yaml").write_text(MANIFESTS)
     (folder / "csi.yaml").write_text(text)
-    return DriverOptions.parse(Settings.parse({"config": str(folder / "csi.yaml")}, "driver"))
+    settings = Settings.parse({"config": str(folder / "csi.yaml")}, "driver")
+    with settings.sources.locating_errors():
+        return DriverOptions.of(settings)
 
 
 def test_a_config_file_holds_a_whole_set_up(tmp_path):
@@ -275,7 +278,7 @@ def test_a_mistake_in_a_config_file_gets_its_line(tmp_path, right, wrong, compla
 
 def test_options_for_a_driver_do_not_make_a_self_test():
     with pytest.raises(UsageError, match="--node-id needs --endpoint"):
-        DriverOptions.parse(Settings.parse({"node_id": ["n"]}))
+        DriverOptions.of(Settings.parse({"node_id": ["n"]}))
 
 
 def test_ids_reach_a_hook_as_arguments():

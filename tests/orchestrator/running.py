@@ -4,11 +4,15 @@ import shlex
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from conformance.orchestrator.hooks import NAMES
 from conformance.orchestrator.suite import ORCHESTRATOR_SUITE as SUITE
+from conformance.rules import RULES
 from conformance.run.settings import Settings
+from conformance.run.suite import RunPlan
+from conformance.run.worker import run_case
 from tests.support.running import CLI, cli
 
 
@@ -38,7 +42,8 @@ def debugging(folder, *options):
 def toy_in_process(folder, variant, **hooks):
     """Gives a function from a case's name to its history, with less patience than the command."""
     options = hook_options(folder, variant, **hooks)
-    settings = Settings(hook=tuple(o.removeprefix("--hook=") for o in options), time_scale=0.05)
+    settings = Settings.parse({"hook": [option.removeprefix("--hook=") for option in options]})
     with ExitStack() as stack:
-        runner = SUITE.runner(settings, SUITE.prepare(settings, folder, stack), folder, stack)
-        yield lambda case: SUITE.run(SUITE.cases[case], runner).history
+        prepared = SUITE.prepare(RunPlan(replace(settings, time_scale=0.05), folder), stack)
+        runner = prepared.runner(stack)
+        yield lambda case: run_case(runner, SUITE.cases[case], SUITE.attempts, RULES).history

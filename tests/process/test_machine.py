@@ -18,7 +18,7 @@ import pytest
 
 from conformance.errors import SetupError
 from conformance.process.children import private_directory
-from conformance.process.machine import blaming_the_machine
+from conformance.process.machine import machine_errors
 from conformance.report.files import claimed
 from tests.support.running import CLI, ROOT, cli, report, run
 
@@ -57,14 +57,14 @@ def test_a_closed_stream_changes_no_verdict(tmp_path, closing):
 @pytest.mark.parametrize("outcome", [None, SetupError("504"), OSError(errno.ENOSPC, "No space")])
 def test_a_full_disk_voids_whatever_came_of_a_case(tmp_path, monkeypatch, outcome):
     def fill_up():
-        with blaming_the_machine(tmp_path):
+        with machine_errors():
             monkeypatch.setattr(
                 shutil, "disk_usage", lambda _: SimpleNamespace(free=0, total=2**30)
             )
             if outcome:
                 raise outcome
 
-    with pytest.raises(SetupError, match=f"the disk that holds {tmp_path} is full"):
+    with pytest.raises(SetupError, match=r"the disk that holds .* is full"):
         fill_up()
 
 

@@ -43,18 +43,18 @@ def configured(text, encoding="utf-8", **flags):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_config_file_reads_like_flags_with_paths_relative_to_it(tmp_path, encoding):
     settings = configured(VENDOR.replace("\n", "\r\n"), encoding)
-    assert settings.endpoint == f"{tmp_path}/ci/csi.sock"
+    assert settings.endpoint == f"unix://{tmp_path}/ci/csi.sock"
     assert (settings.node_id, settings.secrets) == (("no", "0755"), Path("ci/secrets.yaml"))
     assert (settings.require_complete, settings.offline) == (True, False)
-    assert settings.hook == (
-        f"detach={tmp_path}/ci/cloud detach --key={tmp_path}/ci/key 'a b'",
-        f"is-attached=python {tmp_path}/ci/cloud.py is-attached",
-    )
+    assert settings.hook == {
+        "detach": (f"{tmp_path}/ci/cloud", "detach", f"--key={tmp_path}/ci/key", "a b"),
+        "is-attached": ("python", f"{tmp_path}/ci/cloud.py", "is-attached"),
+    }
 
 
 def test_flags_win_and_are_all_that_the_again_line_needs():
     settings = configured(VENDOR, node_id=["n"], label=["commit=new"])
-    assert (settings.node_id, settings.labels) == (("n",), {"cloud": "test", "commit": "new"})
+    assert (settings.node_id, settings.label) == (("n",), {"cloud": "test", "commit": "new"})
     assert settings.again("driver") == "csi-conformance driver --config ci/c.yaml --node-id n"
 
 
@@ -90,13 +90,14 @@ def test_a_run_from_a_config_file(tmp_path):
 
 
 def chosen(**given):
-    return chosen_cases(Settings.parse(given), [ATTACHER_SUITE])["attacher"]
+    cases = chosen_cases(Settings.parse(given), [ATTACHER_SUITE])["attacher"]
+    return {case.name for case in cases}
 
 
 def test_choosing_cases():
     assert chosen(case=["Node-Replaced"]) == {"node-replaced"}
     assert chosen(case=["not-found-and-*"]) == {"not-found-and-listed", "not-found-and-unlisted"}
-    with pytest.raises(UsageError, match="did you mean node-replaced"):
+    with pytest.raises(UsageError, match="did you mean 'node-replaced'"):
         chosen(case=["node-replced"])
     with pytest.raises(UsageError, match="leave no case"):
         chosen(case=["node-replaced"], rule=["secrets-not-leaked"])

@@ -58,7 +58,7 @@ def test_failures_are_explained_and_leave_the_verdict_alone(tmp_path):
         "FAIL not-found-retried",
         "FAIL not-found-keeps-finalizer",
         "never fired",
-        "did you mean not-found-retried?",
+        "did you mean 'not-found-retried'?",
         "Captured CSI history call",
         "ControllerPublishVolume(vol-1, node-1) -> OK",
     ):

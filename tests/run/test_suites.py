@@ -3,7 +3,7 @@
 import json
 import sys
 from dataclasses import replace
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -14,9 +14,13 @@ from conformance.history.events import Doubt, History, Recording
 from conformance.history.jsonl import dump_lines
 from conformance.report.results import CaseRecord
 from conformance.report.saved import read_history
+from conformance.rules import RULES
 from conformance.run.cases import cases_in, checks
 from conformance.run.finish import describe_run, finish
+from conformance.run.options import OPTIONS
 from conformance.run.settings import Settings
+from conformance.run.values import read_option
+from conformance.run.worker import run_case
 from tests.support.running import ROOT, outcomes, report, run
 
 RECORDED = ROOT / "tests/rules/attacher/recorded"
@@ -65,10 +69,9 @@ def test_a_report_counts_attempts(tmp_path, doubtful, attempts, outcome):
     good = read_history(RECORDED / f"v4.12.0/{NOT_FOUND}.jsonl")
     spoilt = History(good.header, (Doubt(0, "a watch had a gap", spoils=True), *good.events))
     histories = iter([*[spoilt] * doubtful, good])
-    recording = ATTACHER_SUITE.run(
-        ATTACHER_SUITE.cases[NOT_FOUND], lambda _: Recording(next(histories))
-    )
-    described = describe_run(Settings(), good.header.subject, ATTACHER_SUITE.rules)
+    runner = SimpleNamespace(attempt=lambda _: Recording(next(histories)))
+    recording = run_case(runner, ATTACHER_SUITE.cases[NOT_FOUND], 3, RULES)
+    described = describe_run(Settings.parse({}), good.header.subject, ATTACHER_SUITE.rules)
     finish(described, [CaseRecord(recording.history)], tmp_path / "run")
     check(tmp_path / "again", tmp_path / "run")
     for folder in (tmp_path / "run", tmp_path / "again"):
@@ -104,8 +107,8 @@ def test_every_path_may_start_with_a_tilde(tmp_path, monkeypatch):
     assert (tmp_path / "r.md").exists()
     assert "version" in CliRunner().invoke(main, ["explore", "--replay=~/plan.json"]).stderr
     assert not (tmp_path / "~").exists()
-    paths = dict.fromkeys(["kubeconfig", "cache_dir", "secrets", "parameters"], "~/x")
-    assert {getattr(Settings.parse(paths), key) for key in paths} == {tmp_path / "x"}
+    paths = [key for key, option in OPTIONS.items() if option.kind == "path"]
+    assert {read_option(key, "~/x") for key in paths} == {tmp_path / "x"}
 
 
 def test_a_misspelt_option_is_an_error_and_not_none():

@@ -25,7 +25,7 @@ from conformance.history.events import (
 )
 from conformance.report.results import CaseRecord, Chart, KnownFailure, Run, Section, build_report
 from conformance.rules.core import Broken, Kept, NotApplicable, RuleRegistry, Unproven, Untested
-from conformance.suites import all_suites
+from conformance.suites import SUITE_NAMES, suite_named
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/report.schema.json").read_text())
 SUBJECT = Subject("attacher", "csi-attacher", "v4.8.0", command="./csi-attacher --v=5")
@@ -93,7 +93,7 @@ RULES = {rule.id: rule for rule in REGISTRY.rules}
 @pytest.fixture(autouse=True)
 def sample_rules():
     """Stand the sample rules in for the real ones, in each module that imports this."""
-    list(all_suites())  # They name the real rules as they are imported.
+    list(map(suite_named, SUITE_NAMES))  # They name the real rules as they are imported.
     real = dict(real_rules.RULES)
     real_rules.RULES.clear()
     real_rules.RULES.update(RULES)

@@ -6,10 +6,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.attacher.runner import run_scenario
+from conformance.attacher.runner import AttacherRunner
 from conformance.attacher.runtime.command import FLAGS
 from conformance.attacher.suite import ATTACHER_SUITE
+from conformance.rules import RULES
 from conformance.rules.evaluation import evaluate
+from conformance.run import worker
 from tests.support.attachers import words
 from tests.support.attachers.registry import IGNORED_FLAGS
 
@@ -25,15 +27,9 @@ def with_variant(environment, variant):
     return replace(environment, command=command)
 
 
-def run_case(environment, name):
+def run_case(environment, name, attempts=ATTACHER_SUITE.attempts):
     """Return the recording and each rule's judgement, trying again as the suite would."""
-
-    def attempt(case):
-        return run_scenario(
-            environment, case.run, case.name, case.rules, case.summary, needs=case.needs
-        )
-
-    recording = ATTACHER_SUITE.run(CASES[name], attempt)
+    recording = worker.run_case(AttacherRunner(environment), CASES[name], attempts, RULES)
     judgements = evaluate(recording.history).judgements
     return recording, {judgement.rule.id: judgement for judgement in judgements}
 

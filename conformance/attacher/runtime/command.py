@@ -1,16 +1,14 @@
 """Turns the user's `--command` into the arguments of each start of their attacher."""
 
-import os
 import re
 import shlex
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from conformance.errors import SetupError, UsageError
 from conformance.process.children import Child, child_environment, private_directory
+from conformance.process.commands import require_program
 from conformance.process.output import CapturedOutput
 
 SOCKET, KUBECONFIG, FLAGS = "{csi_socket}", "{kubeconfig}", "{attacher_flags}"
@@ -61,21 +59,11 @@ class Command:
         return _fill(self.words, socket, kubeconfig, flags)
 
 
-def split_command(text: str, option: str = "--command") -> list[str]:
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise UsageError(f"{option} cannot be split into words: {error}") from None
-    if not words or not words[0]:
-        raise UsageError(f"{option} is empty")
-    return [os.path.expanduser(words[0]), *words[1:]]  # noqa: PTH111 (Path would drop "./")
-
-
 def inspect_command(
     words: Sequence[str], time_scale: float = 1, option: str = "--command"
 ) -> Command:
     """Ask the program which flags it has, since an unknown one makes most attachers exit."""
-    _require_program(words[0], option)
+    require_program(words, option)
     # Copies of the attacher run side by side, so the system chooses the port of each.
     words = _LISTENER.sub(r"\g<1>127.0.0.1:0", "\0".join(words)).split("\0")
     text = " ".join(words)
@@ -101,18 +89,6 @@ def inspect_command(
             r"(?<!\S)v?\d+\.\d+[\w.+-]*$", _ask(words, "--version", time_scale, option), re.M
         )
     return Command(words, flags, version[0] if version else "unknown")
-
-
-def _require_program(program: str, option: str) -> None:
-    if shutil.which(program):
-        return
-    if Path(program).exists() and os.sep in program:
-        raise SetupError(f"{option}: {program} is not an executable file")
-    if re.match(r"\w+=", program):  # Its value may be a password.
-        name = program.partition("=")[0]
-        raise SetupError(f"{option}: no shell runs it, so write `env {name}=... PROGRAM`")
-    hint = f"; did you mean ./{program}?" if Path(program).exists() else ""
-    raise SetupError(f"{option}: {program} was not found{hint}")
 
 
 def _mentions(text: str, flag: str) -> bool:

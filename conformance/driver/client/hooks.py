@@ -1,11 +1,8 @@
 """The vendor's commands for what CSI cannot do or see."""
 
-import os
-import shlex
-import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Literal
@@ -13,9 +10,10 @@ from typing import IO, Literal
 from conformance.driver.client.waiting import Wait
 from conformance.errors import CannotRun, Stalled, UsageError
 from conformance.process.children import Child
+from conformance.process.commands import require_program
 from conformance.recording.log import EventLog
 from conformance.report.text import clipped
-from mockdriver.support.spelling import did_you_mean
+from mockdriver.support.spelling import did_you_mean, find, show_key
 
 NAMES = (
     *("is-attached", "detach", "delete-volume", "create-node", "delete-node", "stop-node"),
@@ -77,31 +75,23 @@ class HookCommand:
 
 
 def parse_hooks(
-    specs: Iterable[str], timeout: float, names: Sequence[str] = NAMES, debug: bool = False
+    commands: Mapping[str, Sequence[str]],
+    timeout: float,
+    names: Sequence[str] = NAMES,
+    debug: bool = False,
 ) -> dict[str, HookCommand]:
     hooks: dict[str, HookCommand] = {}
-    for spec in specs:
-        name, equals, command = spec.partition("=")
-        name = name.strip().lower().replace("_", "-")
-        if not equals or name not in names:
-            # The rest of it is a command line, which may hold a password.
-            start = clipped("".join(name.split()[:1]), 40)
+    for given, argv in commands.items():
+        if (name := find(given, names)) is None:
+            # With its NAME= forgotten, this is the start of a command, which may hold a password.
             advice = f"write NAME=COMMAND with one of {', '.join(names)}"
-            hint = did_you_mean(start, names, advice) if equals else advice
-            raise UsageError(f"--hook {start}: {hint}")
+            raise UsageError(f"--hook {show_key(given)}: {did_you_mean(given, names, advice)}")
         if name in hooks:
             raise UsageError(f"--hook {name} is given twice")
-        try:
-            argv = shlex.split(command)
-        except ValueError as error:
-            raise UsageError(f"--hook {name}: {str(error).lower()}") from None
-        if not argv:
-            raise UsageError(f"--hook {name} has no command")
-        if not (program := shutil.which(os.path.expanduser(argv[0]))):  # noqa: PTH111
-            raise UsageError(f"--hook {name}: {argv[0]!r} is not an executable program")
+        require_program(argv, f"--hook {name}")
         hooks[name] = HookCommand(
             name,
-            (program, *argv[1:]),
+            tuple(argv),
             timeout,
             may_daemonize=name in _MAY_START_PROGRAMS,
             debug=debug,

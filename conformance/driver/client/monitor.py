@@ -5,7 +5,6 @@ from typing import cast
 
 from conformance.driver.client.hooks import Hooks
 from conformance.driver.client.turns import Turns
-from conformance.driver.launch.remote import Remote
 from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.options import DriverOptions
@@ -13,6 +12,7 @@ from conformance.errors import SetupError
 from conformance.history.events import Step
 from conformance.history.steps import Action
 from conformance.process.children import last_output
+from conformance.process.remote import Remote
 from conformance.recording.log import EventLog
 
 # A process closes its sockets a moment before its parent can see that it has ended.

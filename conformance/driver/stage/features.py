@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
+from conformance import errors
 from conformance.driver.client.hooks import HookFailed
 from conformance.driver.resources.storage import Storage
 from conformance.errors import CannotRun
@@ -27,13 +28,9 @@ _NEEDS_BACKEND = (
 )
 
 
-class Inapplicable(CannotRun):
-    """The situation cannot arise with this driver. `fact` tells the rules why."""
-
+class Inapplicable(errors.Inapplicable):
     def __init__(self, fact: str, text: str, **data: str) -> None:
-        super().__init__(text)
-        self.fact = fact
-        self.data = data
+        super().__init__(text, fact, **data)
 
 
 @contextmanager

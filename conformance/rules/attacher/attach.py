@@ -13,6 +13,7 @@ from conformance.rules.attacher.retries import error_reported
 from conformance.rules.attacher.status import full_node_omitted
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
+from conformance.rules.safety import attachers_act
 
 # Each PV access mode's CSI mode, and the newer one that SINGLE_NODE_MULTI_WRITER also allows.
 _MODES = {
@@ -37,6 +38,7 @@ NEWER_MODES = ("SINGLE_NODE_MULTI_WRITER", "SINGLE_NODE_SINGLE_WRITER")
     "a pod waits with no reason given.",
     fix="Write the status only from an OK reply, and copy its `publish_context`. Write every other "
     "outcome to `attachError`.",
+    safety=attachers_act,
 )
 def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
     if not timeline.marked(Action.SWITCH):  # upgrade-keeps-features compares two releases.
@@ -123,6 +125,7 @@ def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str
     harm="data at risk",
     otherwise="The driver attaches or detaches the wrong thing, in the wrong mode, or refuses.",
     fix="Build both requests from the volume's spec and this driver's entry in the CSINode.",
+    safety=attachers_act,
 )
 def request_matches(timeline: Timeline) -> Iterator[Finding]:
     for call in timeline.strays:
@@ -211,6 +214,7 @@ def _differences(
     harm="data at risk",
     otherwise="If the object is deleted in between, the disk stays attached with no record.",
     fix="Wait for both finalizer writes to succeed, then call the driver.",
+    safety=attachers_act,
 )
 def finalizer_before_publish(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:

@@ -9,6 +9,7 @@ from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, problems
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, Untested
+from conformance.rules.safety import any_act
 
 _EVENTS = re.compile(r"/(api|apis/events\.k8s\.io)/v1\w*(/namespaces/[^/]+)?/events\b")
 _NEEDLESS_PUBLISHES = 3
@@ -96,6 +97,7 @@ def upgrade_detaches(timeline: Timeline) -> Iterator[Finding]:
     otherwise="It works for its developer, who is an administrator, and fails once deployed.",
     fix="Do without the request, or add the right to the roles and say so in the release notes.",
     extended=True,
+    safety=any_act,
 )
 def within_rbac(timeline: Timeline) -> Iterator[Finding]:
     for index, event in enumerate(timeline.events):

@@ -9,6 +9,7 @@ from conformance.rules.attacher.listings import listing_disagrees
 from conformance.rules.attacher.repeats import edits_after_delete, excused, undisturbed_detach
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
+from conformance.rules.safety import attachers_act
 
 
 @REGISTRY.rule(
@@ -20,6 +21,7 @@ from conformance.rules.core import Broken, Finding, Kept
     harm="data at risk",
     otherwise="The volume cannot move to another node, or it is given up while still attached.",
     fix="Unpublish, remove your finalizer, then set `attached: false` if the object still exists.",
+    safety=attachers_act,
 )
 def detach_completes(timeline: Timeline) -> Iterator[Finding]:
     if timeline.stops() or timeline.marked(Action.WATCH_EXPIRED):
@@ -46,6 +48,7 @@ def detach_completes(timeline: Timeline) -> Iterator[Finding]:
     harm="data at risk",
     otherwise="A publish that only seemed to fail leaves the disk attached, with no record of it.",
     fix="Decide by your finalizer, never by `attached`, whether there is something to unpublish.",
+    safety=attachers_act,
 )
 def uncertain_attach_unpublished(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -112,6 +115,7 @@ def _left_on_last_node(timeline: Timeline, attachment: Attachment) -> Iterator[B
     harm="data at risk",
     otherwise="The disk goes back to a node that has given it up, while another node wants it.",
     fix="Check `deletionTimestamp` first on every path, the periodic ones included.",
+    safety=attachers_act,
 )
 def no_publish_during_detach(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -184,6 +188,7 @@ def missing_ok_detaches(timeline: Timeline) -> Iterator[Finding]:
     otherwise='That state means "uncertainly attached", so the volume is unpublished once more.',
     fix="Remove the finalizer first. Then set `attached: false`, if the object still exists.",
     see=["kubernetes-csi/external-attacher#587"],
+    safety=attachers_act,
 )
 def finalizer_before_status(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:

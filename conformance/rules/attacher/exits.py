@@ -8,6 +8,7 @@ from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.timeline import REGISTRY, Timeline
 from conformance.rules.core import Broken, Finding, Kept
+from conformance.rules.safety import attachers_act
 
 FAILED_STARTS = 3
 """A busy machine can make an attacher miss its own start-up deadline, but not this often."""
@@ -25,6 +26,7 @@ _STRICT = (Label.SLOPPY, Label.SLOW_CAPABILITIES)
     harm="stuck",
     otherwise="No volume moves while it is down, and each restart comes later than the last.",
     fix="Report the error and retry. Give each start-up call a deadline of its own.",
+    safety=attachers_act,
 )
 def keeps_running(timeline: Timeline) -> Iterator[Finding]:
     for index in _crashes(timeline)[:1]:
@@ -44,6 +46,7 @@ def keeps_running(timeline: Timeline) -> Iterator[Finding]:
     harm="stuck",
     otherwise="One driver release puts the attacher in a crash loop, and no volume moves.",
     fix="Check every optional field for absence, and ignore capabilities that you do not know.",
+    safety=attachers_act,
 )
 def legal_replies_survived(timeline: Timeline) -> Iterator[Finding]:
     unusual = [call for call in timeline.exchanges if call.call.fault == Label.UNUSUAL]

@@ -10,6 +10,7 @@ from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import all_problems, pv_problems, verdict_on
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
+from conformance.rules.safety import attachers_act
 
 
 @REGISTRY.rule(
@@ -23,6 +24,7 @@ from conformance.rules.core import Broken, Finding, Kept
     "stays, the PV is never removed.",
     fix="Remove the PV's finalizer only when no VolumeAttachment names it, and look again whenever "
     "one goes.",
+    safety=attachers_act,
 )
 def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
     for pv in timeline.pvs:
@@ -65,6 +67,7 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
     harm="data at risk",
     otherwise="Another controller loses its chance to clean up, or two attachers fight.",
     fix="Filter on `spec.attacher`, and compare finalizers by their whole name.",
+    safety=attachers_act,
 )
 def others_untouched(timeline: Timeline) -> Iterator[Finding]:
     for life in timeline.lives:

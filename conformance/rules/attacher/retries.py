@@ -10,6 +10,7 @@ from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, e
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
+from conformance.rules.safety import attachers_act
 
 MAX_ERROR_BYTES = 1024
 """The API server refuses a longer `attachError` or `detachError` message."""
@@ -66,6 +67,7 @@ def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -
     otherwise="Kubernetes sends the volume to another node while the first still has it.",
     fix="Treat only OK as detached. No error code is final for an unpublish.",
     see=["kubernetes-csi/external-attacher#164"],
+    safety=attachers_act,
 )
 def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -150,6 +152,7 @@ def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
     harm="data at risk",
     otherwise="A publish and an unpublish race, and the one that the driver finishes last wins.",
     fix="Let one worker at a time own a VolumeAttachment, and queue what arrives meanwhile.",
+    safety=attachers_act,
 )
 def one_call_at_a_time(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
@@ -188,6 +191,7 @@ def _still_awaited(timeline: Timeline, first: Exchange, second: Exchange) -> boo
     "attach it.",
     fix="Give NOT_FOUND no special meaning. A driver that knows the volume is detached says OK.",
     see=["kubernetes-csi/external-attacher#165"],
+    safety=attachers_act,
 )
 def not_found_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:

@@ -16,6 +16,7 @@ from conformance.rules.driver.answers import (
 )
 from conformance.rules.driver.calls import REGISTRY, Calls, clear, dropped, lacking_field
 from conformance.rules.driver.evidence import stays
+from conformance.rules.safety import in_control_calls
 
 
 @REGISTRY.rule(
@@ -28,6 +29,7 @@ from conformance.rules.driver.evidence import stays
     otherwise="Attachers repeat publishes as a matter of course. An error keeps the pod from "
     "starting, and a new context can send the node to the wrong device.",
     fix="If the volume is already attached to this node, return the existing attachment's context.",
+    safety=in_control_calls,
 )
 def publish_idempotent(calls: Calls) -> Iterator[Finding]:
     repeats = {x: first for x in calls.publishes if (first := _repeated(calls, x))}
@@ -72,6 +74,7 @@ def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
     "fails, Kubernetes 1.34 publishes to the next node, and only this refusal protects the data.",
     fix="If another node holds a single-node volume, change nothing and answer "
     "FAILED_PRECONDITION.",
+    safety=in_control_calls,
 )
 def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
     for x, first in _second_publishes(calls, lambda x: x.single_node):

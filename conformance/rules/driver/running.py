@@ -7,6 +7,7 @@ from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, Unproven
 from conformance.rules.driver.calls import DROPS, REGISTRY, Calls, clear, dropped, lacking_field
 from conformance.rules.panics import find_panic
+from conformance.rules.safety import anywhere
 
 _LOG_CHARACTERS = 600
 
@@ -21,6 +22,7 @@ _LOG_CHARACTERS = 600
     "controller down for every other.",
     fix="Follow the log to the crash. Often a look-up that finds nothing, or fails, gives a null "
     "that is then used.",
+    safety=anywhere,
 )
 def driver_keeps_running(calls: Calls) -> Iterator[Finding]:
     exits = [(at, step) for at, step in calls.steps(Action.DRIVER_EXITED) if step.data.get("legal")]

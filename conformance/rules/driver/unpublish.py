@@ -16,6 +16,7 @@ from conformance.rules.driver.answers import (
 )
 from conformance.rules.driver.calls import REGISTRY, Calls, Missing, clear
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
+from conformance.rules.safety import in_control_calls
 
 _STUCK = (
     "The attacher retries for ever: the VolumeAttachment and its PersistentVolume cannot be "
@@ -31,6 +32,7 @@ _STUCK = (
     harm="stuck",
     otherwise=f"A lost reply or a failed attach leads to just this call. {_STUCK}",
     fix="Treat the back end's not-attached error as success.",
+    safety=in_control_calls,
 )
 def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     proofs = {
@@ -56,6 +58,7 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     "the volume, or both nodes write to it.",
     fix="Wait until the back end reports the detach as finished, and return every error that "
     "leaves it in doubt.",
+    safety=in_control_calls,
 )
 def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
     detaching = [

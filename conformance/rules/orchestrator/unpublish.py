@@ -10,6 +10,7 @@ from conformance.rules.orchestrator import blame
 from conformance.rules.orchestrator.blame import ATTACHER, Blame, broken
 from conformance.rules.orchestrator.placements import Placement, Placements
 from conformance.rules.orchestrator.registry import REGISTRY, applies
+from conformance.rules.safety import any_act
 
 
 @REGISTRY.rule(
@@ -69,6 +70,7 @@ def _retried(view: Placements, counts: Callable[[Exchange], bool]) -> Iterator[F
     harm="data at risk",
     otherwise="A running workload loses its disk. An empty `node_id` detaches from every node.",
     fix="Store the node's ID with the attachment, and unpublish only after the node has unmounted.",
+    safety=any_act,
 )
 @applies()
 def unpublish_names_node(view: Placements) -> Iterator[Finding]:
@@ -115,6 +117,7 @@ def _running(view: Placements, placement: Placement, at: int) -> list[int]:
     harm="data at risk",
     otherwise="Only the driver's refusal keeps two nodes from writing to one disk.",
     fix="Count a volume whose state on a node is in doubt as attached there.",
+    safety=any_act,
 )
 @applies()
 def publish_after_unpublish(view: Placements) -> Iterator[Finding]:

@@ -75,7 +75,7 @@ def run_with(options, directory, *only):
         plugin = open_driver(options, directory, stack)
         new_storage = storage_factory(options, plugin, directory, stack)
         runner = DriverRunner(Subject("driver", plugin.name), new_storage, directory)
-        return Run({case.name: runner(case) for case in cases})
+        return Run({case.name: runner.attempt(case) for case in cases})
 
 
 COMMAND = [sys.executable, "-m", "conformance", "driver"]

@@ -47,7 +47,7 @@ class Remote:
                     peer.sendall(pickle.dumps((name, arguments)))
                     outcome = pickle.load(replies)
                 except (OSError, EOFError):
-                    raise SetupError("the process that runs the driver has ended") from None
+                    raise SetupError("the run's first process has ended") from None
             if isinstance(outcome, Exception):
                 raise outcome
             return outcome

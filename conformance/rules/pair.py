@@ -1,15 +1,13 @@
-"""Whose fault a stuck VolumeAttachment is, and so which rules may speak about it."""
+"""For an attacher with a driver: whose fault a stuck VolumeAttachment is."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from conformance.history.calls import NEVER
-from conformance.history.events import Doubt, Event, History, Skip, Step
+from conformance.history.events import Doubt, End, Event, History, Skip, Step
+from conformance.history.late import late_positions, without
 from conformance.history.steps import Action
-from conformance.report.results import Section
 from conformance.rules.attacher.timeline import Attachment, Timeline
-from conformance.rules.evaluation import evaluate
-from conformance.rules.judge import arose
+from conformance.rules.judge import Judgement, arose
 
 _ONLY_IF_MET = "not-found-keeps-finalizer"
 """A good driver never gives this rule its situation. It has a case of its own."""
@@ -17,15 +15,18 @@ _SAFETY = (_ONLY_IF_MET, "finalizer-before-publish", "finalizer-before-status")
 """These hold whatever the driver does. The other attacher rules assume that it ends with OK."""
 
 
-def assign_blame(history: History) -> History:
-    if any(isinstance(event, Skip) for event in history.events):
+def assign_blame(history: History, judgements: list[Judgement]) -> History:
+    """The history with a step for each stuck VolumeAttachment, and only the rules that count."""
+    ended = bool(history.events) and isinstance(history.events[-1], End)
+    assigned = any(isinstance(e, Step) and e.action == Action.STUCK for e in history.events)
+    if assigned or not ended or any(isinstance(event, Skip) for event in history.events):
         return history
     *events, end = history.events
-    judgements = evaluate(history).judgements
+    uncounted = {judgement.rule.id for judgement in judgements}
     if any(judgement.rule.side == "driver" for judgement in judgements):
         judgements = [j for j in judgements if j.rule.id != _ONLY_IF_MET or arose(j)]
     notes: list[Event] = []
-    for attachment in Timeline(history).attachments:
+    for attachment in Timeline(without(history, late_positions(history))).attachments:
         if attachment.protected() if attachment.deleted < NEVER else not attachment.last.attached:
             culprit, why = _culprit(attachment)
             text = f"The VolumeAttachment is stuck, and it is the {culprit}'s fault: {why}."
@@ -41,8 +42,9 @@ def assign_blame(history: History) -> History:
             # A hang that no rule explains must not pass.
             if not any(j.outcome == "fail" and j.rule.side == culprit for j in judgements):
                 notes.append(Doubt(end.t, text, spoils=True))
-    header = replace(history.header, rules=tuple(judgement.rule.id for judgement in judgements))
-    return History(header, (*events, *notes, end))
+    uncounted -= {judgement.rule.id for judgement in judgements}
+    rules = tuple(id for id in history.header.rules if id not in uncounted)
+    return History(replace(history.header, rules=rules), (*events, *notes, end))
 
 
 def _culprit(attachment: Attachment) -> tuple[str, str]:
@@ -59,15 +61,3 @@ def _culprit(attachment: Attachment) -> tuple[str, str]:
     answer = f"answered {last.code} to" if last.code else "did not answer"
     times = "once" if count == 1 else f"{count} times"
     return "driver", f"it {answer} {last.call.rpc}({last.volume}, {last.node}) {times}"
-
-
-def stuck_section(histories: Sequence[History]) -> Section:
-    found = [
-        (history.header.case, event)
-        for history in histories
-        for event in history.events
-        if isinstance(event, Step) and event.action == Action.STUCK
-    ]
-    data = [{"case": case, "fault": step.data["fault"], "why": step.text} for case, step in found]
-    rows = [(case, step.text) for case, step in found] or [("Stuck", "none")]
-    return Section("pair", "Stuck VolumeAttachments", rows, {"stuck": data})

@@ -1,0 +1,64 @@
+"""Sets up a run on the built-in Kubernetes, and each of its cases."""
+
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+
+from filelock import FileLock
+
+from conformance.attacher.runtime.environment import Environment
+from conformance.attacher.setup import PackedEnvironment, prepare_environment
+from conformance.errors import SetupError, UsageError
+from conformance.install.assets import Cache, Programs, control_plane_programs
+from conformance.orchestrator.backend import Orchestrator
+from conformance.orchestrator.kubernetes import Kubernetes
+from conformance.orchestrator.runner import OrchestratorRunner
+from conformance.process.children import private_directory
+from conformance.process.signals import uninterrupted
+from conformance.run.suite import Prepared, RunPlan
+from mockdriver.support.loop import run
+
+
+def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
+    settings = plan.settings
+    if settings.kubeconfig:
+        raise UsageError(
+            "the orchestrator suite cannot use --kubeconfig: it kills the controller manager, "
+            "so it runs on a control plane of its own"
+        )
+    cache = Cache(settings.cache_dir, settings.channel, settings.offline)
+    programs = control_plane_programs(cache, settings.kubernetes or None)
+    if programs.controller_manager is None:
+        raise SetupError(
+            f"there is no kube-controller-manager beside {programs.apiserver}; "
+            "name one with TEST_ASSET_KUBE_CONTROLLER_MANAGER"
+        )
+    environment, versions = prepare_environment(plan, stack)
+    api, attacher = environment.api, environment.subject
+    path = f"/api/v1/namespaces/{api.cluster.namespace}/serviceaccounts"
+    run(api.request("POST", path, {"metadata": {"name": "default"}}))  # Pods need it.
+    name = f"kube-controller-manager {programs.kubernetes_version} with {attacher.name}"
+    subject = replace(attacher, kind="orchestrator", name=name)
+    packed = PackedEnvironment.of(replace(environment, subject=subject))
+    return Prepared(subject, partial(_runner, packed, programs), versions)
+
+
+def _runner(packed: PackedEnvironment, programs: Programs, stack: ExitStack) -> OrchestratorRunner:
+    environment = packed.open(stack)
+    opening = partial(open_case, environment, programs)
+    return OrchestratorRunner(opening, environment.subject, environment.debug)
+
+
+@contextmanager
+def open_case(environment: Environment, programs: Programs) -> Iterator[Orchestrator]:
+    turn = FileLock(environment.lock) if environment.lock else nullcontext()
+    with turn, private_directory() as directory:
+        orchestrator = Kubernetes(environment, programs, directory)
+        opened = AsyncExitStack()
+        try:
+            run(orchestrator.open(opened))
+            yield orchestrator
+        finally:
+            with uninterrupted(then_stop=True):
+                run(opened.aclose())
