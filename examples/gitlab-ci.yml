@@ -25,7 +25,6 @@ attacher:
       csi-conformance attacher
       --image "registry.k8s.io/sig-storage/csi-attacher:$TAG"
       --kubernetes 1.34
-      --require-complete
       --report-dir "reports/$TAG"
   artifacts:
     when: always
@@ -37,7 +36,7 @@ compare:
   stage: compare
   when: always
   script:
-    - csi-conformance compare reports/v4.8.1 reports/v4.12.0
-    - csi-conformance compare reports/v4.8.1 reports/v4.12.0 --output comparison.html
+    - csi-conformance compare reports/*
+    - csi-conformance compare reports/* --output comparison.html
   artifacts:
-    paths: [comparison.html]
+    paths: [comparison.html, reports/*/report.html]

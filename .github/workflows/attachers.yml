@@ -59,12 +59,13 @@ jobs:
         with:
           pattern: report-*
           path: reports
-      - name: Compare the releases, oldest first
+      - name: Compare the releases
         run: |
-          mapfile -t reports < <(find reports -name report.json | sort --version-sort)
-          csi-conformance compare "${reports[@]}" --format markdown >> "$GITHUB_STEP_SUMMARY"
-          csi-conformance compare "${reports[@]}" --output comparison.html
+          csi-conformance compare reports/* --format markdown >> "$GITHUB_STEP_SUMMARY"
+          csi-conformance compare reports/* --output comparison.html
       - uses: actions/upload-artifact@v7
         with:
           name: comparison
-          path: comparison.html
+          path: |
+            comparison.html
+            reports/*/report.html
