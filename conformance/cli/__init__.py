@@ -18,19 +18,21 @@ from conformance.process.signals import interrupt_on_sigterm
 from conformance.version import __version__
 from mockdriver.support.spelling import closest
 
-_COMMANDS = (
-    "attacher",
-    "driver",
-    "pair",
-    "orchestrator",
-    "explore",
-    "soak",
-    "check",
-    "compare",
-    "rules",
-    "setup",
-    "clean",
-)
+# The summaries stand here so that --help imports no subcommand.
+_COMMANDS = {
+    "attacher": "Check an attacher.",
+    "driver": "Check a CSI driver.",
+    "pair": "Run an attacher with a real driver, and judge both.",
+    "orchestrator": "Check the whole path from a workload to the driver.",
+    "explore": "Search for bugs by perturbing each of an attacher's steps.",
+    "soak": "Attach and detach many volumes, and count extra calls.",
+    "check": "Judge saved histories again.",
+    "compare": "Show several reports as a table of rules by subjects.",
+    "rules": "List the rules, or explain some.",
+    "cases": "List the cases, with their summaries and rules.",
+    "setup": "Fill the cache, so that later runs need no network.",
+    "clean": "Remove what a killed run left in a cluster.",
+}
 
 
 def _refuse_option_as_value(ctx: click.Context, option: click.Parameter, value: object) -> object:
@@ -50,6 +52,10 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -111,5 +117,6 @@ def _never_exit_1() -> Iterator[None]:
 def main() -> None:
     """Check that CSI attachers, drivers and orchestrators detach volumes safely.
 
-    Exit codes: 0 conformant or partial, 1 nonconformant, 2 could not run, 3 inconclusive.
+    Exit codes: 0 no required rule failed, 1 one did, 2 could not run, 3 evidence was lacking or
+    the set-up left a required rule untested.
     """

@@ -64,5 +64,4 @@ def given_options(options: Mapping[str, Any]) -> Given:
 
 
 def announce(report: Report, folder: Path) -> None:
-    click.echo(summary_text(report, use_color(sys.stdout)), color=True)
-    click.echo(f"Report: {folder / 'report.html'}")
+    click.echo(summary_text(report, use_color(sys.stdout), folder), color=True)

@@ -39,6 +39,13 @@ class EventLog:
                 listener(event)
         return position
 
+    def follow(self, listener: Callable[[Event], None]) -> None:
+        """Show the listener the events so far, and then each new one."""
+        with self._lock:
+            for event in self.events:
+                listener(event)
+            self.listeners.append(listener)
+
     def step(self, action: str, text: str, kind: str = "", name: str = "", **data: Any) -> None:
         self.add(Step(self.now(), action, text, kind, name, data))
 

@@ -9,6 +9,8 @@ from conformance.errors import CannotRun, Inapplicable, SetupError, Stalled
 from conformance.history.events import End, History, Recording, Skip
 from conformance.process.debugging import pause_before_clean_up, tell
 from conformance.recording.log import EventLog
+from conformance.report.formats.terminal import event_printer
+from conformance.rules import RULES
 from conformance.run.cases import Case
 from mockdriver.support.errors import ControlError
 
@@ -72,6 +74,9 @@ def attempting(opening: AbstractContextManager[OpenCase], case: Case) -> Iterato
             log = opened.log
             if opened.debug:
                 tell(f"{case.name} begins.\n{opened.addresses()}")
+                # Only an orchestrator's calls do not say who made them.
+                orchestrated = any(RULES[id].side == "orchestrator" for id in case.rules)
+                log.follow(event_printer("orchestrator" if orchestrated else "attacher", tell))
             try:
                 yield opened
                 opened.completed()

@@ -43,6 +43,7 @@ def test_a_stopped_attacher_passes_and_the_printed_addresses_work(tmp_path):
         os.kill(attacher.pid, signal.SIGCONT)
         said += read_until(process, "Press Enter")
         assert "Still waiting" not in said
+        assert "driver    ControllerUnpublishVolume(vol-1, node-1) -> NOT_FOUND" in said
 
         kubeconfig = Path(re.search("kubeconfig: (.*)", said)[1])
         api = loop.run(connect(load_cluster(kubeconfig, None, tmp_path).cluster))

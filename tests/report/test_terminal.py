@@ -115,7 +115,7 @@ def test_names_are_shown_without_their_cases_tag():
 
 def test_events_are_told_as_they_happen():
     said = []
-    show = event_printer(SUBJECT, said.append)
+    show = event_printer("attacher", said.append)
     for count, event in enumerate(detach().history.events[:13], 1):
         show(event)
         assert len(said) == count

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from conformance.history.events import Event, Header, History, Subject
+from conformance.history.events import Event, Header, History, Subject, SuiteName
 from conformance.report import wording
 from conformance.report.narration import Line, Narrator
 from conformance.report.results import Report
@@ -119,9 +119,9 @@ def _verdict_lines(report: Report, color: bool) -> list[str]:
     ]
 
 
-def event_printer(subject: Subject, say: Callable[[str], None]) -> Callable[[Event], None]:
+def event_printer(suite: SuiteName, say: Callable[[str], None]) -> Callable[[Event], None]:
     """For --debug: a listener of a case's event log, which says each event in one line."""
-    header = Header("", subject, ())
+    header = Header("", Subject(suite, ""), ())
     narrator = Narrator(History(header, ()))
     return lambda event: say(lines_text([narrator.line(narrator.add(event))]))
 
