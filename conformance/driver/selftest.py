@@ -65,6 +65,7 @@ def mock_hooks(mock: Client) -> dict[str, Hook]:
         "delete-volume": _silent(mock.delete_volume),
         "create-node": _silent(mock.add_node),
         "delete-node": _silent(mock.delete_node),
+        "stop-node": _silent(lambda node: None),  # The mock's back end ignores a node's power.
         "break-backend": _silent(lambda: mock.add_fault(_OUTAGE, first=True)),
         "mend-backend": _silent(lambda: mock.clear_faults("outage")),
     }

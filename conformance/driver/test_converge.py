@@ -4,6 +4,7 @@ from conformance.driver.stage import AT_WRITE, OPPOSITE, PUBLISH, UNPUBLISH, Dri
 from conformance.run.cases import checks
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
+_REVERSE_AT = (0.5, AT_WRITE, 0.1, 0.02, 0.85)
 
 
 @checks("concurrent-calls-converge", seconds=8)
@@ -66,11 +67,11 @@ def test_busy_node(stage: DriverStage) -> None:
 
 @checks("abandoned-call-converges", seconds=13, call=list(_RPCS))
 def test_retry_abandoned(stage: DriverStage, call: str) -> None:
-    """The caller times out and retries until OK. Its next wish must not be undone by the first."""
+    """The caller times out and retries until OK. Its next call must not be undone by the first."""
     volume, rpc = stage.volume(), _RPCS[call]
     rounds = stage.races.abandonments(rpc, volume, then=rpc, points=(0.5, AT_WRITE, 0.85))
     for number, _ in enumerate(rounds):
-        # Late work could land harmlessly while a second node is tried, so one round tries none.
+        # Late work could end harmlessly while a second node is tried, so one round tries none.
         if number or rpc == PUBLISH:
             stage.look(volume)
         elif stage.has("is-attached"):
@@ -80,10 +81,9 @@ def test_retry_abandoned(stage: DriverStage, call: str) -> None:
         stage.settle(OPPOSITE[rpc], volume)
 
 
-@checks("abandoned-call-converges", seconds=14, call=list(_RPCS))
+@checks("abandoned-call-converges", seconds=14, alone=True, call=list(_RPCS))
 def test_reverse_abandoned(stage: DriverStage, call: str) -> None:
     """The caller times out, then wants the opposite."""
     volume, rpc = stage.volume(), _RPCS[call]
-    points = (0.5, AT_WRITE, 0.1, 0.02, 0.85)
-    for _ in stage.races.abandonments(rpc, volume, then=OPPOSITE[rpc], points=points):
+    for _ in stage.races.abandonments(rpc, volume, then=OPPOSITE[rpc], points=_REVERSE_AT):
         stage.look_later(volume)

@@ -4,9 +4,10 @@ from conformance.driver.stage import OPPOSITE, PUBLISH, UNPUBLISH, DriverStage
 from conformance.run.cases import checks
 
 _RPCS = {"publish": PUBLISH, "unpublish": UNPUBLISH}
+_FAULTS = ["500", "429", "401", "403", "dropped", "lost"]
 
 
-@checks("unpublish-fails-safe", seconds=16, alone=True, how=["500", "429", "dropped", "lost"])
+@checks("unpublish-fails-safe", seconds=10, alone=True, how=_FAULTS)
 def test_each_request(stage: DriverStage, how: str) -> None:
     """Each request that a publish or an unpublish sends to the back end fails in turn."""
     stage.needs("relay")
@@ -18,6 +19,12 @@ def test_backend_down(stage: DriverStage) -> None:
     """The back end is down during a publish and during an unpublish, and then comes back."""
     stage.needs("backend-failure")
     stage.outages.fail_every_request(stage.volume())
+
+
+@checks("session-renewed", seconds=2, alone=True)
+def test_session_expires(stage: DriverStage) -> None:
+    """The driver has run for so long that its back end no longer accepts its session."""
+    stage.outages.expire_sessions(stage.volume())
 
 
 @checks("driver-restart-converges", seconds=10, alone=True, call=list(_RPCS))

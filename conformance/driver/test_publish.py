@@ -1,7 +1,26 @@
 """Publishing: again, to a second node, and for things that do not exist."""
 
-from conformance.driver.stage import DriverStage
+from conformance.driver.stage import AT_WRITE, PUBLISH, DriverStage
 from conformance.run.cases import checks
+
+
+@checks("publish-attaches", seconds=5)
+def test_publish(stage: DriverStage) -> None:
+    """A pod starts, and the volume must be there the moment that the driver says so."""
+    stage.needs("is-attached")
+    volume = stage.volume()
+    for _ in range(2):
+        stage.free(volume, stage.node)
+        stage.attach_and_look(volume)
+
+
+@checks("publish-attaches", seconds=4)
+def test_publish_retried(stage: DriverStage) -> None:
+    """The attacher times out while the attach is under way, and publishes again."""
+    stage.needs("is-attached")
+    volume = stage.volume()
+    for _ in stage.races.abandonments(PUBLISH, volume, then=PUBLISH, points=[AT_WRITE]):
+        stage.look(volume)
 
 
 @checks("publish-idempotent")
@@ -43,6 +62,14 @@ def test_list_published(stage: DriverStage) -> None:
     volume = stage.volume()
     stage.attach(volume)
     stage.look_in_listing(volume, stage.node)
+
+
+@checks("list-shows-published", seconds=4)
+def test_list_published_in_pages(stage: DriverStage) -> None:
+    """There are more volumes than fit on a page of the listing."""
+    stage.needs("listing")
+    for volume in stage.attached_volumes(most=2):
+        stage.look_in_listing(volume, stage.node, page_size=1)
 
 
 @checks("list-shows-published")

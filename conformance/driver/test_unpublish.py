@@ -7,7 +7,7 @@ from conformance.run.cases import checks
 
 
 # It starts first: a driver that fails it may leave a given volume unfit for the other cases.
-@checks("unpublish-detaches", seconds=16)
+@checks("unpublish-detaches", seconds=6, first=True)
 def test_unpublish(stage: DriverStage) -> None:
     """A pod ends, and the volume must be free the moment that the driver says so."""
     volume = stage.attached_volume()
@@ -20,7 +20,8 @@ def test_unpublish(stage: DriverStage) -> None:
         stage.backend.is_attached(volume)
 
 
-@checks("unpublish-idempotent")
+# It starts early: what a driver answers here shortens the waits of the races.
+@checks("unpublish-idempotent", seconds=2, first=True)
 def test_unpublish_twice(stage: DriverStage) -> None:
     """The attacher did not see the first OK, and unpublishes again."""
     volume = stage.volume()
@@ -47,6 +48,20 @@ def test_unpublish_detached_by_hand(stage: DriverStage) -> None:
     stage.attach(volume)
     stage.backend.detach(volume)
     stage.unpublish(volume)
+
+
+@checks("unpublish-stopped-node", seconds=4)
+def test_unpublish_stopped_node(stage: DriverStage) -> None:
+    """A machine is switched off with the volume attached, and its pod must move."""
+    stage.needs("node-stopped")
+    node = stage.backend.create_node()
+    volume = stage.attached_volume(node)
+    stage.backend.stop_node(node)
+    stage.look(volume, node)
+    if stage.unpublish(volume, node).ok:
+        stage.look(volume, node)
+    else:
+        stage.backend.delete_node(node)  # Or the clean-up could not free the volume.
 
 
 @checks("unpublish-keeps-other-node")
@@ -83,7 +98,7 @@ def test_unpublish_one_of_two_nodes(stage: DriverStage) -> None:
 def test_unpublish_no_volume_id(stage: DriverStage) -> None:
     """The request has everything but a volume_id."""
     volume = stage.volume()
-    stage.unpublish(replace(volume, id=""))
+    stage.unpublish(replace(volume, id=""), expect=["INVALID_ARGUMENT"])
     stage.unpublish(volume)  # So it was the empty ID that the driver objected to.
 
 

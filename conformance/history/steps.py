@@ -92,6 +92,8 @@ class Action(StrEnum):
     """The driver never answered the latest call for `volume`, though it served others meanwhile."""
     STILL_BUSY = "still-busy"
     """Straight after an OK publish of `volume` to `node`, the driver was still at work on it."""
+    SESSIONS_EXPIRED = "sessions-expired"
+    """The relay refuses every session that the driver has got so far."""
     NO_LOGIN = "no-login"
     """The driver was not seen to log in to its back end."""
     NO_READ_ONLY = "no-read-only"

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from conformance.attacher.stage import AttacherStage, ClusterVolume
+from conformance.driver.resources.listing import list_volumes
 from conformance.driver.resources.storage import Storage
 from conformance.driver.resources.storage import Volume as Disk
 from conformance.errors import Stalled
@@ -66,7 +67,7 @@ class PairStage:
         began = time.monotonic()
         if self._storage.plugin.lists_nodes:
             with suppress(Stalled):
-                self._directly().listing()
+                list_volumes(self._directly().caller)
         slowest = time.monotonic() - began
         for rpc in (PUBLISH, UNPUBLISH):
             began = time.monotonic()

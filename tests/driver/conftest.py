@@ -23,6 +23,6 @@ def array():
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     """These drivers answer at once, and make the same mistake in every round."""
-    monkeypatch.setattr(caller, "SHORTEST_PATIENCE", 0.2)
+    monkeypatch.setattr(caller, "PERSISTENCE", 0.2)
     monkeypatch.setattr(outages, "LONG_OUTAGE", 1.0)
     monkeypatch.setattr(races, "_MAX_ROUNDS", 2)

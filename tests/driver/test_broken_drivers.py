@@ -25,11 +25,10 @@ def fault(rpc, **keys):
 
 
 OTHER_CONTEXT = {"publish_context": {"devicePath": "/dev/sdz"}}
-WRONG_NODE = {"match": {"node_id": "node-2"}, "reply": "INTERNAL", "times": 20}
+WRONG_NODE = {"match": {"node_id": "node-2"}, "reply": "INTERNAL"}
 LIE = {"reply": "OK", "effect": "skip"}
 THREE_LIES = LIE | {"times": 3, "delay": 0.2}
 SECOND = {"after_calls": 1}
-IN_USE = {"reply": "FAILED_PRECONDITION", "times": 3}
 # The rule, a case that must fail it, and the mock's configuration.
 BROKEN = [
     ("unpublish-missing-volume-ok", "missing-volume", {"missing_volume": "not_found"}),
@@ -60,9 +59,10 @@ BROKEN = [
     ("abandoned-call-converges", "reverse-abandoned-unpublish", quirk("late-detach")),
     ("abandoned-call-converges", "retry-abandoned-unpublish", quirk("late-detach")),
     ("concurrent-calls-converge", "overlapping-unpublishes", fault(UNPUBLISH, **THREE_LIES)),
+    ("publish-attaches", "publish", fault(PUBLISH, **LIE, times=2)),
+    ("unpublish-stopped-node", "unpublish-stopped-node", fault(UNPUBLISH, **LIE, times=1)),
     ("publish-needs-fields", "publish-without-fields", fault(PUBLISH, reply="OK", times=1)),
     ("publish-incompatible-refused", "publish-incompatible", fault(PUBLISH, **SECOND, reply="OK")),
-    ("multi-node-honoured", "publish-to-two-nodes", fault(PUBLISH, **SECOND, **IN_USE)),
     ("publish-elsewhere-refused", "publish-elsewhere", quirk("publish-steals")),
     ("publish-elsewhere-code", "publish-elsewhere", quirk("wrong-conflict-code")),
     ("list-shows-published", "list-published", quirk("unlisted-attachment")),
@@ -107,7 +107,10 @@ def test_a_request_that_drops_the_connection_each_time(start_mock, tmp_path):
 
 
 def test_every_rule_and_quirk_has_a_row():
-    assert {rule for rule, _, _ in BROKEN + launched.BROKEN} == {rule.id for rule in REGISTRY.rules}
+    elsewhere = {"multi-node-honoured"}  # In test_cloud_habits.py.
+    assert {rule for rule, _, _ in BROKEN + launched.BROKEN} | elsewhere == {
+        rule.id for rule in REGISTRY.rules
+    }
     assert {name for _, _, config in BROKEN for name in config.get("quirks", ())} == set(QUIRKS)
 
 

@@ -90,7 +90,7 @@ def test_a_hook_that_dies_does_not_say_detached(start_mock, tmp_path):
 @pytest.mark.parametrize("status", [0, 1, 2])
 def test_hook_with_one_answer_decides_nothing(start_mock, tmp_path, status):
     hooks = {"is-attached": lambda *ids: Result(status)}
-    result = run(start_mock(), tmp_path, "unpublish", hooks=hooks)
+    result = run(start_mock(), tmp_path, "unpublish", hooks=hooks, call_timeout=1)
     assert result.outcome("unpublish-detaches") == "inconclusive"
 
 
@@ -132,7 +132,7 @@ def test_made_up_id_of_the_wrong_format(start_mock, tmp_path):
     mock = start_mock(faults=[refusal])
     cases = ("missing-node", "publish-missing-node")
     result = run(mock, tmp_path, *cases)
-    assert set(result.outcomes().values()) == {"inconclusive"}
+    assert set(result.outcomes().values()) == {"skip"}
     assert "--absent-node-id" in result.reasons("unpublish-missing-node-ok")
     assert set(run(mock, tmp_path, *cases, absent_node_id="i-0").outcomes().values()) == {"pass"}
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-import re
+import math
 import threading
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -24,18 +24,14 @@ from conformance.rules.driver.calls import BUSY, DROPS, TIMED_OUT, WITHOUT_EFFEC
 from mockdriver.protocol.methods import METHODS
 from mockdriver.protocol.redact import to_dict
 
-SHORTEST_PATIENCE = 5.0
-"""Seconds for which an error must last that a rate limit or a hiccup could explain."""
+PERSISTENCE = 5.0
+"""Seconds for which an error must last, at the least, before it counts against the driver."""
+ATTEMPTS = 3
+ABOUT_THE_REQUEST = WITHOUT_EFFECT - {"RESOURCE_EXHAUSTED"}
 # grpc rounds deadlines to milliseconds, and does not send a call whose deadline has passed.
 _SHORTEST_DEADLINE = 0.005
 _MAX_MESSAGE = 2000
-_ATTEMPTS = 3
-_ABOUT_THE_REQUEST = WITHOUT_EFFECT - {"RESOURCE_EXHAUSTED"}
-# grpc tells a lost connection from a driver's own UNAVAILABLE only by its words.
-_DROPPED = re.compile(
-    r"(Stream removed|Socket closed|recvmsg|sendmsg|Broken pipe|Connection reset by peer"
-    r"|Cancelling all calls|End of TCP stream|GOAWAY received)"
-)
+_WHEN_DISCONNECTED = ("UNAVAILABLE", "UNKNOWN")
 
 Trim = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -64,6 +60,15 @@ class Answer:
     def dropped(self) -> bool:
         return self.ending == "disconnected"
 
+    @property
+    def busy(self) -> bool:
+        return self.code in BUSY and not self.dropped
+
+    @property
+    def refused(self) -> bool:
+        """Whether it is an error that the driver itself chose, other than being busy."""
+        return self.ending == "answered" and not self.ok and not self.busy
+
     def __str__(self) -> str:
         return f"{self.code}: {printable(clipped(self.message, 300))}".removesuffix(": ")
 
@@ -77,6 +82,8 @@ class OpenCall:
     future: Any
     started: float
     timeout: float
+    losses: int
+    """The connection's, when the call started."""
 
     def ends_within(self, seconds: float) -> bool:
         with contextlib.suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
@@ -100,26 +107,43 @@ class Caller:
         self._sent: list[int] = []
 
     @property
-    def patience(self) -> float:
-        """How long an error may last that an earlier call, still at work, could explain."""
-        return max(1.0, 5 * self.slowest) * max(1.0, self.options.time_scale)
+    def persistence(self) -> float:
+        """How long an error must last. A back-off or a rate limit may explain a shorter one."""
+        return max(PERSISTENCE, 5 * self.slowest) * max(1.0, self.options.time_scale)
 
     def reaches_driver(self) -> bool:
         return self.connection.answers(CONNECT_SECONDS * self.options.time_scale)
 
     def call(
-        self, rpc: str, request: Any, trim: Trim | None = None, expect: Container[str] = ()
+        self,
+        rpc: str,
+        request: Any,
+        trim: Trim | None = None,
+        expect: Container[str] = (),
+        *,
+        patience: float = 0,
+        busy_limit: float | None = None,
+        deadline: float | None = None,
+        attempts: int = ATTEMPTS,
     ) -> Answer:
-        """Call, and retry until the answer is OK or expected, or the error has persisted."""
-        return self._retry(rpc, request, trim, expect, patience=0)
+        """Call, and retry until the answer is OK or expected, or the error has persisted.
 
-    def insist(self, rpc: str, request: Any, patience: float = 0) -> Answer:
-        """Also outwait an error that blames the request, which work in progress may cause."""
-        return self._retry(rpc, request, None, (), max(patience, self.patience))
+        An error must outlast `persistence`, and `patience` if that is longer. ABORTED and
+        UNAVAILABLE are retried for `busy_limit`, by default --call-timeout. A call that meets its
+        `deadline` is sent again, as an attacher would, up to `attempts` in all.
+        """
+        limit = busy_limit or self.options.call_timeout * max(1.0, self.options.time_scale)
+        for _ in range(attempts):
+            answer = self._outwait_errors(rpc, request, trim, expect, patience, limit, deadline)
+            if not answer.abandoned:
+                break
+        return answer
 
-    def once(self, rpc: str, request: Any, trim: Trim | None = None) -> Answer:
+    def once(
+        self, rpc: str, request: Any, trim: Trim | None = None, deadline: float | None = None
+    ) -> Answer:
         with self.turns.calling(getattr(request, "node_id", "")):
-            return self.finish(self.start(rpc, request), trim)
+            return self.finish(self.start(rpc, request, deadline), trim)
 
     def together(
         self,
@@ -211,8 +235,9 @@ class Caller:
             method.path, method.request.SerializeToString, method.response.FromString
         )
         self.last_request, started = self._describe(rpc, request), time.monotonic()
-        future, legal = stub.future(sent, timeout=deadline), not lacking_field(rpc, shown)
-        return OpenCall(id, rpc, self.last_request, legal, future, started, timeout)
+        losses, legal = self.connection.losses, not lacking_field(rpc, shown)
+        future = stub.future(sent, timeout=deadline)
+        return OpenCall(id, rpc, self.last_request, legal, future, started, timeout, losses)
 
     def finish(
         self, call: OpenCall, trim: Trim | None = None, slowed: bool = False, killed: bool = False
@@ -225,14 +250,14 @@ class Caller:
         finally:
             future.cancel()
         seconds, code = time.monotonic() - call.started, future.code().name
-        details = future.details() or ""
+        details = (code == "UNAVAILABLE" and self.connection.failure) or future.details() or ""
         message = clipped(self.monitor.hide(details), _MAX_MESSAGE)
         answer = Answer(code, message, future.result() if code == "OK" else None, seconds)
         if future.cancelled() or (code in TIMED_OUT and seconds > 0.8 * call.timeout):
             answer = replace(answer, ending="abandoned")
-        elif code in ("UNAVAILABLE", "UNKNOWN", "INTERNAL") and _DROPPED.match(details):
+        elif code in _WHEN_DISCONNECTED and self.connection.losses > call.losses:
             answer = replace(answer, ending="disconnected")
-        elif call.rpc in (PUBLISH, UNPUBLISH) and not slowed:
+        elif call.rpc in (PUBLISH, UNPUBLISH) and not slowed and code not in TIMED_OUT:
             self.slowest = max(self.slowest, seconds)
         self.monitor.catch_up(self._recording)
         if self._recording:
@@ -251,25 +276,21 @@ class Caller:
             for call in calls:
                 call.future.cancel()
 
-    def _retry(
-        self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
-    ) -> Answer:
-        """A call that timed out is sent again, as an attacher would."""
-        for _ in range(_ATTEMPTS):
-            answer = self._outwait_errors(rpc, request, trim, expect, patience)
-            if not answer.abandoned:
-                break
-        return answer
-
     def _outwait_errors(
-        self, rpc: str, request: Any, trim: Trim | None, expect: Container[str], patience: float
+        self,
+        rpc: str,
+        request: Any,
+        trim: Trim | None,
+        expect: Container[str],
+        patience: float,
+        limit: float,
+        deadline: float | None,
     ) -> Answer:
         wait = Wait(f"{self._describe(rpc, request)} to be accepted", self.options.debug)
-        scale = max(1.0, self.options.time_scale)
         errors: list[float] = []
         drops, seconds = 0, 0.0
-        for _ in wait.attempts(max(self.options.call_timeout * scale, patience)):
-            answer = self.once(rpc, request, trim)
+        for _ in wait.attempts(math.inf):
+            answer = self.once(rpc, request, trim, deadline)
             seconds += answer.seconds
             wait.obstacle = str(answer)
             if answer.dropped:
@@ -278,15 +299,21 @@ class Caller:
                     break
             elif answer.ok or answer.abandoned or answer.code in expect:
                 break
-            elif answer.code not in BUSY:
+            elif answer.busy:
+                if wait.outlasts(limit):
+                    break
+            elif (
+                rpc not in (PUBLISH, UNPUBLISH)
+                and answer.code in ABOUT_THE_REQUEST
+                and not patience
+            ):
+                break  # No rule judges this answer, so one plain refusal will do.
+            else:
                 errors.append(wait.seconds)
-                if answer.code not in _ABOUT_THE_REQUEST:
-                    patience = max(patience, SHORTEST_PATIENCE * scale, 5 * self.slowest * scale)
-                if answer.code == "RESOURCE_EXHAUSTED" and self.turns.crowded:
-                    patience = max(patience, 6 * self.patience)  # Another case may fill the node.
-                # The answer to any other call is no verdict, so one plain refusal will do.
-                enough = _ATTEMPTS if patience or rpc in (PUBLISH, UNPUBLISH) else 1
-                if len(errors) >= enough and errors[-1] - errors[0] >= patience:
+                # Another case may be filling the node.
+                full = answer.code == "RESOURCE_EXHAUSTED" and self.turns.processes > 1
+                needed = max(patience, self.persistence, 30 * self.slowest if full else 0)
+                if len(errors) >= ATTEMPTS and errors[-1] - errors[0] >= needed:
                     break
         return replace(answer, seconds=seconds)
 

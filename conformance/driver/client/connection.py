@@ -2,17 +2,15 @@
 
 import socket
 import ssl
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import grpc
 
-from mockdriver.protocol.endpoints import (
-    CHANNEL_OPTIONS,
-    UnixEndpoint,
-    grpc_target,
-    parse_endpoint,
-)
+from conformance.driver.client.forwarder import Forwarder
+from conformance.process.children import private_directory
+from mockdriver.protocol.endpoints import CHANNEL_OPTIONS, UnixEndpoint, parse_endpoint
+from mockdriver.support.loop import run
 
 CONNECT_SECONDS = 5.0
 
@@ -20,15 +18,33 @@ CONNECT_SECONDS = 5.0
 class Connection:
     def __init__(self, endpoint: str) -> None:
         self.endpoint = endpoint
-        self.channel = grpc.insecure_channel(grpc_target(endpoint), CHANNEL_OPTIONS)
+        self._forwarder = Forwarder(parse_endpoint(endpoint))
+        with ExitStack() as stack:
+            self._socket = UnixEndpoint(stack.enter_context(private_directory()) / "csi.sock")
+            run(self._forwarder.start(self._socket.path))
+            stack.callback(lambda: run(self._forwarder.close()))
+            self.channel = grpc.insecure_channel(self._socket.target, CHANNEL_OPTIONS)
+            self._stack = stack.pop_all()
+
+    @property
+    def losses(self) -> int:
+        """It rises before the calls on a lost connection fail."""
+        return self._forwarder.losses
+
+    @property
+    def failure(self) -> str:
+        """Why there is no connection to the driver, if the latest attempt failed."""
+        reason = self._forwarder.failure
+        return reason and f"cannot connect to {self.endpoint}: {reason}"
 
     def close(self) -> None:
         self.channel.close()
+        self._stack.close()
 
     def reconnect(self) -> None:
         """A new channel waits out no back-off, and has no dead socket to stumble over."""
-        self.close()
-        self.channel = grpc.insecure_channel(grpc_target(self.endpoint), CHANNEL_OPTIONS)
+        self.channel.close()
+        self.channel = grpc.insecure_channel(self._socket.target, CHANNEL_OPTIONS)
 
     def answers(self, within: float) -> bool:
         """Whether a gRPC server is there, whatever it has to say."""

@@ -50,7 +50,7 @@ def clean_up(storage: Storage) -> None:
 def sweep(storage: Storage) -> None:
     """Finish the clean-up of every process of the run, and print and save what remains."""
     storage.ledger.adopt_all()
-    if storage.ledger.entries:
+    if not all(entry.refused for entry in storage.ledger.entries.values()):
         say("cleaning up what the cases left")
     try:
         if storage.ledger.entries and (supervisor := storage.caller.monitor.supervisor):
@@ -85,6 +85,8 @@ def _delete(storage: Storage, entry: Entry) -> None:
     if not entry.id:
         storage.create(entry)
     if not entry.id:
+        if entry.refused:  # By now, a volume that was only slow to create would be there.
+            storage.ledger.drop(entry)
         return
     volume = Volume(entry.id, entry.access_mode)
     for node in [node for node, attached in entry.nodes.items() if attached]:
@@ -95,7 +97,7 @@ def _delete(storage: Storage, entry: Entry) -> None:
         for node in list(entry.nodes):
             storage.send(UNPUBLISH, volume, node)
             _force_detach(storage, volume, node)
-        if not storage.caller.insist("DeleteVolume", request).ok:
+        if not storage.caller.call("DeleteVolume", request, patience=storage.caller.persistence).ok:
             if "delete-volume" not in storage.hooks:
                 return
             storage.hooks.run("delete-volume", entry.id)
@@ -119,9 +121,9 @@ def _detached(storage: Storage, volume: Volume, node: str, attached: bool) -> bo
         return said or _force_detach(storage, volume, node)
     if not storage.is_attached(volume, node):
         return True
-    storage.send(UNPUBLISH, volume, node, insist=True)
+    storage.send(UNPUBLISH, volume, node)
     _force_detach(storage, volume, node)
-    attempts = Wait("the given volume to be detached").attempts(storage.caller.patience)
+    attempts = Wait("the given volume to be detached").attempts(storage.caller.persistence)
     return any(not storage.is_attached(volume, node) for _ in attempts)
 
 

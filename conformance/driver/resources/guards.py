@@ -9,7 +9,8 @@ from contextlib import suppress
 from conformance.driver.client.caller import Answer
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.ledger import fresh_name
-from conformance.driver.resources.storage import CREATE_ADVICE, Storage, Volume
+from conformance.driver.resources.listing import list_volumes, listed_nodes
+from conformance.driver.resources.storage import CREATE_ADVICE, Storage
 from conformance.errors import SetupError, Stalled, UsageError
 from conformance.report.text import clipped, printable
 from mockdriver.protocol import csi
@@ -49,8 +50,7 @@ def check_creating(storage: Storage) -> None:
 
 def _check_spare_volume(storage: Storage, id: str) -> str | None:
     plugin, has_hook = storage.plugin, "is-attached" in storage.hooks
-    volume = Volume(id, storage.options.access_mode)
-    listed = storage.listed_nodes(volume) if plugin.lists_nodes else None
+    listed = listed_nodes(storage.caller, id) if plugin.lists_nodes else None
     if listed is None and not has_hook:
         return (
             f"nothing shows whether --volume-id {id} is in use, and the suite could detach it; "
@@ -100,7 +100,7 @@ def _check_absent_node(storage: Storage, id: str) -> str | None:
         return f"--absent-node-id {id} exists, says NodeGetInfo; {advice}"
     with suppress(Stalled):
         if storage.plugin.lists_nodes and any(
-            id in entry.status.published_node_ids for entry in storage.listing()
+            id in entry.status.published_node_ids for entry in list_volumes(storage.caller)
         ):
             return f"--absent-node-id {id} has a volume, says ListVolumes; {advice}"
     with suppress(Stalled):
@@ -114,7 +114,7 @@ def _look_up(storage: Storage, id: str) -> Iterator[tuple[str, bool | Stalled | 
     capabilities = storage.plugin.capabilities
     if "LIST_VOLUMES" in capabilities:
         try:
-            yield "ListVolumes", any(e.volume.volume_id == id for e in storage.listing())
+            yield "ListVolumes", any(e.volume.volume_id == id for e in list_volumes(storage.caller))
         except Stalled as error:
             yield "ListVolumes", error
     for rpc in (_GET, _VALIDATE) if "GET_VOLUME" in capabilities else (_VALIDATE,):

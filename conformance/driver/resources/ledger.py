@@ -29,6 +29,8 @@ class Entry:
     access_type: str = ""
     nodes: dict[str, bool] = field(default_factory=dict)
     """Every node that may have had the volume, and whether it may have it still."""
+    refused: bool = False
+    """Whether CreateVolume answered only that it was busy, to a request that it may not support."""
     leaked: bool = False
     """Whether a clean-up has tried to delete it, and failed."""
 
@@ -53,6 +55,9 @@ class Ledger:
     def drop(self, entry: Entry) -> None:
         (self._directory / f"{entry.name}.json").unlink(missing_ok=True)
         self.entries.pop(entry.name, None)
+
+    def leave_to_sweep(self, entry: Entry) -> None:
+        del self.entries[self.save(entry).name]
 
     def find(self, id: str, *kinds: str) -> Entry | None:
         return next((e for e in self.entries.values() if e.id == id and e.kind in kinds), None)

@@ -1,11 +1,15 @@
 """A vendor's driver and hooks, used so that whatever is made or attached is in the ledger."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from conformance.driver.client.caller import Answer, Caller, Trim
+from conformance.driver.client.caller import ATTEMPTS, Answer, Caller
+from conformance.driver.client.hooks import Attachment
+from conformance.driver.client.learned import Learned
 from conformance.driver.client.probe import Plugin
 from conformance.driver.client.waiting import Wait
 from conformance.driver.resources.ledger import Entry, Ledger, fresh_name
@@ -15,8 +19,9 @@ from conformance.history.steps import Action
 from conformance.rules.driver.calls import BUSY, DENIED, WITHOUT_EFFECT
 from mockdriver.protocol import csi
 
-_MAX_PAGES = 10_000
 _MAX_LEAKS = 3
+_BACK_OFF = 6
+"""After a refused publish, an error must last this many times as long as usual."""
 _WRONG_OPTIONS = DENIED | {"INVALID_ARGUMENT", "OUT_OF_RANGE", "UNIMPLEMENTED"}
 CREATE_ADVICE = (
     "check --storage-class or --parameters, --secret or --secrets, --topology, "
@@ -55,9 +60,14 @@ class Storage:
         self.caller = caller
         self.hooks = caller.monitor.hooks
         self.ledger = Ledger(directory)
+        self.learned = Learned(directory)
         self.claim_given_volume: Callable[[], object] = lambda: None
         """Called before an ID of the user's is handed out, which cases must take turns with."""
+        self.disturbed: set[str] = set()
+        """The volumes whose calls the suite has overlapped, given up, failed or killed."""
         self._missing: set[tuple[str, str]] = set()
+        self._refused: dict[str, dict[str, float]] = defaultdict(dict)
+        """For how many seconds a publish was refused, by volume and node."""
 
     def volume(self) -> Volume:
         """A new volume, or the one given with --volume-id."""
@@ -82,17 +92,25 @@ class Storage:
         self._stop_if_leaking("volume")
         name = fresh_name(self.options.name_prefix)
         entry = Entry("volume", name=name, access_mode=access_mode, access_type=access_type)
-        answer = self.create(self.ledger.save(entry))
-        refused = may_refuse and answer.ending == "answered" and answer.code not in {"OK", *BUSY}
-        if refused or answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
+        # Some drivers refuse with ABORTED, and others answer so until the volume is ready.
+        usual = self.learned.create_seconds.get() if may_refuse else None
+        limit = None if usual is None else max(self.caller.persistence, 5 * usual)
+        began = self.log.now()
+        answer = self.create(self.ledger.save(entry), busy_limit=limit)
+        if answer.ok:
+            self.learned.create_seconds.set(self.log.now() - began)
+        elif (may_refuse and answer.refused) or answer.code in WITHOUT_EFFECT - {"ALREADY_EXISTS"}:
             self.ledger.drop(entry)
+        elif limit and answer.busy:
+            entry.refused = True
+            self.ledger.leave_to_sweep(entry)
         if not entry.id:
             return answer
         self.caller.step(Action.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
         context = dict(answer.response.volume.volume_context)
         return Volume(entry.id, access_mode, context, access_type)
 
-    def create(self, entry: Entry) -> Answer:
+    def create(self, entry: Entry, busy_limit: float | None = None) -> Answer:
         """Create the entry's volume. Sent again, the same request finds the same volume."""
         request = csi.CreateVolumeRequest(
             name=entry.name,
@@ -103,7 +121,8 @@ class Storage:
         if self.plugin.topology:
             request.accessibility_requirements.requisite.add(segments=self.plugin.topology)
             request.accessibility_requirements.preferred.add(segments=self.plugin.topology)
-        answer = self.caller.call("CreateVolume", request)
+        expect = BUSY if entry.refused else ()
+        answer = self.caller.call("CreateVolume", request, expect=expect, busy_limit=busy_limit)
         if answer.ok:
             entry.id = answer.response.volume.volume_id
             self.ledger.save(entry)
@@ -116,7 +135,8 @@ class Storage:
     def delete(self, volume: Volume) -> None:
         """Delete a volume of the suite's through CSI."""
         entry = self._own(volume.id, "volume")
-        answer = self.caller.insist("DeleteVolume", csi.DeleteVolumeRequest(volume_id=entry.id))
+        request = csi.DeleteVolumeRequest(volume_id=entry.id)
+        answer = self.caller.call("DeleteVolume", request, patience=self.caller.persistence)
         if not answer.ok:
             raise Stalled(f"DeleteVolume failed with {answer}")
         self.ledger.drop(entry)
@@ -169,68 +189,34 @@ class Storage:
         self.ledger.drop(entry)
         self._state_missing("node", node, "was deleted by the hook", made_up=False)
 
+    def stop_node(self, node: str) -> None:
+        self.hooks.run("stop-node", self._own(node, "node").id)
+        self.caller.step(Action.NODE_STOPPED, f"the hook has switched {node} off", node=node)
+
     def detach_behind_driver(self, volume: Volume, node: str) -> None:
         self.hooks.run("detach", volume.id, node)
         text = f"{volume.id} was detached from {node} by the hook"
         self.caller.step(Action.DETACHED, text, volume=volume.id, node=node)
 
+    def ask_hook(self, volume: Volume, node: str) -> Attachment:
+        return self.note_hook(volume, node, self.hooks.attachment(volume.id, node))
+
     def is_attached(self, volume: Volume, node: str) -> bool:
-        return self.note_hook(volume, node, self.hooks.attachment(volume.id, node) != "detached")
-
-    def note_hook(self, volume: Volume, node: str, attached: bool) -> bool:
-        text = f"the hook says that {volume.id} is {'' if attached else 'not '}attached to {node}"
-        self.caller.step(Action.ASKED_HOOK, text, volume=volume.id, node=node, attached=attached)
-        return attached
-
-    def listed_nodes(self, volume: Volume, node: str = "") -> list[str] | None:
-        """The volume's published_node_ids, or None if no page of ListVolumes has it."""
-
-        def only_ours(page: dict[str, Any]) -> dict[str, Any]:
-            # The other volumes are the vendor's business, and may be thousands.
-            ours = [
-                entry
-                for entry in page.get("entries", ())
-                if entry.get("volume", {}).get("volume_id") == volume.id
-            ]
-            return page | {"entries": ours}
-
-        nodes: list[str] | None = None
-        for entry in self.listing(only_ours):
-            if entry.volume.volume_id == volume.id:
-                nodes = [*(nodes or ()), *entry.status.published_node_ids]
-        shown = "no entry" if nodes is None else ", ".join(nodes) or "no node"
-        text = f"ListVolumes shows {shown} for {volume.id}"
-        self.caller.step(Action.LISTED, text, volume=volume.id, node=node, nodes=nodes)
-        return nodes
-
-    def listing(self, trim: Trim = lambda page: {}) -> list[Any]:
-        """The entries of every page of ListVolumes. `trim` gives what is recorded of a page."""
-        wait = Wait("ListVolumes to reach its last page", self.options.debug)
+        """Ask the hook, once no attach or detach is under way."""
+        wait = Wait("an attach or a detach to end", self.options.debug)
         for _ in wait.attempts(self.options.call_timeout):
-            if (entries := self._pages(wait, trim)) is not None:
-                return entries
-        raise Stalled("ListVolumes did not reach its last page within --call-timeout")
+            if (state := self.hooks.attachment(volume.id, node)) != "changing":
+                break
+        return self.note_hook(volume, node, state) != "detached"
 
-    def _pages(self, wait: Wait, trim: Trim) -> list[Any] | None:
-        """None if it has to start again, as the spec asks after ABORTED."""
-        entries: list[Any] = []
-        tokens = {""}
-        request = csi.ListVolumesRequest()
-        while len(tokens) == 1 or not wait.outlasts(self.options.call_timeout):
-            wait.tick()
-            answer = self.caller.call("ListVolumes", request, trim, expect=BUSY)
-            if answer.code in BUSY:
-                return None
-            if not answer.ok:
-                raise Stalled(f"ListVolumes failed with {answer}")
-            entries += answer.response.entries
-            if not (token := answer.response.next_token):
-                return entries
-            if token in tokens or len(tokens) >= _MAX_PAGES:
-                raise Stalled("the pages of ListVolumes never end")
-            tokens.add(token)
-            request.starting_token = token
-        return None
+    def note_hook(self, volume: Volume, node: str, state: Attachment) -> Attachment:
+        words = {"attached": "attached to", "detached": "not attached to"}
+        text = (
+            f"the hook says that {volume.id} is {words.get(state, 'on its way to or from')} {node}"
+        )
+        data = {"changing": True} if state == "changing" else {"attached": state == "attached"}
+        self.caller.step(Action.ASKED_HOOK, text, volume=volume.id, node=node, **data)
+        return state
 
     def request(self, rpc: str, volume: Volume, node: str) -> Any:
         """A publish or an unpublish that is about to be sent."""
@@ -247,25 +233,92 @@ class Storage:
         )
 
     def send(
-        self, rpc: str, volume: Volume, node: str, insist: bool = False, expect: Container[str] = ()
+        self,
+        rpc: str,
+        volume: Volume,
+        node: str,
+        insist: bool = False,
+        expect: Container[str] = (),
+        *,
+        attempts: int = ATTEMPTS,
+        deadline: float | None = None,
     ) -> Answer:
-        held = self.may_hold(volume, node)
+        """Send a publish or an unpublish until it gets OK or an expected code, or an error lasts.
+
+        The driver has longer to recover where the suite itself may have caused the error, and all
+        of --call-timeout where it must `insist`.
+        """
+        held, began = self.may_hold(volume, node), self.log.now()
         request = self.request(rpc, volume, node)
-        if insist:
-            answer = self.caller.insist(rpc, request)
-        else:
-            answer = self.caller.call(rpc, request, expect=expect)
-        return self.note_answer(rpc, volume, node, answer, held)
+        recovery = 0 if expect else self._recovery(rpc, volume, node, insist)
+
+        def call(patience: float) -> Answer:
+            for _ in range(attempts):
+                limit = deadline or self.learned.short_deadline.get()
+                answer = self.caller.call(
+                    rpc,
+                    request,
+                    expect=expect,
+                    patience=patience,
+                    deadline=limit,
+                    attempts=1,
+                    busy_limit=None if volume.id in self.disturbed else limit,
+                )
+                if not answer.abandoned:
+                    break
+            return answer
+
+        answer = call(0)
+        if answer.refused and answer.code not in expect:
+            left = began + recovery - self.log.now()
+            if left > 0 and self._error(rpc, answer, volume) not in self.learned.lasting_errors:
+                answer = call(left)
+            ok_was_due = recovery or (rpc == UNPUBLISH and self.both_exist(volume, node))
+            if answer.refused and ok_was_due:
+                self.learned.lasting_errors.add(self._error(rpc, answer, volume))
+        return self.note_answer(rpc, volume, node, answer, held, self.log.now() - began)
+
+    def _recovery(self, rpc: str, volume: Volume, node: str, insist: bool) -> float:
+        """For how long the suite's earlier calls could explain an error of this one."""
+        if insist or volume.id in self.disturbed:
+            return self.options.call_timeout
+        refused = self._refused[volume.id]
+        if node not in refused and not (refused and self.may_hold(volume, node)):
+            return 0
+        # A back-off that doubles has at most as long to run as it has run already.
+        back_off = max(_BACK_OFF * self.caller.persistence, 2 * max(refused.values()))
+        return min(back_off, self.options.call_timeout)
+
+    def _error(self, rpc: str, answer: Answer, volume: Volume) -> str:
+        return f"{rpc} {self.wording(answer, volume)}"
 
     def note_answer(
-        self, rpc: str, volume: Volume, node: str, answer: Answer, held: bool = True
+        self,
+        rpc: str,
+        volume: Volume,
+        node: str,
+        answer: Answer,
+        held: bool = True,
+        seconds: float = 0,
     ) -> Answer:
         """Update the ledger. `held` is whether the node may have had the volume before the call."""
         if rpc == PUBLISH and answer.ok:
             self.may_attach(volume, node)
         elif answer.ok or (rpc == PUBLISH and not held and answer.code in WITHOUT_EFFECT):
             self.note_detached(volume, node)
+        if rpc == PUBLISH and not answer.ok:
+            refused = self._refused[volume.id]
+            refused[node] = refused.get(node, 0) + seconds
         return answer
+
+    def was_refused(self, volume: Volume, node: str) -> bool:
+        """Whether a publish to this node has failed. That may start a back-off."""
+        return node in self._refused[volume.id]
+
+    def wording(self, answer: Answer, volume: Volume) -> str:
+        """The same for each error in these words, whatever IDs it holds."""
+        ids = "|".join(map(re.escape, filter(None, [volume.id, *self.plugin.nodes])))
+        return re.sub(rf"{ids}|(?=[\w-]*\d)[\w-]{{8,}}", "", f"{answer.code} {answer.message}")
 
     def note_detached(self, volume: Volume, node: str) -> None:
         entry = self.ledger.find(volume.id, "volume", "borrowed")

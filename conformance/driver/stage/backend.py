@@ -13,7 +13,11 @@ class BackendControl:
 
     def is_attached(self, volume: Volume, node: str | None = None) -> bool:
         """The hook's answer, to assert on. `DriverStage.look` also works without a hook."""
-        return self._storage.is_attached(volume, self._steps.node if node is None else node)
+        node = self._steps.node if node is None else node
+        state = self._storage.ask_hook(volume, node)
+        return (
+            self._storage.is_attached(volume, node) if state == "changing" else state == "attached"
+        )
 
     def detach(self, volume: Volume, node: str | None = None) -> None:
         """Use it to leave the driver with a record of an attachment that has ended."""
@@ -28,6 +32,11 @@ class BackendControl:
     def create_node(self) -> str:
         """A node that the scenario may delete. It is deleted at the end otherwise."""
         return self._storage.create_node()
+
+    def stop_node(self, node: str) -> None:
+        """Switch off a machine from `create_node`, as a crash or a power cut would."""
+        with bringing_about(self._storage, "node-stopped"):
+            self._storage.stop_node(node)
 
     def delete_node(self, node: str) -> None:
         """Use it to lose a machine from `create_node`, with or without volumes on it."""

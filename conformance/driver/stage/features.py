@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
-from conformance import errors
 from conformance.driver.client.hooks import HookFailed
 from conformance.driver.resources.storage import Storage
-from conformance.errors import CannotRun
+from conformance.errors import CannotRun, Inapplicable
 from conformance.history.steps import Action
 from mockdriver.support.spelling import unknown
 
 Feature = Literal[
     "listing", "read-only", "single-node", "missing-volume", "is-attached", "second-node",
     "restart", "backend-failure", "relay", "detached-by-hand", "volume-deleted-while-attached",
-    "node-deleted-after-detach", "node-deleted-while-attached",
+    "node-deleted-after-detach", "node-deleted-while-attached", "node-stopped",
 ]  # fmt: skip
 _HOOKS = {
     "is-attached": ("is-attached",),
     "detached-by-hand": ("detach",),
+    "node-stopped": ("create-node", "delete-node", "stop-node"),
     "volume-deleted-while-attached": ("delete-volume",),
     "node-deleted-after-detach": ("create-node", "delete-node"),
     "node-deleted-while-attached": ("create-node", "delete-node"),
@@ -26,11 +26,6 @@ _HOOKS = {
 _NEEDS_BACKEND = (
     "needs --driver-command and --backend, or --hook break-backend=COMMAND and mend-backend=COMMAND"
 )
-
-
-class Inapplicable(errors.Inapplicable):
-    def __init__(self, fact: str, text: str, **data: str) -> None:
-        super().__init__(text, fact, **data)
 
 
 @contextmanager
@@ -42,7 +37,7 @@ def bringing_about(storage: Storage, situation: str) -> Iterator[None]:
         if not (reason := storage.options.cannot_arise.get(situation)):
             raise
         text = f"the vendor declares that {situation} cannot arise: {reason}"
-        raise Inapplicable(Action.CANNOT_ARISE, text, situation=situation) from None
+        raise Inapplicable(text, Action.CANNOT_ARISE, situation=situation) from None
 
 
 def require(storage: Storage, feature: Feature) -> None:
@@ -54,7 +49,7 @@ def require(storage: Storage, feature: Feature) -> None:
     with bringing_about(storage, feature):
         storage.hooks.require(*_HOOKS.get(feature, ()))
         _check_set_up(storage, feature)
-    if feature == "node-deleted-while-attached" and storage.options.volume_id:
+    if feature in ("node-deleted-while-attached", "node-stopped") and storage.options.volume_id:
         storage.hooks.require("detach")  # Or the given volume might stay with a dead node.
 
 
@@ -62,9 +57,9 @@ def _check_set_up(storage: Storage, feature: Feature) -> None:
     options, plugin, hooks = storage.options, storage.plugin, storage.hooks
     match feature:
         case "listing" if not plugin.lists_nodes:
-            raise Inapplicable(Action.NO_LISTING, "the driver does not list published nodes")
+            raise Inapplicable("the driver does not list published nodes", Action.NO_LISTING)
         case "read-only" if "PUBLISH_READONLY" not in plugin.capabilities:
-            raise Inapplicable(Action.NO_READ_ONLY, "the driver takes no readonly flag")
+            raise Inapplicable("the driver takes no readonly flag", Action.NO_READ_ONLY)
         case "single-node" if not options.access_mode.startswith("SINGLE_NODE"):
             raise CannotRun("needs a single-node --access-mode")
         case "missing-volume" if options.volume_id and not options.absent_volume_id:
@@ -76,4 +71,4 @@ def _check_set_up(storage: Storage, feature: Feature) -> None:
         case "backend-failure" if not options.backend and "break-backend" not in hooks:
             raise CannotRun(_NEEDS_BACKEND)
         case "relay" if not options.backend:
-            raise Inapplicable(Action.NO_RELAY, "no relay stands before the back end")
+            raise Inapplicable("no relay stands before the back end", Action.NO_RELAY)

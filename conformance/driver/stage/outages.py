@@ -12,6 +12,7 @@ from typing import Any
 from conformance.driver.client.caller import OpenCall
 from conformance.driver.client.waiting import Wait, meanwhile
 from conformance.driver.launch.requests import (
+    BackendRequest,
     RequestFault,
     aimed_at,
     distinct_steps,
@@ -20,27 +21,29 @@ from conformance.driver.launch.requests import (
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Volume
-from conformance.driver.stage.features import Inapplicable, bringing_about, require
-from conformance.driver.stage.steps import OPPOSITE, Steps, Usual, check_rpcs
-from conformance.errors import CannotRun, Stalled
+from conformance.driver.stage.features import bringing_about, require
+from conformance.driver.stage.steps import OPPOSITE, PlainCall, Steps, check_rpcs
+from conformance.errors import CannotRun, Inapplicable, Stalled
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.process.signals import uninterrupted
-from conformance.rules.driver.calls import BUSY
 from mockdriver.support.spelling import choose
 
 LONG_OUTAGE = 15.0
 """Seconds. A driver that retries inside shows its error handling only once it has given up."""
 SHORT_OUTAGE = 2.0
 # The other kinds hit one request, and the driver's own retry of it goes through.
-_LASTING = ("500", "dropped")
+_LASTING = ("500", "401", "403", "dropped")
 _MAX_HELD = 6
 _ROUNDS = 3
 _MAX_CALLS_UNTIL_KILLED = 400
 _KILL_AT = 0.2
 _TOO_FAST_TO_CUT = 0.02
-_POLL_SECONDS = 0.005
-_KINDS = ("500", "429", "dropped", "lost")
+_KINDS = ("500", "429", "401", "403", "dropped", "lost")
+_NOTHING_RELAYED = (
+    "an unpublish sent no request through the relay; check --backend, or give --hook "
+    "break-backend and mend-backend"
+)
 
 
 class Outages:
@@ -54,25 +57,32 @@ class Outages:
         self._relay = self._supervisor if storage.options.backend else None
         self._quickest = math.inf
         """The least time from the start of a killed call's work until the next call."""
+        self._unfinished = False
+        """Whether the latest call failed before it had changed anything, and was not retried."""
 
     def fail_each_request(self, volume: Volume, kind: str) -> None:
         """Learn the requests of a publish and an unpublish, and fail each of them in turn.
 
-        `kind` is "500", "429", "dropped" or "lost" (done, but not answered). It needs --backend.
+        `kind` is "500", "429", "401", "403", "dropped" or "lost" (done, but not answered).
+        It needs --backend.
         """
         kind = choose(str(kind), _KINDS, "fault")
         require(self._storage, "relay")
         usual = self._steps.learn(volume)
         if not (relay := self._relay_in_use(usual)):
-            raise Inapplicable(Action.NO_RELAY, "the driver sends nothing through the relay")
+            raise Inapplicable("the driver sends nothing through the relay", Action.NO_RELAY)
         plans = {rpc: deque(_plan(usual[rpc], kind)) for rpc in usual}
         while any(plans.values()):
-            for rpc in (rpc for rpc in (PUBLISH, UNPUBLISH) if plans[rpc]):
-                fault, *fallbacks = plans[rpc].popleft()
-                if not self._with_fault(relay, rpc, volume, usual[rpc], fault) and fallbacks:
-                    plans[rpc].appendleft(fallbacks)
-                if self._steps.broken_rules():
-                    return
+            for rpc, plan in plans.items():
+                while plan:
+                    fault, *fallbacks = plan.popleft()
+                    if not self._with_fault(relay, rpc, volume, usual[rpc], fault) and fallbacks:
+                        plan.appendleft(fallbacks)
+                    if self._steps.broken_rules():
+                        return
+                    if not self._unfinished:
+                        break  # The volume has moved, so the opposite call has work to do.
+                self._finish(rpc, volume)
 
     def fail_every_request(self, volume: Volume) -> None:
         """Publish and unpublish while the whole back end is down. Hooks will do for this."""
@@ -87,8 +97,23 @@ class Outages:
                             break
                     if self._steps.broken_rules():
                         return
+                self._finish(rpc, volume)
             elif not self._steps.broken_rules():
                 self._with_hook(rpc, volume, usual[rpc])
+
+    def expire_sessions(self, volume: Volume) -> None:
+        """Attach the volume, refuse every session that the driver has so far, and unpublish."""
+        if not (relay := self._relay):
+            raise Inapplicable("no relay shows whether the driver logs in", Action.NO_LOGIN)
+        self._steps.must(PUBLISH, volume, self._steps.node)
+        if not relay.logs_in():
+            raise Inapplicable("the driver was not seen to log in", Action.NO_LOGIN)
+        self._caller.step(Action.SESSIONS_EXPIRED, "the back end refuses every session so far")
+        relay.inject(RequestFault("expired", lasting=True))
+        try:
+            self._storage.send(UNPUBLISH, volume, self._steps.node, insist=True)
+        finally:
+            relay.inject(None)
 
     def restarts(self, rpc: str, volume: Volume, *, reverse: bool = False) -> Iterator[str]:
         """Kill the driver during a call, and retry or reverse it. Yield the call that got OK."""
@@ -100,8 +125,10 @@ class Outages:
         for position in possible_actions(usual.requests)[:_MAX_HELD]:
             for _ in range(_ROUNDS):  # The back end may refuse this request, or an earlier one.
                 assert relay
+                self._steps.prepare_for(rpc, volume)
                 first = len(self._caller.monitor.requests)
-                cut, recovered = self._kill_at(relay, rpc, then, volume, usual, position)
+                with self._caller.turns.calling(self._steps.node):
+                    cut, recovered = self._kill_at(relay, rpc, then, volume, usual, position)
                 arose |= cut
                 if recovered:
                     yield then
@@ -111,7 +138,9 @@ class Outages:
                 if any(request.fault == "released" and not request.refused for request in since):
                     break
         for _ in range(_ROUNDS):
-            killed, recovered = self._kill_in_time(rpc, volume, usual, reverse)
+            self._steps.prepare_for(rpc, volume)
+            with self._caller.turns.calling(self._steps.node):
+                killed, recovered = self._kill_in_time(rpc, volume, usual, reverse)
             arose |= bool(killed)
             if killed and recovered:
                 yield OPPOSITE[killed] if reverse else killed
@@ -121,39 +150,51 @@ class Outages:
             text = f"it took {self._quickest:.2f}s, and a call takes {usual.seconds:.2f}s"
             self._caller.step(Action.LATE_RESTART, text)
         if not arose and usual.seconds < _TOO_FAST_TO_CUT:
-            raise Inapplicable(Action.TOO_FAST, "the driver answered before it could be killed")
+            raise Inapplicable("the driver answered before it could be killed", Action.TOO_FAST)
         if not arose:
             raise CannotRun("no restart cut a call short; restart-driver must kill at once")
 
-    def _relay_in_use(self, usual: dict[str, Usual]) -> Supervisor | None:
+    def _relay_in_use(self, usual: dict[str, PlainCall]) -> Supervisor | None:
         """None if the hooks must stand in for the relay."""
         if usual[UNPUBLISH].requests:
             return self._relay
         if "break-backend" not in self._storage.hooks:
             with bringing_about(self._storage, "backend-failure"):
-                raise CannotRun(
-                    "an unpublish sent no request through the relay; check where {backend} stands "
-                    "in --driver-command, or give --hook break-backend and mend-backend"
-                )
+                raise CannotRun(_NOTHING_RELAYED)
         return None
 
     def _with_fault(
-        self, relay: Supervisor, rpc: str, volume: Volume, usual: Usual, fault: RequestFault
+        self, relay: Supervisor, rpc: str, volume: Volume, usual: PlainCall, fault: RequestFault
     ) -> bool:
-        """Return whether the call met the fault."""
-        self._steps.prepare_for(rpc, volume)
-        seen = self._caller.monitor.requests
-        first = len(seen)
-        relay.inject(fault)
-        try:
-            seconds = LONG_OUTAGE if fault.kind == "500" else SHORT_OUTAGE
-            call = self._call_for_a_while(rpc, volume, usual, seconds)
-        finally:
-            relay.inject(None)
-        self._check(rpc, volume, self._caller.finish(call, slowed=True).ok)
-        return any(request.fault for request in seen[first:])
+        """Return whether the call met the fault.
 
-    def _with_hook(self, rpc: str, volume: Volume, usual: Usual) -> None:
+        A call that fails before it changes anything leaves its work to the next fault's call,
+        which saves an attach and a detach. If it spoilt the driver's state, that call shows it.
+        """
+        if not self._unfinished:
+            self._steps.prepare_for(rpc, volume)
+        seen = self._caller.monitor.requests
+        with self._caller.turns.calling(self._steps.node):
+            first = len(seen)
+            relay.inject(fault)
+            try:
+                seconds = LONG_OUTAGE if fault.kind == "500" else SHORT_OUTAGE
+                call = self._call_for_a_while(rpc, volume, usual, seconds)
+            finally:
+                relay.inject(None)
+            answer = self._caller.finish(call, slowed=True)
+        met = any(request.fault for request in seen[first:])
+        self._unfinished = met and answer.refused and not _may_have_acted(seen[first:], usual)
+        if not self._unfinished:
+            self._check(rpc, volume, answer.ok)
+        return met
+
+    def _finish(self, rpc: str, volume: Volume) -> None:
+        if self._unfinished:
+            self._unfinished = False
+            self._check(rpc, volume, ok=False)
+
+    def _with_hook(self, rpc: str, volume: Volume, usual: PlainCall) -> None:
         storage, caller = self._storage, self._caller
         self._steps.prepare_for(rpc, volume)
         entry = storage.ledger.save(Entry("outage"))  # If the case ends early, its clean-up mends.
@@ -166,10 +207,13 @@ class Outages:
         storage.ledger.drop(entry)
         self._check(rpc, volume, (answer or caller.finish(call, slowed=True)).ok)
 
-    def _call_for_a_while(self, rpc: str, volume: Volume, usual: Usual, extra: float) -> OpenCall:
+    def _call_for_a_while(
+        self, rpc: str, volume: Volume, usual: PlainCall, extra: float
+    ) -> OpenCall:
         options = self._storage.options
         seconds = usual.seconds + extra * options.time_scale
         request = self._storage.request(rpc, volume, self._steps.node)
+        self._steps.note_disturbance(volume)
         call = self._caller.start(rpc, request, seconds + options.call_timeout)
         wait = Wait(f"{call.what} while the back end fails")
         while (left := seconds - wait.seconds) > 0 and not call.ends_within(min(left, wait.tick())):
@@ -178,38 +222,39 @@ class Outages:
 
     def _check(self, rpc: str, volume: Volume, ok: bool) -> None:
         """The back end works again, so the call must end with OK, and every OK must be true."""
-        if not ok and not self._recover(rpc, volume, must_finish=True):
-            raise Stalled(f"{rpc} did not succeed once the back end was mended")
+        if not ok and not self._recover(rpc, volume):
+            raise Stalled(f"{rpc} did not succeed once the back end was back")
         if rpc == UNPUBLISH:
             self._storage.note_detached(volume, self._steps.node)
-        self._steps.witness.look(volume, self._steps.node)
+        # A second node costs an attach and a detach. A quick hook sees a plain call's early OK too.
+        quick = self._steps.witness.hook_seconds < self._caller.slowest / 4
+        self._steps.witness.look(volume, self._steps.node, at_rest=quick and not ok)
 
-    def _recover(self, rpc: str, volume: Volume, must_finish: bool = False) -> bool:
-        """A driver may back off for a while after a failure, so it gets all of --call-timeout."""
-        storage, node, limit = self._storage, self._steps.node, self._storage.options.call_timeout
-        answer = self._caller.insist(rpc, storage.request(rpc, volume, node), limit)
-        if must_finish and answer.code in BUSY and limit >= 2 * self._caller.patience:
-            self._caller.step(Action.GAVE_UP, f"the driver is still busy after {limit:g}s")
-        return storage.note_answer(rpc, volume, node, answer).ok
+    def _recover(self, rpc: str, volume: Volume) -> bool:
+        return self._steps.send(rpc, volume, self._steps.node, insist=True).ok
 
     def _kill_at(
-        self, relay: Supervisor, rpc: str, then: str, volume: Volume, usual: Usual, position: int
+        self,
+        relay: Supervisor,
+        rpc: str,
+        then: str,
+        volume: Volume,
+        usual: PlainCall,
+        position: int,
     ) -> tuple[bool, bool]:
-        """Kill the driver when it has sent this request, which lands just as it looks again.
+        """Kill the driver when it has sent this request, which takes effect as it looks again.
 
         Return whether that cut the call short, and whether the call `then` got OK.
         """
         caller, seen = self._caller, self._caller.monitor.requests
-        self._steps.prepare_for(rpc, volume)
-        first, killed = len(seen), False
+        first = len(seen)
         relay.inject(aimed_at(usual.requests, position, "held"))
         try:
-            call = caller.start(rpc, self._storage.request(rpc, volume, self._steps.node))
-            while not killed and not call.ends_within(_POLL_SECONDS):
-                caller.monitor.catch_up()
-                if killed := any(request.fault for request in seen[first:]):
-                    caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
-                    relay.restart()
+            call, killed = self._steps.call_until(rpc, volume, lambda request: request.fault)
+            if killed:
+                self._steps.note_disturbance(volume)
+                caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
+                relay.restart()
             answer = caller.finish(call, slowed=True, killed=killed)
             if killed:
                 self._await_driver()
@@ -223,10 +268,10 @@ class Outages:
             return True, self._recover(then, volume)
         finally:
             relay.inject(None)
-            self._steps.note_disturbance()
+            self._steps.note_disturbance(volume)
 
     def _kill_in_time(
-        self, rpc: str, volume: Volume, usual: Usual, reverse: bool
+        self, rpc: str, volume: Volume, usual: PlainCall, reverse: bool
     ) -> tuple[str | None, bool]:
         """Return the call that the restart cut short, and whether the next one then got OK.
 
@@ -234,7 +279,6 @@ class Outages:
         """
         caller, node = self._caller, self._steps.node
         restart = partial(self._storage.hooks.run, "restart-driver")
-        self._steps.prepare_for(rpc, volume)
         call = caller.start(rpc, self._storage.request(rpc, volume, node))
         call.ends_within(_KILL_AT * usual.seconds)
         caller.step(Action.DRIVER_KILLED, "kill the driver, and start it again")
@@ -249,7 +293,7 @@ class Outages:
                 else:
                     time.sleep(_KILL_AT * usual.seconds)
                 call = caller.start(rpc, self._storage.request(rpc, volume, node))
-            self._steps.note_disturbance()
+            self._steps.note_disturbance(volume)
             if answer.dropped:
                 # The next call does not wait for the hook to end: the back end would not either.
                 self._await_driver(restarting)
@@ -279,19 +323,24 @@ class Outages:
         raise Stalled("the driver was not back within --call-timeout of its restart")
 
 
-def _outages(usual: Usual) -> Iterator[RequestFault]:
+def _may_have_acted(requests: list[BackendRequest], usual: PlainCall) -> bool:
+    only_reads = not any(request.writes for request in usual.requests)  # Some APIs act on GET.
+    return any(request.accepted and (request.writes or only_reads) for request in requests)
+
+
+def _outages(usual: PlainCall) -> Iterator[RequestFault]:
     """The back end is down from the start of a call, or goes down as the call sets work going.
 
     Only the second shows what a driver does when the check that follows an error fails too.
     """
-    for kind in ("500", "429", "dropped"):
+    for kind in ("500", "429", "401", "403", "dropped"):
         yield RequestFault(kind, lasting=True)
     for position in possible_actions(usual.requests)[:_MAX_HELD]:
         if position:
             yield RequestFault("dropped", skip=position, lasting=True)
 
 
-def _plan(usual: Usual, kind: str) -> Iterator[list[RequestFault]]:
+def _plan(usual: PlainCall, kind: str) -> Iterator[list[RequestFault]]:
     """For each step of a call, the faults to try until one of them meets a request.
 
     The call may fail by itself before the step, and a path may differ from call to call in a way

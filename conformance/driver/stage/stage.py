@@ -100,6 +100,15 @@ class DriverStage:
             return self._steps.attach_watched(volume, self._or_own(node))
         return self._steps.must(PUBLISH, volume, self._or_own(node))
 
+    def attach_and_look(self, volume: Volume) -> None:
+        """Publish until OK, and record at once whether that OK is true. It needs `is-attached`."""
+        self.needs("is-attached")
+        steps = self._steps
+        steps.witness.before_publish(volume, self.node)
+        with self._storage.caller.turns.calling(self.node):  # Or another case could keep it busy.
+            answer = steps.must(PUBLISH, volume, self.node)
+            steps.witness.check_publish(volume, self.node, answer.seconds)
+
     def detach(self, volume: Volume, node: str | None = None) -> Answer:
         """Unpublish until OK, where the scenario cannot go on without that."""
         return self._steps.must(UNPUBLISH, volume, self._or_own(node))
@@ -124,17 +133,22 @@ class DriverStage:
         `insist` after a disturbance: work in progress can cause any error for a while.
         """
         volume = replace(volume, read_only=read_only or volume.read_only)
-        codes = [expect] if isinstance(expect, str) else expect
-        expected = [choose(code, _CODES, "code") for code in codes]
-        return self._steps.send(PUBLISH, volume, self._or_own(node), insist, expected)
+        return self._steps.send(PUBLISH, volume, self._or_own(node), insist, _codes(expect))
 
-    def unpublish(self, volume: Volume, node: str | None = None, *, insist: bool = False) -> Answer:
+    def unpublish(
+        self,
+        volume: Volume,
+        node: str | None = None,
+        *,
+        expect: Collection[str] = (),
+        insist: bool = False,
+    ) -> Answer:
         """Send an unpublish, with errors retried as for `publish`. The node "" means every node."""
         if node == "" and self._storage.options.volume_id and not volume.single_node:
             raise CannotRun(
                 "could detach --volume-id from nodes that use it; leave that option out"
             )
-        return self._steps.send(UNPUBLISH, volume, self._or_own(node), insist)
+        return self._steps.send(UNPUBLISH, volume, self._or_own(node), insist, _codes(expect))
 
     def publish_without(self, field: str, volume: Volume) -> Answer:
         """Send a publish that lacks a required field, such as "node_id"."""
@@ -145,20 +159,22 @@ class DriverStage:
     def provoke(self, rpc: str, volume: Volume, node: str | None = None) -> Answer:
         """Send a call only to see whether the driver survives it. Any answer will do."""
         check_rpcs(rpc)
-        return self._storage.send(rpc, volume, self._or_own(node), expect=set(_CODES) - BUSY)
+        return self._storage.send(
+            rpc, volume, self._or_own(node), expect=set(_CODES) - BUSY, attempts=1
+        )
 
     def look(self, volume: Volume, node: str | None = None) -> None:
         """Record whether a watched volume is on the node. Use it at once after an answer."""
         self._steps.witness.look(volume, self._or_own(node))
 
     def look_later(self, volume: Volume) -> None:
-        """Use it in place of `look` after a race, so that late work can land first."""
+        """Use it in place of `look` after a race, so that late work can take effect first."""
         self._steps.look_later(volume)
 
-    def look_in_listing(self, volume: Volume, *nodes: str) -> None:
+    def look_in_listing(self, volume: Volume, *nodes: str, page_size: int = 0) -> None:
         """Record ListVolumes until it shows the volume on these nodes, or may lag no longer."""
         self.needs("listing")
-        self._steps.witness.await_listing(volume, *nodes)
+        self._steps.witness.await_listing(volume, *nodes, page_size=page_size)
 
     def settle(self, rpc: str, volume: Volume) -> None:
         """End a race: insist on this call for the case's node, and see whether its result lasts."""
@@ -168,3 +184,7 @@ class DriverStage:
 
     def _or_own(self, node: str | None) -> str:
         return self.node if node is None else node
+
+
+def _codes(names: Collection[str]) -> list[str]:
+    return [choose(name, _CODES, "code") for name in ([names] if isinstance(names, str) else names)]

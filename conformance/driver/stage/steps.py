@@ -1,11 +1,11 @@
 """The plain steps from which the stage's verbs are built. Scenarios never see this object."""
 
 import time
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
 
-from conformance.driver.client.caller import Answer
+from conformance.driver.client.caller import ATTEMPTS, Answer, OpenCall
 from conformance.driver.client.waiting import Wait
 from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.resources.storage import Storage, Volume
@@ -15,12 +15,14 @@ from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.rules import RULES
 from conformance.rules.core import Broken
-from conformance.rules.driver.calls import Calls
+from conformance.rules.driver.calls import TIMED_OUT, Calls
 from mockdriver.support.spelling import unknown
 
 OPPOSITE = {PUBLISH: UNPUBLISH, UNPUBLISH: PUBLISH}
 _SHORTEST_WINDOW = 0.1
 _CYCLES = 3
+_POLL_SECONDS = 0.005
+_ATTACHERS_TIMEOUT = 15.0
 
 
 def check_rpcs(*rpcs: str) -> None:
@@ -29,8 +31,12 @@ def check_rpcs(*rpcs: str) -> None:
             raise ValueError(unknown(rpc, OPPOSITE, "call"))
 
 
+def _withheld(answer: Answer, expect: Container[str]) -> bool:
+    return (answer.busy or answer.code in TIMED_OUT) and answer.code not in expect
+
+
 @dataclass(frozen=True)
-class Usual:
+class PlainCall:
     """What an undisturbed call with work to do is like."""
 
     seconds: float
@@ -50,19 +56,74 @@ class Steps:
         self, rpc: str, volume: Volume, node: str, insist: bool = False, expect: Container[str] = ()
     ) -> Answer:
         """Leave the answer to the rules. An error counts only if the node can take a volume."""
-        answer = self.storage.send(rpc, volume, node, insist, expect)
+        answer = self._await_answer(rpc, volume, node, insist, expect)
         if self.storage.both_exist(volume, node) and (rpc == PUBLISH or not answer.ok):
             self.witness.note_publish(volume, node, answer.ok)
         return answer
 
     def must(self, rpc: str, volume: Volume, node: str) -> Answer:
-        answer = self.storage.send(rpc, volume, node, insist=True)
+        answer = self._await_answer(rpc, volume, node, insist=False)
         if not answer.ok:
             hint = "; a longer --call-timeout may help" if answer.abandoned else ""
             raise Stalled(f"to set the case up, {rpc} for {node} had to succeed: {answer}{hint}")
         if rpc == PUBLISH:
             self.witness.note_publish(volume, node, True)
         return answer
+
+    def _await_answer(
+        self, rpc: str, volume: Volume, node: str, insist: bool, expect: Container[str] = ()
+    ) -> Answer:
+        """Send a call, and record it if the driver, and not its storage, withholds the answer."""
+        storage, caller = self.storage, self.storage.caller
+        has_work = storage.both_exist(volume, node) and storage.may_hold(volume, node) == (
+            rpc == UNPUBLISH
+        )
+        attempts = ATTEMPTS if has_work else 1
+        answer = storage.send(rpc, volume, node, insist, expect, attempts=attempts)
+        limit = storage.options.call_timeout
+        if answer.busy and volume.id in storage.disturbed:
+            if limit >= 10 * caller.slowest:
+                caller.step(Action.GAVE_UP, "the driver is still busy, and has had its time")
+        elif not has_work and _withheld(answer, expect):
+            deadline = self._ample_deadline()
+            if deadline or answer.abandoned:
+                answer = storage.send(
+                    rpc, volume, node, insist, expect, attempts=ATTEMPTS - 1, deadline=deadline
+                )
+            if deadline and _withheld(answer, expect):
+                storage.learned.short_deadline.set(deadline)
+                text = "the driver serves other calls, but gives no answer to this one"
+                caller.step(Action.UNANSWERED, text, volume=volume.id, node=node)
+        return answer
+
+    def _ample_deadline(self) -> float | None:
+        """One that calls with real work meet easily now. None if there is no such deadline."""
+        storage, options = self.storage, self.storage.options
+        with (
+            storage.caller.aside("see whether other calls are served"),
+            suppress(CannotRun, Stalled),
+        ):
+            storage.require_own_volumes()
+            volume, began = storage.volume(), storage.log.now()
+            if all(storage.send(rpc, volume, self.node, attempts=1).ok for rpc in OPPOSITE):
+                cycle = storage.log.now() - began
+                if 2 * cycle <= options.call_timeout:
+                    ample = max(_ATTACHERS_TIMEOUT * options.time_scale, 5 * cycle)
+                    return min(ample, options.call_timeout)
+        return None
+
+    def call_until(
+        self, rpc: str, volume: Volume, sent: Callable[[BackendRequest], object]
+    ) -> tuple[OpenCall, bool]:
+        """Start a call, and wait until it has `sent` such a request or has ended. Say which."""
+        caller = self.storage.caller
+        first = len(caller.monitor.requests)
+        call = caller.start(rpc, self.storage.request(rpc, volume, self.node))
+        while not call.ends_within(_POLL_SECONDS):
+            caller.monitor.catch_up()
+            if any(map(sent, caller.monitor.requests[first:])):
+                return call, True
+        return call, False
 
     def attach_watched(self, volume: Volume, node: str) -> Answer:
         """Attach, so that a look can later tell whether that has changed."""
@@ -76,17 +137,17 @@ class Steps:
         if rpc == UNPUBLISH or self.storage.may_hold(volume, self.node):
             self.must(OPPOSITE[rpc], volume, self.node)
 
-    def learn(self, volume: Volume) -> dict[str, Usual]:
+    def learn(self, volume: Volume) -> dict[str, PlainCall]:
         """Attach, watched, and detach. Do it again if the back end refused a request meanwhile."""
         self.prepare_for(PUBLISH, volume)
         self.witness.before_publish(volume, self.node)
-        usual: dict[str, Usual] = {}
+        usual: dict[str, PlainCall] = {}
         seen, clean = self.storage.caller.monitor.requests, set[str]()
         for cycle in range(_CYCLES):
             for rpc in (PUBLISH, UNPUBLISH):
                 first, answer = len(seen), self.must(rpc, volume, self.node)
                 if rpc not in clean:
-                    usual[rpc] = Usual(answer.seconds, seen[first:])
+                    usual[rpc] = PlainCall(answer.seconds, seen[first:])
                 if not any(request.refused for request in seen[first:]):
                     clean.add(rpc)
                 if rpc == PUBLISH and not cycle:
@@ -95,11 +156,12 @@ class Steps:
                 break
         return usual
 
-    def note_disturbance(self) -> None:
+    def note_disturbance(self, *volumes: Volume) -> None:
+        self.storage.disturbed.update(volume.id for volume in volumes)
         self._disturbed = time.monotonic()
 
     def look_later(self, volume: Volume) -> None:
-        """Let late work land, and look.
+        """Let late work take effect, and look.
 
         A case's first wait is for twice the slowest call. Later ones count from the disturbance.
         """
@@ -108,8 +170,8 @@ class Steps:
             seconds -= time.monotonic() - self._disturbed
         self._waited_in_full = True
         scale = self.storage.options.time_scale
-        Wait("late work to land").sleep(max(_SHORTEST_WINDOW, seconds) * scale)
-        self.witness.look(volume, self.node, at_rest=True)
+        Wait("late work to take effect").sleep(max(_SHORTEST_WINDOW, seconds) * scale)
+        self.witness.look_later(volume, self.node)
 
     def broken_rules(self) -> set[str]:
         """Those of the case's rules that are broken so far. More rounds would then add nothing."""

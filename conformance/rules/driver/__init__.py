@@ -1,6 +1,6 @@
 """The driver rules. Importing a module of rules adds them to the registry."""
 
-from conformance.rules.driver import converge, publish, running, unpublish
+from conformance.rules.driver import attaches, converge, lifetimes, publish, running, unpublish
 from conformance.rules.driver.calls import REGISTRY
 
-__all__ = ["REGISTRY", "converge", "publish", "running", "unpublish"]
+__all__ = ["REGISTRY", "attaches", "converge", "lifetimes", "publish", "running", "unpublish"]

@@ -1,6 +1,7 @@
 """Judges the code that a call was answered with."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from conformance.history.calls import NEVER, Exchange
 from conformance.history.steps import Action
@@ -13,6 +14,7 @@ _INAPPLICABLE = {
     Action.TOO_FAST: "the driver always answered before the suite could interfere",
     Action.NO_READ_ONLY: "the driver does not advertise PUBLISH_READONLY, so no flag can conflict",
     Action.ONE_VOLUME: "a node can have only one of the suite's volumes at a time",
+    Action.NO_LOGIN: "the driver was not seen to log in, which only --backend can show",
     Action.NO_RELAY: "only the relay of --backend can fail a single request",
 }
 
@@ -31,14 +33,18 @@ def outcomes(calls: Calls, exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
         attempts.setdefault((x.call.rpc, x.volume, x.node), []).append(x)
     for same in attempts.values():
         last = same[-1]
-        final = [x for x in same if x.ok or (clear(x) and (x is last or not calls.retried(x)))]
+        final = [
+            x
+            for x in same
+            if x.ok or calls.unanswered(x) or (clear(x) and (x is last or not calls.retried(x)))
+        ]
         yield from final or [last]
 
 
 def unless_explained(calls: Calls, finding: Finding, basic: str) -> Finding:
     """Leave a failure to a more basic rule, if plain calls afterwards broke that one too.
 
-    One bug then fails one rule, the one whose advice mends it.
+    One bug then fails one rule, the one whose advice fixes it.
     """
     if isinstance(finding, Broken) and broken_by_control(calls, basic):
         return Untested(f"it cannot be judged until the driver keeps {basic}", "scope")
@@ -75,7 +81,7 @@ def unknown_node(node: str) -> Unproven:
 def excuse(calls: Calls, x: Exchange) -> Unproven | None:
     """Why an error may be the fault of the set-up, and not of the driver."""
     if not clear(x):
-        return unclear(x)
+        return None if calls.unanswered(x) else unclear(x)
     volume, node = calls.missing_volume(x.volume, x.start), calls.missing_node(x.node, x.start)
     if x.code == "INVALID_ARGUMENT":
         options = [
@@ -102,11 +108,40 @@ def excuse(calls: Calls, x: Exchange) -> Unproven | None:
 
 def answered(calls: Calls, x: Exchange, code: str, situation: str, *evidence: int) -> Finding:
     """Whether a call got this code. `situation` completes "The driver answered X to ..."."""
+    node = calls.missing_node(x.node, x.start)
+    guessed = bool(node and node.guessed)
+    if guessed and x.call.caller == "suite" and (why := _malformed(calls, x, code)):
+        return Untested(
+            f"{why}, so the node ID that the suite made up may be malformed; give --absent-node-id"
+        )
     if x.code == code:
         return Kept()
     message = f"The driver answered {x.code}, not {code}, to {situation}."
-    if (node := calls.missing_node(x.node, x.start)) and node.guessed:
+    if calls.unanswered(x):
+        what = f"kept answering {x.code} to" if x.code else "never answered"
+        message = f"The driver {what} {situation}, though it served other calls meanwhile."
+    elif guessed:
         message += (
             " The suite made that ID up; if it is not well-formed, give one with --absent-node-id."
         )
     return excuse(calls, x) or Broken(message, x.end, (*evidence, x.start))
+
+
+def _malformed(calls: Calls, x: Exchange, code: str) -> str:
+    """Why the answer may be about the form of the node's ID, and not about a missing node."""
+    if x.ok:
+        return ""
+    sent = calls.requests(x)
+    if x.code != code:
+        if x.code == "INVALID_ARGUMENT":
+            return "the driver answered INVALID_ARGUMENT"
+        rejected = any(request.get("status") in (400, 422) for request in sent)
+        return "the back end rejected a request as invalid" if rejected else ""
+    paths = {str(request.get("path")) for request in sent}
+    for real in (y for y in calls.on(x.volume) if y.publishes and y.ok):
+        reads = takewhile(lambda request: request.get("method") == "GET", calls.requests(real))
+        usual = {str(request.get("path")) for request in reads}
+        look_ups = {path for path in usual if path.endswith(f"/{real.node}")}
+        if look_ups and paths <= usual - look_ups:
+            return "the driver answered without its usual look-up of the node"
+    return ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
+from typing import Any
 
 from conformance.history.calls import CallIndex, Exchange, mapping, texts
 from conformance.history.events import PUBLISH, UNPUBLISH, History
@@ -40,6 +41,12 @@ def dropped(x: Exchange) -> bool:
 def clear(x: Exchange) -> bool:
     """Whether the driver's answer says something about the volume."""
     return bool(x.code) and x.code not in UNCLEAR
+
+
+def refused_by_back_end(request: dict[str, Any]) -> bool:
+    """Whether it met a rate limit or a failure, and so no answer about its subject."""
+    status = request.get("status")
+    return not isinstance(status, int) or status in (0, 401, 403, 429) or status >= 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +89,17 @@ class Calls(CallIndex):
         later = (y for y in self.on(x.volume) if y.start > x.end and y.code)
         again = next(later, None)
         return bool(again and (again.call.rpc, again.call.request) == (x.call.rpc, x.call.request))
+
+    def unanswered(self, x: Exchange) -> bool:
+        """Whether the suite gave up on this call, though the driver served others meanwhile."""
+        until = next((y.start for y in self.on(x.volume) if y.start > x.start), len(self.events))
+        return any(x.end < at < until for at, _ in self.steps(Action.UNANSWERED, volume=x.volume))
+
+    def requests(self, x: Exchange) -> list[dict[str, Any]]:
+        """What the driver sent to its back end during a call."""
+        return [
+            step.data for at, step in self.steps(Action.BACKEND_REQUEST) if x.start < at < x.end
+        ]
 
     def nodes(self, volume: str) -> list[str]:
         return list(dict.fromkeys(x.node for x in self.on(volume) if x.publishes))

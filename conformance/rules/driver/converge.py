@@ -1,9 +1,11 @@
 """The rules about calls that are disturbed: by others, a time-out, a restart or the back end."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
-from conformance.history.calls import NEVER, Exchange, positions
+from conformance.history.calls import NEVER, Exchange, mapping, positions
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Unproven, Untested
 from conformance.rules.driver.answers import excuse, inapplicable, unknown_node, unless_explained
@@ -11,6 +13,7 @@ from conformance.rules.driver.calls import BUSY, REGISTRY, Calls, dropped
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
 
 _LOOKS = (Action.ASKED_HOOK, Action.TRIED_OTHER_NODE, Action.LISTED)
+_NAMES_A_SLOT = re.compile("lun|slot|dev|unit", re.IGNORECASE)
 _ASK_THE_BACK_END = (
     "Before you trust a volume's record, ask the back end whether an action on it is pending, and "
     "answer ABORTED until it has ended. A lock in memory is not enough: a restart loses it."
@@ -49,7 +52,7 @@ def concurrent_calls_converge(calls: Calls) -> Iterator[Finding]:
     "spec",
     must="end in the right state when the caller times out, then retries or reverses the call",
     harm="data at risk",
-    otherwise="The attacher gives up on a call after 15 seconds by default. Work that lands after "
+    otherwise="The attacher gives up on a call after 15 seconds by default. Work that ends after "
     "a later OK takes the disk from a running pod, or leaks an attachment.",
     fix=_ASK_THE_BACK_END,
 )
@@ -66,8 +69,9 @@ def abandoned_call_converges(calls: Calls) -> Iterator[Finding]:
     "unpublished from one node at once",
     harm="data at risk",
     otherwise="Draining a node detaches all its volumes at once. One that stays attached after its "
-    "OK cannot move, and nothing retries.",
-    fix="When the back end says that the node is busy, it has done nothing: answer ABORTED.",
+    "OK cannot move, and nothing retries. Two that get one slot can be taken for each other.",
+    fix="When the back end says that the node is busy, it has done nothing: answer ABORTED. When "
+    "you choose a device or a LUN, count the attaches that are still under way.",
 )
 def busy_node_converges(calls: Calls) -> Iterator[Finding]:
     crowding = [
@@ -76,7 +80,40 @@ def busy_node_converges(calls: Calls) -> Iterator[Finding]:
         if any(x.overlaps(y) and x.node == y.node and x.volume != y.volume for y in calls.exchanges)
     ]
     yield from _converged(calls, crowding, "calls for several volumes on one node")
+    yield from _shared_slots(calls, crowding)
     yield from inapplicable(calls, Action.ONE_VOLUME)
+
+
+def _shared_slots(calls: Calls, crowding: list[Exchange]) -> Iterator[Broken]:
+    """Many drivers give all volumes one context, so publishes that did not overlap must differ."""
+    began = min((x.start for x in crowding), default=NEVER)
+    done = [x for x in calls.publishes if x.ok]
+    apart = {x.volume: _context(x) for x in done if calls.published(x.volume, x.node, began) is x}
+    keys = {key for context in apart.values() for key in context}
+    telling = {key for key in keys if len({c.get(key) for c in apart.values()}) == len(apart)}
+    for pair in combinations((x for x in done if x.start >= began and x.volume in apart), 2):
+        x, y = sorted(pair, key=lambda z: z.end)
+        if x.volume == y.volume or calls.published(x.volume, y.node, y.end) is not x:
+            continue
+        ours, theirs = _context(x), _context(y)
+        same = {key for key in telling & ours.keys() if ours[key] == theirs.get(key)}
+        # A key that stays with its volume, such as its name, does not make up for a shared slot.
+        own = {
+            key
+            for key in keys
+            if all(_context(z).get(key) == apart[z.volume].get(key) for z in pair)
+        }
+        differing = {key for key in keys if ours.get(key) != theirs.get(key)}
+        if same and (not differing or (differing <= own and any(map(_NAMES_A_SLOT.search, same)))):
+            message = (
+                f"Overlapping publishes to {x.node} gave {x.volume} and {y.volume} the same "
+                f"{', '.join(sorted(same))} in publish_context. One after the other, they differ."
+            )
+            yield Broken(message, y.end, positions(x.start, x.end, y.start))
+
+
+def _context(x: Exchange) -> dict[str, str]:
+    return {key: str(value) for key, value in mapping(x.response, "publish_context").items()}
 
 
 @REGISTRY.rule(
@@ -98,8 +135,8 @@ def driver_restart_converges(calls: Calls) -> Iterator[Finding]:
         if isinstance(finding, Broken):
             kills = (at for at in calls.marked(Action.DRIVER_KILLED) if at < finding.culprit)
             kill = max(kills, default=killed)
-            landed = (at for at in late if kill < at < finding.culprit)
-            finding = replace(finding, evidence=positions(*finding.evidence, kill, *landed))
+            delivered = (at for at in late if kill < at < finding.culprit)
+            finding = replace(finding, evidence=positions(*finding.evidence, kill, *delivered))
         yield finding
 
 
@@ -178,6 +215,7 @@ def _end_states(
         if publish := calls.published(volume, node, after + 1):
             wrong = f"After {cause} and an OK publish, {volume} is not attached to {node}"
             finding = stays(calls, volume, node, after, True, wrong, *cited, publish.start)
+            finding = unless_explained(calls, finding, "publish-attaches")
         elif (proof := calls.unpublished(volume, node, after + 1)) is not None:
             wrong = f"After {cause} and an OK unpublish, {volume} is attached to {node}"
             finding = stays(calls, volume, node, after, False, wrong, *cited, proof)
@@ -187,11 +225,14 @@ def _end_states(
 
 
 def _kept_failing(calls: Calls, last: Exchange, disturbed: Exchange, cause: str) -> Finding:
-    message = f"After {cause}, {last} kept failing with {last.code}."
+    message = f"After {cause}, {last} kept failing with {last.code or 'a time-out'}."
     broken = Broken(message, last.end, (disturbed.start, last.start))
+    basic = "publish-idempotent" if last.publishes else "unpublish-idempotent"
     if last.code in BUSY and calls.next(Action.GAVE_UP, last.end) < NEVER:
-        return replace(broken, message=f"{message} If it only needs longer, raise --call-timeout.")
+        broken = replace(
+            broken, message=f"{message} If it only needs longer, raise --call-timeout."
+        )
+        return unless_explained(calls, broken, basic)
     if last.publishes and last.code == "RESOURCE_EXHAUSTED":
         return Unproven(f"{last} was answered RESOURCE_EXHAUSTED, so {last.node} may be full")
-    basic = "publish-idempotent" if last.publishes else "unpublish-idempotent"
     return excuse(calls, last) or unless_explained(calls, broken, basic)

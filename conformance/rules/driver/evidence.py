@@ -19,7 +19,8 @@ from conformance.rules.driver.calls import UNCLEAR, Calls
 @dataclass(frozen=True, slots=True)
 class Sighting:
     at: int
-    attached: bool
+    attached: bool | None
+    """None while an attach or a detach is under way."""
     how: str
 
 
@@ -42,14 +43,14 @@ def sightings(
     calls: Calls, volume: str, node: str, after: int, before: int
 ) -> list[Sighting | Unproven]:
     """What the witnesses said between two positions. One that agrees hides none that does not."""
-    hook, other_node, listing = (
+    hook = hook_sightings(calls, volume, node, after, before)
+    other_node, listing = (
         [
             sighting
             for at, step in calls.steps(action, volume=volume, node=node)
             if after < at < before and (sighting := read(calls, volume, node, at, step.data))
         ]
         for action, read in (
-            (Action.ASKED_HOOK, _by_hook),
             (Action.TRIED_OTHER_NODE, _by_other_node),
             (Action.LISTED, _by_listing),
         )
@@ -57,6 +58,13 @@ def sightings(
     if not hook:
         return other_node or listing
     return hook + [s for s in other_node if isinstance(s, Sighting) and _took_it(calls, s.at)]
+
+
+def hook_sightings(
+    calls: Calls, volume: str, node: str, after: int, before: int
+) -> list[Sighting | Unproven]:
+    asked = calls.steps(Action.ASKED_HOOK, volume=volume, node=node)
+    return [_by_hook(calls, volume, node, at, s.data) for at, s in asked if after < at < before]
 
 
 def _took_it(calls: Calls, tried_at: int) -> bool:
@@ -102,14 +110,18 @@ def all_of(findings: Iterable[Finding]) -> Iterator[Finding]:
 def _by_hook(
     calls: Calls, volume: str, node: str, at: int, data: dict[str, Any]
 ) -> Sighting | Unproven:
-    attached = bool(data.get("attached"))
-    if not attached and (refusal := _refusal_after_hook(calls, volume, node, at)):
+    attached = _hook_said(data)
+    if attached is False and (refusal := _refusal_after_hook(calls, volume, node, at)):
         return refusal
-    word = "attached" if attached else "not attached"
+    word = {True: "attached", False: "not attached", None: "still under way"}[attached]
     others = calls.steps(Action.ASKED_HOOK, volume=volume)
-    if all(bool(other.data.get("attached")) == attached for _, other in others):
+    if all(_hook_said(other.data) == attached for _, other in others):
         return Unproven(f"the is-attached hook never said anything but {word!r} of {volume}")
     return Sighting(at, attached, f"the is-attached hook says that it is {word}")
+
+
+def _hook_said(data: dict[str, Any]) -> bool | None:
+    return None if data.get("changing") else bool(data.get("attached"))
 
 
 def _refusal_after_hook(

@@ -117,9 +117,12 @@ def list_shows_published(calls: Calls) -> Iterator[Finding]:
                     f"ListVolumes does not show that {volume} is published to {node}. "
                     "If it only lags, a larger --time-scale waits longer."
                 )
+                if step.data.get("page_size"):
+                    message += " The suite asked for small pages, so check next_token."
                 last[publish.start] = Broken(message, at, (publish.start, publish.end))
     yield from last.values()
     yield from inapplicable(calls, Action.NO_LISTING)
+    yield from inapplicable(calls, Action.ONE_VOLUME)
     yield from inapplicable(calls, Action.NO_MULTI_NODE)
 
 

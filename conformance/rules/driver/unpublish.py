@@ -199,7 +199,7 @@ def _missing_ok(calls: Calls, x: Exchange, missing: Missing, what: str) -> Findi
     if excused := excuse(calls, x):
         return excused
     for seen in sightings(calls, x.volume, x.node, missing.at, x.start):
-        if isinstance(seen, Sighting) and not seen.attached:
+        if isinstance(seen, Sighting) and seen.attached is False:
             return answered(
                 calls, x, "OK", f"{situation}, although {seen.how}", missing.at, seen.at
             )
@@ -207,7 +207,7 @@ def _missing_ok(calls: Calls, x: Exchange, missing: Missing, what: str) -> Findi
     for seen in sightings(calls, x.volume, x.node, missing.at, until):
         if isinstance(seen, Unproven):
             return seen
-        if seen.attached:
+        if seen.attached is not False:
             return NotApplicable(
                 "the volume was still attached, so the driver was right not to answer OK"
             )

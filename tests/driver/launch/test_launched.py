@@ -12,14 +12,15 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from conformance.driver import test_converge
 from conformance.driver.client.hooks import Result
 from conformance.driver.opening import launch, open_driver
+from conformance.driver.stage import AT_WRITE
 from conformance.driver.suite import sections
 from conformance.errors import SetupError
 from tests.support.drivers.array_driver import CREDENTIALS
 from tests.support.drivers.launched import BROKEN, FAILS_SAFE, arguments
 from tests.support.drivers.running import COMMAND, driver, report, run_with
-from tests.support.drivers.storage_array import HOSTS
 
 pytestmark = pytest.mark.slow
 
@@ -38,9 +39,48 @@ def _words(process):
 @pytest.mark.parametrize(("rule", "case", "quirks"), BROKEN)
 def test_caught_by_its_rule_alone(array, tmp_path, rule, case, quirks):
     # The array's hook lets a job end, so only a second node can see these early OKs.
-    hooks = {"hooks": {}} if quirks.endswith("is-done") else {}
-    assert run_with(array.options(*quirks.split(), **hooks), tmp_path, case).failed() == {rule}
+    options = {"hooks": {}} if quirks.endswith("is-done") else {}
+    if rule == "session-renewed":
+        options["call_timeout"] = 2
+    assert run_with(array.options(*quirks.split(), **options), tmp_path, case).failed() == {rule}
     assert (array.disks, running_drivers()) == ({}, [])
+
+
+def test_a_slow_hook_does_not_hide_an_early_publish(array, tmp_path):
+    def slow_hook(disk, host):
+        while array.jobs:  # The driver's own look-ups end the job.
+            time.sleep(0.01)
+        return array.is_attached(disk, host)
+
+    array.steps = 7
+    options = array.options("attaches-later", hooks={"is-attached": slow_hook})
+    result = run_with(options, tmp_path, "publish")
+    assert "on the word of its back end" in result.messages("publish-attaches")
+
+
+def test_a_back_off_does_not_hide_late_work(array, tmp_path):
+    array.idle_ends_jobs = 0.45
+    options = array.options("forgets-jobs", "leaves-with-caller", "backs-off", "slow")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(test_converge, "_REVERSE_AT", (AT_WRITE,))
+        result = run_with(options, tmp_path, "reverse-abandoned-publish")
+    assert result.failed() == {"abandoned-call-converges"}
+    assert "202, delivered now" in result.text()
+
+
+@pytest.mark.parametrize(("quirks", "expected"), [(["has-session"], "pass"), ([], "skip")])
+def test_a_session_is_renewed_if_there_is_one(array, tmp_path, quirks, expected):
+    result = run_with(array.options(*quirks), tmp_path, "session-expires")
+    [judgement] = result.judgements("session-renewed")
+    assert (judgement.outcome, judgement.untested) == (expected, ())
+
+
+@pytest.mark.parametrize("quirks", ["", "parses-hosts missing-host-is-internal"])
+def test_a_made_up_id_that_is_malformed_decides_nothing(array, tmp_path, quirks):
+    array.strict_hosts = True
+    result = run_with(array.options(*quirks.split()), tmp_path, "publish-missing-node")
+    assert result.outcome("publish-missing-not-found") == "skip"
+    assert "--absent-node-id" in result.reasons("publish-missing-not-found")
 
 
 def test_a_driver_that_logs_in_may_fail_to_start_and_still_meets_the_race(array, tmp_path):
@@ -146,12 +186,10 @@ def test_a_nodes_limit_is_no_failure(array, tmp_path, limit, expected):
     assert (judgement.outcome, judgement.untested) == (expected, ())
 
 
-def test_a_made_up_node_looks_real_and_gets_no_volume(array, tmp_path):
+def test_a_made_up_node_looks_real(array, tmp_path):
     cases = ("missing-node", "missing-node-volume-in-use", "publish-missing-node")
     result = run_with(array.options("strict-hosts"), tmp_path, *cases)
     assert set(result.outcomes().values()) == {"pass"}
-    looked_up = {path.split("/")[-1].split("?")[0] for _, path, *_ in array.seen if "hosts" in path}
-    assert {host for host in looked_up if host.isdigit()} <= set(HOSTS)
 
 
 def test_a_back_end_with_an_unknown_certificate_gets_no_request(array, tmp_path):

@@ -7,6 +7,7 @@ import gzip
 import http.client
 import json
 import os
+import select
 import sys
 import threading
 import time
@@ -31,6 +32,10 @@ QUIRKS = {
     "leaves-with-caller": "it stops polling, and unlocks, when its caller has gone",
     "rolls-back-late": "it undoes an attach whose caller has gone, just after the retry's OK",
     "fires-and-forgets": "it does not wait for a detach job",
+    "attaches-later": "it does not wait for an attach job",
+    "denied-is-gone": "a disk that it may not read counts as deleted",
+    "one-login": "it keeps a session that has been refused",
+    "missing-host-is-internal": "a publish to a host that does not exist gets INTERNAL",
     "dies-on-missing-host": "it exits on an unpublish for a host that does not exist",
     "dies-on-dropped": "it exits when the array drops a connection",
     # Awkward, but right.
@@ -38,6 +43,9 @@ QUIRKS = {
     "strict-hosts": "it cannot find a host whose ID is not a number",
     "strict-names": "it creates only disks whose names start with k8s-",
     "logs-in": "it logs in once it has opened its socket, and exits if that fails",
+    "has-session": "it sends a session with each request, and renews one that is refused",
+    "parses-hosts": "it publishes only to hosts of two digits, and looks no other up",
+    "backs-off": "it hangs up when its caller has gone, and refuses calls for a while after that",
     "slow": "it polls slowly",
 }
 
@@ -46,16 +54,35 @@ class Failure(Exception):
     """A status code's name, and a message."""
 
 
+def _readable(peer):
+    return select.select([peer], [], [], 0.02)[0]
+
+
 class ArrayDriver:
     def __init__(self, url, quirks):
         assert set(quirks) <= QUIRKS.keys()
         self.url, self.quirks, self.to_undo = url, quirks, False
         self.locks, self.local = {}, threading.local()
+        self.session, self.rests_until = "", 0
 
     def http(self, method, url, body=None):
+        for _ in range(2):
+            if "has-session" in self.quirks and not self.session:
+                self.session = self.request("POST", "login")[1].get("session", "")
+            reply = self.request(method, url, body)
+            if reply[0] != 401 or "one-login" in self.quirks:
+                break
+            self.session = ""
+        if reply[0] in (401, 403) and "denied-is-gone" in self.quirks:
+            return 404, {}, {}
+        if reply[0] in (400, 401, 403):
+            raise Failure("INTERNAL", f"the array answered {reply[0]}")
+        return reply
+
+    def request(self, method, url, body=None):
         url = urlsplit(url if "://" in url else f"{self.url}/{url}")
         target = f"{url.path}?signature={CREDENTIALS['query']}"
-        headers = {"Authorization": f"Bearer {CREDENTIALS['header']}"}
+        headers = {"Authorization": f"Bearer {CREDENTIALS['header']}", "X-Session": self.session}
         sent = json.dumps(body | {"password": CREDENTIALS["body"]}) if body else None
         for _ in range(3 if "retries" in self.quirks and method == "GET" else 1):
             connection = vars(self.local).setdefault(
@@ -63,11 +90,16 @@ class ArrayDriver:
             )
             try:
                 connection.request(method, target, sent, headers)
+                while "backs-off" in self.quirks and not _readable(connection.sock):
+                    if not self.local.context.is_active():
+                        raise ConnectionAbortedError
                 reply = connection.getresponse()
                 data, problem = reply.read(), reply.status
+                if reply.status in (401, 403):
+                    return reply.status, {}, {}
                 if reply.status not in (429, 500, 503):
                     return reply.status, json.loads(gzip.decompress(data)), reply.headers
-            except OSError as error:
+            except (OSError, http.client.HTTPException) as error:
                 connection.close()
                 problem = type(error).__name__
                 if "dies-on-dropped" in self.quirks:
@@ -78,11 +110,15 @@ class ArrayDriver:
     @contextmanager
     def locked(self, disk):
         lock = self.locks.setdefault(disk, threading.Lock())
+        if time.monotonic() < self.rests_until:
+            raise Failure("UNAVAILABLE", "backing off")
         if not lock.acquire(blocking=False):
             raise Failure("ABORTED", "another call has the disk")
         try:
             yield
         except Failure as failure:
+            if "backs-off" in self.quirks and failure.args[0] == "CANCELLED":
+                self.rests_until = time.monotonic() + 0.5
             if "keeps-lock" in self.quirks and failure.args[0] == "INTERNAL":
                 lock = threading.Semaphore()
             raise
@@ -113,7 +149,7 @@ class ArrayDriver:
             return
         if status != 202:
             raise Failure("RESOURCE_EXHAUSTED" if status == 507 else "ABORTED", str(status))
-        while "fires-and-forgets" not in wrong:
+        while ("attaches-later" if attach else "fires-and-forgets") not in self.quirks:
             time.sleep(0.1 if "slow" in self.quirks else 0.005)
             if "leaves-with-caller" in self.quirks and not context.is_active():
                 raise Failure("CANCELLED", "the caller has gone")
@@ -130,8 +166,11 @@ class ArrayDriver:
         if not (id and host and request.HasField("volume_capability")):
             raise Failure("INVALID_ARGUMENT", "the request is incomplete")
         with self.locked(id):
-            if not (disk := self.disk(id)) or self.http("GET", f"hosts/{host}")[0] == 404:
+            if not (disk := self.disk(id)) or ("parses-hosts" in self.quirks and len(host) != 2):
                 raise Failure("NOT_FOUND", "there is no such disk or host")
+            if self.http("GET", f"hosts/{host}")[0] == 404:
+                wrong = "missing-host-is-internal" in self.quirks
+                raise Failure("INTERNAL" if wrong else "NOT_FOUND", "there is no such host")
             if disk["host"] is None:
                 self.run_job(id, host, True, context)
                 self.to_undo = "rolls-back-late" in self.quirks and not context.is_active()
@@ -174,6 +213,7 @@ class ArrayDriver:
             raise Failure("FAILED_PRECONDITION", "the disk is in use")
 
     def serve(self, method, request, context):
+        self.local.context = context
         rpcs = ("CREATE_DELETE_VOLUME", "PUBLISH_UNPUBLISH_VOLUME")
         fixed = {
             "Probe": {},

@@ -12,6 +12,9 @@ BROKEN = [
     (FAILS_SAFE, "each-request-500", "unreadable-is-gone retries"),
     (FAILS_SAFE, "each-request-429", "forgets-jobs lost-job-is-done"),
     (FAILS_SAFE, "each-request-lost", "forgets-jobs repeat-is-done"),
+    (FAILS_SAFE, "each-request-403", "denied-is-gone"),
+    ("session-renewed", "session-expires", "has-session one-login"),
+    ("publish-missing-not-found", "publish-missing-node", "missing-host-is-internal"),
     ("busy-node-converges", "busy-node", "busy-host-is-done slow"),
     (
         "abandoned-call-converges",

@@ -7,6 +7,7 @@ get wrong: a path prefix, keep-alive, chunked and compressed replies, and absolu
 
 import gzip
 import json
+import math
 import secrets
 import ssl
 import sys
@@ -23,7 +24,6 @@ from conformance.driver.options import DriverOptions
 
 HOSTS = ("11", "12", "13", "14")
 DRIVER = Path(__file__).with_name("array_driver.py")
-_STEPS_IN_A_JOB = 3
 
 
 class Array(ThreadingHTTPServer):
@@ -36,8 +36,10 @@ class Array(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/api/v1"
         self.hosts, self.disks, self.jobs = set(HOSTS), {}, {}
         self.down, self.refuse_every, self.disks_a_host = False, 0, 99
-        self.refuse_first = 0
-        self.seconds, self.seen = seconds, []
+        self.refuse_first, self.strict_hosts = 0, False
+        self.idle_ends_jobs, self._asked = math.inf, 0
+        """After this many seconds with no request, every job has ended."""
+        self.seconds, self.steps, self.seen = seconds, 3, []
         self.lock = threading.Lock()
 
     def __enter__(self):
@@ -73,20 +75,25 @@ class Array(ThreadingHTTPServer):
         """It stands for a slow hook: by the time that it answers, the disk's job has ended."""
         with self.lock:
             for id in [id for id, job in self.jobs.items() if job["disk"] == disk]:
-                self._advance(id, _STEPS_IN_A_JOB)
+                self._advance(id, self.steps)
             return Result(int(self.disks.get(disk) != host))
 
     def answer(self, method, kind, id, body):
         for job in list(self.jobs) if self.seconds else ():
             self._advance(job)
+        idle, self._asked = time.monotonic() - self._asked, time.monotonic()
+        for job in list(self.jobs) if idle > self.idle_ends_jobs else ():
+            self._advance(job, self.steps)
         if self.down or (self.refuse_every and len(self.seen) % self.refuse_every == 0):
             return (503 if self.down else 429), {}
         if len(self.seen) <= self.refuse_first:
             return 429, {}
-        if kind == "attachments":
-            return (
-                200 if self.disks.get(id.partition("/")[0]) == id.partition("/")[2] else 404
-            ), {}
+        if kind == "hooks":
+            return (200 if self._hook(*id.split("/")) else 404), {}
+        if kind == "login":
+            return 200, {"session": secrets.token_hex(8)}
+        if kind == "hosts" and self.strict_hosts and len(id) != 2:
+            return 400, {}
         if kind == "hosts":
             return (200 if id in self.hosts else 404), {}
         if kind == "jobs":
@@ -102,6 +109,21 @@ class Array(ThreadingHTTPServer):
             return 200, {"host": self.disks.pop(id)}
         return 200, {"host": self.disks[id], "busy": any(busy)}
 
+    def _hook(self, name, first, host=None):
+        """A node that is switched off is like any other here."""
+        if name == "is-attached":
+            return self.disks.get(first) == host
+        if name == "detach":
+            self.disks[first] = None
+        if name == "delete-volume":
+            del self.disks[first]
+        if name == "create-node":
+            self.hosts.add(first)
+        if name == "delete-node":
+            self.hosts.remove(first)
+            self.disks |= {disk: None for disk, held in self.disks.items() if held == first}
+        return True
+
     def _start(self, job):
         for key, status in (("disk", 409), ("host", 423)):
             if others := [id for id, other in self.jobs.items() if other[key] == job[key]]:
@@ -110,7 +132,7 @@ class Array(ThreadingHTTPServer):
         if job["attach"] and list(self.disks.values()).count(job["host"]) >= self.disks_a_host:
             return 507, {}
         id = f"job-0{secrets.token_hex(4)}"
-        self.jobs[id] = job | {"steps": _STEPS_IN_A_JOB, "ends": time.monotonic() + self.seconds}
+        self.jobs[id] = job | {"steps": self.steps, "ends": time.monotonic() + self.seconds}
         return 202, {"job": id}
 
     def _advance(self, id, steps=1):
