@@ -6,16 +6,17 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from conformance.process.programs import starts_another_program
-from mockdriver.support.credentials import is_harmless
+from mockdriver.support.credentials import is_harmless, split_url
 
 _SHELL_WORD = re.compile(
     r"""[;&|()<>]+|(?:[^\s'"\\;&|()<>]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|\S.*""", re.S
 )
 _WORD = re.compile(r"""(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|\S.*""", re.S)
-_FLAG = re.compile(r"--?[a-z][a-z_.-]*|--[a-z]+(\ds)?([A-Z_.-][a-z][a-z0-9]*)*|-[A-Z]|--?")
+_FLAG = re.compile(r"--?[a-z][a-z_.-]*|--[a-z]+(\d\d?s?)?([A-Z_.-][a-z][a-z0-9]*)*|-[A-Z]|--?")
 _ASSIGNMENT = re.compile(r"(--?[A-Za-z][\w.-]*|[A-Z_][A-Z0-9_]*|[a-z][a-z_.-]*)=(?!=*$)", re.A)
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c")
 _SHELL = re.compile(r"(ba|da|z|a)?sh")
@@ -54,14 +55,14 @@ class Masker:
         self._variables: dict[str, str] = {}
         self._hidden: list[str] = []
 
-    def command(self, text: str, known: Sequence[str] = ()) -> Masked:
+    def command(self, text: str, head: str = "", known: Sequence[str] = ()) -> Masked:
         """`known` has further words that are harmless. What stays is spelt as it was typed."""
-        return self._result(self._command(text, {*known, *_SUBCOMMANDS}, _WORD))
+        return self._result(head + self._command(text, {*known, *_SUBCOMMANDS}, _WORD))
 
     def arguments(self, words: Sequence[str]) -> list[Masked]:
         """Words that follow a program, each given by itself."""
         masked = []
-        for previous, word in zip(["", *words], words, strict=False):
+        for previous, word in pairwise(["", *words]):
             head, value, name = _split(previous, word)
             masked.append(self._result(word) if value is None else self.value(name, value, head))
         return masked
@@ -69,6 +70,9 @@ class Masker:
     def value(self, name: str, value: str, head: str = "") -> Masked:
         """`head` is text that stands before the value."""
         return self._result(head + (value if is_harmless(name, value) else self._gap(name, value)))
+
+    def url(self, name: str, url: str) -> Masked:
+        return self._result(self._gap(name, url) if split_url(url)[1] else url)
 
     def _result(self, template: str) -> Masked:
         hidden, self._hidden = tuple(self._hidden), []
@@ -83,6 +87,9 @@ class Masker:
             before, previous = previous, _unquoted(typed)
             word = previous
             head, value, name = _split(before, word)
+            if not word.strip():  # A backslash at the end of a line.
+                previous = before
+                return typed
             if words is _SHELL_WORD and value and _SHELL_SYNTAX.fullmatch(value):
                 program = program if "$" in value else ""
                 return typed

@@ -37,8 +37,13 @@ class Redactor:
         """Long random values that the case made up. They are hidden wherever they stand."""
         self.sent_to_mock: list[str] = []
         """Those of the user's secrets that the mock sees, and so hides in its own journal."""
-        secrets = tuple(secrets)
-        markers, certain = _markers((*secrets, *given)), _markers(secrets)
+        self._secrets = tuple(secrets)
+        self._given: tuple[str, ...] = ()
+        self.add(given)
+
+    def add(self, given: Iterable[str]) -> None:
+        self._given += tuple(given)
+        markers, certain = _markers(self._secrets + self._given), _markers(self._secrets)
         self._in_text = _inherited(tuple(os.environ.items())) | markers
         self._in_id = {
             value: marker

@@ -23,7 +23,7 @@ Kind = Literal[
 Repeat = Literal["", "list", "named"]
 """A `list` is a tuple of values. With `named`, each is NAME=VALUE, and the field is a mapping."""
 Needs = Literal["", "tests", "cases"]
-Shown = Literal["as given", "command", "hook", "url", "never"]
+Shown = Literal["as given", "command", "hook", "keys", "url", "never"]
 
 _ATTACHER = ("attacher", "pair")
 _DRIVER = ("driver", "pair")
@@ -172,7 +172,7 @@ class Options:
         requires=_A_VENDORS)
     volume_context: Mapping[str, str] = _option(
         "text", "KEY=VALUE", _DRIVER, "Context of --volume-id.",
-        repeat="named", requires=("volume_id",))
+        repeat="named", requires=("volume_id",), shown="keys")
     absent_node_id: str = _option(
         "text", "ID", _DRIVER, "A well-formed ID of a node that does not exist.",
         requires=_A_VENDORS)

@@ -1,24 +1,22 @@
 """The options of one run. Its first process reads them, once, and hands this to the others."""
 
-import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 from conformance.errors import UsageError
 from conformance.history.events import SuiteName
+from conformance.recording.commands import Masker
 from conformance.report.files import claimed
 from conformance.report.results import KnownFailure
 from conformance.rules import rules_of, select
 from conformance.run.config_file import Sources, read_sources
 from conformance.run.known_failures import load_known_failures
 from conformance.run.options import OPTIONS, Given, Options, flag
-from conformance.run.values import read_option, texts_of
-
-_CREDENTIAL = re.compile(r"(-[\w-]*|\w*)(password|token|secret)", re.IGNORECASE)
+from conformance.run.shown import flags_for_shell, hidden_values, shown_options
+from conformance.run.values import read_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +44,11 @@ class Settings(Options):
         """What the flags and the config file set, as typed."""
         return self.sources.given
 
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """The values in the options that may be credentials."""
+        return hidden_values(self.given)
+
     def selected(self, *suites: SuiteName) -> list[str]:
         """The IDs of the rules of these suites that `--rule` leaves."""
         rules = {rule.id: rule for suite in suites for rule in rules_of(suite)}
@@ -53,17 +56,12 @@ class Settings(Options):
 
     def shown(self, suite: SuiteName) -> Given:
         """The options for a report, less what may hold a password."""
-        return _shown(self.given, suite)
+        return shown_options(self.given, suite)
 
     def again(self, suite: SuiteName, *command: str) -> str:
         """The command that runs the same subject in the same way, without `--rule` or `--case`."""
-        words = ["csi-conformance", *(command or [suite])]
-        for key, value in _shown(self.sources.flags, suite).items():
-            if OPTIONS[key].again and value is True:
-                words.append(flag(key))
-            elif OPTIONS[key].again:
-                words += [word for text in texts_of(value) for word in (flag(key), text)]
-        return shlex.join(words)
+        start = shlex.join(["csi-conformance", *(command or [suite])])
+        return " ".join([start, *flags_for_shell(self.sources.flags, suite)])
 
 
 @contextmanager
@@ -86,37 +84,5 @@ def _check_combination(given: Given) -> None:
             raise UsageError(f"{flag(key)} needs {' or '.join(map(flag, option.requires))}")
 
 
-def _shown(given: Given, suite: SuiteName) -> Given:
-    shown: dict[str, str | Sequence[str] | bool] = {}
-    for key, value in given.items():
-        option = OPTIONS[key]
-        if suite not in option.suites or option.shown == "never":
-            continue
-        if option.shown == "hook":
-            value = [re.sub(r"(?<=\S)\s+\S.*", " ...", t, flags=re.S) for t in texts_of(value)]
-        if option.shown == "url":
-            value = re.sub(r"(?<=//).*@|[?#].*", "", str(value), flags=re.S)
-        elif option.shown == "command" and option.repeat:
-            value = shlex.split(without_passwords(shlex.join(texts_of(value))))
-        elif option.shown == "command":
-            value = without_passwords(str(value))
-        shown[key] = value
-    return shown
-
-
 def without_passwords(command: str) -> str:
-    """Hide the values of flags and variables that are named like credentials."""
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        words = command.split()
-    shown = []
-    for previous, word in pairwise(["", *words]):
-        name, equals, _ = word.partition("=")
-        if previous.startswith("-") and _CREDENTIAL.fullmatch(previous):
-            shown.append("...")
-        elif equals and _CREDENTIAL.fullmatch(name):
-            shown.append(f"{name}=...")
-        else:  # A word may be a command in its turn, as after `sh -c`.
-            shown.append(word if word == command else without_passwords(word))
-    return command if shown == words else shlex.join(shown)
+    return Masker().command(command).shown

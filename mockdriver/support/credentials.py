@@ -15,7 +15,7 @@ _HARMLESS_NAMES = (
     r"v|vmodule|(log|logging)(level|format)|stderrthreshold|timeout|port|signal",
     r"(csi|node)?(address|endpoint)|httpendpoint|metrics(address|path)|control|forward|mode",
     r"leaderelection(namespace|type)|defaultfstype|fstype|drivername|quirk|capability",
-    r"missing(volume|node)",
+    r"missing(volume|node)|kubeapi(qps|burst)|workerthreads|maxentries|maxgrpcloglength",
     # What a back end calls its objects.
     r"(volume|disk|node|instance|server|droplet|vm|snapshot|device)s?(name|ids?)?\d*",
     r"id|name|type|size|status|state|action|version|region|(availability)?zone",
@@ -36,6 +36,7 @@ _HARMLESS_VALUES = (
     r"|true|false|True|False|-?\d{1,3}(\.\d{1,3})?|(\d{1,4}(\.\d+)?(ms|s|m|h))+|\d{1,4}[KMGT]i",
     r"(https?://|tcp://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]|(?=:))(:\d{1,5})?/?",
     r"(unix:(//)?)?\{[a-z_]+\}(/(api|v\d+))*/?",  # A placeholder in a command.
+    r"(unix://)?\$\(\w+\)",  # A variable in a container's argument.
     r"([A-Z][A-Za-z0-9]*=(true|false),?)+",  # Feature gates.
     # Mount options that take no value.
     r"ro|rw|defaults|hard|soft|_netdev|[ad]?sync|dirsync|nouuid|nofail|noresvport",

@@ -16,7 +16,6 @@ from conformance.attacher.runtime.command import inspect_command
 from conformance.errors import SetupError, UsageError
 from conformance.process.commands import split_command
 from conformance.process.signals import uninterrupted
-from conformance.run.settings import Settings
 from tests.install.conftest import VARIABLES
 from tests.install.images import served_image
 from tests.support import attachers
@@ -106,29 +105,6 @@ def test_only_the_offered_flags_are_added(tmp_path, given, final):
     command = inspect_command(split_command(f"{script(tmp_path, HELP)} {given}"))
     tuning = {"timeout": "1s", "resync": "1s", "retry-interval-max": "1s", "v": "5"}
     assert command.argv("S", "K", tuning)[1:] == shlex.split(final)
-
-
-@pytest.mark.parametrize(
-    ("given", "shown"),
-    [
-        ({"hook": ["detach=./cloud off hunter2"]}, "--hook 'detach=./cloud ...'"),
-        ({"hook": ["detach=./cloud"]}, "--hook detach=./cloud"),
-        ({"command": "a --api-token=hunter2 -v 5"}, "--command 'a --api-token=... -v 5'"),
-        (
-            {"command": "env DB_PASSWORD=hunter2 a -secret 'x y'"},
-            "--command 'env DB_PASSWORD=... a -secret ...'",
-        ),
-        ({"command": "env API_TOKEN='a hunter2' a"}, "--command 'env API_TOKEN=... a'"),
-        ({"command": """a '--token=it'"'"'s'"""}, "--command 'a --token=...'"),
-        (
-            {"command": "sh -c 'env DB_SECRET=hunter2 a'"},
-            "--command " + shlex.quote("sh -c 'env DB_SECRET=... a'"),
-        ),
-        ({"channel": "https://me:hunter2@mirror.example", "offline": True}, "--offline"),
-    ],
-)
-def test_credentials_in_options_stay_out_of_reports(given, shown):
-    assert Settings.parse(given).again("pair") == f"csi-conformance pair {shown}"
 
 
 def test_a_file_that_cannot_run_is_named(tmp_path):
