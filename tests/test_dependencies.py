@@ -48,3 +48,9 @@ def test_every_imported_package_is_declared(patterns, extras):
     assert "pytest" in used
     missing = used.keys() - provided - OURS - BUILT_IN
     assert {name: str(used[name].relative_to(ROOT)) for name in missing} == {}
+
+
+def test_the_product_leaves_the_insides_of_pytest_alone():
+    paths = [*ROOT.glob("conformance/**/*.py"), *ROOT.glob("mockdriver/**/*.py")]
+    used = {name for path in [*paths, ROOT / "pytest_csi_conformance.py"] for name in imports(path)}
+    assert used.isdisjoint({"_pytest", "execnet", "greenlet", "xdist"})

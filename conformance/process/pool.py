@@ -34,7 +34,8 @@ def process_pool(size: int) -> Iterator[Executor]:
         # A handler that ran during a fork would be lost, and leave a lock held.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
         try:
-            pool.submit(os.getpid)  # The pool forks all of its workers for its first task.
+            for _ in range(size):  # The pool starts its workers only once it has tasks.
+                pool.submit(os.getpid)
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPPING)
         yield pool

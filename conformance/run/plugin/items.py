@@ -82,8 +82,11 @@ class ItemRunner:
         case, suite = self._cases[item], self._suite_of[item].name
         with self._ending_the_run_on_error(item):
             worker = self._worker(suite)
-            recording = worker.run(case)
-            self._store.save_recording(suite, case.name, recording)
+            # A failure is proof, so a plugin that reruns failed tests gets the same one again.
+            recording = self._store.recording(suite, case.name)
+            if not recording or worker.report_on(recording).cases[0].outcome != "fail":
+                recording = worker.run(case)
+                self._store.save_recording(suite, case.name, recording)
         _conclude(_outcome_of(worker.report_on(recording)))
 
     def stage_for(self, suite: SuiteName, item: pytest.Item) -> Iterator[object]:

@@ -1,17 +1,11 @@
-"""Choosing cases, the config file, labels, and naming the subject."""
+"""The `--config` file."""
 
-import hashlib
-import shlex
-import sys
 from pathlib import Path
 
 import pytest
 
-from conformance.attacher.suite import ATTACHER_SUITE
 from conformance.errors import UsageError
-from conformance.process.programs import program_of
 from conformance.run.settings import Settings
-from conformance.run.suite import chosen_cases
 from tests.support.running import cli, report
 
 VENDOR = """\
@@ -89,32 +83,20 @@ def test_a_run_from_a_config_file(tmp_path):
     assert "publish-idempotent" not in result.stdout.replace("unpublish-idempotent", "")
 
 
-def chosen(**given):
-    cases = chosen_cases(Settings.parse(given), [ATTACHER_SUITE])["attacher"]
-    return {case.name for case in cases}
-
-
-def test_choosing_cases():
-    assert chosen(case=["Node-Replaced"]) == {"node-replaced"}
-    assert chosen(case=["not-found-and-*"]) == {"not-found-and-listed", "not-found-and-unlisted"}
-    with pytest.raises(UsageError, match="did you mean 'node-replaced'"):
-        chosen(case=["node-replced"])
-    with pytest.raises(UsageError, match="leave no case"):
-        chosen(case=["node-replaced"], rule=["secrets-not-leaked"])
-
-
-@pytest.mark.parametrize("label", ["commit", "=x", " =x"])
-def test_a_label_has_a_key(label):
-    with pytest.raises(UsageError, match="--label takes KEY=VALUE"):
-        Settings.parse({"label": [label]})
-
-
 @pytest.mark.parametrize(
-    "launcher",
-    ["", "env A=1", "timeout -s KILL 600", "env -i nice -n 5", "sh", f"{sys.executable} -u"],
+    ("line", "words"),
+    [
+        ("command: bash hooks/start", ("bash", "{ci}/hooks/start")),
+        ("command: sh detach hooks/none", ("sh", "{ci}/detach", "hooks/none")),
+        ("command: ./cloud detach /dev/null", ("{ci}/cloud", "detach", "/dev/null")),
+        ("command: |\n  a --x \\\n    --y\n", ("a", "--x", "--y")),
+        ("attacher-arg: [./x, --key=hooks/start, -v]", ("{ci}/x", "--key={ci}/hooks/start", "-v")),
+    ],
 )
-def test_a_subject_is_named_for_its_program(launcher):
-    Path("ours").write_text("#!/bin/sh\n")
-    Path("ours").chmod(0o755)
-    checksum = hashlib.sha256(b"#!/bin/sh\n").hexdigest()
-    assert program_of(shlex.split(f"{launcher} ./ours -v 5")) == ("ours", f"sha256:{checksum}")
+def test_a_command_in_a_config_file_is_relative_to_it(tmp_path, line, words):
+    Path("ci/hooks").mkdir()
+    Path("ci/hooks/start").touch()
+    Path("ci/detach").touch()
+    settings = configured(line)
+    expected = tuple(word.format(ci=tmp_path / "ci") for word in words)
+    assert settings.command + settings.attacher_arg == expected

@@ -3,22 +3,24 @@
 import json
 import sys
 from dataclasses import replace
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from conformance.attacher.suite import ATTACHER_SUITE
 from conformance.cli import main
+from conformance.errors import UsageError
 from conformance.history.events import Doubt, History, Recording
 from conformance.history.jsonl import dump_lines
 from conformance.report.results import CaseRecord
 from conformance.report.saved import read_history
 from conformance.rules import RULES
-from conformance.run.cases import cases_in, checks
+from conformance.run.cases import Case
 from conformance.run.finish import describe_run, finish
 from conformance.run.options import OPTIONS
 from conformance.run.settings import Settings
+from conformance.run.suite import chosen_cases
 from conformance.run.values import read_option
 from conformance.run.worker import run_case
 from tests.support.running import ROOT, outcomes, report, run
@@ -31,24 +33,28 @@ def check(folder, *arguments):
     return CliRunner().invoke(main, ["check", *map(str, arguments), f"--report-dir={folder}"])
 
 
-def module_with(scenario, **keys):
-    module = ModuleType("scenarios")
-    module.test = checks("error-retried", **keys)(scenario)
-    return module
+def chosen(**given):
+    cases = chosen_cases(Settings.parse(given), [ATTACHER_SUITE])["attacher"]
+    return {case.name for case in cases}
 
 
-def story(stage, how=""):
-    """A story."""
+def test_choosing_cases():
+    assert chosen(case=["Node-Replaced"]) == {"node-replaced"}
+    assert chosen(case=["not-found-and-*"]) == {"not-found-and-listed", "not-found-and-unlisted"}
+    with pytest.raises(UsageError, match="did you mean 'node-replaced'"):
+        chosen(case=["node-replced"])
+    with pytest.raises(UsageError, match="leave no case"):
+        chosen(case=["node-replaced"], rule=["secrets-not-leaked"])
 
 
-def test_a_case_is_named_for_its_scenario_unless_it_is_given_a_name():
-    modules = module_with(story, how=["NOT_FOUND"]), module_with(story, name="old-name")
-    assert list(cases_in(*modules)) == ["story-not-found", "old-name"]
-
-
-def test_a_second_case_of_the_same_name_is_refused():
-    with pytest.raises(ValueError, match="second case named story"):
-        cases_in(module_with(story), module_with(story))
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [({}, ["a"]), ({"long": True}, ["a", "b"]), ({"case": ["b"]}, ["b"]), ({"case": ["*"]}, ["a"])],
+)
+def test_a_long_case_runs_only_if_it_is_asked_for(given, names):
+    cases = {name: Case(name, ("error-retried",), print, long=name == "b") for name in "ab"}
+    suite = replace(ATTACHER_SUITE, cases=cases)
+    assert [c.name for c in chosen_cases(Settings.parse(given), [suite])["attacher"]] == names
 
 
 def test_a_scenario_elsewhere_does_not_replace_a_built_in_one(tmp_path):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from mockdriver import MockDriver
 from tests.support import attachers
 from tests.support.running import ROOT, cli, pytest_in, report
 
@@ -38,10 +39,13 @@ def own_outcomes(folder):
 def test_the_guides_examples_pass_on_the_built_in_subjects(tmp_path):
     for number, example in enumerate(EXAMPLES):
         (tmp_path / f"test_{number}.py").write_text(example)
-    result = pytest_in(tmp_path, "-n2")
+    result = pytest_in(tmp_path, "-n2", "--csi-report-dir=r")
     assert result.returncode == 0, result.stdout
     assert f"{GUIDE.count('def test_')} passed" in result.stdout
     assert "Verdict" not in result.stdout
+    for folder in (tmp_path / "r/attacher", tmp_path / "r/driver"):
+        assert (report(folder)["verdict"], report(folder)["exit_code"]) == ("partial", 0)
+        assert not re.search("<(error|failure)", (folder / "junit.xml").read_text())
 
 
 @pytest.mark.slow
@@ -73,6 +77,67 @@ def test_failures_are_explained_and_leave_the_verdict_alone(tmp_path):
     assert report(tmp_path / "r")["verdict"] == "partial"
     assert (tmp_path / "r/report.html").read_text().count('id="own-test-') == 5
     assert cli(tmp_path, "check", "r/cases").returncode == 0
+
+
+DRIVER_TESTS = """
+import pytest
+attempts = []
+
+@pytest.fixture
+def skipping(csi_driver):
+    csi_driver.attached_volume(csi_driver.node)
+    pytest.skip("in a fixture")
+
+def test_skipped(csi_driver):
+    csi_driver.attached_volume(csi_driver.node)
+    pytest.skip("in the body")
+
+def test_skipped_early(skipping): ...
+
+def test_flaky(csi_driver, request):
+    attempts.append(csi_driver.attached_volume(csi_driver.node))
+    assert len(attempts) == 2
+
+def test_nothing_is_left(csi_driver):
+    from mockdriver import Client
+    with Client(CONTROL) as mock:
+        assert mock.state().volumes == {}
+"""
+
+
+@pytest.mark.slow
+def test_a_skipped_or_rerun_test_is_cleaned_up_before_the_next(tmp_path):
+    with MockDriver() as mock:
+        (tmp_path / "test_ours.py").write_text(DRIVER_TESTS.replace("CONTROL", repr(mock.control)))
+        options = f"--csi-endpoint={mock.endpoint}", "--csi-report-dir=r", "--reruns=1"
+        result = pytest_in(tmp_path, *options)
+    assert "2 passed, 2 skipped, 1 rerun" in result.stdout, result.stdout
+    outcomes = {"test_skipped": "skip", "test_flaky": "pass", "test_nothing_is_left": "pass"}
+    assert own_outcomes(tmp_path / "r") == outcomes
+
+
+@pytest.mark.slow
+def test_a_known_failure_excuses_a_safety_rule_which_also_sees_what_follows_settle(tmp_path):
+    (tmp_path / "known.yaml").write_text("not-found-keeps-finalizer: we know")
+    (tmp_path / "test_ours.py").write_text(
+        "def test_late(csi_attacher):\n"
+        "    volume = csi_attacher.attached_volume()\n"
+        "    csi_attacher.settle()\n"
+        "    csi_attacher.attacher.restart()\n"
+        "    csi_attacher.catch_up()\n"
+        "def test_unsafe(csi_attacher):\n"
+        "    volume = csi_attacher.attached_volume()\n"
+        "    csi_attacher.driver.fail_unpublish(volume, 'NOT_FOUND', times=1)\n"
+        "    volume.delete_attachment()\n"
+        "    csi_attacher.settle()\n"
+    )
+    command = attachers.command("ReleasesOnNotFound")
+    options = "--csi-known-failures=known.yaml", "--csi-report-dir=r"
+    result = pytest_in(tmp_path, "--csi-command", command, *options)
+    assert "1 passed, 1 xfailed" in result.stdout, result.stdout
+    assert "<failure" not in (tmp_path / "r/junit.xml").read_text()
+    (late,) = tmp_path.glob("r/cases/*test_late*/history.jsonl")
+    assert "GetPluginInfo" in late.read_text().rpartition('"action": "final"')[2]
 
 
 @pytest.mark.parametrize("arguments", [["test_ours.py"], ["--pyargs", "conformance.driver"]])
