@@ -1,4 +1,4 @@
-"""The mock's speed beside an empty grpcio handler, the cost of its state file, and its memory.
+"""The mock's speed beside an empty grpcio handler, its state file, memory, listings and start.
 
     python benchmarks/mock.py [--rounds 20] [--calls 25000] [--held 2000]
 
@@ -32,6 +32,7 @@ LEAST_RATE = 0.75
 FEW_VOLUMES, MANY_VOLUMES = 1_000, 100_000
 MOST_COST = 2.0
 MOST_GROWTH = 0.05
+MOST_LISTING_COST = 15
 
 PUBLISH = METHODS["ControllerPublishVolume"]
 UNPUBLISH = METHODS["ControllerUnpublishVolume"]
@@ -179,6 +180,34 @@ async def probe_while_holding(mock: Subject, control: AsyncClient, held: int) ->
     return max(times) < 1  # what external-attacher allows its first calls
 
 
+async def time_start(folder: Path) -> None:
+    times = []
+    for _ in range(9):
+        began = time.perf_counter()
+        serve = ("serve", "--quiet", f"--endpoint={folder}/start")
+        async with started(folder / "start", "-m", "mockdriver", *serve):
+            times.append(time.perf_counter() - began)
+    print(f"from the command to the ready line: {statistics.median(times):.2f} s")
+
+
+async def compare_listings(folder: Path) -> bool:
+    method, medians = METHODS["ListVolumes"], []
+    for volumes in (MANY_VOLUMES // 10, MANY_VOLUMES):
+        async with started_mock(folder / "listed", volumes) as (mock, _):
+            send = mock.channel.unary_unary(
+                method.path, method.request.SerializeToString, method.response.FromString
+            )
+            times = []
+            for _ in range(3):
+                began, request = time.perf_counter(), method.request(max_entries=100)
+                while token := (await send(request)).next_token:
+                    request.starting_token = token
+                times.append(time.perf_counter() - began)
+        medians.append(statistics.median(times))
+        print(f"listing {volumes:,} volumes in pages of 100: {medians[-1]:.2f} s")
+    return medians[1] <= MOST_LISTING_COST * medians[0]
+
+
 async def measure(options: argparse.Namespace, folder: Path) -> bool:
     async with started_mock(folder / "mock", CALLERS) as (mock, control):
         met = [await compare_with_empty(mock, folder, options.rounds)]
@@ -186,6 +215,8 @@ async def measure(options: argparse.Namespace, folder: Path) -> bool:
             met.append(await watch_memory(mock, control, options.calls))
         met.append(await probe_while_holding(mock, control, options.held))
     met.append(await compare_state_files(folder, max(options.rounds // 2, 1)))
+    met.append(await compare_listings(folder))
+    await time_start(folder)
     return all(met)
 
 

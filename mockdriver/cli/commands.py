@@ -1,5 +1,6 @@
 """The subcommands and their options. The body of `serve` is slow to import: see serving.py."""
 
+import gc
 import json
 import re
 import sys
@@ -81,6 +82,7 @@ def commands(context: click.Context, control: str | None) -> None:
 @click.option("--quiet", is_flag=True, help="Do not log a line for each call.")
 def serve(**options: Any) -> None:
     """Run the plugin. When ready, print its addresses as one line of JSON."""
+    gc.disable()  # Loading makes no garbage. `serving` turns the collector on again.
     from mockdriver.cli import serving
 
     serving.serve(**options)

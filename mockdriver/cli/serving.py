@@ -90,6 +90,7 @@ async def _serve(server: Server) -> None:
     # Collections stall every call. Make them rarer, and let them skip all that was loaded.
     gc.set_threshold(10_000)
     gc.freeze()
+    gc.enable()
     try:
         ready: dict[str, object] = {"endpoint": server.endpoint, "control": server.control}
         if server.node_endpoints:

@@ -1,17 +1,14 @@
 """The one schema behind the configuration file, the command line, Python and the control API."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -23,119 +20,14 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from mockdriver.config import capabilities as known_capabilities
-from mockdriver.config import fields
-from mockdriver.protocol.codes import ERROR_CODES
+from mockdriver.config import fields, values
 from mockdriver.protocol.methods import METHODS, OPAQUE_METHODS
 from mockdriver.protocol.redact import REDACTED, scrub
 from mockdriver.support import spelling
-from mockdriver.support.durations import MAX_SECONDS, parse_duration
 from mockdriver.support.errors import MockError
 from mockdriver.support.spelling import show_key
 
-REPLIES = ("OK", *ERROR_CODES, "timeout", "hold", "disconnect")
-QUIRKS = (
-    "internal-when-missing",
-    "error-when-detached",
-    "ok-without-detach",
-    "ok-before-detach",
-    "ignores-node-id",
-    "rejects-empty-node-id",
-    "late-detach",
-    "publish-steals",
-    "wrong-conflict-code",
-    "unlisted-attachment",
-)
-Effect = Literal["apply", "skip", "late"]
-Missing = Literal["ok", "not_found", "timeout"]
-Expansion = Literal["online", "offline"]
-
 _RPCS = (*METHODS, *OPAQUE_METHODS)
-_RPCS_WITH_SECRETS = [
-    name
-    for name, method in METHODS.items()
-    if "secrets" in method.request.DESCRIPTOR.fields_by_name
-]
-_MAX_COUNT = 2**31 - 1
-
-
-def _spelt(known: Collection[str], what: str) -> BeforeValidator:
-    def spell(value: Any) -> Any:
-        name = value.name if isinstance(value, StatusCode) else value
-        return spelling.choose(name, known, what) if isinstance(name, str) else name
-
-    return BeforeValidator(spell)
-
-
-def _enum(known: Collection[str]) -> WithJsonSchema:
-    return WithJsonSchema({"type": "string", "enum": list(known)})
-
-
-def _seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    try:
-        return float(value)
-    except ValueError:
-        return parse_duration(value)
-
-
-def _text(value: Any) -> Any:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int) else value
-
-
-def _all_as_list(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if spelling.fold(value) != "all":
-        raise ValueError("must be all, or a list such as [a, b]")
-    return [value]
-
-
-def _one_or_more(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _plugin_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,61}[A-Za-z0-9])?", name):
-        raise ValueError(
-            "must be at most 63 letters, digits, dots and dashes, "
-            "and start and end with a letter or digit"
-        )
-    return name
-
-
-_Id = Annotated[str, Field(min_length=1)]
-_Nodes = Annotated[
-    tuple[_Id, ...],
-    BeforeValidator(_one_or_more),
-    WithJsonSchema({"type": ["array", "string"], "items": {"type": "string", "minLength": 1}}),
-]
-_UnknownCapability = Annotated[int, Field(gt=known_capabilities.HIGHEST_NUMBER, le=_MAX_COUNT)]
-_Count = Annotated[int, Field(ge=0, le=_MAX_COUNT)]
-_Scalar = Annotated[
-    str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
-]
-_Duration = Annotated[
-    float,
-    Field(ge=0, le=MAX_SECONDS, allow_inf_nan=False),
-    BeforeValidator(_seconds),
-    WithJsonSchema({"type": ["string", "number"], "minimum": 0, "examples": ["200ms", "1m30s"]}),
-]
-_Reply = Annotated[str, _spelt(REPLIES, "reply"), _enum(REPLIES)]
-_Quirk = Annotated[str, _spelt(QUIRKS, "quirk"), _enum(QUIRKS)]
-_Missing = Annotated[Missing, _spelt(get_args(Missing), "answer")]
-_CAPABILITIES = (*known_capabilities.KNOWN, "all")
-_Capabilities = Annotated[
-    tuple[Annotated[str, _spelt(_CAPABILITIES, "capability")], ...],
-    BeforeValidator(_all_as_list),
-    AfterValidator(known_capabilities.expand_all),
-    WithJsonSchema(
-        {"anyOf": [{"const": "all"}, {"type": "array", "items": {"enum": list(_CAPABILITIES)}}]}
-    ),
-]
-_SecretRpc = Annotated[str, _spelt(_RPCS_WITH_SECRETS, "method"), _enum(_RPCS_WITH_SECRETS)]
 
 
 def _about_key(key: str, reason: str) -> PydanticCustomError:
@@ -148,9 +40,8 @@ class InvalidKeys(ValidationError, MockError):
 
 
 class _Model(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True
-    )
+    # Descriptions are not docstrings, since pydantic would read this file anew at each start.
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     def __init__(self, /, **keys: Any) -> None:
         try:
@@ -184,28 +75,46 @@ class _Model(BaseModel):
 class Fault(_Model):
     """A failure to inject. `reply` is what the caller sees, and `effect` is what happens."""
 
-    name: _Id | None = None
-    """Identifies the fault in the journal and the control API. Made up if left out."""
-    rpc: str = Field("*", examples=list(METHODS))
-    """The method's name, or a glob pattern."""
-    match: dict[str, _Scalar] = {}
-    """Glob patterns for request fields, by dotted path. All must match."""
-    after_calls: _Count = 0
-    """How many matching calls to let by first."""
-    times: Annotated[int, Field(ge=1, le=_MAX_COUNT)] | None = None
-    """How many calls to affect. Left out, all."""
-    probability: float = Field(1.0, ge=0, le=1, allow_inf_nan=False)
-    """The chance that a matching call is affected, drawn from the top-level seed."""
-    delay: _Duration = 0.0
-    """A pause before anything else happens: a duration such as 200ms, or seconds."""
-    reply: _Reply | None = None
-    """What the caller sees. Left out, the true answer."""
-    message: str = ""
-    """The text of an error reply."""
-    effect: Annotated[Effect, _spelt(get_args(Effect), "effect")] | None = None
-    """What the back end does. Left out, skip for an error, timeout or disconnect, else apply."""
-    response: Annotated[dict[str, Any], WithJsonSchema({"type": "object"})] | None = None
-    """Replaces the body of an OK reply. In proto JSON."""
+    name: values.Id | None = Field(
+        None,
+        description="Identifies the fault in the journal and the control API. Made up if left out.",
+    )
+    rpc: str = Field(
+        "*", examples=list(METHODS), description="The method's name, or a glob pattern."
+    )
+    match: dict[str, values.Scalar] = Field(
+        {},
+        description="Globs that request fields must all match, by dotted path: volume_id, "
+        "secrets.KEY. In a list, one item must match.",
+    )
+    after_calls: values.Count = Field(0, description="How many matching calls to let by first.")
+    times: values.Positive | None = Field(
+        None, description="How many calls to affect. Left out, all."
+    )
+    probability: float = Field(
+        1.0,
+        ge=0,
+        le=1,
+        allow_inf_nan=False,
+        description="The chance that a matching call is affected, drawn from the top-level seed.",
+    )
+    delay: values.Duration = Field(
+        0.0,
+        description="A pause before anything else happens: a duration such as 200ms, or seconds.",
+    )
+    reply: values.Reply | None = Field(
+        None, description="What the caller sees. Left out, the true answer."
+    )
+    message: str = Field("", description="The text of an error reply. A single space sends none.")
+    effect: values.EffectName | None = Field(
+        None,
+        description="What the back end does. Left out, skip for an error, timeout or "
+        "disconnect, else apply.",
+    )
+    response: Annotated[dict[str, Any], WithJsonSchema({"type": "object"})] | None = Field(
+        None,
+        description="Replaces the body of an OK reply. In proto JSON; enums may be any number.",
+    )
 
     if TYPE_CHECKING:
         # The fields above are what comes out of validation; this is what may go in.
@@ -267,7 +176,7 @@ class Fault(_Model):
         return frozenset(_rpcs_matching(self.rpc))
 
     @property
-    def resolved_effect(self) -> Effect:
+    def resolved_effect(self) -> values.Effect:
         return self.effect or ("apply" if self.reply in (None, "OK", "hold") else "skip")
 
     def redacted(self) -> Self:
@@ -300,42 +209,72 @@ def _resolve_path(rpc: str, path: str) -> str:
 class Config(_Model):
     """The configuration of csi-mockdriver."""
 
-    name: Annotated[str, AfterValidator(_plugin_name)] = "mock.csi.example.org"
-    """The plugin's name."""
-    capabilities: _Capabilities = known_capabilities.DEFAULT
-    """What the plugin advertises and serves: a list that replaces the default, or all."""
-    unknown_capabilities: tuple[_UnknownCapability, ...] = ()
-    """Capability numbers of a later CSI, such as 99, which each service advertises too."""
-    nodes: tuple[_Id, ...] = ("node-1", "node-2")
-    """The nodes that exist at the start. The Node service speaks as the first."""
-    volumes: tuple[_Id, ...] = ()
-    """The volumes that exist at the start."""
-    attachments: dict[_Id, _Nodes] = {}
-    """The volumes that start attached, as {vol-1: [node-1]}. They need not be in volumes."""
-    missing_volume: _Missing = "ok"
-    """ControllerUnpublishVolume's answer for a volume that does not exist. timeout gives none."""
-    missing_node: _Missing = "ok"
-    """ControllerUnpublishVolume's answer for a node that does not exist. timeout gives none."""
-    max_volumes_per_node: _Count = 0
-    """How many volumes a node can have attached. 0 sets no limit."""
-    page_size: _Count = 0
-    """The most entries in a page of a listing, whatever the caller asks for. 0 sets no limit."""
-    snapshot_ready_after: _Duration = 0.0
-    """How long a new snapshot is not ready to use: a duration such as 2s, or seconds."""
-    expansion: Annotated[Expansion, _spelt(get_args(Expansion), "expansion")] = "online"
-    """With offline, a volume that is published to a node cannot be expanded."""
-    mutable_parameters: tuple[_Id, ...] = ("iops", "throughput")
-    """The keys that CreateVolume and ControllerModifyVolume accept as mutable parameters."""
-    required_secrets: dict[_SecretRpc, dict[str, _Scalar]] = Field({}, repr=False)
-    """By method, the secrets without which a call gets UNAUTHENTICATED."""
-    quirks: tuple[_Quirk, ...] = ()
-    """Misbehaviours of real drivers to imitate."""
-    faults: tuple[Fault, ...] = ()
-    """In order: the first that matches a call and is not used up applies."""
-    seed: int = Field(0, ge=0, le=2**53)
-    """Makes the faults' probabilities repeatable."""
-    journal_size: int = Field(50_000, ge=1, le=_MAX_COUNT)
-    """How many entries the journal keeps."""
+    name: values.PluginName = Field("mock.csi.example.org", description="The plugin's name.")
+    capabilities: values.Capabilities = Field(
+        known_capabilities.DEFAULT,
+        description="What the plugin advertises and serves: a list that replaces the default,"
+        " or all.",
+    )
+    unknown_capabilities: tuple[values.UnknownCapability, ...] = Field(
+        (),
+        description="Capability numbers of a later CSI, such as 99, which each service "
+        "advertises too.",
+    )
+    nodes: tuple[values.Id, ...] = Field(
+        ("node-1", "node-2"),
+        description="The nodes that exist at the start. The Node service speaks as the first.",
+    )
+    volumes: tuple[values.Id, ...] = Field((), description="The volumes that exist at the start.")
+    attachments: dict[values.Id, values.Nodes] = Field(
+        {},
+        description="The volumes that start attached, as {vol-1: [node-1]}. They need not be "
+        "in volumes.",
+    )
+    missing_volume: values.MissingName = Field(
+        "ok",
+        description="ControllerUnpublishVolume's answer for a volume that does not exist. "
+        "timeout gives none.",
+    )
+    missing_node: values.MissingName = Field(
+        "ok",
+        description="ControllerUnpublishVolume's answer for a node that does not exist. "
+        "timeout gives none.",
+    )
+    max_volumes_per_node: values.Count = Field(
+        0, description="How many volumes a node can have attached. 0 sets no limit."
+    )
+    page_size: values.Count = Field(
+        0,
+        description="The most entries in a page of a listing, whatever the caller asks for. 0"
+        " sets no limit.",
+    )
+    snapshot_ready_after: values.Duration = Field(
+        0.0,
+        description="How long a new snapshot is not ready to use: a duration such as 2s, or "
+        "seconds.",
+    )
+    expansion: values.ExpansionName = Field(
+        "online",
+        description="With offline, a volume that is published to a node cannot be expanded.",
+    )
+    mutable_parameters: tuple[values.Id, ...] = Field(
+        ("iops", "throughput"),
+        description="The keys that CreateVolume and ControllerModifyVolume accept as mutable "
+        "parameters.",
+    )
+    required_secrets: dict[values.SecretRpc, dict[str, values.Scalar]] = Field(
+        {},
+        repr=False,
+        description="By method, the secrets without which a call gets UNAUTHENTICATED.",
+    )
+    quirks: tuple[values.Quirk, ...] = Field(
+        (), description="Misbehaviours of real drivers to imitate."
+    )
+    faults: tuple[Fault, ...] = Field(
+        (), description="In order: the first that matches a call and is not used up applies."
+    )
+    seed: int = Field(0, ge=0, le=2**53, description="Makes the faults' probabilities repeatable.")
+    journal_size: values.Positive = Field(50_000, description="How many entries the journal keeps.")
 
     if TYPE_CHECKING:
 

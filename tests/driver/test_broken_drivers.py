@@ -4,7 +4,7 @@ import pytest
 
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.rules.driver import REGISTRY
-from mockdriver.config.schema import QUIRKS
+from mockdriver.config.quirks import QUIRKS
 from mockdriver.plugin import attaching
 from tests.support.drivers import launched
 from tests.support.drivers.cloud import cloud

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from mockdriver.config.schema import QUIRKS
+from mockdriver.config.quirks import QUIRKS
 from mockdriver.plugin import attaching, plugin
 from tests.mockdriver.caller import UNPUBLISH, attached, time_out_unpublish, wait_until_detached
 
