@@ -37,7 +37,7 @@ _COMMANDS = {
 
 def _refuse_option_as_value(ctx: click.Context, option: click.Parameter, value: object) -> object:
     """In `--report-dir $UNSET --command=X`, click would take the subject for a folder."""
-    if option.name == "attacher_arg":  # Its value is usually an option, of the attacher's.
+    if option.name in ("attacher_arg", "manager_arg"):  # Usually an option of that program's.
         return value
     for text in map(str, value if isinstance(value, tuple) else [value]):
         if text.startswith("--"):
