@@ -19,17 +19,34 @@ from conformance.attacher import (
     test_replicas,
     test_status,
 )
+from conformance.attacher.live_plan import (
+    WORKERS,
+    advise_on_workers,
+    restart_hook,
+    with_live_options,
+)
 from conformance.attacher.runner import AttacherRunner
 from conformance.attacher.setup import PackedEnvironment, prepare_environment
 from conformance.process.machine import default_workers
 from conformance.run.cases import cases_in
+from conformance.run.settings import Settings
 from conformance.run.suite import Prepared, RunPlan, Suite
 
 
 def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
+    restart_hook(plan.settings)  # A bad one is refused before anything starts.
     environment, versions = prepare_environment(plan, stack)
+    if environment.mock_control:
+        environment = with_live_options(environment, plan)
+        advise_on_workers(plan, [ATTACHER_SUITE.cases[name] for name in plan.cases])
     runner = partial(_runner, PackedEnvironment.of(environment))
     return Prepared(environment.subject, runner, versions)
+
+
+def _workers(settings: Settings, asked: int | None) -> int:
+    if asked is not None:
+        return asked
+    return WORKERS if settings.mock_control else default_workers(5)
 
 
 def _runner(environment: PackedEnvironment, stack: ExitStack) -> AttacherRunner:
@@ -56,7 +73,7 @@ ATTACHER_SUITE = Suite(
     ),
     prepare,
     attempts=3,
-    workers=lambda settings, asked: default_workers(5) if asked is None else asked,
+    workers=_workers,
     not_covered=(
         "A real driver, kubelet or controller manager: the suite plays all three.",
         "Speed, memory and thousands of volumes, and faults that take more than minutes to show.",

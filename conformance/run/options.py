@@ -180,10 +180,11 @@ class Options:
         "text", "ID", _DRIVER, "A well-formed ID of a volume that does not exist.",
         requires=_A_VENDORS)
     hook: Mapping[str, Words] = _option(
-        "command", "NAME=COMMAND", _HOOKED,
+        "command", "NAME=COMMAND", _ALL,
         "A driver's command for is-attached, detach, delete-volume, create-node, delete-node, "
         "break-backend, mend-backend or restart-driver; "
-        "an orchestrator's for setup, use, release, restart, remove-node or teardown.",
+        "an orchestrator's for setup, use, release, restart, remove-node or teardown; "
+        "a live attacher's for restart-attacher.",
         repeat="named", shown="hook")
     cannot_arise: Mapping[str, str] = _option(
         "prose", "SITUATION=REASON", ("driver",),

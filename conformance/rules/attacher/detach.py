@@ -6,7 +6,12 @@ from conformance.history.calls import NEVER, positions
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import converges, early_release, problems, verdict_on
 from conformance.rules.attacher.listings import listing_disagrees
-from conformance.rules.attacher.repeats import edits_after_delete, excused, undisturbed_detach
+from conformance.rules.attacher.repeats import (
+    edits_after_delete,
+    excused,
+    undecided_without_proxy,
+    undisturbed_detach,
+)
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 from conformance.rules.safety import attachers_act
@@ -249,7 +254,11 @@ def unpublish_once_stale(timeline: Timeline) -> Iterator[Finding]:
 def _single_unpublish(timeline: Timeline, attachment: Attachment, *cause: int) -> Iterator[Finding]:
     first, *later = attachment.unpublishes
     again = next((call for call in later if call.node == first.node), None)
-    if again and not excused(timeline, attachment, first.start, again):
+    if again and excused(timeline, attachment, first.start, again):
+        again = None
+    if undecided := undecided_without_proxy(timeline, attachment, again):
+        yield undecided
+    elif again:
         writes = [i for i, _, _ in attachment.attacher_changes() if first.end < i < again.start]
         message = f"The attacher unpublished {attachment.volume} again after an OK."
         evidence = positions(attachment.deleted, first.start, *cause, *writes)

@@ -4,6 +4,7 @@ from conformance.history.calls import NEVER, Exchange
 from conformance.history.steps import Action
 from conformance.rules.attacher.listings import listing_disagrees
 from conformance.rules.attacher.timeline import Attachment, Timeline
+from conformance.rules.core import Untested
 
 _OWN_DOING = (404, 409, 422)
 """What a write from a stale copy gets. It calls for a new read and write, not for another call."""
@@ -57,3 +58,26 @@ def writes_inviting_a_repeat(attachment: Attachment) -> list[int]:
     done = next((call.end for call in attachment.unpublishes if call.ok), NEVER)
     changes = attachment.attacher_changes()
     return [index for index, _, _ in changes if index > done and attachment.protected(index + 1)]
+
+
+def undecided_without_proxy(
+    timeline: Timeline, attachment: Attachment, repeat: Exchange | None
+) -> Untested | None:
+    """Why a history with no proxy cannot say whether an OK unpublish is repeated, if it cannot.
+
+    With no proxy, the attacher's cache may be stale for any reason, and a race is not forced.
+    """
+    if timeline.header.proxied:
+        return None
+    invitations = writes_inviting_a_repeat(attachment)
+    if not repeat:
+        what = "whether the attacher's own write would make it unpublish again"
+        undecided = bool(invitations)
+    else:
+        # While the call is held, the read shows all that the attacher had written before it.
+        read = next((i for i in attachment.marked(Action.READ) if repeat.start < i < repeat.end), 0)
+        what = "whether a stale cache caused a second unpublish"
+        undecided = not (read and (attachment.protected(read) or min([*invitations, read]) < read))
+    if not undecided:
+        return None
+    return Untested(f"only the API proxy shows {what}: give --command, or --image", "scope")

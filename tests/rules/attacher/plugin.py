@@ -15,6 +15,7 @@ from tests.rules.attacher.builder import (
     create_va,
     delete,
     from_scratch,
+    header,
     listing,
     node,
     process,
@@ -51,6 +52,7 @@ TABLES = {
         keeps("an advertised listing", LISTS, ATTACHED, listing("n")),
         keeps("no attach is needed", NO_ATTACH, CREATED, write(attached=True), FINAL),
         keeps("no probe", BEGUN, ATTACHED),
+        keeps("a shared mock's listing", header(proxied=False), listing(), ATTACHED),
         breaks("not ready", BEGUN, NOT_READY, ATTACHED, says="before Probe"),
         breaks(
             "a failed probe", BEGUN, call("Probe", "UNAVAILABLE"), ATTACHED, says="before Probe"

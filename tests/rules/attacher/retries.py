@@ -169,6 +169,13 @@ TABLES = {
             retries(ERROR, *[0.4] * 10),
             DETACH,
         ),
+        never(
+            "a fixed pause, after reports that wait longer and longer for the API rate limit",
+            header(proxied=False),
+            DELETED,
+            [[ERROR, wait(seconds), DETACH_ERROR, wait(1)] for seconds in (0, 0, 0, 2, 4)],
+            DETACH,
+        ),
         breaks("a hot loop", DELETED, retries(ERROR, *[0] * 10), DETACH, says="did not grow"),
         breaks("a fixed pause", DELETED, retries(ERROR, *[1] * 10), DETACH, says="did not grow"),
         breaks(
