@@ -26,6 +26,7 @@ _COMMANDS = {
     "orchestrator": "Check the whole path from a workload to the driver.",
     "explore": "Search for bugs by perturbing each of an attacher's steps.",
     "soak": "Attach and detach many volumes, and count extra calls.",
+    "diagnose": "Explain why volumes are stuck, and what to do.",
     "check": "Judge saved histories again.",
     "compare": "Show several reports as a table of rules by subjects.",
     "rules": "List the rules, or explain some.",
