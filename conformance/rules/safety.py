@@ -4,9 +4,11 @@ An unsafe act counts wherever it happens. Rules about repeats and pauses have no
 they need a case's own timing.
 """
 
-from conformance.history.events import History, Step
+from conformance.history.events import Call, History, Reply, Step
 from conformance.history.steps import Action
 from conformance.rules.core import Broken
+
+_DISTURBING = (Action.BACKEND_DOWN, Action.DRIVER_KILLED, Action.NODE_STOPPED)
 
 
 def anywhere(history: History, broken: Broken) -> bool:
@@ -32,9 +34,32 @@ def attachers_act(history: History, broken: Broken) -> bool:
     return in_order and any_act(history, broken) and not _steps(history, Action.SWITCH)
 
 
+def a_false_ok(history: History, broken: Broken) -> bool:
+    """An error may be one that the case did not wait out. An OK is final."""
+    culprit = history.events[broken.culprit]
+    return isinstance(culprit, Reply) and culprit.code == "OK"
+
+
 def in_control_calls(history: History, broken: Broken) -> bool:
     """In the undisturbed calls with which the driver suite looks for the cause of a failure."""
     return any(position < broken.culprit for position in _steps(history, Action.CONTROL))
+
+
+def in_plain_calls(history: History, broken: Broken) -> bool:
+    """In the driver suite, before it has disturbed the driver, or in its control calls.
+
+    What goes wrong after a disturbance is left to the rule about that disturbance.
+    """
+    if history.header.subject.kind != "driver":
+        return False
+    open_calls = 0
+    for event in history.events[: broken.culprit]:
+        open_calls += isinstance(event, Call) - isinstance(event, Reply)
+        cut_short = isinstance(event, Reply) and event.ending != "answered"
+        fault = isinstance(event, Step) and (event.action in _DISTURBING or event.data.get("fault"))
+        if open_calls > 1 or cut_short or fault:
+            return in_control_calls(history, broken)
+    return True
 
 
 def _steps(history: History, action: Action) -> list[int]:

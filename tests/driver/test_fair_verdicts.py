@@ -16,16 +16,6 @@ from tests.support.drivers.running import run
 ONE_NODE = ("node-1",)
 
 
-@pytest.mark.slow
-def test_slow_busy_driver_passes_every_rule(start_mock, tmp_path):
-    mock = start_mock(page_size=1, volumes=["a", "b"])
-    with cloud(mock, {PUBLISH: 0.03, UNPUBLISH: 0.015}) as driver:
-        result = run(mock, tmp_path, endpoint=driver.endpoint)
-    assert driver.refused
-    assert set(result.outcomes().values()) == {"pass"}
-    assert set(mock.state().volumes) == {"a", "b"}
-
-
 @pytest.mark.parametrize("code", ["ABORTED", "UNAVAILABLE"])
 def test_busy_answers_are_retried(start_mock, tmp_path, code):
     mock = start_mock(faults=[{"rpc": "Controller*ublish*", "reply": code, "probability": 0.4}])

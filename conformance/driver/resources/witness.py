@@ -157,7 +157,10 @@ class Witness:
                 if entry := storage.ledger.find(volume.id, "volume", "borrowed"):
                     for holder in [n for n, held in entry.nodes.items() if held and n != node]:
                         storage.send(UNPUBLISH, volume, holder)
-                    if storage.send(PUBLISH, volume, node).ok:
+                    only_this = entry.kind == "borrowed" or (volume.id, node) in self._disputed
+                    if storage.send(
+                        PUBLISH, volume, node, expect=() if only_this else ABOUT_THE_REQUEST
+                    ).ok:
                         continue
                 if not storage.options.volume_id:
                     storage.send(PUBLISH, storage.volume(), node)

@@ -8,7 +8,7 @@ from conformance.rules.core import Broken, Finding, Kept, Unproven, Untested
 from conformance.rules.driver.answers import inapplicable
 from conformance.rules.driver.calls import REGISTRY, Calls, refused_by_back_end
 from conformance.rules.driver.evidence import hook_sightings, next_call
-from conformance.rules.safety import in_control_calls
+from conformance.rules.safety import in_plain_calls
 
 
 @REGISTRY.rule(
@@ -21,7 +21,7 @@ from conformance.rules.safety import in_control_calls
     "attach then fails, Kubernetes never retries it.",
     fix="Wait until the back end reports the attach as finished. A retry that finds it under way "
     "must wait too, or answer ABORTED.",
-    safety=in_control_calls,
+    safety=in_plain_calls,
 )
 def publish_attaches(calls: Calls) -> Iterator[Finding]:
     looked_at = []
@@ -66,7 +66,7 @@ def _still_at_work(calls: Calls, publishes: list[Exchange]) -> Iterator[Finding]
         x, at = next(iter(busy.items()))
         yield Broken(f"{what}, on the word of its back end.", at, (x.start, x.end))
     else:
-        yield Untested(f"{what.lower()}; give a quicker --hook is-attached, or --backend")
+        yield Untested(f"{what}; give a quicker --hook is-attached, or --backend")
 
 
 def _back_end_was_busy(calls: Calls, publish: Exchange, until: int) -> bool:

@@ -13,6 +13,7 @@ from conformance.rules.driver.calls import BUSY, REGISTRY, Calls, dropped
 from conformance.rules.driver.evidence import all_of, next_call, no_evidence, stays
 
 _LOOKS = (Action.ASKED_HOOK, Action.TRIED_OTHER_NODE, Action.LISTED)
+_INJECTED = ("500", "429", "401", "403", "dropped", "lost")
 _NAMES_A_SLOT = re.compile("lun|slot|dev|unit", re.IGNORECASE)
 _ASK_THE_BACK_END = (
     "Before you trust a volume's record, ask the back end whether an action on it is pending, and "
@@ -199,7 +200,9 @@ def _end_states(
     # Other rules judge the answer for no node, a missing one, or while another holds the volume.
     taken = last.publishes and last.single_node and calls.holder(last)
     apart = not last.node or calls.gone(volume, node, last.end) or taken
-    if not last.ok and not apart and not any(last.overlaps(x) for x in disturbed):
+    if not last.ok and any(request.get("fault") in _INJECTED for request in calls.requests(last)):
+        yield Unproven(f"{last} failed while its back end did, and was not sent again")
+    elif not last.ok and not apart and not any(last.overlaps(x) for x in disturbed):
         yield _kept_failing(calls, last, disturbed[-1], cause)
     elif last.publishes and not calls.accepts(node, volume):
         yield unknown_node(node)

@@ -15,8 +15,10 @@ from conformance.rules.driver.answers import (
     unknown_node,
 )
 from conformance.rules.driver.calls import REGISTRY, Calls, clear, dropped, lacking_field
-from conformance.rules.driver.evidence import stays
-from conformance.rules.safety import in_control_calls
+from conformance.rules.driver.evidence import Sighting, hook_sightings, stays
+from conformance.rules.safety import a_false_ok, in_control_calls, in_plain_calls
+
+_TWO_NODES = "The driver published the single-node volume {} to {} while {} held it."
 
 
 @REGISTRY.rule(
@@ -53,6 +55,7 @@ def publish_idempotent(calls: Calls) -> Iterator[Finding]:
     otherwise="OK sends a pod to a device that does not exist. INTERNAL and its like mean that the "
     "attach may still happen, and hide the cause from the user.",
     fix="Look up the volume and the node first, and map the back end's not-found to NOT_FOUND.",
+    safety=a_false_ok,
 )
 def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
     for x in outcomes(calls, (x for x in calls.publishes if calls.gone(x.volume, x.node, x.start))):
@@ -74,15 +77,12 @@ def publish_missing_not_found(calls: Calls) -> Iterator[Finding]:
     "fails, Kubernetes 1.34 publishes to the next node, and only this refusal protects the data.",
     fix="If another node holds a single-node volume, change nothing and answer "
     "FAILED_PRECONDITION.",
-    safety=in_control_calls,
+    safety=in_plain_calls,
 )
 def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
     for x, first in _second_publishes(calls, lambda x: x.single_node):
         if x.ok:
-            message = (
-                f"The driver published the single-node volume {x.volume} to {x.node} "
-                f"while {first.node} held it."
-            )
+            message = _TWO_NODES.format(x.volume, x.node, first.node)
             yield Broken(message, x.end, (first.start, first.end, x.start))
         elif not clear(x):
             yield unclear(x)
@@ -91,6 +91,17 @@ def publish_elsewhere_refused(calls: Calls) -> Iterator[Finding]:
         else:
             wrong = f"The driver refused {x.node}, but detached {x.volume} from {first.node}"
             yield stays(calls, x.volume, first.node, x.end, True, wrong, first.end, x.start)
+    yield from _taken_by_a_check(calls)
+
+
+def _taken_by_a_check(calls: Calls) -> Iterator[Broken]:
+    """A second node's publish that only gathered evidence counts too, if the hook saw the first."""
+    for at, step in calls.steps(Action.TRIED_OTHER_NODE, code="OK"):
+        volume, node, other = (str(step.data.get(key)) for key in ("volume", "node", "other"))
+        if (first := calls.published(volume, node, at)) and first.single_node:
+            for seen in hook_sightings(calls, volume, node, first.end, at)[-1:]:
+                if isinstance(seen, Sighting) and seen.attached:
+                    yield Broken(_TWO_NODES.format(volume, other, node), at, (first.end, seen.at))
 
 
 @REGISTRY.rule(

@@ -16,7 +16,7 @@ from conformance.rules.driver.answers import (
 )
 from conformance.rules.driver.calls import REGISTRY, Calls, Missing, clear
 from conformance.rules.driver.evidence import Sighting, all_of, next_call, sightings, stays
-from conformance.rules.safety import in_control_calls
+from conformance.rules.safety import in_control_calls, in_plain_calls
 
 _STUCK = (
     "The attacher retries for ever: the VolumeAttachment and its PersistentVolume cannot be "
@@ -58,7 +58,7 @@ def unpublish_idempotent(calls: Calls) -> Iterator[Finding]:
     "the volume, or both nodes write to it.",
     fix="Wait until the back end reports the detach as finished, and return every error that "
     "leaves it in doubt.",
-    safety=in_control_calls,
+    safety=in_plain_calls,
 )
 def unpublish_detaches(calls: Calls) -> Iterator[Finding]:
     detaching = [

@@ -31,10 +31,14 @@ def judge_case(history):
     return evaluate(history, selected=history.header.rules).judgements
 
 
-def call(rpc, code="OK", node="n", fault="", ending="answered", **fields):
+def call(rpc, code="OK", node="n", fault="", ending="answered", context=None, **fields):
     request = {"volume_id": "v", "node_id": node} | (SINGLE if rpc == PUBLISH else {}) | fields
     request = {key: value for key, value in request.items() if value is not None}
-    return lambda id: [Call(0, id, rpc, request, fault=fault), Reply(0, id, code, ending=ending)]
+    response = {"publish_context": context} if context else {}
+    return lambda id: [
+        Call(0, id, rpc, request, fault=fault),
+        Reply(0, id, code, "", response, ending),
+    ]
 
 
 def step(action, **data):
@@ -62,6 +66,17 @@ def tried(code):
         *(e for part in parts for e in part(id)),
         *step(Action.ASIDE, calls=[id])(id),
     ]
+
+
+def refilled(apart, together):
+    """Two volumes get these contexts one after the other, and then those at once."""
+    first, second = (
+        [call(PUBLISH, volume_id=v, context=c) for v, c in zip("vw", contexts, strict=True)]
+        for contexts in (apart, together)
+    )
+    watched = [hook(False), first[0], hook(True), hook(False, "w"), first[1], hook(True, "w")]
+    drained = [around(DETACH, call(UNPUBLISH, volume_id="w")), hook(False), hook(False, "w")]
+    return [*watched, *drained, around(*second), hook(True), hook(True, "w")]
 
 
 def outcome(rule, *parts):
@@ -97,6 +112,17 @@ SHARED = call(PUBLISH, **MULTI)
 NO_CAPABILITY = {"volume_capability": None}
 SAFE, RESTART, RUNNING = "unpublish-fails-safe", "driver-restart-converges", "driver-keeps-running"
 NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
+ATTACHES, STOPPED, RENEWED = "publish-attaches", "unpublish-stopped-node", "session-renewed"
+CHANGING = step(Action.ASKED_HOOK, volume="v", node="n", changing=True)
+STILL_BUSY = step(Action.STILL_BUSY, volume="v", node="n")
+LATE_PUBLISH = call(PUBLISH, "CANCELLED", ending="abandoned")
+UNANSWERED = step(Action.UNANSWERED, volume="v")
+STOP = step(Action.NODE_STOPPED, node="n")
+EXPIRE = step(Action.SESSIONS_EXPIRED)
+EXPIRED = step(Action.BACKEND_REQUEST, status=401, fault="expired")
+SERVED = step(Action.BACKEND_REQUEST, status=200, fault="")
+SLOTS = [{"lun": "0", "disk": "v"}, {"lun": "1", "disk": "w"}]
+PORTALS = [{"lun": "0", "portal": "a"}, {"lun": "1", "portal": "b"}]
 
 
 @pytest.mark.parametrize(
@@ -154,6 +180,7 @@ NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
         (SAFE, [*WATCHED, around(ERROR, FAULT), DETACH, hook(False)], "pass"),
         (SAFE, [*WATCHED, around(ERROR, FAULT), DETACH, hook(True)], "fail"),
         (SAFE, [*WATCHED, around(ERROR, FAULT), ERROR], "fail"),
+        (SAFE, [*WATCHED, around(ERROR, FAULT)], "inconclusive"),
         (SAFE, [*WATCHED, around(ERROR, FAULT), BUSY], "inconclusive"),
         (SAFE, [*WATCHED, around(ERROR, FAULT), BUSY, step(Action.GAVE_UP)], "fail"),
         (SAFE, [*WATCHED, DETACH, around(ATTACH, FAULT), hook(False)], "fail"),
@@ -173,6 +200,34 @@ NODE_OK, VOLUME_OK = "unpublish-missing-node-ok", "unpublish-missing-volume-ok"
         ("busy-node-converges", [*DRAIN, hook(True, "w")], "fail"),
         ("busy-node-converges", DRAIN, "skip"),
         ("busy-node-converges", [*WATCHED, *OTHER, DETACH, hook(False)], "inconclusive"),
+        ("busy-node-converges", refilled(SLOTS, SLOTS), "pass"),
+        ("busy-node-converges", refilled(SLOTS, [SLOTS[0], SLOTS[1] | {"lun": "0"}]), "fail"),
+        ("busy-node-converges", refilled([{"lun": "0"}] * 2, [{"lun": "0"}] * 2), "pass"),
+        (
+            "busy-node-converges",
+            refilled(PORTALS, [PORTALS[0], {"lun": "1", "portal": "a"}]),
+            "pass",
+        ),
+        (ATTACHES, WATCHED, "pass"),
+        (ATTACHES, [ATTACH], "skip"),
+        (ATTACHES, [hook(False), ATTACH, hook(False), hook(True)], "fail"),
+        (ATTACHES, [hook(False), ATTACH, hook(False)], "inconclusive"),
+        (ATTACHES, [hook(False), LATE_PUBLISH, ATTACH, CHANGING], "fail"),
+        (ATTACHES, [*WATCHED, TIMEOUT, ATTACH, hook(False)], "pass"),
+        (ATTACHES, [*WATCHED, STILL_BUSY, DETACH, *WATCHED], "pass"),
+        (STOPPED, [*WATCHED, STOP, hook(True), DETACH, hook(False)], "pass"),
+        (STOPPED, [*WATCHED, STOP, hook(True), ERROR, DETACH, hook(True)], "fail"),
+        (STOPPED, [*WATCHED, STOP, hook(True), TIMEOUT], "pass"),
+        (STOPPED, [*WATCHED, DETACH, hook(True), STOP], "inconclusive"),
+        (RENEWED, [ATTACH, EXPIRE, around(ERROR, EXPIRED), around(DETACH, SERVED)], "pass"),
+        (RENEWED, [ATTACH, EXPIRE, around(DETACH, SERVED)], "pass"),
+        (RENEWED, [ATTACH, EXPIRE, around(DETACH, EXPIRED)], "fail"),
+        (RENEWED, [ATTACH, EXPIRE, around(ERROR, EXPIRED), ERROR], "fail"),
+        (RENEWED, [ATTACH, EXPIRE, around(ERROR, SERVED)], "inconclusive"),
+        ("unpublish-idempotent", [ATTACH, DETACH, TIMEOUT, TIMEOUT], "inconclusive"),
+        ("unpublish-idempotent", [ATTACH, DETACH, TIMEOUT, TIMEOUT, UNANSWERED], "fail"),
+        (VOLUME_OK, [VOLUME_GONE, BUSY, UNANSWERED], "fail"),
+        (NODE_OK, [*WATCHED, NODE_GONE, CHANGING, NOT_FOUND], "skip"),
         (RUNNING, [ATTACH], "pass"),
         (RUNNING, [DROP, step(Action.DRIVER_EXITED, legal=True), DETACH], "fail"),
         (RUNNING, [DROP, step(Action.DRIVER_EXITED, legal=False), DETACH], "pass"),
@@ -244,6 +299,14 @@ def test_second_node_is_advised_only_where_it_would_be_tried(caller, advised):
     [reason] = judge_case(History(header, (*events, End(0))))[0].untested
     assert "--hook is-attached" in reason
     assert ("--node-id" in reason) == advised
+
+
+def test_a_driver_that_is_always_busy_after_its_ok_leaves_a_gap():
+    parts = [*WATCHED, STILL_BUSY, DETACH, *WATCHED, STILL_BUSY]
+    events = [event for id, part in enumerate(parts) for event in part(id)]
+    header = Header("case", Subject("driver", "any"), (ATTACHES,))
+    [reason] = judge_case(History(header, (*events, End(0))))[0].untested
+    assert "a quicker --hook is-attached" in reason
 
 
 def test_second_node_is_not_advised_once_one_was_tried():
