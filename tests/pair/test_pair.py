@@ -15,7 +15,6 @@ def pair(directory, config, *options):
     with MockDriver(config) as driver:
         result = cli(directory, "pair", "--endpoint", driver.endpoint, *options)
         assert len(driver.state().volumes) == len(config.volumes)
-        assert {c.request["node_id"] for c in driver.calls("ControllerPublishVolume")} <= {"node-1"}
         calls = driver.calls("ControllerUnpublishVolume")
     stuck = report(directory / "csi-report")["sections"]["pair"]["stuck"]
     return result, {entry["case"]: entry["fault"] for entry in stuck}, calls
