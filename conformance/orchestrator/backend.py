@@ -6,11 +6,17 @@ from contextlib import AbstractContextManager
 from typing import Literal
 
 from conformance.attacher.runtime.waiting import Waiting
+from conformance.history.steps import Label
 from conformance.recording.recorder import Recorder
+from mockdriver import Fault
 from mockdriver.control.client import AsyncClient
+from mockdriver.support.loop import run
 
 FIRST, SECOND = NODES = ("node-1", "node-2")
-Feature = Literal["kubernetes", "mounts", "restart", "remove-node", "remove-busy-node"]
+Feature = Literal[
+    "kubernetes", "kubelet", "mounts", "node-calls", "restart", "remove-node", "remove-busy-node"
+]
+_UNMOUNT_FAULT = "held-unmount"
 
 
 class Orchestrator(ABC):
@@ -22,6 +28,8 @@ class Orchestrator(ABC):
     driver: str
     time_scale: float
     kubernetes: bool
+    kubelets = False
+    """Whether it is Kubernetes with real kubelets."""
     shows_mounts: bool
     """Whether a history tells when a workload gets a volume, and when it gives it up."""
     reaction: float = 0
@@ -52,13 +60,21 @@ class Orchestrator(ABC):
     def restarting(self) -> AbstractContextManager[None]:
         """Kill the controller and start it again, giving it no time to act on the block."""
 
-    @abstractmethod
     def hold_unmounts(self, volume: str) -> Callable[[], bool]:
         """Until `heal`, let no node unmount the volume. The result tells whether one has tried."""
+        name, match = _UNMOUNT_FAULT, {"volume_id": volume}
+        self.recorder.labels[name] = Label.HOLD
+        fault = Fault(name=name, rpc="NodeUnpublishVolume", match=match, reply="hold")
+        run(self.mock.add_fault(fault))
+        return lambda: self.recorder.fired[name] > 0
 
     @abstractmethod
+    def delay_node_status(self, volume: str, node: str) -> None:
+        """Until `heal`, keep from the controller that the node has stopped using the volume."""
+
     def heal(self) -> None:
         """End every disturbance that is not a fault of the stage's."""
+        run(self.mock.clear_faults(_UNMOUNT_FAULT))
 
     @abstractmethod
     def output(self) -> str:

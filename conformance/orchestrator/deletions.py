@@ -12,7 +12,7 @@ import time
 from collections.abc import Collection
 
 from conformance.attacher.runtime.waiting import Waiting
-from conformance.orchestrator.kubelet import Kubelet
+from conformance.orchestrator.nodes.node import Node
 
 _FIRST_FAILURE_SECONDS = 1
 _NEXT_FAILURE_SECONDS = 20
@@ -20,13 +20,13 @@ _ATTACH_SECONDS = 135
 
 
 class DeletionPacer:
-    def __init__(self, waiting: Waiting, kubelets: Collection[Kubelet]) -> None:
-        self._waiting, self._kubelets = waiting, kubelets
+    def __init__(self, waiting: Waiting, nodes: Collection[Node]) -> None:
+        self._waiting, self._nodes = waiting, nodes
         self._failures = 0
         self._deleted: dict[str, float] = {}
 
     async def before_deletion(self, name: str) -> None:
-        if any(kubelet.waits_for(name) for kubelet in self._kubelets):
+        if any(node.waits_for(name) for node in self._nodes):
             self._deleted[name] = time.monotonic()
             seen = self._failures
             seconds = _NEXT_FAILURE_SECONDS if seen else _FIRST_FAILURE_SECONDS
@@ -35,8 +35,8 @@ class DeletionPacer:
     def attach_failed(self) -> None:
         self._failures += 1
         # Otherwise chance decides whether the next attach or the next status comes first.
-        for kubelet in self._kubelets:
-            kubelet.heartbeat_due.set()
+        for node in self._nodes:
+            node.heartbeat_due.set()
 
     def created(self, name: str) -> None:
         self._deleted.pop(name, None)

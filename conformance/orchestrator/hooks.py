@@ -7,7 +7,7 @@ since a restart or a dead node would disturb any other.
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,6 +38,7 @@ NAMES = ("setup", "use", "release", "restart", "remove-node", "teardown")
 _SUBJECT = Subject("orchestrator", "the orchestrator behind the hooks")
 _MOUNT_SECONDS = 5
 """How long the trial waits for a first call to a Node service, after a publish."""
+_HANG_UP_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -131,14 +132,14 @@ class HookedOrchestrator(Orchestrator):
         """Files, since the case that removed a node may have run in another process."""
         self._unresponsive = directory / "unresponsive"
         self._in_use: set[tuple[str, str]] = set()
-        self._unmount_fault = f"unmount-{self._tag}"
 
     def need(self, feature: Feature) -> None:
-        if feature == "kubernetes":
+        if feature in ("kubernetes", "kubelet"):
             raise Inapplicable("only for the built-in Kubernetes")
-        if feature == "mounts" and not self.shows_mounts:
-            raise Inapplicable("the orchestrator does not call the Node service")
-        if feature != "mounts":
+        if feature in ("mounts", "node-calls"):
+            if not self.shows_mounts:
+                raise Inapplicable("the orchestrator does not call the Node service")
+        else:
             self._hooks.require("restart" if feature == "restart" else "remove-node")
 
     def start(self, nodes: Sequence[str], call_timeout: float | None) -> None:
@@ -177,19 +178,24 @@ class HookedOrchestrator(Orchestrator):
 
     @contextmanager
     def restarting(self) -> Iterator[None]:
-        yield  # Its own controller may be what takes a wish, so none can be made while it is down.
-        run(self.recorder.step(Action.RESTART, "kill the controller, and start it again"))
-        _run_hook(self._hooks, "restart")
+        """The controller may be what takes a wish, so the block runs before the kill.
 
-    def hold_unmounts(self, volume: str) -> Callable[[], bool]:
-        name, match = self._unmount_fault, {"volume_id": volume}
+        Its calls are held meanwhile, so that only the new controller can do the work.
+        """
+        name, match = f"restart-{self._tag}", {"volume_id": f"*-{self._tag}"}
         self.recorder.labels[name] = Label.HOLD
-        fault = Fault(name=name, rpc="NodeUnpublishVolume", match=match, reply="hold")
-        run(self.mock.add_fault(fault))
-        return lambda: self.recorder.fired[name] > 0
+        run(self.mock.add_fault(Fault(name=name, rpc="Controller*", match=match, reply="hold")))
+        try:
+            yield
+            run(self.recorder.step(Action.RESTART, "kill the controller, and start it again"))
+            _run_hook(self._hooks, "restart")
+            # The mock needs a moment to notice that a caller has gone.
+            run(self.waiting.watch(_HANG_UP_SECONDS, lambda: not self.recorder.open_calls))
+        finally:
+            run(self.mock.clear_faults(name))
 
-    def heal(self) -> None:
-        run(self.mock.clear_faults(self._unmount_fault))
+    def delay_node_status(self, volume: str, node: str) -> None:
+        """No hook can, so the race that this would force is left to chance."""
 
     def output(self) -> str:
         return "".join(self.recorder.log.notes)

@@ -1,29 +1,32 @@
-"""Kubernetes: a real controller manager and an attacher, with stand-ins for two kubelets.
+"""One case's Kubernetes: a real controller manager, an attacher, and two nodes.
 
 The control plane is the run's. Everything else is the case's own, as in the attacher suite.
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.runtime.subjects import LaunchedRuntime
+from conformance.attacher.runtime.subjects import PUBLISHING, LaunchedRuntime
 from conformance.attacher.stage.attacher import DEBUG_TIMEOUT, START_SECONDS, flag_values
 from conformance.errors import CannotRun, SetupError, Stalled
 from conformance.history.events import PV, VA
 from conformance.history.steps import Action
-from conformance.install.assets import Programs
-from conformance.install.packages import version_numbers
 from conformance.kube.client import CASE_LABEL, MERGE_PATCH, RUN_LABEL
 from conformance.orchestrator.backend import NODES, Feature, Orchestrator
 from conformance.orchestrator.deletions import DeletionPacer
-from conformance.orchestrator.kubelet import Kubelet
-from conformance.orchestrator.manager import ControllerManager, ManagerTrap, ManagerWrite
+from conformance.orchestrator.manager import ControllerManager
+from conformance.orchestrator.nodes.kubelet import KubeletNode, KubeletRuntime
+from conformance.orchestrator.nodes.node import Node
+from conformance.orchestrator.nodes.stand_in import StandInNode
+from conformance.orchestrator.proxy import ManagerProxy, ManagerTrap, ManagerWrite
 from conformance.process.children import last_output
 from conformance.recording.log import EventLog
+from conformance.rules.orchestrator.node import FORCE_DETACH_SECONDS, NEEDS_KUBELETS
 from mockdriver.support.loop import run
 
 _PATIENCE = 8
@@ -35,54 +38,72 @@ _WRITES: dict[ManagerWrite, str] = {
 }
 
 
+@dataclass(frozen=True)
+class Release:
+    """The programs of the Kubernetes release under test."""
+
+    series: tuple[int, ...]
+    manager: Path
+    manager_args: tuple[str, ...]
+    kubelet: Path | None
+    """None if the nodes are stand-ins."""
+
+
 class Kubernetes(Orchestrator):
     kubernetes = shows_mounts = True
 
-    def __init__(self, environment: Environment, programs: Programs, directory: Path) -> None:
+    def __init__(self, environment: Environment, release: Release, directory: Path) -> None:
         self.time_scale = max(environment.time_scale, 1)
         self._environment = replace(environment, time_scale=self.time_scale)
-        self._runtime = LaunchedRuntime(self._environment, EventLog())
-        assert programs.controller_manager
-        self._program, self._directory = programs.controller_manager, directory
-        self._release = version_numbers(programs.kubernetes_version)[:2]
+        self.kubelets = release.kubelet is not None
+        self._runtime = (
+            KubeletRuntime(self._environment, EventLog(), release.kubelet)
+            if release.kubelet
+            else LaunchedRuntime(self._environment, EventLog())
+        )
+        self._release, self._directory = release, directory
         self._labels = {RUN_LABEL: environment.run_id, CASE_LABEL: self._runtime.tag}
         namespace = environment.api.cluster.namespace
         self._claims_path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"
         self._claims: dict[str, str] = {}
         """For each volume, the name of both its PV and its PVC."""
-        self._kubelets: dict[str, Kubelet] = {}
+        self._nodes: dict[str, Node] = {}
 
     async def open(self, stack: AsyncExitStack) -> None:
-        runtime = self._runtime
+        runtime, environment = self._runtime, self._environment
         stack.push_async_callback(runtime.aclose)
         await runtime.open()
         self.mock, self.recorder, self.driver = runtime.mock, runtime.recorder, runtime.driver
         self.waiting = runtime.waiting
         self.waiting.patience = max(self.waiting.patience, _PATIENCE * self.time_scale)
-        pacer = DeletionPacer(self.waiting, self._kubelets.values())  # The view is filled below.
+        pacer = DeletionPacer(self.waiting, self._nodes.values())  # The view is filled below.
         names = {id: runtime.object_name("host") for id in NODES}
+        ids, token = {name: id for id, name in names.items()}, environment.credentials.token
+        self._proxy = ManagerProxy(environment.api, self.recorder, token, pacer, self._labels, ids)
+        # Until it was removed, this port was open on every address by default.
+        options = ["--port=0"] if self._release.series <= (1, 21) else []
+        arguments = [*options, *self._release.manager_args]
         self._manager = manager = ControllerManager(
-            self._program,
-            # Until it was removed, this port was open on every address by default.
-            ["--port=0"] if self._release <= (1, 21) else [],
-            self._environment,
-            self.recorder,
-            pacer,
-            self._labels,
-            {name: id for id, name in names.items()},
-            self._directory,
+            self._release.manager, arguments, environment, self._proxy, self._directory
         )
         await manager.open()
         stack.push_async_callback(manager.aclose)
         self.recorder.spawn(self._notice_exit())
         for id, name in names.items():
-            self._kubelets[id] = Kubelet(runtime, id, name, self._labels, manager.listed)
+            self._nodes[id] = (
+                KubeletNode(runtime, id, name, self._labels)
+                if isinstance(runtime, KubeletRuntime)
+                else StandInNode(runtime, id, name, self._labels, self._proxy.listed)
+            )
+            self.waiting.busy_while.append(self._nodes[id].busy)
         self.waiting.busy_while.append(manager.busy)
-        self.waiting.stopped_while.append(manager.stopped)
+        self.waiting.stopped_while.append(manager.process.stopped)
         self.waiting.excuses.append(pacer.excuses_delay)
 
     def need(self, feature: Feature) -> None:
-        if feature == "remove-busy-node" and self._release < (1, 26):
+        if feature in ("node-calls", "kubelet") and not self.kubelets:
+            raise CannotRun(NEEDS_KUBELETS, "extended")
+        if feature == "remove-busy-node" and self._release.series < (1, 26):
             raise CannotRun(
                 "it needs the out-of-service taint, which is on from Kubernetes 1.26: before that, "
                 "a volume leaves a dead node only after six minutes"
@@ -93,13 +114,16 @@ class Kubernetes(Orchestrator):
             call_timeout = call_timeout or DEBUG_TIMEOUT
 
         async def start() -> None:
-            await asyncio.gather(*(kubelet.register() for kubelet in self._kubelets.values()))
-            self._manager.start()
-            await self._runtime.start(None, flag_values(self.time_scale, timeout=call_timeout))
+            await asyncio.gather(*(self._nodes[id].register() for id in nodes))
+            self._manager.process.start()
+            flags = flag_values(self.time_scale, timeout=call_timeout)
+            await self._runtime.start((*PUBLISHING, "STAGE_UNSTAGE_VOLUME"), flags)
 
         run(start())
         self._wait_for_manager()
         self._wait_for_attacher()
+        for id in nodes:
+            self._wait_for_kubelet(self._nodes[id])
 
     def add_volume(self, name: str) -> str:
         run(self.mock.add_volume(name))
@@ -107,49 +131,59 @@ class Kubernetes(Orchestrator):
         return name
 
     def use(self, volume: str, node: str) -> None:
-        run(self._kubelets[node].create_pod(volume, self._claims[volume]))
+        run(self._nodes[node].create_pod(volume, self._claims[volume]))
 
-    def release(self, volume: str, node: str) -> None:
-        run(self._kubelets[node].stop_pods(volume))
+    def release(self, volume: str, node: str, force: bool = False) -> None:
+        run(self._nodes[node].stop_pods(volume, force))
 
     def remove_node(self, node: str) -> None:
-        run(self._kubelets[node].die())
+        run(self._nodes[node].die())
 
     @contextmanager
     def restarting(self) -> Iterator[None]:
         async def start() -> None:
             self.recorder.log.step(Action.NOTE, "start the controller manager again")
-            self._manager.trap = None
-            self._manager.start()
+            self._proxy.trap = None
+            self._manager.process.start()
 
         run(self._manager.kill())
         run(self.recorder.step(Action.RESTART, "kill the controller manager"))
         try:
             yield
-            self._wait(self._pods_removed, "the deleted pods to go")
+            self.wait_pods_removed()
         finally:
             run(start())
         self._wait_for_manager()
 
     def hold_unmounts(self, volume: str) -> Callable[[], bool]:
-        for kubelet in self._kubelets.values():
-            kubelet.unmounts_held.add(volume)
-        return lambda: any(volume in kubelet.unmounts_tried for kubelet in self._kubelets.values())
+        for node in self._nodes.values():
+            node.unmounts_held.add(volume)
+        if self.kubelets:
+            return super().hold_unmounts(volume)
+        stand_ins = [node for node in self._nodes.values() if isinstance(node, StandInNode)]
+        return lambda: any(volume in node.unmounts_tried for node in stand_ins)
+
+    def delay_node_status(self, volume: str, node: str) -> None:
+        self._wait(lambda: volume in self._proxy.in_use[node], "the volume to be in use")
+        run(self.recorder.step(Action.NOTE, f"delay the status of {node}, as a kubelet does"))
+        self._proxy.late_node = node
 
     def heal(self) -> None:
         async def heal() -> None:
-            for kubelet in self._kubelets.values():
-                kubelet.unmounts_held.clear()
-            if self._manager.trap:
-                self._manager.trap.lifted.set()
+            for node in self._nodes.values():
+                node.unmounts_held.clear()
+            self._proxy.late_node = None
+            if self._proxy.trap:
+                self._proxy.trap.lifted.set()
 
         run(heal())
+        super().heal()
 
     def output(self) -> str:
-        return (
-            f"== kube-controller-manager\n{self._manager.output()}"
-            f"== attacher\n{self._runtime.output()}"
-        )
+        logs = {"kube-controller-manager": self._manager.process.output.text()}
+        logs["attacher"] = self._runtime.output()
+        logs |= {f"kubelet of {id}": log for id, n in self._nodes.items() if (log := n.output())}
+        return "".join(f"== {name}\n{log}" for name, log in logs.items())
 
     def addresses(self) -> str:
         return self._runtime.addresses()
@@ -161,7 +195,7 @@ class Kubernetes(Orchestrator):
         """
         what = f"the write that is to {_WRITES[write]}"
         run(self.recorder.step(Action.NOTE, f"{'refuse' if refuse else 'hold'} {what}"))
-        trap = self._manager.trap = ManagerTrap(write, refuse)
+        trap = self._proxy.trap = ManagerTrap(write, refuse)
         attempts = 2 if refuse else 1
 
         def wait() -> None:
@@ -172,8 +206,44 @@ class Kubernetes(Orchestrator):
 
     def keep_finished_pods(self) -> None:
         """From now on a pod that is released finishes, and is not deleted."""
-        for kubelet in self._kubelets.values():
-            kubelet.keeps_pods = True
+        for node in self._nodes.values():
+            node.keeps_pods = True
+
+    def wait_pods_removed(self) -> None:
+        self._wait(
+            lambda: not any(node.is_removing_pods() for node in self._nodes.values()),
+            "the deleted pods to go",
+        )
+
+    @contextmanager
+    def kubelet_down(self, node: str, gently: bool = False) -> Iterator[KubeletNode]:
+        """Stop a real kubelet with SIGKILL, or `gently` with SIGTERM, and start it again."""
+        kubelet = self._nodes[node]
+        assert isinstance(kubelet, KubeletNode)
+        text = f"stop the kubelet of {node} with {'SIGTERM' if gently else 'SIGKILL'}"
+        run(self.recorder.step(Action.KUBELET_STOPPED, text, node=node))
+        run(kubelet.stop_kubelet(gently))
+        yield kubelet
+        run(self.recorder.step(Action.NOTE, f"start the kubelet of {node} again"))
+        run(kubelet.start_kubelet())
+        self._wait_for_kubelet(kubelet)
+
+    @contextmanager
+    def node_silent(self, node: str) -> Iterator[None]:
+        """Cut the node off. At the end of the block it reports again."""
+        run(self.recorder.step(Action.NODE_SILENT, f"let {node} fall silent", node=node))
+        run(self._nodes[node].fall_silent())
+        yield
+        run(self.recorder.step(Action.NODE_BACK, f"let {node} report again", node=node))
+        run(self._nodes[node].start_kubelet())
+        self._wait_for_kubelet(self._nodes[node])
+
+    def outlast_force_detach(self, until: Callable[[], object]) -> None:
+        """Its timer runs by the clock. After that it gets idle time in which to act."""
+        deadline = time.monotonic() + FORCE_DETACH_SECONDS
+        while time.monotonic() < deadline and not until():
+            time.sleep(0.5)
+        run(self.waiting.watch(_PATIENCE * self.time_scale, until))
 
     @contextmanager
     def attacher_down(self) -> Iterator[None]:
@@ -197,7 +267,7 @@ class Kubernetes(Orchestrator):
     def recreate(self, volume: str) -> None:
         """Delete the volume's PVC and PV, and make them again under another name."""
         name, runtime = self._claims[volume], self._runtime
-        self._wait(self._pods_removed, "the deleted pods to go")
+        self.wait_pods_removed()
         text = f"delete the PV of {volume}, and make it again under another name"
         run(self.recorder.step(Action.RECREATED, text, volume=volume))
         run(self._environment.api.request("DELETE", f"{self._claims_path}/{name}"))
@@ -225,23 +295,30 @@ class Kubernetes(Orchestrator):
 
     async def _notice_exit(self) -> None:
         """It may have run out of memory, which says nothing about its rules."""
-        while (code := self._manager.exit_code()) is None:
+        while (code := self._manager.process.exit_code()) is None:
             await self.recorder.notified(1)
         self.recorder.log.doubt(f"kube-controller-manager exited with code {code}", spoils=True)
 
-    def _pods_removed(self) -> bool:
-        return not any(kubelet.is_removing_pods() for kubelet in self._kubelets.values())
+    def _wait_for_kubelet(self, node: Node) -> None:
+        self._wait(
+            lambda: node.ready() or node.exit_code is not None,
+            "the kubelet to start",
+            START_SECONDS,
+        )
+        if (code := node.exit_code) is not None:
+            problem = f"the kubelet exited at start with code {code}."
+            raise SetupError(problem + last_output(node.output()))
 
     def _wait_for_manager(self) -> None:
         manager = self._manager
         self._wait(
-            lambda: manager.watching or manager.exit_code() is not None,
+            lambda: self._proxy.watching or manager.process.exit_code() is not None,
             "the controller manager to start",
             START_SECONDS,
         )
-        if (code := manager.exit_code()) is not None:
+        if (code := manager.process.exit_code()) is not None:
             problem = f"kube-controller-manager exited at start with code {code}."
-            raise SetupError(problem + last_output(manager.output()))
+            raise SetupError(problem + last_output(manager.process.output.text()))
 
     def _wait_for_attacher(self) -> None:
         proxy = self._runtime.proxy

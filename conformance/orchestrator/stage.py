@@ -12,13 +12,15 @@ from conformance.history.events import PUBLISH, UNPUBLISH, Header, History, Subj
 from conformance.history.steps import Action, Label
 from conformance.orchestrator.backend import FIRST, NODES, SECOND, Orchestrator
 from conformance.orchestrator.kubernetes import Kubernetes
-from conformance.orchestrator.manager import ManagerWrite
+from conformance.orchestrator.proxy import ManagerWrite
 from conformance.rules.orchestrator.placements import Placement, Placements
 from mockdriver import Fault
 from mockdriver.support.loop import run
 
 __all__ = ["FIRST", "PUBLISH", "SECOND", "UNPUBLISH", "ManagerWrite", "Stage", "WorkloadVolume"]
 
+STAGE, UNSTAGE = "NodeStageVolume", "NodeUnstageVolume"
+NODE_PUBLISH, NODE_UNPUBLISH = "NodePublishVolume", "NodeUnpublishVolume"
 _SHORT_TIMEOUT = 1.0
 _SHORTEST_LOOK = 0.3
 """No time scale makes a look shorter, so that a call's late effect lands within it."""
@@ -36,6 +38,13 @@ class Stage:
         self._faults: list[str] = []
         self._first_fault: float | None = None
         self._fell_silent = False
+        self._step(
+            Action.ORCHESTRATOR,
+            "open the case",
+            kubernetes=orchestrator.kubernetes,
+            kubelets=orchestrator.kubelets,
+            mounts=orchestrator.shows_mounts,
+        )
         self._view = Placements(self.history())
 
     @property
@@ -46,10 +55,9 @@ class Stage:
 
     def start(self, nodes: Sequence[str] = NODES, short_timeout: bool = False) -> None:
         """The first volume does this, unless the case needs fewer nodes or calls that time out."""
-        orchestrator, self._started = self._orchestrator, True
-        traits = {"kubernetes": orchestrator.kubernetes, "mounts": orchestrator.shows_mounts}
-        self._step(Action.ORCHESTRATOR, f"start with {' and '.join(nodes)}", **traits)
-        orchestrator.start(nodes, _SHORT_TIMEOUT if short_timeout else None)
+        self._started = True
+        self._step(Action.NOTE, f"start with {' and '.join(nodes)}")
+        self._orchestrator.start(nodes, _SHORT_TIMEOUT if short_timeout else None)
 
     def volume(self) -> "WorkloadVolume":
         if not self._started:
@@ -142,6 +150,13 @@ class Stage:
         self._step(Action.NOTE, f"make the unmount of {volume.id} hang")
         tried = self._orchestrator.hold_unmounts(volume.id)
         return lambda: self.wait(tried, "the unmount to begin")
+
+    def delay_node_status(self, volume: "WorkloadVolume", node: str) -> None:
+        """Until `heal`, the controller does not learn that the node has given the volume up.
+
+        By default a kubelet reports that only every 10 s.
+        """
+        self._orchestrator.delay_node_status(volume.id, node)
 
     def wait(self, done: Callable[[], object], what: str) -> None:
         if not run(self._waiting.until(done, what, self._patience())):
@@ -251,6 +266,12 @@ class WorkloadVolume:
         text = f"stop the workload with {self.id} on {node}"
         run(self._orchestrator.recorder.step(Action.RELEASE, text, volume=self.id, node=node))
         self._orchestrator.release(self.id, node)
+
+    def release_by_force(self, node: str) -> None:
+        """On Kubernetes, delete the pod without waiting for its kubelet."""
+        text = f"delete by force the pod with {self.id} on {node}"
+        run(self._orchestrator.recorder.step(Action.RELEASE, text, volume=self.id, node=node))
+        self._stage.kubernetes.release(self.id, node, force=True)
 
     def move(self, old: str, new: str) -> None:
         self.release(old)

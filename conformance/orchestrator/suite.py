@@ -12,6 +12,7 @@ from conformance.orchestrator import (
     test_nodes,
     test_release,
     test_restart,
+    test_unstage,
 )
 from conformance.process.machine import default_workers
 from conformance.report.results import Section
@@ -34,7 +35,7 @@ def workers(settings: Settings, asked: int | None) -> int:
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
-    """On Kubernetes, which of the two programs broke each rule, and in which cases."""
+    """On Kubernetes, which program broke each rule, and in which cases."""
     cases: dict[tuple[str, str], list[str]] = {}
     for history in histories:
         for judgement in evaluate(history, selected=history.header.rules).judgements:
@@ -49,14 +50,13 @@ def sections(histories: Sequence[History], directory: Path) -> list[Section]:
 
 ORCHESTRATOR_SUITE = Suite(
     "orchestrator",
-    cases_in(test_release, test_move, test_restart, test_nodes),
+    cases_in(test_release, test_move, test_restart, test_unstage, test_nodes),
     prepare,
     attempts=2,
     workers=workers,
     not_covered=(
-        "A real kubelet: on Kubernetes, the suite stands in for it",
         "Multi-node volumes, a volume that two workloads share, and the scheduling of workloads",
-        "Delays that end by themselves, such as Kubernetes' six minutes before a forced detach",
+        "Delays that end by themselves, such as the wait for a node's status after a restart",
         "A real driver",
     ),
     sections=sections,

@@ -35,6 +35,7 @@ def test_move_while_publish(stage: Stage, how: str) -> None:
     wait_for_publish = stage.disturb(PUBLISH, volume, how)
     volume.use(FIRST)
     wait_for_publish()
+    stage.delay_node_status(volume, FIRST)
     volume.move(FIRST, SECOND)
     stage.leave_alone(1 if how == "held" else 3, until=lambda: volume.on(SECOND).publishes)
     stage.settle()

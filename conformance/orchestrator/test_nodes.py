@@ -1,6 +1,6 @@
-"""A node is declared dead.
+"""A node is declared dead, or falls silent.
 
-No hook brings a node back, so these cases claim to be the shortest, which makes them the last. The
+No hook brings a dead node back, so those cases claim to be the shortest, which makes them last. The
 second needs only the node that the first leaves.
 """
 
@@ -27,4 +27,15 @@ def test_node_removed_while_unpublish_fails(stage: Stage) -> None:
     wait_for_failure()
     stage.remove_node(SECOND)
     stage.leave_alone(1)
+    stage.settle()
+
+
+@checks("no-timed-force-detach", needs=["kubernetes"], long=True, seconds=370)
+def test_node_falls_silent(stage: Stage) -> None:
+    """A node stops reporting while its pod has the volume, and the pod is deleted by force."""
+    stage.start(nodes=[FIRST])
+    volume = stage.volume_in_use(FIRST)
+    with stage.kubernetes.node_silent(FIRST):
+        volume.release_by_force(FIRST)
+        stage.kubernetes.outlast_force_detach(until=lambda: volume.on(FIRST).unpublishes)
     stage.settle()

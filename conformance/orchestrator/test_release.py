@@ -11,7 +11,7 @@ _ERRORS = (
 )
 
 
-@checks("release-unpublishes", "unpublish-names-node")
+@checks("release-unpublishes", "unpublish-names-node", "workload-keeps-volume")
 def test_release_one_of_two(stage: Stage) -> None:
     """One of two workloads on a node stops, and the other must keep its volume."""
     stage.volume_in_use(FIRST)

@@ -120,6 +120,13 @@ class Options:
         requires=("kubeconfig",), needs="tests")
     kubernetes: str = _option(
         "text", "VERSION", _CLUSTER, "The control plane's version. Default: 1.34.")
+    kubelet: str = _option(
+        "choice", "stand-in|real", ("orchestrator",),
+        "Kubernetes' nodes. Real kubelets need Linux with user namespaces.",
+        choices=("stand-in", "real"), default="stand-in")
+    manager_arg: tuple[str, ...] = _option(
+        "argument", "ARG", ("orchestrator",), "One more argument for the controller manager.",
+        repeat="list", shown="command")
     cache_dir: Path | None = _option(
         "path", "DIR", _CLUSTER, "Where downloaded programs are kept.")
     channel: str = _option(

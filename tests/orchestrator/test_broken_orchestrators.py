@@ -10,6 +10,7 @@ from tests.orchestrator.toy import BROKEN
 
 def test_every_rule_has_a_broken_orchestrator():
     on_kubernetes = {"node-status-true", "recreated-volume-attaches"}  # in test_kubernetes.py
+    on_kubernetes.add("no-timed-force-detach")  # It takes six minutes, so CI judges a recording.
     caught = {rule for rule, _ in BROKEN.values()} | on_kubernetes
     assert caught == {rule.id for rule in rules_of("orchestrator")}
 

@@ -14,6 +14,7 @@ from conformance.errors import RunError
 from conformance.orchestrator.suite import ORCHESTRATOR_SUITE
 from conformance.rules.evaluation import evaluate
 from conformance.run.settings import Settings
+from conformance.run.suite import RunPlan
 from mockdriver import Client
 from tests.orchestrator.running import (
     debugging,
@@ -32,7 +33,8 @@ def test_a_correct_orchestrator_passes_everything(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     assert report(tmp_path / "csi-report")["verdict"] == "conformant"
     skipped = outcomes(tmp_path / "csi-report", "skip")
-    assert skipped.keys() == {"node-status-true", "recreated-volume-attaches"}
+    on_kubernetes = {"node-status-true", "recreated-volume-attaches", "no-timed-force-detach"}
+    assert skipped.keys() == on_kubernetes
     assert not (tmp_path / "toy/pid").exists(), "teardown did not run"
     again = cli(tmp_path, "check", "csi-report", "--profile=strict", "--require-complete")
     assert again.returncode == 0, again.stdout + again.stderr
@@ -45,7 +47,7 @@ def test_a_missing_hook_is_named_and_mounting_is_optional(tmp_path):
         "--case=release-[ow]*[ot]",
     ]
     result = run_toy(tmp_path, "NeverMounts", *cases, without=("restart", "remove-node"))
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == 3, result.stdout + result.stderr
     rules = {rule["id"]: rule for rule in report(tmp_path / "csi-report")["rules"]}
     assert "needs --hook restart=COMMAND" in rules["controller-restart-converges"]["untested"]
     assert "needs --hook remove-node=COMMAND" in rules["dead-node-unpublished"]["untested"]
@@ -91,6 +93,7 @@ def test_what_cannot_run_gets_one_message(tmp_path, hooks, options, says):
         ({"hook": ["use=true"]}, "--hook release=COMMAND is missing"),
         ({"hook": ["detach=true"]}, "with one of setup, use, release"),
         ({"hook": ["use=true"], "kubernetes": "1.34"}, "--kubernetes is for the built-in"),
+        ({"hook": ["use=true"], "kubelet": "real"}, "--kubelet is for the built-in"),
         ({"hook": ["use=sh -c 'echo full; exit 7'", "release=true"]}, "exited with 7: full"),
         ({"hook": ["use=true", "release=true"]}, "It never called the mock"),
     ],
@@ -98,7 +101,7 @@ def test_what_cannot_run_gets_one_message(tmp_path, hooks, options, says):
 def test_wrong_hooks_are_found_before_any_case(tmp_path, given, says):
     settings = replace(Settings.parse(given), time_scale=0.01)
     with ExitStack() as stack, pytest.raises(RunError, match=says):
-        ORCHESTRATOR_SUITE.prepare(settings, tmp_path, stack)
+        ORCHESTRATOR_SUITE.prepare(RunPlan(settings, tmp_path), stack)
 
 
 def test_under_debug_a_hook_is_heard_and_the_workload_stays_until_enter(tmp_path):

@@ -11,6 +11,7 @@ from conformance.kube.client import connect
 from conformance.kube.kubeconfig import load_cluster
 from mockdriver import Client
 from mockdriver.support import loop
+from tests.orchestrator.namespaces import needs_namespaces
 from tests.orchestrator.running import debugging
 from tests.support.running import cli, outcomes, read_until, report
 
@@ -22,25 +23,48 @@ def blamed(folder):
     return {failure["rule"]: failure["blame"] for failure in failures}
 
 
-def test_a_self_test_finds_the_controller_managers_two_faults(tmp_path):
-    """One case for each thing that the back end can do."""
-    cases = [
-        "restart-while-unmount-held",
-        "restart-before-failing-detach",
-        "pv-recreated-during-attach",
-        "node-*",
-    ]
-    result = cli(tmp_path, "orchestrator", "-n2", *(f"--case={case}" for case in cases))
+def test_the_whole_suite_finds_the_controller_managers_two_faults(tmp_path):
+    result = cli(tmp_path, "orchestrator", "-n6")
     assert result.returncode == 0, result.stdout + result.stderr
     folder = tmp_path / "csi-report"
-    assert not outcomes(folder, "inconclusive")
+    assert report(folder)["verdict"] == "conformant"
     assert blamed(folder) == {
         "publish-after-unpublish": "controller manager",
         "recreated-volume-attaches": "controller manager",
     }
+    assert not outcomes(folder, "inconclusive")
+    assert outcomes(folder, "skip").keys() == {"unpublish-after-unstage", "no-timed-force-detach"}
+    assert "kubelet was a stand-in" in (folder / "summary.md").read_text()
+    failures = {each["rule"]: each for each in report(folder)["sections"]["blame"]["failures"]}
+    assert "move-while-publish-in-doubt" in failures["publish-after-unpublish"]["cases"]
     subject = report(folder)["subject"]
     assert subject["name"].startswith("kube-controller-manager 1.34")
     assert subject["name"].endswith("with reference attacher")
+
+
+@needs_namespaces
+def test_real_kubelets_move_a_volume_and_one_that_restarts_is_blamed(tmp_path):
+    cases = "--case=move-there-and-back", "--case=kubelet-restarts-by-sigterm-fails"
+    result = cli(tmp_path, "orchestrator", "-n2", "--kubelet=real", *cases)
+    assert result.returncode == 1, result.stdout + result.stderr
+    folder = tmp_path / "csi-report"
+    assert blamed(folder) == {"unpublish-after-unstage": "kubelet"}
+    assert "move-converges" in outcomes(folder, "pass")
+    assert "NodeStageVolume" in (folder / "cases/move-there-and-back/history.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        (["--kubelet=reel"], "--kubelet"),
+        (["--manager-arg=--no-such-flag"], "unknown flag: --no-such-flag"),
+    ],
+)
+def test_a_bad_option_gets_one_message(tmp_path, options, says):
+    result = cli(tmp_path, "orchestrator", "-n0", "--case=return-at-once", *options)
+    assert result.returncode == 2, result.stdout + result.stderr
+    assert says in result.stderr
+    assert "Traceback" not in result.stderr
 
 
 def test_under_debug_a_lying_attacher_is_blamed_and_its_case_can_be_looked_at(tmp_path):

@@ -171,6 +171,27 @@ class SkipsSlowUnmount(Correct):
         unmounting.join(0.05)
 
 
+@breaks("unpublish-after-unstage", "release-while-unstage-fails")
+class IgnoresFailedUnstage(Correct):
+    def call(self, channel, service, rpc, **fields):
+        with contextlib.suppress(*[grpc.RpcError] * (rpc == "NodeUnstageVolume")):
+            super().call(channel, service, rpc, **fields)
+
+
+@breaks("workload-keeps-volume", "release-one-of-two")
+class UnmountsWholeNode(Correct):
+    def unmount(self, volume, node):
+        for path in (self.folder / "volumes").iterdir():
+            super().unmount(path.name, node)
+
+
+@breaks("controller-restart-converges", "restart-in-use-then-release")
+class NeverComesBack(Correct):
+    def follow(self, volume):
+        if not any(self.record(volume, node) for node in NODES):
+            super().follow(volume)
+
+
 @breaks("move-converges", "return-while-unpublish-in-doubt")
 class TrustsFailedUnpublish(Correct):
     def reconcile(self, volume):

@@ -88,6 +88,12 @@ def open_sandbox(program: Path, output: Path | IO[bytes]) -> Iterator[Sandbox]:
         yield sandbox
 
 
+def require_namespaces() -> None:
+    """Make a sandbox and start nothing in it, to refuse a run before it downloads anything."""
+    with open_sandbox(Path(os.devnull), Path(os.devnull)):
+        pass
+
+
 def _give_to_nobody(*paths: Path) -> None:
     try:
         for path in paths:

@@ -1,6 +1,6 @@
 """The orchestrator rules. Importing a module of rules adds them to the registry."""
 
-from conformance.rules.orchestrator import converge, unpublish
+from conformance.rules.orchestrator import converge, node, unpublish
 from conformance.rules.orchestrator.registry import REGISTRY
 
-__all__ = ["REGISTRY", "converge", "unpublish"]
+__all__ = ["REGISTRY", "converge", "node", "unpublish"]

@@ -1,8 +1,9 @@
-"""On Kubernetes, whether the controller manager or the attacher broke a rule.
+"""On Kubernetes, whether the controller manager, the attacher or a kubelet broke a rule.
 
-The VolumeAttachment is the contract between them. The controller manager must have one exactly
-where a volume is wanted, and must believe only what its status says. The attacher must make the
-driver match it, and keep it until an unpublish is answered OK. No verdict depends on this module.
+The VolumeAttachment is the contract between the first two. The controller manager must have one
+exactly where a volume is wanted, and must believe only what its status says. The attacher must make
+the driver match it, and keep it until an unpublish is answered OK. A kubelet must list a volume in
+`volumesInUse` until it is unstaged. No verdict depends on this module.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from conformance.rules.attacher.timeline import Attachment, Timeline
 from conformance.rules.core import Broken
 from conformance.rules.orchestrator.placements import Placement, Placements
 
-MANAGER, ATTACHER = "controller manager", "attacher"
+MANAGER, ATTACHER, KUBELET = "controller manager", "attacher", "kubelet"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ def for_end_state(view: Placements, placement: Placement) -> Blame:
     attachment, state, since = _attachment(view, placement, at)
     if not placement.wanted(at):
         if state and not state.deleting:
+            if view.kubelets and placement.in_use.at(at):
+                why = "it still lists the volume in `volumesInUse`"
+                return Blame(KUBELET, why, placement.in_use.since(at))
             return Blame(MANAGER, "it never deleted the VolumeAttachment", since)
         if state:
             return Blame(ATTACHER, "it did not finish the detach that it was asked for", since)
@@ -50,15 +54,23 @@ def for_end_state(view: Placements, placement: Placement) -> Blame:
     if attachment.pv and attachment.pv.at(at).gone:
         return Blame(MANAGER, "it keeps a VolumeAttachment that names a deleted PV", since)
     if state.attached and placement.attached.at(at):
+        if view.kubelets and placement.listed.at(at):
+            why = "the volume is in the node's `volumesAttached`"
+            return Blame(KUBELET, why, placement.listed.since(at))
         return Blame(MANAGER, "the VolumeAttachment says `attached: true`", since)
     return Blame(ATTACHER, "it did not carry out the VolumeAttachment", since)
 
 
 def for_unpublish(view: Placements, placement: Placement, call: Exchange) -> Blame:
     _, state, since = _attachment(view, placement, call.start)
-    if state and state.deleting:
-        return Blame(MANAGER, "it deleted the VolumeAttachment", since)
-    return Blame(ATTACHER, "no VolumeAttachment was being deleted", since)
+    if not (state and state.deleting):
+        return Blame(ATTACHER, "no VolumeAttachment was being deleted", since)
+    if view.kubelets and (left := placement.left_on_node(call.start)):
+        dropped = [at for at in placement.in_use.set_to(False) if left[0].start < at < call.start]
+        if dropped or not placement.in_use.at(call.start):
+            why = "it left the volume out of `volumesInUse`"
+            return Blame(KUBELET, why, max(dropped, default=NEVER))
+    return Blame(MANAGER, "it deleted the VolumeAttachment", since)
 
 
 def for_second_publish(view: Placements, first: Placement, second: Placement, at: int) -> Blame:

@@ -1,4 +1,7 @@
-"""Rules about the state that an orchestrator ends in, and about what it says of that state."""
+"""Rules about the state that an orchestrator ends in, and about what it says of that state.
+
+The baseline ones judge every case. They leave out what only a stricter profile asks for.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,9 +9,57 @@ from conformance.history.calls import NEVER
 from conformance.history.steps import Action
 from conformance.rules.core import Finding, Kept
 from conformance.rules.orchestrator import blame
-from conformance.rules.orchestrator.blame import broken
+from conformance.rules.orchestrator.blame import KUBELET, Blame, broken
 from conformance.rules.orchestrator.placements import Placement, Placements
 from conformance.rules.orchestrator.registry import REGISTRY, applies
+from conformance.rules.safety import anywhere
+
+
+@REGISTRY.rule(
+    "workload-keeps-volume",
+    "baseline",
+    "practice",
+    must="give a workload its volume, and leave it mounted for as long as the workload runs",
+    harm="data at risk",
+    otherwise="The workload never starts, or writes to an empty folder in place of its disk.",
+    fix="Unmount only the volume of the workload that has stopped.",
+    safety=anywhere,
+)
+@applies()
+def workload_keeps_volume(view: Placements) -> Iterator[Finding]:
+    for placement in view:
+        for mounted, unmounted in _unasked_unmounts(view, placement)[:1]:
+            message = (
+                f"{placement.volume} was unmounted on {placement.node} from a running workload"
+            )
+            culprit = Blame(KUBELET, "it alone unmounts")
+            yield broken(view, message, culprit, unmounted, placement.wish.since(mounted), mounted)
+        # One that makes no call at all may have been frozen by an earlier case, and is tried again.
+        alive = any(x.volume for x in view.exchanges)
+        if alive and view.final < NEVER and placement.wanted(view.final):
+            # After a move or a restart, the rule for that speaks.
+            plain = not (_moved(view, placement) or view.marked(Action.RESTART))
+            if plain and not _excused(view, placement):
+                yield from _end_state(view, [placement])
+
+
+def _unasked_unmounts(view: Placements, placement: Placement) -> list[tuple[int, int]]:
+    """Where each mount was made and undone that no release accounts for."""
+    lives = sorted(
+        (at, mount.since(at))
+        for mount in placement.mounts.values()
+        for at in mount.set_to(False)
+        if mount.at(at) and at < placement.died
+    )
+    releases, restarts = placement.wish.set_to(False), view.marked(Action.RESTART)
+    return [
+        (mounted, unmounted)
+        for earlier, (unmounted, mounted) in enumerate(lives)
+        if placement.wanted(unmounted)
+        and sum(release < unmounted for release in releases) <= earlier
+        # A new controller may start the workload afresh.
+        and not any(mounted < restart < unmounted for restart in restarts)
+    ]
 
 
 @REGISTRY.rule(
@@ -20,10 +71,11 @@ from conformance.rules.orchestrator.registry import REGISTRY, applies
     harm="stuck",
     otherwise="The volume stays attached, takes one of the node's slots, and cannot move.",
     fix="Record the attachment before the publish is sent, and not when it succeeds.",
+    safety=anywhere,
 )
 @applies(at_end=True)
 def release_unpublishes(view: Placements) -> Iterator[Finding]:
-    released = (p for p in view if p.publishes and p.wish.changes and not p.wish.at(view.final))
+    released = (p for p in view if p.publishes and not p.wish.at(view.final))
     return _end_state(view, (p for p in released if not _left_to_stricter_rule(view, p)))
 
 
@@ -36,13 +88,14 @@ def release_unpublishes(view: Placements) -> Iterator[Finding]:
     harm="stuck",
     otherwise="The workload never starts in its new place.",
     fix="Keep retrying both calls, and publish again after any unpublish, even one that failed.",
+    safety=anywhere,
 )
 @applies(at_end=True)
 def move_converges(view: Placements) -> Iterator[Finding]:
     for placement in view:
         nodes = [placement, *view.elsewhere(placement)]
-        moved = sum(len(p.wish.set_to(True)) for p in nodes) > 1
-        if moved and any(p.wanted(view.final) for p in nodes) and not _excused(view, placement):
+        wanted = any(p.wanted(view.final) for p in nodes)
+        if wanted and _moved(view, placement) and not _excused(view, placement):
             yield from _end_state(view, [placement])
 
 
@@ -55,6 +108,7 @@ def move_converges(view: Placements) -> Iterator[Finding]:
     harm="stuck",
     otherwise="After a restart, a volume stays attached for ever, or a workload never starts.",
     fix="Store each intent before acting on it, and take an unfinished one up again at start.",
+    safety=anywhere,
 )
 @applies(at_end=True)
 def controller_restart_converges(view: Placements) -> Iterator[Finding]:
@@ -73,6 +127,7 @@ def controller_restart_converges(view: Placements) -> Iterator[Finding]:
     "there.",
     fix="After a failed detach, mark the volume uncertain and attach it again before listing it. "
     "After a detach that never began, list it again.",
+    safety=anywhere,
 )
 @applies(kubernetes_only=True)
 def node_status_true(view: Placements) -> Iterator[Finding]:
@@ -139,6 +194,10 @@ def _end_state(
             yield broken(view, problem, culprit, view.final, *causes, *placement.story())
         else:
             yield Kept()
+
+
+def _moved(view: Placements, placement: Placement) -> bool:
+    return sum(len(p.wish.set_to(True)) for p in (placement, *view.elsewhere(placement))) > 1
 
 
 def _left_to_stricter_rule(view: Placements, placement: Placement) -> bool:

@@ -18,6 +18,7 @@ _REFUSALS = (
     "RESOURCE_EXHAUSTED",
 )
 """The answers to a publish by which the spec says that it did nothing."""
+UNDONE_BY = {"NodeStageVolume": "NodeUnstageVolume", "NodePublishVolume": "NodeUnpublishVolume"}
 
 
 class Track:
@@ -50,11 +51,17 @@ class Placement:
     """What the back end did."""
     listed: Track = field(default_factory=Track)
     """Kubernetes: whether the node's `volumesAttached` has it."""
+    in_use: Track = field(default_factory=Track)
+    """Kubernetes: whether the controller manager has been shown it in `volumesInUse`."""
+    silent: Track = field(default_factory=Track)
+    """Whether the node has stopped reporting."""
     mounts: dict[str, Track] = field(default_factory=dict)
     """By target path, or by pod."""
     publishes: list[Exchange] = field(default_factory=list)
     unpublishes: list[Exchange] = field(default_factory=list)
     """One with no node ID is for every node."""
+    node_calls: list[Exchange] = field(default_factory=list)
+    """Those that stage or publish it on the node, and those that undo that."""
 
     def wanted(self, index: int = NEVER) -> bool:
         return self.wish.at(index) and self.died >= index
@@ -63,6 +70,24 @@ class Placement:
         """Where each mount was made that a live node still has."""
         made = [mount.since(index) for mount in self.mounts.values() if mount.at(index)]
         return made if self.died >= index else []
+
+    def left_on_node(self, index: int) -> list[Exchange]:
+        """The stage and publish calls that succeeded or are in doubt, and were not undone."""
+        left: dict[tuple[str, str], Exchange] = {}
+        for x in (x for x in self.node_calls if x.start < index):
+            request, code = x.call.request, x.code if x.end < index else ""
+            undo = UNDONE_BY.get(x.call.rpc, x.call.rpc)
+            key = undo, str(request.get("target_path") or request.get("staging_target_path"))
+            if x.call.rpc == undo:
+                if code == "OK":
+                    left.pop(key, None)
+            elif key in left and left[key].ok:
+                continue  # No later error takes a success back.
+            elif code in ("OK", "", "DEADLINE_EXCEEDED"):
+                left[key] = x
+            elif code not in ("ABORTED", "UNAVAILABLE"):  # These say nothing of an earlier call.
+                left.pop(key, None)
+        return sorted(left.values(), key=lambda x: x.start)
 
     def confirmed(self, index: int = NEVER) -> Exchange | None:
         """The OK publish, if there is one, that no unpublish has since put in doubt."""
@@ -93,7 +118,10 @@ class Placements(CallIndex):
         super().__init__(history)
         self.history = history
         traits = next((step.data for _, step in self.steps(Action.ORCHESTRATOR)), {})
+        self.described = bool(traits)
+        """False for a case that never began, whose history does not say what the subject is."""
         self.kubernetes = bool(traits.get("kubernetes"))
+        self.kubelets = bool(traits.get("kubelets"))
         self.shows_mounts = bool(traits.get("mounts"))
         self._by_volume: dict[str, dict[str, Placement]] = {}
         self._index_steps()
@@ -108,6 +136,9 @@ class Placements(CallIndex):
         if node not in nodes:
             died = next((at for at, _ in self.steps(Action.REMOVE_NODE, node=node)), NEVER)
             nodes[node] = Placement(volume, node, died)
+            for action in (Action.NODE_SILENT, Action.NODE_BACK):
+                for at, _ in self.steps(action, node=node):
+                    nodes[node].silent.changes[at] = action == Action.NODE_SILENT
         return nodes[node]
 
     def elsewhere(self, placement: Placement) -> list[Placement]:
@@ -143,11 +174,13 @@ class Placements(CallIndex):
                 if action in (Action.MOUNTED, Action.UNMOUNTED):
                     track = placement.mounts.setdefault(str(step.data.get("pod")), Track())
                 track.changes[index] = action in (Action.USE, Action.MOUNTED)
-        for index, step in self.steps(Action.NODE_STATUS):
-            for placement in self:
-                listed = placement.volume in texts(step.data.get("volumes"))
-                if placement.node == step.data.get("node") and listed != placement.listed.at():
-                    placement.listed.changes[index] = listed
+        for placement in self:
+            tracks = {Action.NODE_STATUS: placement.listed, Action.IN_USE: placement.in_use}
+            for action, track in tracks.items():
+                for index, step in self.steps(action, node=placement.node):
+                    listed = placement.volume in texts(step.data.get("volumes"))
+                    if listed != track.at():
+                        track.changes[index] = listed
 
     def _index_calls(self) -> None:
         for index, event in enumerate(self.events):
@@ -162,9 +195,10 @@ class Placements(CallIndex):
                 for placement in self._by_volume.get(x.volume, {}).values():
                     if placement.publishes:
                         placement.unpublishes.append(x)
-            elif (
-                x.ok and x.call.node and x.call.rpc in ("NodePublishVolume", "NodeUnpublishVolume")
-            ):
-                mounts = self.of(x.volume, x.call.node).mounts
-                mount = mounts.setdefault(str(x.call.request.get("target_path")), Track())
-                mount.changes[x.end] = x.call.rpc == "NodePublishVolume"
+            elif x.call.node and x.call.rpc in (*UNDONE_BY, *UNDONE_BY.values()):
+                placement = self.of(x.volume, x.call.node)
+                placement.node_calls.append(x)
+                if x.ok and x.call.rpc in ("NodePublishVolume", "NodeUnpublishVolume"):
+                    path = str(x.call.request.get("target_path"))
+                    mount = placement.mounts.setdefault(path, Track())
+                    mount.changes[x.end] = x.call.rpc == "NodePublishVolume"

@@ -20,6 +20,8 @@ def applies(kubernetes_only: bool = False, at_end: bool = False) -> Callable[[Ch
         def guarded(view: Placements) -> Iterator[Finding]:
             if reasons := [step.text for _, step in view.steps(Action.NOT_APPLICABLE)]:
                 yield NotApplicable(reasons[0])
+            elif not view.described:
+                return
             elif kubernetes_only and not view.kubernetes:
                 yield NotApplicable("only for the built-in Kubernetes")
             elif at_end and view.final == NEVER:

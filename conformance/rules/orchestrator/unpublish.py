@@ -10,7 +10,7 @@ from conformance.rules.orchestrator import blame
 from conformance.rules.orchestrator.blame import ATTACHER, Blame, broken
 from conformance.rules.orchestrator.placements import Placement, Placements
 from conformance.rules.orchestrator.registry import REGISTRY, applies
-from conformance.rules.safety import any_act
+from conformance.rules.safety import any_act, anywhere
 
 
 @REGISTRY.rule(
@@ -21,6 +21,7 @@ from conformance.rules.safety import any_act
     harm="stuck",
     otherwise="The volume may stay on its old node, where nothing will ever detach it.",
     fix="Keep the record of the attachment until an unpublish is answered OK.",
+    safety=anywhere,
 )
 @applies(at_end=True)
 def unpublish_retried(view: Placements) -> Iterator[Finding]:
@@ -37,6 +38,7 @@ def unpublish_retried(view: Placements) -> Iterator[Finding]:
     otherwise="A volume that the driver failed to look up stays on its old node, and the new "
     "node cannot have it.",
     fix="Take only OK for detached, and retry NOT_FOUND with back-off.",
+    safety=anywhere,
 )
 @applies(at_end=True)
 def unpublish_not_found_retried(view: Placements) -> Iterator[Finding]:
@@ -93,6 +95,8 @@ def unpublish_names_node(view: Placements) -> Iterator[Finding]:
 
 def _running(view: Placements, placement: Placement, at: int) -> list[int]:
     """The events that show a workload to have the volume."""
+    if placement.silent.at(at) and not placement.wanted(at):
+        return []  # Whether it may give up on a silent node is for `no-timed-force-detach`.
     if mounted := placement.mounted(at):
         return mounted
     publish = placement.confirmed(at)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.history.events import History, Skip
 from conformance.report.saved import read_history
 from conformance.rules import RULES, rules_of
 from conformance.rules.evaluation import evaluate
@@ -20,10 +21,55 @@ DETACHING = f"{POD_STOPPED} va1:deleting"
 REATTACHED = "unpub1 va1:gone va1:new pub1 va1:attached"
 AFTER_NOT_FOUND = ["unpublish-not-found-retried", "publish-after-unpublish"]
 NEVER_LISTED = ["move-converges", "node-status-true"]
+STAGED = "use1 pub1 stage1 mount1 release1 unmount1"
+REAL_POD = "kubelets use1 in-use1 va1:new pub1 va1:attached list1 stage1 mount1"
+UNSTAGING = f"{REAL_POD} release1 unmount1 unstage1:INTERNAL"
 LEFT = ["release-unpublishes"]
 
 # fmt: off
 TABLES = {
+    "unpublish-after-unstage": [
+        keeps("in order", STAGED, "unstage1 unpub1 final"),
+        keeps("after retries", STAGED, "unstage1:INTERNAL unstage1:lost unstage1 unpub1"),
+        keeps("a refused stage needs no undoing", "use1 pub1 stage1:INTERNAL release1 unpub1"),
+        keeps("a doubt that was resolved", "use1 pub1 stage1:lost stage1:INTERNAL release1 unpub1"),
+        breaks("no unstage", STAGED, "unpub1", says="before NodeUnstageVolume had"),
+        breaks("it failed", STAGED, "unstage1:INTERNAL unpub1", says="before NodeUnstageVolume"),
+        breaks("it hangs", STAGED, "unstage1:open unpub1", says="before NodeUnstageVolume"),
+        breaks("no unmount", "use1 pub1 stage1 mount1 release1 unpub1",
+               says="before NodeUnpublishVolume and NodeUnstageVolume"),
+        breaks("a later stage failed", STAGED, "unstage1:INTERNAL use1 stage1:INTERNAL release1",
+               "unpub1", says="before NodeUnstageVolume"),
+        breaks("a stage timed out", "use1 pub1 stage1:DEADLINE_EXCEEDED release1 unpub1",
+               says="before NodeUnstageVolume"),
+        breaks("a stage still runs", "use1 pub1 stage1:lost stage1:ABORTED release1 unpub1",
+               says="before NodeUnstageVolume"),
+        breaks("a mount timed out", "use1 pub1 stage1 mount1:lost release1 unstage1 unpub1",
+               says="before NodeUnpublishVolume had"),
+        breaks("staged again", STAGED, "unstage1 stage1 unpub1", says="before NodeUnstageVolume"),
+        breaks("the node is back", STAGED, "silent1 back1 unpub1", says="NodeUnstageVolume"),
+        never("a dead node", STAGED, "dead1 unpub1 final"),
+        never("a silent node", STAGED, "silent1 unpub1 final"),
+        never("no Node calls", "unmounting use1 pub1 release1 unpub1 final"),
+    ],
+    "no-timed-force-detach": [
+        keeps("it waits", RUNNING, "silent1 release1 minutes back1 unmount1 unpub1 final"),
+        breaks("after a while", RUNNING, "silent1 release1 minutes unpub1", says="420 s after"),
+        never("too short a wait", RUNNING, "silent1 minutes release1 back1 unmount1 unpub1"),
+        never("declared dead", RUNNING, "silent1 release1 dead1 minutes unpub1 final"),
+        never("nothing was mounted", STOPPED, "silent1 minutes unpub1 final"),
+    ],
+    "workload-keeps-volume": [
+        keeps("it runs", RUNNING, "final"),
+        breaks("no retry", "use1 pub1:INTERNAL final", says="not attached to node-1"),
+        breaks("no mount", "use1 pub1 final", says="never got it"),
+        breaks("unmounted", RUNNING, "unmount1 mount1 final", says="from a running workload"),
+        breaks("in a second life", STOPPED, "unmount1 use1 mount1 unmount1", says="running"),
+        never("no call at all", "use1 final"),
+        never("a late unmount", RUNNING, "release1 use1 unmount1 mount1 final"),
+        never("a late mount", "use1 pub1 release1 use1 mount1 unmount1 mount1 final"),
+        never("started afresh", RUNNING, "restart unmount1 mount1 final"),
+    ],
     "release-unpublishes": [
         keeps("a plain release", STOPPED, "unpub1 final"),
         keeps("after a publish in doubt", "use1 pub1:INTERNAL! release1 unpub1 final"),
@@ -31,6 +77,7 @@ TABLES = {
         breaks("none is sent", STOPPED, "final", says="still attached to node-1"),
         breaks("a publish failed", "use1 pub1:INTERNAL! release1 final", says="still attached"),
         breaks("a publish timed out", "use1 pub1:lost! release1 final", says="still attached"),
+        breaks("a stray publish", RUNNING, "shared-pub2 final", says="still attached to node-2"),
         breaks("a publish comes last", "use1 release1 unpub1 pub1 final", says="still attached"),
         never("the workload runs", RUNNING, "final"),
         never("the case was cut short", STOPPED),
@@ -133,8 +180,14 @@ TABLES = {
     ],
 }
 
-MANAGER, ATTACHER = "controller manager", "attacher"
+MANAGER, ATTACHER, KUBELET = "controller manager", "attacher", "kubelet"
 BLAME = [
+    ("unpublish-after-unstage", KUBELET, f"{UNSTAGING} unused1 va1:deleting unpub1"),
+    ("unpublish-after-unstage", KUBELET, f"{UNSTAGING} unused1 in-use1 va1:deleting unpub1"),
+    ("unpublish-after-unstage", MANAGER, f"{UNSTAGING} va1:deleting unpub1"),
+    ("unpublish-after-unstage", ATTACHER, f"{UNSTAGING} unused1 unpub1"),
+    ("release-unpublishes", KUBELET, f"{UNSTAGING} final"),
+    ("workload-keeps-volume", KUBELET, "kubelets use1 va1:new pub1 va1:attached list1 final"),
     ("release-unpublishes", MANAGER, f"{POD_STOPPED} final"),
     ("release-unpublishes", ATTACHER, f"{DETACHING} final"),
     ("unpublish-not-found-retried", ATTACHER, f"{DETACHING} unpub1:NOT_FOUND va1:gone final"),
@@ -189,6 +242,11 @@ def test_blame_follows_the_volume_attachment(rule, party, words):
     [judgement] = judge(build(words), [RULES[rule]])
     assert {broken.blame for broken in judgement.broken} == {party}
     assert f"The {party} is to blame" in judgement.broken[0].message
+
+
+def test_a_case_that_never_began_leaves_every_rule_untested():
+    history = History(build("final").header, (Skip(0, "deselected", "scope"),))
+    assert {j.untested for j in judge(history, rules_of("orchestrator"))} == {("deselected",)}
 
 
 def test_no_program_is_blamed_behind_hooks():
