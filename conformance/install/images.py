@@ -9,6 +9,7 @@ import posixpath
 import re
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +27,9 @@ from conformance.install.layers import (
 )
 from conformance.install.packages import run_program
 from conformance.paths import user_path
-from conformance.process.children import Child, child_environment, private_directory, read_log
+from conformance.process.children import Child
+from conformance.process.output import CapturedOutput
+from conformance.process.sandbox import open_sandbox, sandbox_environment
 from conformance.report.text import clipped, printable
 
 _DIGEST = r"sha256:[0-9a-f]{64}"
@@ -78,11 +81,11 @@ def this_platform() -> str:
 
 def _try_to_start(image: Image) -> None:
     """Outside its image a program may lack its loader, its libraries or its interpreter."""
-    with private_directory() as folder:
+    with open_sandbox() as folder, closing(CapturedOutput()) as output:
         # A program that ignores --help and runs must find no cluster.
-        environment = child_environment(KUBECONFIG=str(folder / "none"))
+        environment = sandbox_environment(folder) | {"KUBECONFIG": str(folder / "none")}
         try:
-            child = Child([*image.argv, "--help"], folder / "log", folder, environment)
+            child = Child([*image.argv, "--help"], output.sink, folder, environment, no_root=True)
         except OSError as error:
             reason = {
                 errno.ENOEXEC: f"is not a program for {this_platform()}",
@@ -93,7 +96,9 @@ def _try_to_start(image: Image) -> None:
             code = child.wait(5)
         finally:
             child.kill()
-        said = read_log(folder / "log").replace(f"{image.argv[0]}: ", "").strip()
+        said = re.sub(
+            rf"({re.escape(image.argv[0])}|/proc/self/fd/\d+): ", "", output.text()
+        ).strip()
     # Loaders and shells exit with 127 if a file is missing, but glibc with 1 if it is too old.
     if code == 127 or (code == 1 and "not found (required by" in said):
         raise _CannotRunError(f"its entry point needs something that this machine lacks ({said})")

@@ -16,13 +16,13 @@ from conformance.install.packages import version_numbers
 from conformance.kube.certificates import RunCredentials
 from conformance.kube.client import Api, ApiError, Cluster
 from conformance.process.children import (
-    Child,
     child_environment,
     last_output,
     private_directory,
-    read_log,
 )
 from conformance.process.machine import disk_full
+from conformance.process.output import CapturedOutput
+from conformance.process.supervisor import Supervisor
 from mockdriver.support.loop import run
 
 _START_SECONDS = 90
@@ -53,7 +53,8 @@ class ControlPlane:
 
         It is kept in a file, so that every process of the run can ask.
         """
-        return read_log(self.credentials.directory / _CAUSE_OF_DEATH)
+        path = self.credentials.directory / _CAUSE_OF_DEATH
+        return path.read_text("utf-8") if path.exists() else ""
 
 
 @contextlib.contextmanager
@@ -72,20 +73,19 @@ def control_plane(
         credentials = RunCredentials.create(directory / "pki")
         (directory / "tokens.csv").write_text(f"{credentials.token},suite,suite,system:masters\n")
 
-        def start(name: str, argv: list[str]) -> Child:
-            try:
-                child = Child(argv, directory / f"{name}.log", directory, child_environment())
-            except OSError as error:
-                raise SetupError(f"cannot start {argv[0]}: {error.strerror}") from None
-            stack.callback(child.kill)
+        def start(argv: list[str]) -> Supervisor:
+            output = stack.enter_context(contextlib.closing(CapturedOutput()))
+            child = Supervisor(argv, child_environment(), output, directory)
+            stack.callback(child.close)
+            child.start()
             return child
 
-        children = {"etcd": start("etcd", _etcd(programs))}
+        children = {"etcd": start(_etcd(programs))}
         for attempts_left in (2, 1, 0):
             port = _free_port()
             plane = ControlPlane(f"https://127.0.0.1:{port}", credentials)
             argv = _apiserver(programs, credentials, port, with_controllers)
-            children["kube-apiserver"] = start("kube-apiserver", argv)
+            children["kube-apiserver"] = start(argv)
             try:
                 run(_wait_until_ready(plane, children, directory, max(time_scale, 1), early))
                 break
@@ -100,21 +100,23 @@ def control_plane(
 
 
 @contextlib.contextmanager
-def _monitored(plane: ControlPlane, children: dict[str, Child], directory: Path) -> Iterator[None]:
+def _monitored(
+    plane: ControlPlane, children: dict[str, Supervisor], directory: Path
+) -> Iterator[None]:
     def monitor() -> None:
         ending = False
         while not ending:
             ending = stop.wait(0.1)
             for name, child in children.items():
-                if (code := child.poll()) is None:
+                if (code := child.exit_code()) is None:
                     continue
                 how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-                cause = str(_failure(directory, name, f"{how} during the run"))
+                cause = str(_failure(directory, name, child, f"{how} during the run"))
                 with contextlib.suppress(OSError):  # A full disk is reported by itself.
                     (directory / "draft").write_text(cause, "utf-8")
                     (directory / "draft").replace(plane.credentials.directory / _CAUSE_OF_DEATH)
                 # With no etcd, the API server would keep each request waiting for a minute.
-                children["kube-apiserver"].kill()
+                children["kube-apiserver"].close()
                 return
 
     stop, thread = threading.Event(), threading.Thread(target=monitor, daemon=True)
@@ -126,8 +128,8 @@ def _monitored(plane: ControlPlane, children: dict[str, Child], directory: Path)
         thread.join()
 
 
-def _failure(directory: Path, name: str, what: str) -> SetupError:
-    log = read_log(directory / f"{name}.log")
+def _failure(directory: Path, name: str, child: Supervisor, what: str) -> SetupError:
+    log = child.log()
     if "no space left on device" in log:  # etcd asks for 64 MB at once, so some may still be free.
         return disk_full(directory.parent)
     return SetupError(f"{name} {what}.{last_output(log)}")
@@ -190,7 +192,11 @@ def _free_port() -> int:
 
 
 async def _wait_until_ready(
-    plane: ControlPlane, children: dict[str, Child], directory: Path, time_scale: float, early: bool
+    plane: ControlPlane,
+    children: dict[str, Supervisor],
+    directory: Path,
+    time_scale: float,
+    early: bool,
 ) -> None:
     query = MultiDict([("exclude", f"poststarthook/{name}") for name in _SLOW_HOOKS if early])
     async with contextlib.aclosing(Api(replace(plane.cluster(), cause_of_death=None))) as api:
@@ -198,12 +204,16 @@ async def _wait_until_ready(
             async with asyncio.timeout(_START_SECONDS * time_scale):
                 while True:
                     for name, child in children.items():
-                        if (code := child.poll()) is not None:
-                            raise _failure(directory, name, f"exited at start with code {code}")
+                        if (code := child.exit_code()) is not None:
+                            raise _failure(
+                                directory, name, child, f"exited at start with code {code}"
+                            )
                     with contextlib.suppress(ApiError):
                         await api.request("GET", "/readyz", query=query)
                         await api.request("GET", f"/api/v1/namespaces/{_NAMESPACE}")
                         return
                     await asyncio.sleep(0.05)
         except TimeoutError:
-            raise _failure(directory, "kube-apiserver", "did not become ready") from None
+            raise _failure(
+                directory, "kube-apiserver", children["kube-apiserver"], "did not become ready"
+            ) from None

@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from conformance.process import reaper
 from conformance.process.threads import ThreadStates
@@ -19,6 +19,7 @@ from conformance.report.text import printable
 from mockdriver.support.sockets import make_socket_folder
 
 MAX_LOG_BYTES = 1024 * 1024
+NOBODY = 65534
 _NOT_INHERITED = ("KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "ETCD_", "CSI_MOCK_TOKEN")
 
 _lock = threading.Lock()
@@ -35,9 +36,18 @@ class Child:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         stderr: IO[bytes] | None = None,
+        no_root: bool = False,
     ) -> None:
+        """With `no_root`, root starts it as `NOBODY`. `argv[0]` must then be a path."""
         _tell_reaper(False, 0)  # Start the reaper first, so that it misses no child.
-        with log.open("ab") if isinstance(log, Path) else contextlib.nullcontext(log) as output:
+        with contextlib.ExitStack() as stack:
+            output = stack.enter_context(log.open("ab")) if isinstance(log, Path) else log
+            options: dict[str, Any] = {}
+            if no_root and os.geteuid() == 0:
+                # By its descriptor, since root's folders are closed to other users.
+                program = stack.enter_context(Path(argv[0]).open("rb")).fileno()
+                options = {"executable": f"/proc/self/fd/{program}", "pass_fds": [program]}
+                options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
             self._process = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,
@@ -46,6 +56,7 @@ class Child:
                 cwd=cwd,
                 env=env,
                 start_new_session=True,
+                **options,
             )
         self.pid = self._process.pid
         self._killed = False
@@ -111,18 +122,6 @@ def remove_on_exit(directory: Path) -> Iterator[Path]:
 def private_directory() -> contextlib.AbstractContextManager[Path]:
     """A folder that only this user can enter, with a path that is fit for sockets."""
     return remove_on_exit(make_socket_folder("csi-"))
-
-
-def read_log(log: Path, since: int = 0) -> str:
-    """The end of a log, from the start of a line at or after the byte `since`. A cut is marked."""
-    if not log.exists():
-        return ""
-    with log.open("rb") as file:
-        if (start := max(since, log.stat().st_size - MAX_LOG_BYTES)) > 0:
-            file.seek(start - 1)
-            file.readline()
-        mark = cut_mark(file.tell() - since) if start > since else ""
-        return mark + file.read().decode(errors="replace")
 
 
 def cut_mark(size: int) -> str:

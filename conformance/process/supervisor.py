@@ -45,7 +45,10 @@ class Supervisor:
         self.exits: list[Exit] = []
         """Those that `reap` has seen."""
         self.starts = 0
-        self._environment, self._directory, self._on_exit = environment, directory, on_exit
+        self.environment = environment
+        self.no_root = False
+        """Whether it runs in a sandbox."""
+        self._directory, self._on_exit = directory, on_exit
         self._child: Child | None = None
         self._log_start = 0
 
@@ -71,7 +74,9 @@ class Supervisor:
     def start(self) -> None:
         self._log_start = self.output.position()
         try:
-            child = Child(self.argv, self.output.sink, self._directory, self._environment)
+            child = Child(
+                self.argv, self.output.sink, self._directory, self.environment, no_root=self.no_root
+            )
         except OSError as error:
             raise SetupError(f"cannot run {self.argv[0]}: {error.strerror}") from None
         self._child = child

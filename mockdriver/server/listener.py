@@ -56,6 +56,9 @@ class Listener:
             self.endpoint = self.endpoint._replace(port=port)
         elif self.owner_only:
             self.endpoint.path.chmod(0o600)
+        elif self.endpoint.path.parent.stat().st_mode & stat.S_ISGID:
+            # Such a folder is shared with a group, as with a pod's fsGroup.
+            self.endpoint.path.chmod(self.endpoint.path.stat().st_mode | stat.S_IWGRP)
         self._server = server
         await server.start()
 

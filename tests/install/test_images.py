@@ -339,3 +339,10 @@ def test_limits(limit, message, extract, monkeypatch):
     monkeypatch.setattr(layers, limit, 0)
     with pytest.raises(UsageError, match=message):
         extract(saying("large"))
+
+
+def test_an_entry_point_gets_neither_our_variables_nor_our_home_nor_root(extract, monkeypatch):
+    monkeypatch.setenv("CI_JOB_TOKEN", "hunter2")
+    program = b'#!/bin/sh\ntouch ~/x && echo "<$(id -u) $CI_JOB_TOKEN $HOME>"\nexit 127\n'
+    with pytest.raises(SetupError, match=r"<[1-9]\d*  /\S*/csi-\w+/home>"):
+        extract(BuiltImage(layer(file("app", program)), Entrypoint=["/app"]))

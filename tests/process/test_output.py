@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from conformance.process.children import MAX_LOG_BYTES, read_log
+from conformance.process.children import MAX_LOG_BYTES
 from conformance.process.output import CapturedOutput
 
 MARK = r"\[csi-conformance left out ([\d,]+) bytes of this log here\]\n"
@@ -43,12 +43,6 @@ def test_a_cut_is_marked_and_splits_no_line():
 
 def test_one_endless_line_is_left_out():
     assert re.fullmatch(MARK, captured(b"x" * 3_000_000)[0])[1] == "3,000,000"
-
-
-def test_the_cut_of_a_log_file_is_marked(tmp_path):
-    (tmp_path / "log").write_bytes(FLOOD)
-    _, size, tail = re.split(MARK, read_log(tmp_path / "log"))
-    assert FLOOD[int(size.replace(",", "")) :].decode() == tail
 
 
 def test_only_whole_lines_are_shown(capsys):

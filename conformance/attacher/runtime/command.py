@@ -3,15 +3,19 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from conformance.errors import SetupError, UsageError
 from conformance.process.children import Child, child_environment, private_directory
 from conformance.process.commands import require_program
 from conformance.process.output import CapturedOutput
+from conformance.process.sandbox import open_sandbox, sandbox_environment
 
 SOCKET, KUBECONFIG, FLAGS = "{csi_socket}", "{kubeconfig}", "{attacher_flags}"
+REPLICA = "{replica}"
+"""In the name of the pod that a manifest's attacher is given."""
 _ADDRESSES = ("csi-address", "kubeconfig")
 _TUNABLE = (
     *_ADDRESSES,
@@ -42,6 +46,10 @@ class Command:
     flags: Sequence[str]
     """Those of external-attacher's flags that the program offers and the suite may set."""
     version: str = "unknown"
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those that its manifest sets."""
+    sandboxed: bool = False
+    """Whether it comes from an image, and so needs a folder from `open_sandbox`."""
 
     @property
     def always_elects(self) -> bool:
@@ -52,33 +60,51 @@ class Command:
     def elects(self) -> bool:
         return self.always_elects or "leader-election" in self.flags
 
-    def argv(self, socket: str, kubeconfig: str, tuning: Mapping[str, str]) -> list[str]:
+    def environment(self, directory: Path, replica: int = 0, **ours: str) -> dict[str, str]:
+        its_own = {k: value.replace(REPLICA, str(replica)) for k, value in self.variables.items()}
+        inherited = sandbox_environment(directory) if self.sandboxed else child_environment()
+        return inherited | ours | its_own
+
+    def argv(
+        self, socket: str, kubeconfig: str, tuning: Mapping[str, str], replica: int = 0
+    ) -> list[str]:
         values = {"csi-address": socket, "kubeconfig": kubeconfig, **tuning}
         offered = {name: value for name, value in values.items() if name in self.flags}
         flags = [f"--{name}={value}" if value else f"--{name}" for name, value in offered.items()]
-        return _fill(self.words, socket, kubeconfig, flags)
+        words = [word.replace(REPLICA, str(replica)) for word in self.words]
+        return _fill(words, socket, kubeconfig, flags)
+
+
+def directory_for(*commands: Command | None) -> AbstractContextManager[Path]:
+    """A private folder in which all of these can run."""
+    return open_sandbox() if any(c and c.sandboxed for c in commands) else private_directory()
 
 
 def inspect_command(
-    words: Sequence[str], time_scale: float = 1, option: str = "--command"
+    words: Sequence[str],
+    time_scale: float = 1,
+    option: str = "--command",
+    variables: Mapping[str, str] | None = None,
+    sandboxed: bool = False,
 ) -> Command:
     """Ask the program which flags it has, since an unknown one makes most attachers exit."""
     require_program(words, option)
     # Copies of the attacher run side by side, so the system chooses the port of each.
     words = _LISTENER.sub(r"\g<1>127.0.0.1:0", "\0".join(words)).split("\0")
     text = " ".join(words)
+    command = Command(words, (), variables=variables or {}, sandboxed=sandboxed)
     if SOCKET in text or KUBECONFIG in text:
         if FLAGS not in text:
-            return Command(words, ())
+            return command
     elif taken := [name for name in _ADDRESSES if _mentions(text, name)]:
         raise UsageError(
             f"{option} sets --{taken[0]}, but each case has its own; "
             f"leave it out, or write {SOCKET} and {KUBECONFIG}"
         )
     elif FLAGS not in text:
-        words = [*words, FLAGS]
+        command = replace(command, words=[*words, FLAGS])
 
-    usage = _ask(words, "--help", time_scale, option)
+    usage = _ask(command, "--help", time_scale, option)
     flags = [name for name in _TUNABLE if _mentions(usage, name) and not _mentions(text, name)]
     # Elsewhere -v is a switch, but klog's takes a level.
     if re.search(r"^\s*(-v value|(-v, )?--v \w)", usage, re.MULTILINE) and not _mentions(text, "v"):
@@ -86,9 +112,9 @@ def inspect_command(
     version = None
     if _mentions(usage, "version"):
         version = re.search(
-            r"(?<!\S)v?\d+\.\d+[\w.+-]*$", _ask(words, "--version", time_scale, option), re.M
+            r"(?<!\S)v?\d+\.\d+[\w.+-]*$", _ask(command, "--version", time_scale, option), re.M
         )
-    return Command(words, flags, version[0] if version else "unknown")
+    return replace(command, flags=flags, version=version[0] if version else "unknown")
 
 
 def _mentions(text: str, flag: str) -> bool:
@@ -106,15 +132,16 @@ def _fill(words: Sequence[str], socket: str, kubeconfig: str, flags: list[str]) 
     return argv
 
 
-def _ask(words: Sequence[str], flag: str, time_scale: float, option: str) -> str:
-    with private_directory() as directory, closing(CapturedOutput()) as output:
+def _ask(command: Command, flag: str, time_scale: float, option: str) -> str:
+    with directory_for(command) as directory, closing(CapturedOutput()) as output:
         # A program that ignores the flag and runs must find no driver and no cluster.
         socket, kubeconfig = str(directory / "csi.sock"), str(directory / "kubeconfig")
-        environment = child_environment(KUBECONFIG=kubeconfig)
+        environment = command.environment(directory, KUBECONFIG=kubeconfig)
+        argv = _fill(command.words, socket, kubeconfig, [flag])
         try:
-            child = Child(_fill(words, socket, kubeconfig, [flag]), output.sink, env=environment)
+            child = Child(argv, output.sink, env=environment, no_root=command.sandboxed)
         except OSError as error:
-            raise SetupError(f"{option}: cannot run {words[0]}: {error.strerror}") from None
+            raise SetupError(f"{option}: cannot run {argv[0]}: {error.strerror}") from None
         try:
             # On a busy machine, a second in which it only waits for a core counts for little.
             left = _ASKING_SECONDS * time_scale

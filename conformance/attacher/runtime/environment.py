@@ -1,7 +1,7 @@
 """Where cases run: the cluster, and the attacher to start or the mock that a running one serves."""
 
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from conformance.attacher.runtime.command import Command
@@ -34,6 +34,10 @@ class Environment:
     """The release to upgrade from."""
     account: Account | None = None
     """The ServiceAccount whose rights the attacher has, if not the suite's."""
+    deployed_in: str = ""
+    """The namespace of its pod, with --manifest."""
+    hidden: tuple[str, ...] = field(default=(), repr=False)
+    """The values in the options and the manifests that may be credentials."""
     lock: Path | None = None
     """Each case holds it, if two copies of the attacher cannot run at once."""
     debug: bool = False
@@ -45,5 +49,10 @@ class Environment:
     """The seconds before its first retry, if the suite cannot set that and a trial has shown it."""
 
     @property
+    def namespace(self) -> str:
+        """That of the attacher's pod, or "" if no manifest tells."""
+        return self.account.namespace if self.account else self.deployed_in
+
+    @property
     def pod_namespace(self) -> str:
-        return self.account.namespace if self.account else "default"
+        return self.namespace or "default"

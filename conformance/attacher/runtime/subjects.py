@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.runtime.case import CaseRuntime, Feature
+from conformance.attacher.runtime.command import directory_for
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.live import LiveRuntime
 from conformance.attacher.runtime.replicas import ReplicaSet
 from conformance.attacher.runtime.supervisor import AttacherSupervisor
 from conformance.history.steps import Action
-from conformance.process.children import child_environment, private_directory
 from conformance.process.output import CapturedOutput
+from conformance.process.sandbox import share
 from conformance.recording.log import EventLog
 from conformance.recording.recorder import Recorder
 from mockdriver import Config
@@ -41,13 +42,17 @@ class LaunchedRuntime(CaseRuntime):
 
     async def _connect(self) -> None:
         environment, credentials = self.environment, self.environment.credentials
-        self._directory = self._stack.enter_context(private_directory())
+        self.log.redactor.add(environment.hidden)
+        folder = directory_for(environment.command, environment.previous)
+        self._directory = self._stack.enter_context(folder)
         show_as = "attacher" if environment.debug else ""
         self._output = CapturedOutput(self._redacted, self.log.redactor.finds_planted, show_as)
         self._stack.callback(self._output.close)
         self.driver = environment.forwarded_name or f"{self.tag}.csi-conformance.example"
         self._socket = self._directory / "csi" / "csi.sock"
         self._socket.parent.mkdir()
+        if any(c and c.sandboxed for c in (environment.command, environment.previous)):
+            share(self._socket.parent)
         server = Server(
             Config(name=self.driver),
             f"unix://{self._socket}",
@@ -89,36 +94,49 @@ class LaunchedRuntime(CaseRuntime):
         assert self.proxy
         self.proxy.rights.account = None if previous else environment.account
         if self.supervisor:
-            addresses = str(self._socket), str(self.kubeconfig)
-            self.supervisor.argv = self._command.argv(*addresses, self._flags)
+            self._configure(self.supervisor, self._socket, self.kubeconfig, self._flags)
 
     def _launch(
         self, socket: Path, flags: Mapping[str, str], replica: int = 0
     ) -> AttacherSupervisor:
         proxy, kubeconfig, credentials = self.proxy, self.kubeconfig, self.environment.credentials
-        assert self._command
         assert proxy
         if replica:
             kubeconfig = self._directory / f"kubeconfig-{replica}"
             token = f"{credentials.proxy_token}.{replica}"
             credentials.write_kubeconfig(kubeconfig, self._url, token)
-        # What stays in a buffer is not in the log when that is searched for secrets.
-        variables = child_environment(
-            KUBECONFIG=str(kubeconfig), CSI_ENDPOINT=f"unix://{socket}", PYTHONUNBUFFERED="1"
-        )
-        if account := self.environment.account:
-            variables["POD_NAMESPACE"] = account.namespace
         supervisor = AttacherSupervisor(
             self.recorder,
-            self._command.argv(str(socket), str(kubeconfig), flags),
-            variables,
             self._output,
             on_start=(lambda: None) if replica else proxy.forget_attacher,
             may_exit=partial(proxy.leases.overdue, replica),
             replica=replica,
         )
+        self._configure(supervisor, socket, kubeconfig, flags, replica)
         supervisor.start()
         return supervisor
+
+    def _configure(
+        self,
+        supervisor: AttacherSupervisor,
+        socket: Path,
+        kubeconfig: Path,
+        flags: Mapping[str, str],
+        replica: int = 0,
+    ) -> None:
+        """Have its next start run the chosen release."""
+        command = self._command
+        assert command
+        ours = {"KUBECONFIG": str(kubeconfig), "CSI_ENDPOINT": f"unix://{socket}"}
+        # What stays in a buffer is not in the log when that is searched for secrets.
+        ours["PYTHONUNBUFFERED"] = "1"
+        if namespace := self.environment.namespace:
+            ours["POD_NAMESPACE"] = namespace
+        if command.sandboxed:
+            share(kubeconfig)
+        supervisor.argv = command.argv(str(socket), str(kubeconfig), flags, replica)
+        supervisor.environment = command.environment(self._directory, replica, **ours)
+        supervisor.no_root = command.sandboxed
 
     def output(self) -> str:
         return self._output.text()

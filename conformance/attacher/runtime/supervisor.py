@@ -1,7 +1,7 @@
 """Restarts an attacher as a kubelet would, and records its starts and exits in the history."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Literal
 
 from conformance.history.events import Process
@@ -14,22 +14,18 @@ _MESSAGE_LENGTH = 300
 
 
 class AttacherSupervisor(Supervisor):
-    """It lives on the shared event loop."""
+    """It lives on the shared event loop. Set `argv` and `environment` before it starts."""
 
     def __init__(
         self,
         recorder: Recorder,
-        argv: list[str],
-        environment: Mapping[str, str],
         output: CapturedOutput,
         on_start: Callable[[], None],
         may_exit: Callable[[], bool],
         replica: int,
     ) -> None:
         loop = asyncio.get_running_loop()
-        super().__init__(
-            argv, environment, output, on_exit=lambda: loop.call_soon_threadsafe(self._ended)
-        )
+        super().__init__([], {}, output, on_exit=lambda: loop.call_soon_threadsafe(self._ended))
         self.retired = False
         """Whether the suite has given it cause to exit, so that it is not started again."""
         self.restarts = MAX_RESTARTS
