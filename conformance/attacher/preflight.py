@@ -79,7 +79,7 @@ def _started(environment: Environment) -> Iterator[str]:
         if proxy.missed_v1beta1:
             problem += " It asked for the v1beta1 storage API, so pass --kubernetes 1.21."
         if refusals := [event.message for event in events if isinstance(event, Forbidden)]:
-            problem += f" The roles in --rbac refused it: {printable(refusals[0])}."
+            problem += f" Its roles refused it: {printable(refusals[0])}."
         yield problem + last_output(runtime.output())
 
 

@@ -1,36 +1,25 @@
 """From the user's options to an environment that is known to work, or to one clear error."""
 
 import secrets
-import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
-from conformance.attacher.preflight import check_launched, check_live, check_mock
+from conformance.attacher.preflight import check_launched, check_live
 from conformance.attacher.runtime.case import forget_in_mock
-from conformance.attacher.runtime.command import (
-    KUBECONFIG,
-    SOCKET,
-    Command,
-    inspect_command,
-)
 from conformance.attacher.runtime.environment import Environment
-from conformance.attacher.stage.attacher import flag_values
+from conformance.attacher.subject import find_previous, find_subject
 from conformance.errors import SetupError
-from conformance.history.events import Subject
 from conformance.install.assets import Cache, control_plane_programs
 from conformance.kube.certificates import RunCredentials
 from conformance.kube.cleanup import remove_labelled
 from conformance.kube.client import RUN_LABEL, Api, ApiError, Cluster, connect
 from conformance.kube.control_plane import control_plane
 from conformance.kube.kubeconfig import NamedCluster, load_cluster, require_permissions
-from conformance.kube.rbac import grant, load_roles
+from conformance.kube.rbac import grant
 from conformance.kube.run_marker import marking_run
-from conformance.process.programs import program_of
-from conformance.run.settings import Settings, without_passwords
 from conformance.run.suite import RunPlan
 from mockdriver.control.client import AsyncClient
 from mockdriver.support.loop import run
@@ -62,9 +51,8 @@ def prepare_environment(
     """
     settings, run_id = plan.settings, secrets.token_hex(3)
     cache = Cache(settings.cache_dir, settings.channel, settings.offline)
-    subject, command = _subject(settings, cache)
-    previous = _previous(settings, cache)
-    roles = load_roles(settings.rbac, command.always_elects) if settings.rbac and command else None
+    found = find_subject(settings, cache)
+    previous, roles = find_previous(settings, cache), found.roles
     if settings.kubeconfig:
         credentials = RunCredentials.create(plan.directory / "pki")
         named = load_cluster(settings.kubeconfig, settings.context or None, plan.directory)
@@ -75,21 +63,22 @@ def prepare_environment(
         plane = stack.enter_context(control_plane(programs, settings.time_scale, early=not roles))
         credentials, api = plane.credentials, _api(plane.cluster(), stack)
         versions = {"kubernetes": programs.kubernetes_version, "etcd": programs.etcd_version}
-    if roles:
-        run(grant(api, roles))
+    plan.sections.extend(found.sections(run(grant(api, roles)) if roles else []))
     environment = Environment(
         run_id,
-        subject,
+        found.subject,
         api,
         credentials,
         credentials.server_context(),
         settings.time_scale,
-        command,
+        found.command,
         settings.mock_control or None,
         forward=forward,
         forwarded_name=forwarded_name,
         previous=previous,
         account=roles.account if roles else None,
+        deployed_in=found.deployed.account.namespace if found.deployed else "",
+        hidden=(*settings.hidden, *(found.deployed.credentials if found.deployed else ())),
         debug=settings.debug,
     )
     # The trial has a time limit, and would stop at a breakpoint too.
@@ -107,41 +96,6 @@ def _tried_out(environment: Environment) -> Environment:
         )
         return replace(environment, lock=environment.credentials.directory / "attacher.lock")
     return environment
-
-
-def _subject(settings: Settings, cache: Cache) -> tuple[Subject, Command | None]:
-    if control := settings.mock_control:
-        return Subject("attacher", f"the running attacher of {check_mock(control)}"), None
-    if reference := settings.image:
-        from conformance.install.images import extract_image
-
-        image = extract_image(reference, cache)
-        words = image.argv
-        subject = Subject("attacher", Path(words[0]).name, image=reference, digest=image.digest)
-    elif settings.command:
-        words = list(settings.command)
-        program = program_of(words)
-        subject = Subject("attacher", program.name, checksum=program.checksum)
-    else:
-        # -P keeps a `conformance` folder of the user's from shadowing ours.
-        words = [sys.executable, "-P", "-m", "conformance.reference"]
-        subject = Subject("attacher", "reference attacher", self_test=True)
-    command = inspect_command([*words, *settings.attacher_arg], max(settings.time_scale, 1))
-    argv = command.argv(SOCKET, KUBECONFIG, flag_values(settings.time_scale))
-    shown = without_passwords(shlex.join(argv))
-    return replace(subject, version=command.version, command=shown), command
-
-
-def _previous(settings: Settings, cache: Cache) -> Command | None:
-    if reference := settings.previous_image:
-        from conformance.install.images import extract_image
-
-        option, words = "--previous-image", extract_image(reference, cache).argv
-    elif settings.previous_command:
-        option, words = "--previous-command", list(settings.previous_command)
-    else:
-        return None
-    return inspect_command(words, max(settings.time_scale, 1), option)
 
 
 def _api(cluster: Cluster, stack: ExitStack) -> Api:

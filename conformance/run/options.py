@@ -95,6 +95,18 @@ class Options:
     image: str = _option(
         "image", "REF", _CLUSTER, "The attacher's image: a reference, an archive or a folder.",
         excludes=("mock_control",), needs="tests")
+    manifest: Path | None = _option(
+        "path", "FILE", _CLUSTER,
+        "Rendered manifests, or - for standard input. They give the attacher's image, arguments, "
+        "variables and roles. --command or --image replaces only the image.",
+        excludes=("kubeconfig",), needs="tests")
+    container: str = _option(
+        "text", "NAME", _CLUSTER,
+        "The attacher's container in --manifest, as NAME or WORKLOAD/NAME, if that is not clear.",
+        requires=("manifest",))
+    namespace: str = _option(
+        "text", "NS", _CLUSTER, "The namespace of the manifests' objects that name none.",
+        requires=("manifest", "rbac"))
     attacher_arg: tuple[str, ...] = _option(
         "argument", "ARG", _CLUSTER, "One more argument for the attacher.",
         repeat="list", excludes=("mock_control",), shown="command")
@@ -105,7 +117,7 @@ class Options:
         "image", "REF", ("attacher",), "The image of the release to upgrade from.",
         excludes=("mock_control",), needs="tests")
     rbac: Path | None = _option(
-        "path", "FILE", ("attacher",),
+        "path", "FILE", _CLUSTER,
         "Manifests. The attacher gets only the permissions of their ServiceAccount.",
         excludes=("kubeconfig",), needs="tests")  # We would have to store roles in that cluster.
     kubeconfig: Path | None = _option(

@@ -30,6 +30,8 @@ class RunPlan:
     """How many of them run at once."""
     rules: Container[str] = ()
     """The IDs of those that `--rule` leaves."""
+    sections: list[Section] = field(default_factory=list)
+    """The set-up adds what the report must say about it."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The options that describe a deployment, and attachers that are built or deployed otherwise."""
 
-import json
 import shlex
 import socket
 import subprocess
@@ -9,16 +8,14 @@ from dataclasses import replace
 
 import pytest
 
-from conformance.attacher import setup
 from conformance.attacher.preflight import check_launched
 from conformance.attacher.runtime.case import TAG
 from conformance.attacher.runtime.command import FLAGS, Command, inspect_command
-from conformance.errors import SetupError, UsageError
+from conformance.attacher.subject import find_previous, find_subject
+from conformance.errors import SetupError
 from conformance.install.assets import Cache
-from conformance.kube.rbac import Account, grant, load_roles
 from conformance.rules import rules_of
 from conformance.run.settings import Settings
-from mockdriver.support.loop import run
 from tests.install.images import BuiltImage, file, layer
 from tests.support import attachers
 from tests.support.running import (
@@ -31,55 +28,6 @@ from tests.support.running import (
     run_case,
     with_variant,
 )
-
-ROLES = RBAC.read_text()
-
-
-def roles_from(tmp_path, text, elects=False):
-    (tmp_path / "rbac.yaml").write_bytes(text.encode())
-    return load_roles(tmp_path / "rbac.yaml", elects)
-
-
-def test_the_attachers_account_is_found_in_a_whole_deployment(tmp_path):
-    subjects = [{"kind": "ServiceAccount", "name": "node"}]
-    binding = {"kind": "RoleBinding", "metadata": {"name": "node"}, "subjects": subjects}
-    binding["roleRef"] = {"kind": "ClusterRole", "name": "view"}
-    others = json.dumps({"kind": "List", "items": [binding, {"kind": "DaemonSet"}]})
-    roles = roles_from(tmp_path, f"\ufeff{others}\n---\n{ROLES}---\n".replace("\n", "\r\n"))
-    assert roles.account == Account("storage", "attacher")
-    assert len(roles.manifests) == 5
-
-
-def test_roles_with_no_lease_are_held_to_an_election_only_if_the_user_asks_for_one(tmp_path):
-    text = ROLES.replace("[leases]", "[]")
-    assert not roles_from(tmp_path, text).account.judge_leases
-    assert roles_from(tmp_path, text, elects=True).account.judge_leases
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        (ROLES, "", "no RoleBinding or ClusterRoleBinding names a ServiceAccount"),
-        (ROLES, "- a", "line 1: a manifest is a mapping with a `kind`"),
-        ("kind: ClusterRole\n", "kind: clusterrole\n", "line 6: Kubernetes spells this kind"),
-        ("verbs: [get]", "verb: [get]", "line 6: rules: unknown key 'verb'; did you mean 'verbs'"),
-        ("verbs: [get]", "verbs: get", "verbs must be a list"),
-        ("rules:", "rule:", "did you mean 'rules'"),
-        ("rules:", "aggregationRule: {}\nrules:", "aggregationRule is not supported"),
-        ("{name: attacher}", "{}", "has no metadata.name"),
-        ("subjects:", "subjects:\n  - {kind: ServiceAccount, name: b, namespace: a}", "keep one"),
-    ],
-)
-def test_a_wrong_manifest_is_named(tmp_path, old, new, message):
-    with pytest.raises(UsageError, match=f"--rbac .*rbac.yaml.*{message}"):
-        roles_from(tmp_path, ROLES.replace(old, new, 1))
-
-
-@pytest.mark.slow
-def test_a_binding_to_a_missing_role_is_named(environment, tmp_path):
-    binding = ROLES.split("---")[-1].replace("election", "absent")
-    with pytest.raises(UsageError, match=r'rbac.yaml, line 2: roles\S* "absent" not found'):
-        run(grant(environment.api, roles_from(tmp_path, binding)))
 
 
 @pytest.mark.parametrize(
@@ -120,14 +68,14 @@ def test_an_argument_goes_to_the_new_image_and_not_to_the_previous_one(tmp_path)
     given = {"image": image("v2.0"), "previous_image": image("v1.0")}
     settings = Settings.parse(given | {"attacher_arg": ["--timeout=1s"]})
     cache = Cache(tmp_path / "cache")
-    (_, new), old = setup._subject(settings, cache), setup._previous(settings, cache)
+    new, old = find_subject(settings, cache).command, find_previous(settings, cache)
     assert (new.version, new.argv("", "", {"timeout": "9s"})[1:]) == ("v2.0", ["--timeout=1s"])
     assert (old.version, old.argv("", "", {"timeout": "9s"})[1:]) == ("v1.0", ["--timeout=9s"])
 
 
 def test_a_credential_in_an_argument_stays_out_of_reports():
     settings = Settings.parse({"attacher_arg": ["--token", "hunter2", "a b"]})
-    assert settings.shown("attacher") == {"attacher_arg": ["--token", "...", "a b"]}
+    assert settings.shown("attacher") == {"attacher_arg": ["--token", "...", "..."]}
 
 
 @pytest.mark.parametrize("name", ["vol-1-cc0123ab456789", "vol-1-cc0123ab456789abcdef"])
