@@ -38,6 +38,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, get, list, delete]
+  # Optional: the report then names the image of the attacher that runs beside the mock.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from conformance.attacher.preflight import check_launched, check_live
+from conformance.attacher.preflight import check_launched, check_live, measure_first_pause
 from conformance.attacher.runtime.case import forget_in_mock
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.subject import find_previous, find_subject
@@ -87,15 +87,18 @@ def prepare_environment(
 
 def _tried_out(environment: Environment) -> Environment:
     if not environment.command:
-        check_live(environment)
+        environment = replace(environment, subject=check_live(environment))
     elif not check_launched(environment):
         print(
             "A second copy of the attacher does not start beside the first, as with a fixed "
             "port, so the cases run one at a time.",
             file=sys.stderr,
         )
-        return replace(environment, lock=environment.credentials.directory / "attacher.lock")
-    return environment
+        lock = environment.credentials.directory / "attacher.lock"
+        environment = replace(environment, lock=lock)
+    if environment.forward:  # The trial needs a volume, and those of a pair are real.
+        return environment
+    return replace(environment, first_pause=measure_first_pause(environment))
 
 
 def _api(cluster: Cluster, stack: ExitStack) -> Api:

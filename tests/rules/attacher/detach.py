@@ -52,6 +52,8 @@ EDITED_UNPUBLISH = [send(UNPUBLISH), edit(), answer()]
 REPLACED = [ATTACHED, NODE_GONE, node("m"), CAUGHT_UP, delete()]
 FAILED_ATTACH = [PROTECTED, publish("INTERNAL", applied=True), ATTACH_ERROR, delete()]
 
+LIVE = [header(proxied=False), DELETED]
+HELD_REPEAT = [send(UNPUBLISH, fault=Label.HOLD), step(Action.READ, "v", VA), answer()]
 
 TABLES = {
     "detach-completes": [
@@ -290,6 +292,20 @@ TABLES = {
         ),
         never("the first one failed", DELETED, unpublish("INTERNAL"), DETACH, FINAL),
         never("not settled", PROTECTED, ATTACH, delete(), unpublish(), DETACH, FINAL),
+        keeps("no proxy: once", LIVE, DETACH, FINAL),
+        breaks(
+            "no proxy: a held repeat after a write that kept the finalizer",
+            *(LIVE, unpublish(), DETACH_ERROR, release(), HELD_REPEAT, FINAL),
+            says="again after an OK",
+        ),
+        breaks(
+            "no proxy: a held repeat while the finalizer is on",
+            *(LIVE, unpublish(), HELD_REPEAT, release(), FINAL),
+            says="again after an OK",
+        ),
+        never("no proxy: a stale cache may explain it", LIVE, DETACH, HELD_REPEAT, FINAL),
+        never("no proxy: the repeat was not held", LIVE, unpublish(), DETACH, FINAL),
+        never("no proxy: it won the race", LIVE, unpublish(), DETACH_ERROR, release(), FINAL),
     ],
     "unpublish-once-stale": [
         keeps("once", DELETED, EDITED_UNPUBLISH, release(), FINAL),
