@@ -24,6 +24,7 @@ NEVER_LISTED = ["move-converges", "node-status-true"]
 STAGED = "use1 pub1 stage1 mount1 release1 unmount1"
 REAL_POD = "kubelets use1 in-use1 va1:new pub1 va1:attached list1 stage1 mount1"
 UNSTAGING = f"{REAL_POD} release1 unmount1 unstage1:INTERNAL"
+AFTER_UNSTAGE = "unpublish-after-unstage"
 LEFT = ["release-unpublishes"]
 
 # fmt: off
@@ -260,6 +261,9 @@ def test_no_program_is_blamed_behind_hooks():
     [
         ("kubernetes-1.34/return-while-unpublish-in-doubt", {}),
         ("kubernetes-1.34/move-while-unpublish-fails", {"publish-after-unpublish": MANAGER}),
+        ("kubernetes-1.34-kubelets/restage-fails-with-internal", {AFTER_UNSTAGE: KUBELET}),
+        ("kubernetes-1.34-kubelets/restage-fails-with-unavailable", {}),
+        ("kubernetes-1.34-kubelets/node-falls-silent", {"no-timed-force-detach": MANAGER}),
         ("kubernetes-1.25/return-while-unpublish-in-doubt", {"node-status-true": MANAGER}),
         ("kubernetes-1.21-v1.2.1/move-after-not-found", dict.fromkeys(AFTER_NOT_FOUND, ATTACHER)),
         ("kubernetes-1.21-v1.2.1/return-while-unlist-fails", {"node-status-true": MANAGER}),
