@@ -77,7 +77,7 @@ def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
         variables[f"CSI_NODE_ENDPOINT_{number}"] = mock.node_endpoints[node]
     hooked = HookedRun(settings, plan.directory, mock.control, variables)
 
-    hooks = _hooks(settings, variables, EventLog())
+    hooks = _hooks(settings, variables, EventLog(given=settings.hidden))
     try:
         _run_hook(hooks, "setup")
         with open_case(hooked) as orchestrator:
@@ -123,7 +123,7 @@ class HookedOrchestrator(Orchestrator):
         self.time_scale = settings.time_scale
         self._tag = secrets.token_hex(4)
         self.mock = AsyncClient(hooked.control)
-        self.recorder = Recorder(EventLog(), self.mock, only=self._tag)
+        self.recorder = Recorder(EventLog(given=settings.hidden), self.mock, only=self._tag)
         self.waiting = Waiting(self.recorder, None, tuned=False, scale=self.time_scale)
         self.waiting.debug = settings.debug
         self._hooked = hooked

@@ -167,11 +167,16 @@ class Witness:
 
     def _must_hold(self, volume: Volume, node: str) -> bool:
         calls = Calls(self._storage.history())
-        return calls.published(volume.id, node, len(calls.events)) is not None
+        return calls.published(*self._as_recorded(volume, node), len(calls.events)) is not None
 
     def _must_be_free(self, volume: Volume, node: str) -> bool:
         calls = Calls(self._storage.history())
-        return calls.unpublished(volume.id, node, len(calls.events)) is not None
+        return calls.unpublished(*self._as_recorded(volume, node), len(calls.events)) is not None
+
+    def _as_recorded(self, volume: Volume, node: str) -> tuple[str, str]:
+        """An ID may contain a parameter's value, which the history hides."""
+        redactor = self._storage.log.redactor
+        return redactor.id(volume.id), redactor.id(node)
 
     def _other(self, volume: Volume, node: str) -> str | None:
         if not (volume.single_node and self._refuses_second_node):

@@ -145,7 +145,7 @@ class Races:
     def _asked_back_end_meanwhile(self, volume: Volume) -> bool:
         """Whether it sent a request between the call that was given up and the last attempt."""
         calls = Calls(self._storage.history())
-        ours = calls.on(volume.id)
+        ours = calls.on(self._storage.log.redactor.id(volume.id))
         given_up = max(x.end for x in ours if x.reply and x.reply.ending == "abandoned")
         return calls.next(Action.BACKEND_REQUEST, given_up) < ours[-1].start
 
