@@ -11,7 +11,7 @@ import gc
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,8 @@ import yaml
 
 from conformance.errors import UsageError
 from conformance.report.text import printable
+from mockdriver.support import spelling
+from mockdriver.support.inputs import likely_cause
 
 STANDARD_INPUT = "-"
 MAX_MEBIBYTES = 512
@@ -78,6 +80,17 @@ def read_objects(path: str | Path, option: str, may_be_empty: bool = True) -> li
             ]
     except _BadInputError as error:
         raise UsageError(f"{source}, {error}") from None
+
+
+def of_kinds(objects: Iterable[KubeObject], kinds: Collection[str]) -> list[KubeObject]:
+    """An object whose kind is misspelt would be lost without a word, so it is refused."""
+    found = []
+    for each in objects:
+        if each.kind in kinds:
+            found.append(each)
+        elif meant := spelling.find(each.kind, kinds):
+            raise UsageError(f"{each.where}: Kubernetes spells this kind {meant}")
+    return found
 
 
 @contextmanager
@@ -147,10 +160,8 @@ def _yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
         yield from ((line, value) for line, value in _build(events) if value is not None)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        lines = text.split("\n", line)
-        template = any("{{" in each for each in lines[max(line - 3, 0) : line])
-        hint = "; render a chart with `helm template` first" if template else ""
-        raise _BadInputError(line, f"not valid YAML or JSON{hint}") from None
+        line, cause = likely_cause(text.split("\n", line)[:line], line)
+        raise _BadInputError(line, f"not valid YAML or JSON{cause}") from None
     except (yaml.YAMLError, UnicodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start() if found else 0) + 1

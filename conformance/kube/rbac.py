@@ -9,7 +9,7 @@ from typing import Any
 
 from conformance.errors import SetupError, UsageError
 from conformance.kube.client import Api, ApiError, Object
-from conformance.kube.manifests import KubeObject, read_objects
+from conformance.kube.manifests import KubeObject, of_kinds, read_objects
 from conformance.report.text import printable
 from mockdriver.support import spelling
 
@@ -65,12 +65,9 @@ class Policy:
 
     def __init__(self, objects: Iterable[KubeObject], namespace: str) -> None:
         found = {}
-        for each in objects:
-            if each.kind in _KINDS:
-                scope = "" if each.kind.startswith("Cluster") else each.namespace or namespace
-                found[each.kind, scope, each.name] = _well_formed(replace(each, namespace=scope))
-            elif meant := spelling.find(each.kind, _KINDS):
-                raise _error(each.where, f"Kubernetes spells this kind {meant}")
+        for each in of_kinds(objects, _KINDS):
+            scope = "" if each.kind.startswith("Cluster") else each.namespace or namespace
+            found[each.kind, scope, each.name] = _well_formed(replace(each, namespace=scope))
         self.bindings = [each for each in found.values() if each.kind in _BINDINGS]
         self._roles = {key: each for key, each in found.items() if each.kind in _ROLES}
 

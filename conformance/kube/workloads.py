@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from conformance.errors import UsageError
-from conformance.kube.manifests import KubeObject
+from conformance.kube.manifests import KubeObject, of_kinds
 from conformance.report.text import printable
 from mockdriver.support.errors import InputError
 from mockdriver.support.validation import validate
@@ -159,7 +159,7 @@ class Container:
 
 def containers_in(objects: Sequence[KubeObject]) -> Iterator[Container]:
     """A dump may have a Deployment, its ReplicaSets and their Pods. Only the first counts."""
-    workloads = [each for each in objects if each.kind in _KINDS]
+    workloads = of_kinds(objects, _KINDS)
     present = {(each.kind, each.namespace, each.name) for each in workloads}
     for workload in workloads:
         match workload.body.get("metadata"):
@@ -181,8 +181,8 @@ def containers_in(objects: Sequence[KubeObject]) -> Iterator[Container]:
 def _data_of(
     objects: Sequence[KubeObject], kind: str, namespace: str, name: str
 ) -> dict[str, str] | None:
-    for each in reversed(objects):
-        if (each.kind, each.namespace or namespace, each.name) == (kind, namespace, name):
+    for each in reversed(of_kinds(objects, [kind])):
+        if (each.namespace or namespace, each.name) == (namespace, name):
             found = _checked(_Data, each.body, each.where)
             data = {key: value or "" for key, value in found.data.items()}
             if kind == "Secret":

@@ -15,7 +15,7 @@ import yaml
 from mockdriver.support.errors import InputError
 from mockdriver.support.spelling import show_key
 
-__all__ = ["InputError", "load_document", "load_documents", "load_yaml", "show_key"]
+__all__ = ["InputError", "likely_cause", "load_document", "load_documents", "load_yaml", "show_key"]
 
 MAX_MEBIBYTES = 1
 MAX_DEPTH = 32
@@ -28,6 +28,7 @@ _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _LIKELY_CAUSES = (
     (r"^\s*```", "remove the Markdown fence"),
+    (r"\{\{[- ] ?[.$a-z]", "render a chart with `helm template` first"),
     (r"(^|\s)(//|/\*)", "a comment starts with #"),
     ("\N{NO-BREAK SPACE}", "replace the no-break space with a plain one"),
     (r'^ *\t\s*[^\s"{}\[\]]', "indent YAML with spaces, not tabs"),
@@ -200,8 +201,14 @@ class _Reader(yaml.composer.Composer, yaml.resolver.BaseResolver):
             return self.error(line, _TOO_DEEP)
         if not hasattr(yaml, "CBaseLoader"):
             reason = re.split("['\"]", reason)[0]  # unlike libyaml, Python's parser quotes the text
-        for number in range(line, max(line - 3, 0), -1):  # the parser often notices late
-            for pattern, cause in _LIKELY_CAUSES:
-                if re.search(pattern, lines[number - 1]):
-                    return self.error(number, f"not valid YAML or JSON: {reason} ({cause})")
-        return self.error(line, f"not valid YAML or JSON: {reason}")
+        line, cause = likely_cause(lines, line)
+        return self.error(line, f"not valid YAML or JSON: {reason}{cause}")
+
+
+def likely_cause(lines: list[str], line: int) -> tuple[int, str]:
+    """The line of a syntax error, which the parser often notices late, and words to append."""
+    for number in range(min(line, len(lines)), max(line - 3, 0), -1):
+        for pattern, cause in _LIKELY_CAUSES:
+            if re.search(pattern, lines[number - 1]):
+                return number, f" ({cause})"
+    return line, ""

@@ -57,6 +57,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
         ('{"kind": "List", "items": [{"a": "hunter2"', "not valid YAML or JSON"),
         ("kind: A\nname: {{ .Values.hunter2 }}", "line 2: .*helm template"),
         ("kind: A\n{{- if .Values.a }}\nb: c", "helm template"),
+        ("kind: A\na:\n\tb: c", "line 3: .*not tabs"),
         ("kind: A\na: *hunter2", "line 2: an unknown alias"),
         ("kind: A\n\na: \x00", "line 3: a control character"),
         ("[" * 100_000, "nested deeper"),
