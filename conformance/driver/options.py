@@ -5,13 +5,19 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from conformance.driver.client.hooks import Hook, parse_hooks
-from conformance.driver.manifests import StorageClass, load_secret, load_storage_class
+from conformance.driver.manifests import (
+    StorageClass,
+    Topologies,
+    combinations,
+    load_secret,
+    load_storage_class,
+)
 from conformance.driver.sanity_files import Secrets, load_parameters, load_secrets
 from conformance.errors import UsageError
 from conformance.process.commands import require_program
 from conformance.run.settings import Settings
 
-SOCKET, BACKEND = "{csi_socket}", "{backend}"
+SOCKET, BACKEND, KUBECONFIG = "{csi_socket}", "{backend}", "{kubeconfig}"
 
 
 @dataclass(frozen=True)
@@ -19,16 +25,18 @@ class DriverOptions:
     endpoint: str = ""
     """Empty in a self-test or with a `driver_command`, until the driver has started."""
     driver_command: tuple[str, ...] = field(default=(), repr=False)
-    backend: str = field(default="", repr=False)
+    backend: tuple[str, ...] = field(default=(), repr=False)
     supervisor: str = ""
     """Where the process that runs `driver_command` is reached, once it has started."""
+    cluster: str = ""
+    """Where the objects for `{kubeconfig}` are kept, once their control plane has started."""
     node_endpoint: str = ""
     node_ids: tuple[str, ...] = ()
     secrets: Secrets = field(default_factory=Secrets)
     parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
     fs_type: str = ""
     mount_flags: tuple[str, ...] = field(default=(), repr=False)
-    topology: Mapping[str, str] = field(default_factory=dict)
+    topologies: Topologies = ()
     name_prefix: str = ""
     cannot_arise: Mapping[str, str] = field(default_factory=dict)
     """The vendor's reasons, by situation."""
@@ -49,18 +57,22 @@ class DriverOptions:
         """Read the files. Only a run's first process does that: a pipe gives its text once."""
         _check_combination(settings)
         manifest, parameters = settings.storage_class, settings.parameters
-        storage_class = load_storage_class(manifest) if manifest else StorageClass()
+        storage_class = (
+            load_storage_class(manifest, settings.storage_class_name)
+            if manifest
+            else StorageClass()
+        )
         return cls(
             endpoint=settings.endpoint,
             driver_command=settings.driver_command,
-            backend=settings.backend,
+            backend=tuple(dict.fromkeys(settings.backend)),
             node_endpoint=settings.node_endpoint,
             node_ids=tuple(dict.fromkeys(settings.node_id)),
             secrets=_secrets(settings, storage_class),
             parameters=load_parameters(parameters) if parameters else storage_class.parameters,
             fs_type=storage_class.fs_type,
             mount_flags=storage_class.mount_flags,
-            topology=settings.topology or storage_class.topology,
+            topologies=combinations(settings.topology, "--topology") or storage_class.topologies,
             name_prefix=settings.volume_name_prefix,
             cannot_arise=settings.cannot_arise,
             volume_size=settings.volume_size,
@@ -85,8 +97,11 @@ def _check_combination(settings: Settings) -> None:
     if not all(reason.strip() for reason in settings.cannot_arise.values()):
         raise UsageError("--cannot-arise needs a reason after the =, for the report to show")
     names_backend = any(BACKEND in word for word in settings.driver_command)
-    if settings.backend and not names_backend:
-        raise UsageError(f"--backend needs a --driver-command that has {BACKEND} for the API's URL")
+    if names_backend and len(set(settings.backend)) > 1:
+        raise UsageError(
+            f"{BACKEND} stands for one --backend; put the real URLs in --driver-command, and the "
+            "relay is the driver's proxy for all of them"
+        )
     if names_backend and not settings.backend:
         raise UsageError(f"--driver-command has {BACKEND}, so it needs --backend URL")
     if settings.driver_command:
@@ -95,5 +110,8 @@ def _check_combination(settings: Settings) -> None:
 
 def _secrets(settings: Settings, storage_class: StorageClass) -> Secrets:
     if settings.secret:
-        return load_secret(settings.secret, storage_class)
+        return load_secret(settings.secret, storage_class if settings.storage_class else None)
+    if storage_class.secrets and not settings.secrets:
+        name = next(iter(storage_class.secrets.values())).name
+        raise UsageError(f"--storage-class names the Secret {name!r}; give it with --secret")
     return load_secrets(settings.secrets) if settings.secrets else Secrets()

@@ -17,8 +17,11 @@ from conformance.driver.stage.steps import Steps
 from conformance.errors import SetupError, Stalled
 from conformance.history.calls import CallIndex
 from conformance.history.events import PUBLISH, Header, History, Recording, Subject
+from conformance.process.remote import Remote
 from conformance.rules import RULES
 from conformance.rules.driver.calls import Calls
+from conformance.rules.evaluation import evaluate
+from conformance.rules.judge import worst
 from conformance.rules.safety import in_control_calls
 from conformance.run.attempt import OpenCase, Runner, play
 from conformance.run.cases import Case
@@ -35,6 +38,7 @@ _BUILT_ON_BASIC = {
     "unpublish-all-nodes",
 }
 _WORTH_AN_ESTIMATE = 0.25
+_TRIES_ALONE = 2
 
 
 class DriverCase(OpenCase):
@@ -87,7 +91,7 @@ class DriverRunner(Runner):
     ) -> None:
         self._subject, self._new_storage, self._directory = subject, new_storage, directory
         self._with_control = all(rule in selected for rule in _BASIC)
-        self._planned = planned
+        self._planned, self._selected = planned, selected
         self._tried: set[str] = set()
         storage = new_storage()
         self._turns, self._options = storage.caller.turns, storage.options
@@ -100,6 +104,8 @@ class DriverRunner(Runner):
     def attempt(self, case: Case) -> Recording:
         """A crash hits every running case, so one that saw it beside others runs again alone."""
         turns = self._turns
+        if turns.drivers > 1:
+            return self._attempt_beside_copies(case)
         with ExitStack() as suspect:
             with self._turn(case) as node:
                 beside_others, crashed = self._play_on(node, case)
@@ -115,6 +121,43 @@ class DriverRunner(Runner):
         with turns.lock("suspects"):
             return alone if turns.marked("crash-explained") else beside_others
 
+    def _attempt_beside_copies(self, case: Case) -> Recording:
+        """A driver may assume that it is the only one, as if it caches a node's disks.
+
+        So each rule's first failure must also happen alone, and a second attempt runs alone.
+        """
+        turns = self._turns
+        if case.name in self._tried:
+            return self._play_alone(case)
+        with self._turn(case) as node:
+            first, beside_copies = self._play_on(node, case)[0], turns.copies_in_use
+        broken = self._broken_rules(first)
+        if not beside_copies or all(turns.marked(f"confirmed-{rule}") for rule in broken):
+            return first
+        for _ in range(_TRIES_ALONE):
+            if confirmed := self._broken_rules(alone := self._play_alone(case)):
+                for rule in confirmed:
+                    turns.mark(f"confirmed-{rule}")
+                return alone
+        if worst(evaluate(alone.history, self._selected).judgements) == "inconclusive":
+            return first
+        if turns.stop_using_copies():
+            say(
+                f"{case.name} failed only while other copies of the driver were at work, so the "
+                "remaining cases take turns on one"
+            )
+        return alone
+
+    def _play_alone(self, case: Case) -> Recording:
+        """On a driver that is started anew, and so has cached nothing that a copy has changed."""
+        with self._turns.case(alone=True) as node:
+            Remote(self._options.supervisor).restart()
+            return self._play_on(node, case)[0]
+
+    def _broken_rules(self, recording: Recording) -> list[str]:
+        judgements = evaluate(recording.history, self._selected).judgements
+        return [judgement.rule.id for judgement in judgements if judgement.broken]
+
     def _turn(self, case: Case) -> AbstractContextManager[str]:
         # A second attempt uses the first node, in case the fault lay with another.
         first_node = case.name in self._tried
@@ -124,7 +167,8 @@ class DriverRunner(Runner):
     def _disturbs(self, case: Case) -> bool:
         """Whether it must run alone. It need not if it lacks the means, and so does nothing."""
         hooks = {"break-backend", "restart-driver"} & self._options.hooks.keys()
-        return (case.alone or case.own_test) and bool(hooks or self._options.supervisor)
+        shares_driver = self._options.supervisor and self._turns.drivers == 1
+        return (case.alone or case.own_test) and bool(hooks or shares_driver)
 
     def _play_on(self, node: str, case: Case) -> tuple[Recording, bool]:
         """Also returns whether the driver crashed meanwhile."""
@@ -152,7 +196,8 @@ class DriverRunner(Runner):
         published = any(x.call.rpc == PUBLISH and x.ok for x in Calls(storage.history()).everything)
         if published and self._turns.mark("estimated"):
             at_once = min(self._turns.processes, len(storage.plugin.nodes))
-            actions = sum(case.seconds for case in self._planned if not case.alone) / at_once
+            beside = [c for c in self._planned if not c.alone or self._turns.drivers > 1]
+            actions = sum(case.seconds for case in beside if not self._disturbs(case)) / at_once
             actions += sum(case.seconds for case in self._planned if self._disturbs(case))
             minutes = math.ceil(actions * seconds / 60)
             say(f"a publish takes {seconds:.1f}s, so this run should take about {minutes} min")

@@ -12,6 +12,7 @@ from conformance.driver import (
     test_publish,
     test_unpublish,
 )
+from conformance.driver.launch.copies import unopened_hosts
 from conformance.driver.opening import OpenedDriver, prepare_driver
 from conformance.driver.resources.cleanup import left_behind
 from conformance.driver.runner import DriverRunner
@@ -26,7 +27,7 @@ from conformance.run.suite import Prepared, RunPlan, Suite
 
 
 def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
-    driver = prepare_driver(plan.settings, plan.directory, stack)
+    driver = prepare_driver(plan.settings, plan.directory, stack, plan.workers)
     plugin = driver.plugin
     subject = Subject("driver", plugin.name, plugin.version, self_test=bool(driver.mock))
     return Prepared(subject, partial(_runner, subject, driver, plan))
@@ -38,7 +39,7 @@ def _runner(subject: Subject, driver: OpenedDriver, plan: RunPlan, stack: ExitSt
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
-    return [*_coverage(histories), *left_behind(directory)]
+    return [*_coverage(histories), *unopened_hosts(directory), *left_behind(directory)]
 
 
 def _coverage(histories: Sequence[History]) -> list[Section]:

@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from conformance.attacher.setup import PackedEnvironment, prepare_environment
+from conformance.driver.launch.copies import unopened_hosts
 from conformance.driver.opening import prepare_driver
+from conformance.driver.options import KUBECONFIG
 from conformance.driver.resources.cleanup import left_behind
 from conformance.errors import UsageError
 from conformance.history.events import History, Step
@@ -27,6 +29,8 @@ def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
         raise UsageError(
             "a pair cannot use --kubeconfig: that cluster's own attacher would join in"
         )
+    if any(KUBECONFIG in word for word in plan.settings.driver_command):
+        raise UsageError(f"a pair cannot give the driver {KUBECONFIG}; the driver suite can")
     (plan.directory / _LEDGER).mkdir()
     driver = prepare_driver(plan.settings, plan.directory / _LEDGER, stack)
     plugin = driver.plugin
@@ -43,7 +47,8 @@ def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:
-    return [_coverage(), _stuck(histories), *left_behind(directory / _LEDGER)]
+    folder = directory / _LEDGER
+    return [_coverage(), _stuck(histories), *unopened_hosts(folder), *left_behind(folder)]
 
 
 def _coverage() -> Section:

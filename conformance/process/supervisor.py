@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from conformance.errors import SetupError
+from conformance.history.panics import find_panic
 from conformance.process.children import Child
 from conformance.process.output import CapturedOutput
-from conformance.rules.panics import find_panic
 
 _TAIL_LINES = 40
 _LINE_LENGTH = 400

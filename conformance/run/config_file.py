@@ -104,7 +104,8 @@ def _value(name: str, option: Option, value: Any, folder: Path) -> str | list[st
             raise ValueError(f"{name} is true or false")
         return BOOLEANS[value.lower()]
     if option.repeat == "named" and isinstance(value, dict):
-        value = [f"{k}={v}" if isinstance(v, str) else None for k, v in value.items()]
+        lists = {k: v if option.several and isinstance(v, list) else [v] for k, v in value.items()}
+        value = [f"{k}={v}" if isinstance(v, str) else None for k in lists for v in lists[k]]
     texts = value if option.repeat and isinstance(value, list) else [value]
     if not all(isinstance(text, str) and text.strip() for text in texts):
         shape = f"a list of {option.metavar}" if option.repeat else f"one {option.metavar}"

@@ -63,6 +63,8 @@ class Option:
     default: str = ""
     """As the user would type it."""
     repeat: Repeat = ""
+    several: bool = False
+    """Whether a name of a `named` option may repeat. Each then has a tuple of values."""
     choices: tuple[str, ...] = ()
     """The values of a `choice`, or the names of a `named` option."""
     requires: tuple[str, ...] = ()
@@ -131,7 +133,7 @@ class Options:
         "The control API of the mock that a running attacher serves.",
         requires=("kubeconfig",), needs="tests")
     kubernetes: str = _option(
-        "text", "VERSION", _CLUSTER, "The control plane's version. Default: 1.34.")
+        "text", "VERSION", _ALL, "The control plane's version. Default: 1.34.")
     kubelet: str = _option(
         "choice", "stand-in|real", ("orchestrator",),
         "Kubernetes' nodes. Real kubelets need Linux with user namespaces.",
@@ -140,10 +142,10 @@ class Options:
         "argument", "ARG", ("orchestrator",), "One more argument for the controller manager.",
         repeat="list", shown="command")
     cache_dir: Path | None = _option(
-        "path", "DIR", _CLUSTER, "Where downloaded programs are kept.")
+        "path", "DIR", _ALL, "Where downloaded programs are kept.")
     channel: str = _option(
-        "text", "URL", _CLUSTER, "A mirror of conda-forge.", shown="never")
-    offline: bool = _option("flag", "", _CLUSTER, "Use only what the cache holds.")
+        "text", "URL", _ALL, "A mirror of conda-forge.", shown="never")
+    offline: bool = _option("flag", "", _ALL, "Use only what the cache holds.")
 
     endpoint: str = _option(
         "address", "ADDRESS", _DRIVER, "The driver: a socket path, unix://PATH or HOST:PORT.",
@@ -152,10 +154,11 @@ class Options:
         "command", "COMMAND", _DRIVER,
         "Start the driver, on {csi_socket} or $CSI_ENDPOINT, in place of --endpoint.",
         shown="command", needs="tests")
-    backend: str = _option(
+    backend: tuple[str, ...] = _option(
         "url", "URL", _DRIVER,
-        "The driver's HTTP(S) API. {backend} in --driver-command becomes a relay to it.",
-        requires=("driver_command",), shown="url")
+        "An HTTP(S) API of the driver's. The relay to it is the driver's proxy, or {backend} in "
+        "--driver-command.",
+        repeat="list", requires=("driver_command",), shown="url")
     node_endpoint: str = _option(
         "address", "ADDRESS", _DRIVER, "The Node service, if it is served elsewhere.",
         requires=_A_VENDORS)
@@ -173,9 +176,13 @@ class Options:
     storage_class: Path | None = _option(
         "path", "FILE", _DRIVER, "A StorageClass's manifest, in place of --parameters.",
         requires=_A_VENDORS)
-    topology: Mapping[str, str] = _option(
-        "text", "KEY=VALUE", _DRIVER, "A segment of the topology in which to create volumes.",
-        repeat="named", requires=_A_VENDORS)
+    storage_class_name: str = _option(
+        "text", "NAME", _DRIVER, "Which class, if the file has several.",
+        requires=("storage_class",))
+    topology: Mapping[str, tuple[str, ...]] = _option(
+        "text", "KEY=VALUE", _DRIVER,
+        "A segment of the topology in which to create volumes. A key may have several values.",
+        repeat="named", several=True, requires=_A_VENDORS)
     volume_name_prefix: str = _option(
         "prefix", "PREFIX", _DRIVER, "Put before every name that the suite makes up.")
     volume_size: int = _option(

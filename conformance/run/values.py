@@ -58,7 +58,9 @@ def _named(name: str, option: Option, texts: Sequence[str]) -> dict[str, Any]:
         except ValueError as error:
             raise UsageError(f"{name}: {error}") from None
         value = _read(f"{name} {show_key(key)}", option, rest)
-        if values.setdefault(key, value) != value:
+        if option.several:
+            values[key] = (*values.get(key, ()), value)
+        elif values.setdefault(key, value) != value:
             raise UsageError(f"{name} {show_key(key)} is given twice")
     return values
 

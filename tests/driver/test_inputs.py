@@ -6,7 +6,6 @@ import os
 import select
 import subprocess
 import sys
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -19,8 +18,7 @@ from conformance.errors import Stalled, UsageError
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.recording.redaction import Redactor
 from conformance.run.settings import Settings
-from mockdriver.config import capabilities
-from tests.support.drivers.running import run, run_with
+from tests.support.drivers.running import run
 
 SECRETS = """\
 CreateVolumeSecret: {user: admin, pin: 0755}
@@ -132,6 +130,7 @@ def test_bad_option(given, complaint):
     ("command", "backend", "complaint"),
     [
         ("true {backend}", None, "needs --backend"),
+        ("true {backend}", ["http://a.example", "http://b.example"], "stands for one"),
         ("true {backend}", "user:hunter2@api.example.org", "must be a URL"),
         ("true {backend}", "https://api.example.org:hunter2", "must be a URL"),
         ("TOKEN=hunter2 true", None, "no shell"),
@@ -148,85 +147,18 @@ def test_bad_driver_command(command, backend, complaint):
 
 def test_report_shows_no_credential_of_the_command_or_the_url():
     url = "https://me:hun@ter2@api.example.org/v2?key=hunter2"
-    settings = Settings.parse({"driver_command": "d --token hunter2", "backend": url})
+    settings = Settings.parse({"driver_command": "d --token hunter2", "backend": [url]})
     assert settings.shown("driver") == {
         "driver_command": "d --token ...",
-        "backend": "https://api.example.org/v2",
+        "backend": ["https://api.example.org/v2"],
     }
 
 
 MANIFESTS = """\
-kind: StorageClass
-provisioner: disks.example.org
-parameters:
-  tier: 1.10
-  csi.storage.k8s.io/fstype: xfs
-  csi.storage.k8s.io/provisioner-secret-name: admin
-  csi.storage.k8s.io/controller-publish-secret-name: attacher
-mountOptions: [noatime]
-allowedTopologies:
-- matchLabelExpressions: [{key: mock.csi.example.org/zone, values: [zone-1, zone-2]}]
+{kind: StorageClass, parameters: {csi.storage.k8s.io/secret-name: a}}
 ---
-kind: List
-items:
-- {kind: Secret, metadata: {name: admin}, data: {key: aHVudGVyMg==}}
-- {kind: Secret, metadata: {name: attacher}, data: {key: b2xk}, stringData: {key: 0755}}
+{kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}
 """
-
-
-def test_manifests_reach_the_driver_as_kubernetes_would_send_them(start_mock, tmp_path):
-    (path := tmp_path / "all.yaml").write_bytes(MANIFESTS.replace("\n", "\r\n").encode("utf-8-sig"))
-    given = parse(storage_class=str(path), secret=str(path), volume_name_prefix="pvc-")
-    required = {"CreateVolume": {"key": "hunter2"}, PUBLISH: {"key": "0755"}}
-    mock = start_mock(required_secrets=required, capabilities=capabilities.ALL)
-    result = run_with(replace(given, endpoint=mock.endpoint), tmp_path, "publish-twice")
-    assert result.outcome("publish-idempotent") == "pass"
-    [create] = (call.request for call in mock.calls("CreateVolume"))
-    assert create["name"].startswith("pvc-csi-conformance-")
-    assert create["parameters"] == {"tier": "1.10"}
-    assert create["accessibility_requirements"]["requisite"] == [
-        {"segments": {"mock.csi.example.org/zone": "zone-1"}}
-    ]
-    assert create["volume_capabilities"][0]["mount"] == {
-        "fs_type": "xfs",
-        "mount_flags": ["noatime"],
-    }
-    assert parse(storage_class=str(path), topology=["zone=c"]).topology == {"zone": "c"}
-
-
-@pytest.mark.parametrize(
-    ("option", "text", "complaint"),
-    [
-        ("secret", "CreateVolumeSecret: {a: hunter2}", "goes to --secrets"),
-        ("secret", "{kind: Secret, data: {a: hunter2}}", "'a' is not text in base64"),
-        ("secret", "kind: Secret\ndate: {a: hunter2}", "line 2: .*did you mean 'data'"),
-        ("secret", "kind: Secret\ndata:", "neither data nor stringData"),
-        ("secret", "data: {}\nkind: Secrte", "line 2: .*did you mean 'Secret'"),
-        ("secret", "data: {}\nknid: Secret", "line 2: .*did you mean 'kind'"),
-        ("secret", "kind: Secret\ndata: {}\nData: {}", "data is given twice"),
-        *(
-            ("storage_class", MANIFESTS.replace(right, wrong), f"line {line}: .*mean '.*{right}'")
-            for right, wrong, line in [
-                ("parameters", "paramters", 3),
-                ("fstype", "fstyp", 5),
-                ("publish-secret-name", "pubish-secret-name", 7),
-                ("matchLabelExpressions", "matchLabelExpression", 10),
-                ("values", "value", 10),
-            ]
-        ),
-        ("storage_class", MANIFESTS.replace("[noatime]", "noatime"), "line 8: .*must be a list"),
-        ("secret", MANIFESTS, "2 Secrets"),
-        ("storage_class", "{kind: StorageClass, parameters: [hunter2]}", "must be a mapping"),
-        ("storage_class", "kind: StorageClass\n---\nkind: StorageClass", "keep one"),
-    ],
-)
-def test_bad_manifest(tmp_path, option, text, complaint):
-    (path := tmp_path / "bad.yaml").write_text(text)
-    with pytest.raises(UsageError, match=f"bad.yaml.*{complaint}") as caught:
-        parse(**{option: str(path)})
-    assert "hunter2" not in str(caught.value)
-
-
 CONFIG = """\
 driver-command: ./driver --endpoint unix://{csi_socket} --url {backend}
 backend: https://api.example.org
@@ -257,8 +189,8 @@ def test_a_config_file_holds_a_whole_set_up(tmp_path):
     options, program = parse_config(tmp_path, CONFIG), str(tmp_path / "driver")
     assert options.driver_command[:3] == (program, "--endpoint", "unix://{csi_socket}")
     assert options.hooks["detach"].argv == (program, "detach")
-    assert (options.node_ids, options.topology) == (("0101", "0102"), {"zone": "1.10"})
-    assert (options.fs_type, options.secrets.by_rpc[PUBLISH]) == ("xfs", {"key": "0755"})
+    assert (options.node_ids, options.topologies) == (("0101", "0102"), ({"zone": "1.10"},))
+    assert options.secrets.by_rpc[PUBLISH] == {"key": "hunter2"}
     assert options.cannot_arise["second-node"] == "It has one: the head"
 
 

@@ -224,9 +224,7 @@ class Caller:
         if secrets := self.options.secrets.by_rpc.get(rpc):
             sent.secrets.update(secrets)
         id, shown = next(self.log.call_ids), to_dict(sent)
-        if volume := shown.get("volume_id"):
-            self.monitor.volumes.add(volume)
-        self.monitor.catch_up(self._recording)
+        self.monitor.call_starts(id, rpc, shown, self._recording)
         if self._recording:
             seconds = deadline and round(deadline, 4)
             self.log.add(Call(self.log.now(), id, rpc, shown, seconds, caller="suite"))
@@ -259,9 +257,9 @@ class Caller:
             answer = replace(answer, ending="disconnected")
         elif call.rpc in (PUBLISH, UNPUBLISH) and not slowed and code not in TIMED_OUT:
             self.slowest = max(self.slowest, seconds)
-        self.monitor.catch_up(self._recording)
+        shown = to_dict(answer.response) if answer.ok else {}
+        self.monitor.call_ends(call.id, shown if answer.ok else None, self._recording)
         if self._recording:
-            shown = to_dict(answer.response) if answer.ok else {}
             shown = trim(shown) if trim and answer.ok else shown
             self.log.add(Reply(self.log.now(), call.id, code, message, shown, answer.ending))
         else:

@@ -1,7 +1,8 @@
 """Records, for one case, what the supervisor sees: the driver's requests, its log and its exits."""
 
 import time
-from typing import cast
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 from conformance.driver.client.hooks import Hooks
 from conformance.driver.client.turns import Turns
@@ -9,17 +10,20 @@ from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.options import DriverOptions
 from conformance.errors import SetupError
-from conformance.history.events import Step
+from conformance.history.events import PUBLISH, UNPUBLISH, Step
 from conformance.history.steps import Action
 from conformance.process.children import last_output
 from conformance.process.remote import Remote
 from conformance.recording.log import EventLog
 
+if TYPE_CHECKING:  # Few runs need a cluster, and the others need not load its client.
+    from conformance.driver.launch.cluster import ClusterObjects
+
 # A process closes its sockets a moment before its parent can see that it has ended.
 _EXIT_SECONDS = 1.0
 _OUTCOMES = {
-    "500": "{} (injected)",
-    "429": "{} (injected)",
+    **dict.fromkeys(("401", "403", "429", "500"), "{} (injected)"),
+    "expired": "{}, as if the session had expired (injected)",
     "dropped": "connection dropped (injected)",
     "lost": "{}, but the reply is lost (injected)",
     "held": "held back",
@@ -37,11 +41,16 @@ class Monitor:
         self.hooks = Hooks(options.hooks, log, self.hide)
         self.requests: list[BackendRequest] = []
         """Those of this case. While other cases run, only a path with its volume's ID tells."""
-        self.volumes: set[str] = set()
         self.lost_driver = False
         """Whether the driver exited or dropped a connection, without being made to."""
         self._log, self._turns = log, turns
-        self._relayed = bool(options.backend)
+        self._relayed, self._several_hosts = bool(options.backend), len(options.backend) > 1
+        self._cluster = cast("ClusterObjects", Remote(options.cluster)) if options.cluster else None
+        self._volumes: set[str] = set()
+        self._open: dict[int, tuple[str, Mapping[str, Any], float]] = {}
+        self._last_ok: dict[str, tuple[float, float]] = {}
+        """For each method, when its latest successful call started and ended."""
+        self._events_seen = 0
         self._exit_seconds = _EXIT_SECONDS * options.time_scale
         cursors = self.supervisor.cursors() if self.supervisor else (0, 0, 0)
         self._exits, self._requests, self._log_start = cursors
@@ -50,24 +59,62 @@ class Monitor:
         hidden = self.supervisor.hide(text) if self.supervisor and text else text
         return self._log.redactor.text(hidden)
 
+    def call_starts(self, id: int, rpc: str, request: Mapping[str, Any], record: bool) -> None:
+        if volume := request.get("volume_id"):
+            self._volumes.add(volume)
+        if self._cluster:
+            self._remove_missing_nodes(self._cluster)
+            self._cluster.before(rpc, request)
+        self.catch_up(record)
+        self._open[id] = rpc, request, time.monotonic()
+
+    def call_ends(self, id: int, response: Mapping[str, Any] | None, record: bool) -> None:
+        """`response` is None unless the answer is OK."""
+        self.catch_up(record)
+        rpc, request, started = self._open.pop(id)
+        if response is not None:
+            self._last_ok[rpc] = started, time.monotonic()
+            if self._cluster:
+                self._cluster.after_ok(rpc, request, response)
+
+    def bypassed(self) -> str:
+        """Why the relay cannot fail the work of the last publish and unpublish, or ""."""
+        if not (self.supervisor and self._relayed and {PUBLISH, UNPUBLISH} <= self._last_ok.keys()):
+            return ""
+        return self.supervisor.bypassed(self._last_ok[PUBLISH], self._last_ok[UNPUBLISH])
+
     def catch_up(self, record: bool = True) -> None:
         """Take in the requests so far, so that they stand between their call and its reply."""
         if not (self.supervisor and self._relayed):
             return
-        new = self.supervisor.requests(self._requests)
+        new = self.supervisor.requests(self._requests, self._volumes)
         self._requests += len(new)
         if not record or not new:
             return
+        # A long poll that was waiting before the call is not the call's, whenever it is answered.
+        opened = min((started for _, _, started in self._open.values()), default=0)
+        new = [r for r in new if r.began >= opened or r.writes or r.fault]
         if self._turns.crowded:
-            new = [r for r in new if any(volume in r.path for volume in self.volumes)]
+            new = [r for r in new if any(volume in r.path for volume in self._volumes)]
         self.requests += new
         for request in new:
-            outcome = _OUTCOMES.get(request.fault, "{}").format(request.status or "no reply")
-            data = {"method": request.method, "path": request.path, "status": request.status}
-            t = round(max(0.0, self._log.now() - (time.monotonic() - request.time)), 4)
-            text = f"{request.method} {request.path} -> {outcome}"
-            data["fault"] = request.fault
-            self._log.add(Step(t, Action.BACKEND_REQUEST, text, data=data))
+            self._log.add(self._step(request))
+
+    def _step(self, request: BackendRequest) -> Step:
+        outcome = _OUTCOMES.get(request.fault, "{}").format(request.status or "no reply")
+        place = (request.origin if self._several_hosts else "") + request.path
+        text = " ".join(filter(None, [request.method, place, request.operation, "->", outcome]))
+        data = {"method": request.method, "path": request.path, "status": request.status}
+        data |= {"fault": request.fault}
+        t = round(max(0.0, self._log.now() - (time.monotonic() - request.time)), 4)
+        return Step(t, Action.BACKEND_REQUEST, text, data=data)
+
+    def _remove_missing_nodes(self, cluster: "ClusterObjects") -> None:
+        events = self._log.events[self._events_seen :]
+        self._events_seen += len(events)
+        for event in events:
+            if isinstance(event, Step) and event.action == Action.NODE_MISSING:
+                cluster.remove_node(str(event.data["node"]))
 
     def check(self, request: str, legal: bool = True, dropped: bool = False) -> None:
         """See whether the driver has exited, after this request. If so, start it again."""

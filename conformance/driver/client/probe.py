@@ -1,5 +1,6 @@
 """Finds out what a driver is, and whether it can be tested."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -24,8 +25,8 @@ class Plugin:
     capabilities: list[str]
     """Those of the plugin and of its Controller service."""
     nodes: list[str]
-    topology: dict[str, str]
-    """Where volumes must be reachable from. Empty if unknown, or if the driver does not care."""
+    topologies: list[dict[str, str]]
+    """Where volumes may be made, best first. Empty if unknown, or if the driver does not care."""
     absent_node: str
     """That of --absent-node-id, or one made up in the shape of a real node's."""
 
@@ -63,9 +64,17 @@ def probe(connection: Connection, options: DriverOptions) -> Plugin:
         version,
         capabilities,
         nodes,
-        topology=dict(options.topology) or topology,
+        topologies=_nearest_first(options.topologies, topology),
         absent_node=options.absent_node_id or made_up.like(nodes),
     )
+
+
+def _nearest_first(
+    allowed: Sequence[dict[str, str]], of_node: dict[str, str]
+) -> list[dict[str, str]]:
+    """As for a pod that is already scheduled: its node's place is the preferred one."""
+    places = allowed or [of_node] * bool(of_node)
+    return sorted(places, key=lambda place: not place.items() <= of_node.items())
 
 
 def _reach(connection: Connection, options: DriverOptions, option: str) -> Caller:

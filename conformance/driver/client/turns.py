@@ -2,7 +2,7 @@
 
 Many back ends let a node take one action at a time. So each case has a node of its own, and a
 call for another case's node waits until no call for it is open. A case that disturbs the whole
-driver runs alone.
+driver runs alone, unless each case has a copy of the driver to itself.
 """
 
 import fcntl
@@ -18,8 +18,13 @@ _POLL_SECONDS = 0.02
 class Turns:
     """Make one in each process."""
 
-    def __init__(self, directory: Path | None = None, nodes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, directory: Path | None = None, nodes: Sequence[str] = (), drivers: int = 1
+    ) -> None:
         """With no directory, there is no other process to wait for."""
+        self.drivers = drivers
+        self.driver = 0
+        """The number of the one that the current case uses."""
         self._directory = directory / "turns" if directory else None
         self._nodes = list(nodes)
         self._held: set[str] = set()
@@ -34,8 +39,16 @@ class Turns:
 
     @property
     def crowded(self) -> bool:
-        """Whether other cases may be running."""
-        return not self._alone and self.processes > 1
+        """Whether other cases may be calling this case's driver."""
+        return not self._alone and self.processes > 1 and self.drivers == 1
+
+    @property
+    def copies_in_use(self) -> bool:
+        return self.drivers > 1 and not self.marked("one-driver")
+
+    def stop_using_copies(self) -> bool:
+        """From now on, cases take turns on the first driver. Say whether that is news."""
+        return self.mark("one-driver")
 
     @contextmanager
     def case(self, alone: bool, first_node: bool = False) -> Iterator[str]:
@@ -45,13 +58,22 @@ class Turns:
                 stack.enter_context(self.lock("running", shared=not alone))
             self._alone = alone
             stack.callback(setattr, self, "_alone", False)
-            while True:
-                for number, node in enumerate(self._nodes[:1] if first_node else self._nodes):
-                    with self.lock(f"case-{number}", wait=False) as free:
-                        if free:
-                            yield node
-                            return
-                time.sleep(_POLL_SECONDS)
+            if self.drivers > 1:
+                usable = self.drivers if self.copies_in_use else 1
+                self.driver = stack.enter_context(self._any_of("driver", usable))
+            nodes = 1 if first_node else len(self._nodes)
+            yield self._nodes[stack.enter_context(self._any_of("case", nodes))]
+
+    @contextmanager
+    def _any_of(self, name: str, count: int) -> Iterator[int]:
+        """Hold the first of these numbered locks that is free."""
+        while True:
+            for number in range(count):
+                with self.lock(f"{name}-{number}", wait=False) as free:
+                    if free:
+                        yield number
+                        return
+            time.sleep(_POLL_SECONDS)
 
     @contextmanager
     def calling(self, *nodes: str, wait: bool = True) -> Iterator[bool]:

@@ -41,9 +41,6 @@ class BackendRequest:
     links: tuple[str, ...] = ()
     """The origins of the URLs in the body of its reply."""
 
-    def __str__(self) -> str:
-        return f"{self.method} {self.path} {self.operation}".rstrip()
-
     @property
     def writes(self) -> bool:
         if self.operation and _READING_OPERATION.search(self.operation):

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
@@ -14,10 +14,9 @@ from conformance.driver.client.waiting import Wait
 from conformance.driver.launch.bypass import why_bypassed
 from conformance.driver.launch.credentials import Credentials
 from conformance.driver.launch.relay.engine import FaultEngine
-from conformance.driver.launch.relay.transports import Gateway, Proxy, Transport
-from conformance.driver.launch.relay.wire import Origin
+from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.requests import BackendRequest, RequestFault
-from conformance.driver.options import BACKEND, SOCKET, DriverOptions
+from conformance.driver.options import BACKEND, KUBECONFIG, SOCKET, DriverOptions
 from conformance.errors import SetupError
 from conformance.process import supervisor
 from conformance.process.children import child_environment, last_output, private_directory
@@ -27,7 +26,9 @@ from conformance.recording.redaction import Redactor
 from conformance.run.settings import without_passwords
 from mockdriver.support.loop import run
 
-_T = TypeVar("_T", bound=Transport)
+if TYPE_CHECKING:  # Few runs need a cluster, and the others need not load its client.
+    from conformance.driver.launch.cluster import ClusterObjects
+
 _POLL_SECONDS = 0.01
 _PAUSES_BETWEEN_STARTS = (0.1, 1.0)
 
@@ -35,7 +36,10 @@ _PAUSES_BETWEEN_STARTS = (0.1, 1.0)
 class Supervisor:
     """Workers call its methods through `remote`, so any thread may. Text leaves it redacted."""
 
-    def __init__(self, options: DriverOptions, stack: ExitStack) -> None:
+    def __init__(
+        self, options: DriverOptions, stack: ExitStack, cluster: "ClusterObjects | None" = None
+    ) -> None:
+        """`revive` starts the driver. It runs until `stack` closes."""
         folder = stack.enter_context(private_directory())
         self._socket = folder / "csi.sock"
         self.endpoint = f"unix://{self._socket}"
@@ -44,26 +48,34 @@ class Supervisor:
         self._credentials = _given_credentials(options)
         self._lock = threading.RLock()
         self._closed = False
-        backends = [options.backend] if options.backend else []
+        backends = options.backend
         self._engine = engine = FaultEngine(list(map(Origin.of, backends)), self._credentials)
         self._proxied = not any(BACKEND in word for word in options.driver_command)
         variables, url = {"CSI_ENDPOINT": self.endpoint}, ""
-        if backends and self._proxied:
-            proxy = _listening(Proxy(engine), stack)
-            self._credentials.add(proxy.password)
-            variables |= proxy.variables(folder)
-        elif backends:
-            url = _listening(Gateway(engine), stack).url_for(backends[0])
-        argv = [
-            word.replace(SOCKET, str(self._socket)).replace(BACKEND, url)
-            for word in options.driver_command
-        ]
+        if backends:
+            from conformance.driver.launch.relay.transports import Gateway, Proxy
+
+            relay = Proxy(engine) if self._proxied else Gateway(engine)
+            run(relay.start())
+            stack.callback(lambda: run(relay.close()))
+            if isinstance(relay, Proxy):
+                self._credentials.add(relay.password)
+                variables |= relay.variables(folder)
+            else:
+                url = relay.url_for(backends[0])
+        values = {SOCKET: str(self._socket), BACKEND: url}
+        if cluster:
+            values[KUBECONFIG] = str(cluster.kubeconfig)
+            self._credentials.add(cluster.token)
+            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), urlsplit(cluster.server).netloc)
+        argv = list(options.driver_command)
+        for placeholder, value in values.items():
+            argv = [word.replace(placeholder, value) for word in argv]
         self._debug = options.debug
         self._output = CapturedOutput(self.hide, show_as="driver" if self._debug else "")
         stack.callback(self._output.close)
         self._process = supervisor.Supervisor(argv, child_environment(**variables), self._output)
         stack.callback(self._close)
-        self.revive()
 
     def revive(self) -> None:
         """Start the driver unless it runs, and wait until it listens. Raises `SetupError`."""
@@ -111,7 +123,7 @@ class Supervisor:
         return self._engine.requests[since:]
 
     def unopened_hosts(self) -> list[str]:
-        return sorted(self._engine.unopened)
+        return [self.hide(host) for host in sorted(self._engine.unopened)]
 
     def logs_in(self) -> bool:
         """Whether the driver has used a session that its back end handed out."""
@@ -152,7 +164,7 @@ class Supervisor:
             if (code := self._process.exit_code()) is not None:
                 self._process.close()
                 return code
-            if wait.outlasts(self._timeout):
+            if self._closed or wait.outlasts(self._timeout):
                 self._process.close()
                 limit = f"within {self._timeout:g}s"
                 raise self._failure(f"did not listen on {SOCKET} or $CSI_ENDPOINT {limit}")
@@ -184,17 +196,12 @@ class Supervisor:
             self._process.close()
 
 
-def _listening(transport: _T, stack: ExitStack) -> _T:
-    run(transport.start())
-    stack.callback(lambda: run(transport.close()))
-    return transport
-
-
 def _given_credentials(options: DriverOptions) -> Credentials:
     """Those in the command and in the back end's URL, which a driver may print as it starts."""
-    credentials, url = Credentials(), urlsplit(options.backend)
-    credentials.add(unquote(url.password or url.username or ""))
-    credentials.learn((), url.query, b"")
+    credentials = Credentials()
+    for url in map(urlsplit, options.backend):
+        credentials.add(unquote(url.password or url.username or ""))
+        credentials.learn((), url.query, b"")
     shown = shlex.split(without_passwords(shlex.join(options.driver_command)))
     for word in set(options.driver_command) - set(shown):
         credentials.add(word.partition("=")[2] or word)

@@ -118,9 +118,9 @@ class Storage:
             volume_capabilities=[self.capability(entry.access_mode, entry.access_type)],
             parameters=self.options.parameters,
         )
-        if self.plugin.topology:
-            request.accessibility_requirements.requisite.add(segments=self.plugin.topology)
-            request.accessibility_requirements.preferred.add(segments=self.plugin.topology)
+        for place in self.plugin.topologies:
+            request.accessibility_requirements.requisite.add(segments=place)
+            request.accessibility_requirements.preferred.add(segments=place)
         expect = BUSY if entry.refused else ()
         answer = self.caller.call("CreateVolume", request, expect=expect, busy_limit=busy_limit)
         if answer.ok:

@@ -40,10 +40,6 @@ _MAX_CALLS_UNTIL_KILLED = 400
 _KILL_AT = 0.2
 _TOO_FAST_TO_CUT = 0.02
 _KINDS = ("500", "429", "401", "403", "dropped", "lost")
-_NOTHING_RELAYED = (
-    "an unpublish sent no request through the relay; check --backend, or give --hook "
-    "break-backend and mend-backend"
-)
 
 
 class Outages:
@@ -69,10 +65,9 @@ class Outages:
         kind = choose(str(kind), _KINDS, "fault")
         require(self._storage, "relay")
         usual = self._steps.learn(volume)
-        if not (relay := self._relay_in_use(usual)):
-            raise Inapplicable("the driver sends nothing through the relay", Action.NO_RELAY)
+        relay, bypassed = self._relay_in_use(usual), self._caller.monitor.bypassed()
         plans = {rpc: deque(_plan(usual[rpc], kind)) for rpc in usual}
-        while any(plans.values()):
+        while relay and any(plans.values()):
             for rpc, plan in plans.items():
                 while plan:
                     fault, *fallbacks = plan.popleft()
@@ -83,23 +78,29 @@ class Outages:
                     if not self._unfinished:
                         break  # The volume has moved, so the opposite call has work to do.
                 self._finish(rpc, volume)
+        if bypassed or not relay:
+            self._require_hooks(bypassed)
+            raise Inapplicable("the driver does its work past the relay", Action.NO_RELAY)
 
     def fail_every_request(self, volume: Volume) -> None:
         """Publish and unpublish while the whole back end is down. Hooks will do for this."""
         require(self._storage, "backend-failure")
         usual = self._steps.learn(volume)
-        relay = self._relay_in_use(usual)
-        for rpc in (PUBLISH, UNPUBLISH):
-            if relay:
-                for fault in _outages(usual[rpc]):
-                    for _ in range(_ROUNDS):  # The call may fail by itself before the outage.
-                        if self._with_fault(relay, rpc, volume, usual[rpc], fault):
-                            break
-                    if self._steps.broken_rules():
-                        return
-                self._finish(rpc, volume)
-            elif not self._steps.broken_rules():
-                self._with_hook(rpc, volume, usual[rpc])
+        relay, bypassed = self._relay_in_use(usual), self._caller.monitor.bypassed()
+        for rpc in (PUBLISH, UNPUBLISH) if relay else ():
+            assert relay
+            for fault in _outages(usual[rpc]):
+                for _ in range(_ROUNDS):  # The call may fail by itself before the outage.
+                    if self._with_fault(relay, rpc, volume, usual[rpc], fault):
+                        break
+                if self._steps.broken_rules():
+                    return
+            self._finish(rpc, volume)
+        if bypassed or not relay:
+            self._require_hooks(bypassed)
+            for rpc in (PUBLISH, UNPUBLISH):
+                if not self._steps.broken_rules():
+                    self._with_hook(rpc, volume, usual[rpc])
 
     def expire_sessions(self, volume: Volume) -> None:
         """Attach the volume, refuse every session that the driver has so far, and unpublish."""
@@ -155,13 +156,13 @@ class Outages:
             raise CannotRun("no restart cut a call short; restart-driver must kill at once")
 
     def _relay_in_use(self, usual: dict[str, PlainCall]) -> Supervisor | None:
-        """None if the hooks must stand in for the relay."""
-        if usual[UNPUBLISH].requests:
-            return self._relay
+        return self._relay if usual[UNPUBLISH].requests else None
+
+    def _require_hooks(self, bypassed: str) -> None:
+        """The relay's faults have missed some or all of the work, so hooks must stand in."""
         if "break-backend" not in self._storage.hooks:
             with bringing_about(self._storage, "backend-failure"):
-                raise CannotRun(_NOTHING_RELAYED)
-        return None
+                raise CannotRun(bypassed or "an unpublish sent no request through the relay")
 
     def _with_fault(
         self, relay: Supervisor, rpc: str, volume: Volume, usual: PlainCall, fault: RequestFault

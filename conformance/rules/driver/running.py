@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from conformance.history.calls import Exchange
+from conformance.history.panics import find_panic
 from conformance.history.steps import Action
 from conformance.rules.core import Broken, Finding, Kept, Unproven
 from conformance.rules.driver.calls import DROPS, REGISTRY, Calls, clear, dropped, lacking_field
-from conformance.rules.panics import find_panic
 from conformance.rules.safety import anywhere
 
 _LOG_CHARACTERS = 600

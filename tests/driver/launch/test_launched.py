@@ -108,7 +108,7 @@ def test_a_restart_that_is_slower_than_a_call_is_reported(array, tmp_path):
     direct = [word.replace("{backend}", array.url) for word in options.driver_command]
     command = ("sh", "-c", 'sleep "$(cat "$0")"; echo 1.5 > "$0"; exec "$@"', tmp_path / "delay")
     (tmp_path / "delay").write_text("0")
-    options = replace(options, driver_command=(*map(str, command), *direct), backend="")
+    options = replace(options, driver_command=(*map(str, command), *direct), backend=())
     [recording] = run_with(options, tmp_path, "reverse-killed-publish").recordings.values()
     [section] = sections([recording.history], tmp_path)
     assert section.data["slow_restart"]
@@ -173,7 +173,7 @@ def test_hooks_stand_in_for_the_relay(array, tmp_path, breaks, expected):
     hooks = {"break-backend": switch(breaks), "mend-backend": switch(False)}
     options = array.options("unreadable-is-gone", hooks=hooks)
     direct = tuple(word.replace("{backend}", array.url) for word in options.driver_command)
-    options = replace(options, driver_command=direct, backend="")
+    options = replace(options, driver_command=direct, backend=())
     assert run_with(options, tmp_path, FAILS_SAFE).outcome(FAILS_SAFE) == expected
     assert not array.down
 

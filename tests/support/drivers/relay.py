@@ -14,8 +14,8 @@ import trustme
 
 from conformance.driver.launch.credentials import Credentials
 from conformance.driver.launch.relay.engine import FaultEngine
+from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.relay.transports import Gateway, Proxy
-from conformance.driver.launch.relay.wire import Origin
 from mockdriver.support.loop import run
 
 AUTHORITY = trustme.CA()

@@ -68,7 +68,7 @@ class Array(ThreadingHTTPServer):
 
     def options(self, *quirks, **more):
         hooks = {"is-attached": self.is_attached}
-        given = {"backend": self.url, "node_ids": HOSTS[:2], "hooks": hooks, "call_timeout": 30}
+        given = {"backend": (self.url,), "node_ids": HOSTS[:2], "hooks": hooks, "call_timeout": 30}
         return DriverOptions(driver_command=self.command(*quirks), **given | more)
 
     def is_attached(self, disk, host):

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import h11
 
 from conformance.driver.launch.relay.engine import REFUSALS, Exchange, FaultEngine
+from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.relay.trust import client_context
 from conformance.driver.launch.relay.wire import (
-    Origin,
     Peer,
     Reply,
     cancel,

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 
 from conformance.driver.launch.bypass import Traffic
 from conformance.driver.launch.credentials import Credentials
+from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.relay.sessions import Sessions, is_login
-from conformance.driver.launch.relay.wire import Origin
 from conformance.driver.launch.requests import (
     BackendRequest,
     RequestFault,

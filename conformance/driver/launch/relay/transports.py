@@ -14,15 +14,14 @@ import h11
 
 from conformance.driver.launch.relay.connection import Connection, Route
 from conformance.driver.launch.relay.engine import FaultEngine
+from conformance.driver.launch.relay.origin import DEFAULT_PORTS, Origin
 from conformance.driver.launch.relay.trust import (
     CA_VARIABLES,
     issue_certificates,
     trusted_certificates,
 )
 from conformance.driver.launch.relay.wire import (
-    DEFAULT_PORTS,
     Headers,
-    Origin,
     Peer,
     Reply,
     cancel,

@@ -4,41 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from typing import Any
 
 import h11
 
 Headers = list[tuple[bytes, bytes]]
 Reply = h11.Response | h11.InformationalResponse
 
-DEFAULT_PORTS = {"http": 80, "https": 443}
 _READ_BYTES = 64 * 1024
 _MAX_HEAD_BYTES = 1024 * 1024
-
-
-class Origin(NamedTuple):
-    scheme: str
-    host: str
-    port: int
-
-    @classmethod
-    def of(cls, url: str) -> "Origin":
-        """Raises `ValueError` unless it is an HTTP or HTTPS URL."""
-        parts = urlsplit(url)
-        if parts.scheme not in DEFAULT_PORTS or not parts.hostname:
-            raise ValueError("not an HTTP URL")
-        host = parts.hostname.removesuffix(".").encode("idna").decode()
-        return cls(parts.scheme, host, parts.port or DEFAULT_PORTS[parts.scheme])
-
-    @property
-    def authority(self) -> str:
-        """As in a Host header."""
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return host if self.port == DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
-
-    def __str__(self) -> str:
-        return f"{self.scheme}://{self.authority}"
 
 
 class Peer:

@@ -8,7 +8,7 @@ import pytest
 from conformance.driver.launch import credentials
 from conformance.driver.launch.credentials import Credentials
 from conformance.driver.launch.relay.engine import REFUSALS, FaultEngine
-from conformance.driver.launch.relay.wire import Origin
+from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.requests import RequestFault, aimed_at
 from mockdriver.support.loop import run
 from tests.support.drivers.relay import Relay, backend, read_until
@@ -37,9 +37,9 @@ def test_ec2s_requests_are_named_and_failed_apart(engine):
     bodies = [b"Action=%s&Version=2016-11-15&VolumeId=vol-1" % action for action in actions]
     for body in bodies:
         send(engine, "POST /", body=body)
-    assert [(str(request), request.writes) for request in engine.requests[:2]] == [
-        ("POST / DescribeVolumes", False),
-        ("POST / DetachVolume", True),
+    assert [(request.operation, request.writes) for request in engine.requests[:2]] == [
+        ("DescribeVolumes", False),
+        ("DetachVolume", True),
     ]
     run(engine.inject(aimed_at(engine.requests, 2, "403")))
     assert [send(engine, "POST /", body=body) for body in bodies] == ["", "", "403"]

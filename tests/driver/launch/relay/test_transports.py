@@ -4,8 +4,8 @@ import ssl
 
 import pytest
 
+from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.relay.transports import move_urls
-from conformance.driver.launch.relay.wire import Origin
 from tests.support.drivers.relay import AUTHORITY, Relay, backend, read_until
 
 
