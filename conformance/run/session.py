@@ -78,6 +78,7 @@ class Session:
         prepared, recordings = self.prepared[suite.name], self.recordings[suite.name]
         ours = (recordings.get(name) or self._not_run(suite, c) for name, c in suite.cases.items())
         records = [CaseRecord(r.history, r.log) for r in ours if r.history.header.rules]
+        plan = self._plans[suite.name]
         histories = [record.history for record in records]
         unfinished = any(history.events[:1] == (_UNFINISHED,) for history in histories)
         run = replace(
@@ -87,7 +88,7 @@ class Session:
             not_covered=suite.not_covered,
             interrupted=self.interrupted or bool(self.errors) or unfinished,
             seconds=time.monotonic() - self._started,
-            sections=suite.sections(histories, self._plans[suite.name].directory),
+            sections=[*plan.sections, *suite.sections(histories, plan.directory)],
         )
         own_tests = (r for name, r in recordings.items() if name not in suite.cases)
         records += [CaseRecord(r.history, r.log) for r in own_tests]
