@@ -17,6 +17,7 @@ _SHORTEST = 6
 _LONGEST = 16 * 1024
 _BODY_BYTES = 64 * 1024
 _RECENT = 100
+_PROSE = re.compile(r"(?s).*\s.*|[A-Z_]+|[A-Za-z][a-z-]*")
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _ESCAPE = re.compile(r"%(?:25)?\w\w|\\(?:u\w{4}|x\w\w|\d{3}|\w)")
 
@@ -38,6 +39,12 @@ class Credentials:
                 self._from_heads.add([value, *credentials_in(value)])
         if body:
             self._from_bodies.add(credentials_in(body[:_BODY_BYTES].decode(errors="replace")))
+
+    def learn_reply(self, body: str) -> None:
+        """Remember what may be a credential, such as a CHAP secret, but no sentence or word."""
+        self._from_bodies.add(
+            value for value in credentials_in(body) if not _PROSE.fullmatch(value)
+        )
 
     def hide(self, text: str) -> str:
         """Take out the remembered values, and the query of every URL."""

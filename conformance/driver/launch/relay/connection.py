@@ -68,7 +68,12 @@ class Connection:
                 return None
             if backend.ended:
                 self._disconnect()
-        return await self.driver.request()
+        try:
+            return await self.driver.request()
+        except h11.RemoteProtocolError:
+            if not self.driver.ended:
+                self._engine.trouble = "The driver sent the relay something other than HTTP/1.1."
+            return None
 
     async def carry(self, request: h11.Request, route: Route) -> bool:
         """Return whether the connection can take another request."""
@@ -169,6 +174,7 @@ class Connection:
                     await first_of(sent.wait(), backend.wait_readable(), asyncio.wait([sending]))
                 return sent.is_set()
         finally:
+            engine.end_reply(exchange)
             await cancel(sending)
         await self._pass_unread(backend, route.origin)
         return False

@@ -63,6 +63,14 @@ class Exchange:
         return f"{self.query} {self.sent[:_NAMED_WITHIN].decode(errors='replace')} {headers}"
 
     @property
+    def reply_text(self) -> str:
+        body = self.received
+        if self.compressed:
+            with suppress(zlib.error):
+                body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, _KEPT_BYTES)
+        return body.decode(errors="replace").replace("\\/", "/")
+
+    @property
     def shape(self) -> str:
         return shape_of(self.method, self.origin.host + self.path, self.details)
 
@@ -196,19 +204,20 @@ class FaultEngine:
         """Take in the next part of a reply's body, before the driver can use what it says."""
         if not exchange.opened or len(exchange.received) >= _KEPT_BYTES:
             return
-        body = exchange.received = (exchange.received + content)[:_KEPT_BYTES]
-        if exchange.compressed:
-            with suppress(zlib.error):
-                body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, _KEPT_BYTES)
-        text = body.decode(errors="replace").replace("\\/", "/")
+        exchange.received = (exchange.received + content)[:_KEPT_BYTES]
+        text = exchange.reply_text
         if exchange.logs_in:
-            self._credentials.learn((), "", body)
+            self._credentials.learn((), "", text.encode())
             self.sessions.hand_out(text)
         if exchange.position is not None and (found := _LINK.findall(text)):
             links = tuple(dict.fromkeys(found))[:_MAX_LINKS]
             self.requests[exchange.position] = replace(
                 self.requests[exchange.position], links=links
             )
+
+    def end_reply(self, exchange: Exchange) -> None:
+        if exchange.received:
+            self._credentials.learn_reply(exchange.reply_text)
 
     def record_unread(self, origin: Origin) -> None:
         """The driver has sent bytes that the relay passes on unread."""

@@ -29,6 +29,7 @@ def send(engine, line, headers=(), body=b"", reply=b"", reply_headers=()):
     fault = run(engine.decide(exchange))
     engine.record(exchange, REFUSALS.get(fault, 200), list(dict(reply_headers).items()))
     engine.learn_reply(exchange, reply)
+    engine.end_reply(exchange)
     return fault
 
 
@@ -105,10 +106,11 @@ def test_an_echoed_key_and_a_load_balancers_cookie_are_no_sessions(engine):
     assert not engine.sessions.used
 
 
-def test_a_token_that_is_handed_out_and_never_sent_is_hidden():
+@pytest.mark.parametrize("line", ["POST /token", "GET /targets/1"])
+def test_a_credential_in_a_reply_is_hidden(line):
     engine = FaultEngine([API], known := Credentials())
-    send(engine, "POST /token", reply=b'{"refresh_token": "r3fresh-me"}')
-    assert "r3fresh-me" not in known.hide("got r3fresh-me")
+    send(engine, line, reply=b'{"status": "attached", "chap": "s3cret-value"}')
+    assert known.hide("attached, with s3cret-value") == "attached, with <redacted>"
 
 
 def test_request_ids_do_not_make_each_request_dearer(monkeypatch):
