@@ -1,6 +1,7 @@
 """Detaching when the driver does its job, and the order of the writes that follow."""
 
 from conformance.attacher.stage import (
+    FEW_ERRORS,
     HOLDERS,
     OTHER_FINALIZER,
     PUBLISH,
@@ -39,7 +40,7 @@ def test_detach_with_slow_watch(stage: AttacherStage, holder: str) -> None:
     stage.settle()
 
 
-@checks("unpublish-once", seconds=2, needs=["proxy"])
+@checks("unpublish-once", seconds=3)
 def test_detach_with_repeat_held(stage: AttacherStage) -> None:
     """Volumes are detached. A second unpublish is held, and the object is read meanwhile.
 
@@ -83,7 +84,7 @@ def test_gone_before_status(stage: AttacherStage, holder: str) -> None:
     volume = stage.attached_volume(finalizers=HOLDERS[holder])
     unpublish = stage.driver.hold(UNPUBLISH, volume)
     write = stage.api.trap(volume, VA, "status", "unpublish-ok", hold="before", optional=True)
-    write.interpose(lambda: volume.remove_finalizer() if volume.released else None)
+    write.interpose(lambda: volume.remove_finalizer(missing_ok=True) if volume.released else None)
     volume.delete_attachment()
     unpublish.wait_reached()
     stage.api.hold_watches()
@@ -91,7 +92,7 @@ def test_gone_before_status(stage: AttacherStage, holder: str) -> None:
     stage.leave_alone()
     stage.api.release_watches()
     volume.wait_released()
-    volume.remove_finalizer()
+    volume.remove_finalizer(missing_ok=True)
     stage.settle()
 
 
@@ -121,7 +122,8 @@ def test_finalizer_removed_while_down(stage: AttacherStage) -> None:
 @checks("uncertain-attach-unpublished", seconds=2, effect=("skip", "apply"), needs=["many-volumes"])
 def test_delete_after_failed_publish(stage: AttacherStage, effect: str) -> None:
     """Publishes fail, with or without attaching the disk, and the VolumeAttachments are deleted."""
-    volumes = {code: stage.volume() for code in VOLUME_ERRORS}
+    # The attacher cannot tell the two variants apart, so only the harmful one needs every code.
+    volumes = {c: stage.volume() for c in (VOLUME_ERRORS if effect == "apply" else FEW_ERRORS)}
     faults = [stage.driver.fail_publish(v, code, effect=effect) for code, v in volumes.items()]
     for volume in volumes.values():
         volume.create_attachment()

@@ -1,6 +1,7 @@
 """Detaching when the driver fails, is silent, or says NOT_FOUND."""
 
 from conformance.attacher.stage import (
+    FEW_ERRORS,
     HOLDERS,
     LISTING,
     PUBLISH,
@@ -26,7 +27,8 @@ _MISSING = ("volume", "node")
 )
 def test_unpublish_fails_with_each_code(stage: AttacherStage, holder: str) -> None:
     """Unpublishes fail, each volume's with another code, and later succeed."""
-    codes = [code for code in VOLUME_ERRORS if code != "NOT_FOUND"]
+    # What a code means does not depend on the holder, so only one variant needs them all.
+    codes = [c for c in (VOLUME_ERRORS if holder == "alone" else FEW_ERRORS) if c != "NOT_FOUND"]
     volumes = stage.attached_volumes(len(codes), HOLDERS[holder])
     faults = [stage.driver.fail_unpublish(v, code) for v, code in zip(volumes, codes, strict=True)]
     for volume in volumes:
@@ -193,7 +195,7 @@ def test_unimplemented(stage: AttacherStage) -> None:
     attached.read()
 
 
-@checks("long-error-reported", seconds=6)
+@checks("long-error-reported", seconds=6, needs=["time"])
 def test_long_error(stage: AttacherStage) -> None:
     """The driver's message is too long for the status: in characters, or only in bytes."""
     # Whatever the attacher puts in front, a cut by bytes splits a character in one of the last two.

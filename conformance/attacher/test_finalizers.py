@@ -129,7 +129,7 @@ def test_other_finalizers(stage: AttacherStage) -> None:
     volume.wait_released()
     stage.settle(final=False)
     for finalizer in placed:
-        volume.remove_finalizer(VA, finalizer)
+        volume.remove_finalizer(VA, finalizer, missing_ok=True)
     volume.delete_pv()
     stage.settle()
 
@@ -152,7 +152,7 @@ def _race_each_write(stage: AttacherStage, kind: str, change: str) -> None:
         if change == "added":
             volume.add_finalizer(kind)
         else:
-            volume.remove_finalizer(kind)
+            volume.remove_finalizer(kind, missing_ok=True)
 
     present = [OTHER_FINALIZER] if change == "removed" else []
     volumes = []

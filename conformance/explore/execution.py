@@ -98,7 +98,7 @@ class PlanExecution:
             self._then(partial(self._create, first, []))
             return
         if self._others:
-            self._then(first.remove_finalizer)
+            self._then(partial(first.remove_finalizer, missing_ok=True))
         self._then(first.delete_pv)
 
     def _then(self, action: Callable[[], None], rest: bool = True) -> None:

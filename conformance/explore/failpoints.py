@@ -182,7 +182,7 @@ def _add_finalizer(name: str, kind: str) -> Failpoint:
 def _remove_finalizer(name: str, kind: str) -> Failpoint:
     return Failpoint(
         name,
-        lambda t: t.volume.remove_finalizer(kind),
+        lambda t: t.volume.remove_finalizer(kind, missing_ok=True),
         finalizers_of=kind,
         needs_other_finalizer=True,
     )

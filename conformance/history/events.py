@@ -119,7 +119,8 @@ class Backend:
 class Change:
     """The API server stored a new version of an object, or removed it (`gone`).
 
-    `spec` is set on the first version, and on every version of a CSINode.
+    `spec` is set on the first version, and on every version of a CSINode. So are the `labels`
+    that a scenario chose.
     """
 
     t: float
@@ -137,6 +138,7 @@ class Change:
     detach_error: str | None = None
     spec: dict[str, Any] = field(default_factory=dict)
     attach_error_code: int | None = None
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,3 +220,5 @@ class Recording:
     history: History
     log: str = ""
     """What the subject printed meanwhile."""
+    files: dict[str, str] = field(default_factory=dict)
+    """More text files for the case's folder in the report, by name."""

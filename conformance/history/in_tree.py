@@ -1,9 +1,13 @@
 """The in-tree volume plugins that cases use, and how Kubernetes translates their PVs to CSI."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.history.calls import mapping
+from conformance.history.calls import mapping, texts
+
+ZONE_LABELS = ("failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone")
+"""The first one wins. Several zones are joined by two underscores."""
 
 
 @dataclass(frozen=True)
@@ -15,27 +19,36 @@ class InTreePlugin:
     id_key: str
     id_prefix: str = ""
     """What the translation takes off the disk's ID."""
-    handle_prefix: str = ""
-    """What it puts there instead."""
+
+    def handle(self, name: str, labels: Mapping[str, str]) -> str:
+        """The volume's CSI ID, given its disk's name and its PV's labels."""
+        if self is not GCE_PD:
+            return name
+        zone, *others = next(filter(None, map(labels.get, ZONE_LABELS)), "UNSPECIFIED").split("__")
+        place = f"regions/{zone.rpartition('-')[0]}" if others else f"zones/{zone}"
+        return f"projects/UNSPECIFIED/{place}/disks/{name}"
 
     def disk(self, handle: str) -> dict[str, str]:
-        return {self.id_key: self.id_prefix + handle.removeprefix(self.handle_prefix)}
+        return {self.id_key: self.id_prefix + handle.rpartition("/disks/")[2]}
 
 
 EBS = InTreePlugin("ebs.csi.aws.com", "awsElasticBlockStore", "volumeID", id_prefix="aws://zone-a/")
-GCE_PD = InTreePlugin(
-    "pd.csi.storage.gke.io",
-    "gcePersistentDisk",
-    "pdName",
-    handle_prefix="projects/UNSPECIFIED/zones/UNSPECIFIED/disks/",
-)
+GCE_PD = InTreePlugin("pd.csi.storage.gke.io", "gcePersistentDisk", "pdName")
 PLUGINS = {plugin.driver: plugin for plugin in (EBS, GCE_PD)}
 
 
-def translated(spec: dict[str, Any]) -> dict[str, Any]:
-    """The `csi` source that stands for an in-tree PV's, less any attributes, or else {}."""
+def translated(spec: dict[str, Any], labels: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """The fields that replace those of an in-tree PV's spec, less any attributes, or else {}."""
     for plugin in PLUGINS.values():
         if disk := mapping(spec, plugin.source):
             name = str(disk.get(plugin.id_key)).removeprefix(plugin.id_prefix)
-            return disk | {"driver": plugin.driver, "volumeHandle": plugin.handle_prefix + name}
+            handle = plugin.handle(name, labels or {})
+            fields: dict[str, Any] = {
+                "csi": disk | {"driver": plugin.driver, "volumeHandle": handle}
+            }
+            modes = texts(spec.get("accessModes"))
+            if plugin is GCE_PD and "ReadWriteMany" in modes:
+                # Such a disk has one writer at most. Older translations leave the modes alone.
+                fields["accessModes"] = ["ReadWriteOnce", *modes]
+            return fields
     return {}

@@ -18,6 +18,8 @@ Object = dict[str, Any]
 NODE = "Node"
 RUN_LABEL = "csi-conformance.example/run"
 CASE_LABEL = "csi-conformance.example/case"
+SECOND_NAMESPACE = "csi-conformance-second"
+"""For a Secret whose name the first one has too. Only the suite's own cluster gets it."""
 MERGE_PATCH = "application/merge-patch+json"
 PLURALS = {
     VA: "volumeattachments",
@@ -74,9 +76,9 @@ class Api:
     async def aclose(self) -> None:
         await self._session.close()
 
-    def path(self, kind: str, name: str = "") -> str:
+    def path(self, kind: str, name: str = "", namespace: str = "") -> str:
         root = f"/apis/{group_of(kind)}/v1" if group_of(kind) else "/api/v1"
-        scope = f"/namespaces/{self.cluster.namespace}" if kind == SECRET else ""
+        scope = f"/namespaces/{namespace or self.cluster.namespace}" if kind == SECRET else ""
         return f"{root}{scope}/{PLURALS[kind]}/{name}".rstrip("/")
 
     async def send(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.errors import SetupError, UsageError
-from conformance.kube.client import Api, ApiError, Object
+from conformance.kube.client import SECOND_NAMESPACE, Api, ApiError, Object
 from conformance.kube.manifests import KubeObject, of_kinds, read_objects
 from conformance.report.text import printable
 from mockdriver.support import spelling
@@ -158,8 +158,12 @@ async def grant(api: Api, roles: Roles) -> list[KubeObject]:
     rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
     binding = {"subjects": [subject], "roleRef": {"kind": "Role", "name": _OWN_NAME}}
     ours = [
-        KubeObject("Role", _OWN_NAME, namespace, {"rules": rules}, "the suite's role"),
-        KubeObject("RoleBinding", _OWN_NAME, namespace, binding, "the attacher's ServiceAccount"),
+        KubeObject(kind, _OWN_NAME, where, body, what)
+        for where in (SECOND_NAMESPACE, namespace)
+        for kind, body, what in (
+            ("Role", {"rules": rules}, "the suite's role"),
+            ("RoleBinding", binding, "the attacher's ServiceAccount"),
+        )
     ]
     dangling = []
     for each in (*roles.objects, *ours):

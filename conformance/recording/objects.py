@@ -12,6 +12,7 @@ from conformance.recording.recorder import Recorder
 
 RECORDED = (VA, PV, CSI_NODE)
 _WATCH_LAG = 20
+_SUITES_LABELS = "csi-conformance.example/"
 
 OpenWatch = Callable[[str, int], Awaitable[AsyncIterator[bytes]]]
 """Takes a kind and a resource version, and gives the lines of a watch that is already open."""
@@ -97,6 +98,7 @@ class ObjectRecorder:
             detach_error=_error(status, "detachError"),
             spec=item.get("spec", {}) if new else {},
             attach_error_code=(status.get("attachError") or {}).get("errorCode"),
+            labels=_chosen_labels(metadata) if new else {},
         )
         self.current[kind, change.name] = change
         self.versions[kind] = max(self.versions[kind], change.version)
@@ -104,6 +106,11 @@ class ObjectRecorder:
         self._positions[key] = self._log.add(change)
         if arrived := self._awaited.pop(key, None):
             arrived.set()
+
+
+def _chosen_labels(metadata: dict[str, Any]) -> dict[str, str]:
+    labels = metadata.get("labels") or {}
+    return {key: value for key, value in labels.items() if not key.startswith(_SUITES_LABELS)}
 
 
 def _error(status: dict[str, Any], key: str) -> str | None:

@@ -151,8 +151,12 @@ class ReferenceAttacher:
         vas = [va for va in await self.api.items(VAS) if self.ours(va) and attached(va)]
         published = await self.plugin.published_nodes(self.options.max_entries)
         for va in vas:
-            nodes = published.get((await self.volume_spec(va))["csi"]["volumeHandle"])
-            if nodes is not None and not deleting(va) and set(nodes).isdisjoint(node_ids(va)):
+            try:
+                nodes = published.get((await self.volume_spec(va))["csi"]["volumeHandle"])
+                ids = node_ids(va) or [await self.node_id(va)]
+            except LookupError:
+                continue  # One broken object must not hide the others' drift.
+            if nodes is not None and not deleting(va) and set(nodes).isdisjoint(ids):
                 self.drifted.add(va["metadata"]["name"])
                 self.vas.add(va["metadata"]["name"])
 

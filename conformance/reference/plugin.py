@@ -8,11 +8,12 @@ import grpc
 from conformance.reference.api import Object
 from mockdriver.protocol import csi
 
+# Of a PV's several access modes, the first of these is sent, so that each use of the PV works.
 _MODES = {
+    "ReadWriteMany": "MULTI_NODE_MULTI_WRITER",
     "ReadWriteOnce": "SINGLE_NODE_WRITER",
     "ReadWriteOncePod": "SINGLE_NODE_WRITER",
     "ReadOnlyMany": "MULTI_NODE_READER_ONLY",
-    "ReadWriteMany": "MULTI_NODE_MULTI_WRITER",
 }
 
 
@@ -62,7 +63,8 @@ class CsiClient:
 
     async def publish(self, spec: Object, node_id: str, secrets: dict[str, str]) -> dict[str, str]:
         source = spec["csi"]
-        capability: Object = {"access_mode": {"mode": _MODES[spec["accessModes"][0]]}}
+        mode = next(mode for name, mode in _MODES.items() if name in spec["accessModes"])
+        capability: Object = {"access_mode": {"mode": mode}}
         if spec.get("volumeMode") == "Block":
             capability["block"] = {}
         else:

@@ -77,7 +77,9 @@ class Session:
     def _report(self, suite: Suite) -> Report:
         prepared, recordings = self.prepared[suite.name], self.recordings[suite.name]
         ours = (recordings.get(name) or self._not_run(suite, c) for name, c in suite.cases.items())
-        records = [CaseRecord(r.history, r.log) for r in ours if r.history.header.rules]
+        records = [
+            CaseRecord(r.history, r.log, files=r.files) for r in ours if r.history.header.rules
+        ]
         plan = self._plans[suite.name]
         histories = [record.history for record in records]
         unfinished = any(history.events[:1] == (_UNFINISHED,) for history in histories)

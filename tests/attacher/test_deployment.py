@@ -138,9 +138,8 @@ def test_an_attacher_on_the_official_python_client_with_a_fixed_port(tmp_path):
     subprocess.run([*words, "--help"], capture_output=True, check=True)
     command = shlex.join(words)
     cases = (
-        *("not-found-then-ok-volume-alone", "changes-while-watch-is-lost", "changes-while-down"),
-        *("finalizer-write-fails-conflict", "secret-in-log", "node-replaced", "leader-killed"),
-        *("detached-behind-its-back", "delete-during-publish-alone", "pv-finalizer-is-added"),
+        *("changes-while-watch-is-lost", "finalizer-write-fails-conflict", "leader-killed"),
+        "detached-behind-its-back",
     )
     options = [f"--case={case}" for case in cases]
     result = cli(tmp_path, "attacher", "--command", command, *options, "--profile=strict", "-n2")

@@ -55,9 +55,12 @@ Feature = Literal[
     "fast-retries",
     "many-volumes",
     "many-failures",
+    "time",
     "previous-release",
     "roles",
 ]
+LONG_FEATURES = ("many-volumes", "many-failures", "time")
+"""Only a run against a live attacher can lack these, and --long gives them."""
 _WHY_NEEDED: dict[Feature, str] = {
     "process": "it needs the attacher's process: give it with --command or --image",
     "restart": "it needs to restart the attacher: give --hook restart-attacher=COMMAND",
@@ -69,6 +72,7 @@ _WHY_NEEDED: dict[Feature, str] = {
     "and set neither",
     "many-volumes": "so many volumes use up a live attacher's API rate: give --long",
     "many-failures": "so many failures in a row take minutes with this back-off: give --long",
+    "time": "it would make a run against a live attacher much longer: give --long",
     "previous-release": "it needs the release to upgrade from: give --previous-command or "
     "--previous-image",
     "roles": "it needs the attacher's roles: give their manifests with --rbac",
@@ -159,7 +163,7 @@ class CaseRuntime(ABC):
     def need(self, feature: Feature) -> None:
         reason = _WHY_NEEDED[feature]  # A misspelt feature fails in every set-up.
         if not self.has(feature):
-            raise CannotRun(reason, "long" if feature.startswith("many-") else "scope")
+            raise CannotRun(reason, "long" if feature in LONG_FEATURES else "scope")
 
     def offers(self, flag: str) -> bool:
         return self.environment.command is not None and flag in self.environment.command.flags
@@ -202,9 +206,10 @@ class CaseRuntime(ABC):
         await self._note_capabilities()
 
     async def create(self, kind: str, name: str, body: Object, **metadata: Any) -> None:
-        labels = {RUN_LABEL: self.environment.run_id, CASE_LABEL: self.tag}
-        body = body | {"metadata": {"name": name, "labels": labels, **metadata}}
-        await self._write(kind, "POST", self.environment.api.path(kind), body)
+        ours = {RUN_LABEL: self.environment.run_id, CASE_LABEL: self.tag}
+        metadata |= {"name": name, "labels": metadata.get("labels", {}) | ours}
+        path = self.environment.api.path(kind, namespace=metadata.get("namespace", ""))
+        await self._write(kind, "POST", path, body | {"metadata": metadata})
 
     async def delete(self, kind: str, name: str) -> None:
         if known := self.objects.current.get((kind, name)):

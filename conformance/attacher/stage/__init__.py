@@ -6,6 +6,7 @@ from conformance.attacher.runtime.subjects import PUBLISHING
 from conformance.attacher.stage.attacher import LISTING
 from conformance.attacher.stage.driver import DriverFault
 from conformance.attacher.stage.life_cycle import (
+    FEW_ERRORS,
     HOLDERS,
     VOLUME_ERRORS,
     fail_first_calls,
@@ -26,6 +27,7 @@ from conformance.rules.attacher.flags import USUAL_WORKERS
 __all__ = [
     "CSI_NODE",
     "FAILED_STARTS",
+    "FEW_ERRORS",
     "GCE_PD",
     "HOLDERS",
     "LISTING",

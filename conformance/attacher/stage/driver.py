@@ -10,7 +10,7 @@ from conformance.attacher.stage.objects import ClusterVolume, look_alike
 from conformance.errors import Inapplicable
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.in_tree import EBS, InTreePlugin
-from conformance.history.steps import Label
+from conformance.history.steps import Action, Label
 from mockdriver import Fault
 
 
@@ -159,8 +159,27 @@ class DriverControl:
         runtime.need("own-mock")
         if not runtime.environment.api.cluster.private:
             raise Inapplicable(f"in your cluster, a real {plugin.driver} might join in")
-        runtime.driver = plugin.driver
-        self._bridge.run(runtime.mock.configure(name=plugin.driver))
+        self.rename(plugin.driver)
+
+    def rename(self, name: str) -> None:
+        """Take another name, before anything else. In a user's cluster it might be in use."""
+        runtime = self._runtime
+        runtime.need("own-mock")
+        if runtime.environment.api.cluster.private:
+            runtime.driver = name
+            self._bridge.run(runtime.mock.configure(name=name))
+
+    def advertise_unknown(self, *numbers: int) -> None:
+        """Add capabilities that the spec does not define, before the attacher starts."""
+        self._runtime.need("own-mock")
+        self._bridge.step(Action.NOTE, f"advertise the unknown capabilities {list(numbers)}")
+        self._bridge.run(self._runtime.mock.configure(unknown_capabilities=list(numbers)))
+
+    def expire_page_tokens(self) -> None:
+        """Answer ABORTED to every page token that has been given out so far."""
+        self._runtime.need("own-mock")
+        self._bridge.step(Action.NOTE, "let the driver's page tokens expire")
+        self._bridge.run(self._runtime.mock.expire_page_tokens())
 
     def paginate(self, page_size: int) -> None:
         """Spread `ListVolumes` over pages of this size."""

@@ -3,12 +3,14 @@
 import asyncio
 import secrets
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import Stalled
-from conformance.history.events import CSI_NODE, PV, VA, Change
+from conformance.history.calls import CallIndex
+from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA, Change
 from conformance.history.in_tree import PLUGINS
 from conformance.history.steps import CLUSTER_FINALIZERS, Action
 from conformance.kube.client import NODE, ApiError, Object
@@ -24,6 +26,17 @@ def look_alike(driver: str) -> str:
     """Another driver's name, which begins with this one's if there is room."""
     name = f"{driver}-other"
     return name if len(name) <= _MAX_DRIVER_NAME else f"{OTHER_DRIVER}-other"
+
+
+@dataclass(frozen=True, slots=True)
+class DriverCall:
+    """A publish or unpublish that reached the driver."""
+
+    rpc: str
+    request: dict[str, Any]
+    """It has the proto's field names, and no secret's value."""
+    code: str
+    """The answer's status, such as `OK`. Empty while there is none, or if the caller gave up."""
 
 
 class ClusterNode:
@@ -106,6 +119,8 @@ class ClusterVolume:
         self.va = runtime.object_name("va")
         self.in_tree = False
         """Whether its PV is written as the in-tree plugin's, which the attacher must translate."""
+        self.labels: dict[str, str] = {}
+        """Those that its PV is created with."""
         if proxy := self._runtime.proxy:
             proxy.writes.volumes[self.va] = self.id, node.id
             proxy.writes.volumes[pv or ""] = self.id, None
@@ -140,6 +155,15 @@ class ClusterVolume:
         return (
             state is not None and not self.released and (state.attached or bool(state.attach_error))
         )
+
+    @property
+    def calls(self) -> list[DriverCall]:
+        """The publishes and unpublishes of the disk that are recorded so far, to any node."""
+        return [
+            DriverCall(each.call.rpc, each.call.request, each.code)
+            for each in CallIndex(self._runtime.history()).exchanges
+            if each.call.rpc in (PUBLISH, UNPUBLISH) and each.volume == self.id
+        ]
 
     def own_finalizers(self, kind: str = VA) -> list[str]:
         """The attacher's: those that neither the scenario nor Kubernetes placed."""
@@ -205,9 +229,27 @@ class ClusterVolume:
         self._runtime.placed_finalizers.add(finalizer)
         self._edit_finalizers(kind, Action.EDIT, f"add {finalizer} to", [finalizer], [])
 
-    def remove_finalizer(self, kind: str = VA, finalizer: str = OTHER_FINALIZER) -> None:
-        """Let go of the object, as another controller would."""
+    def remove_finalizer(
+        self, kind: str = VA, finalizer: str = OTHER_FINALIZER, *, missing_ok: bool = False
+    ) -> None:
+        """Undo `add_finalizer`, as another controller would. It is an error if there is none."""
+        present = state.finalizers if (state := self.state(kind)) else ()
+        if finalizer not in present and not missing_ok:
+            if self._ever_had(kind, finalizer):
+                return  # The attacher may have dropped it, which is for the rules to judge.
+            raise ValueError(
+                f"the {kind} of {self.id} has no finalizer {finalizer}; it has "
+                f"{', '.join(present) or 'none'}. To strip a PV of all, use force_delete_pv()"
+            )
         self._edit_finalizers(kind, Action.EDIT, f"remove {finalizer} from", [], [finalizer])
+
+    def age(self) -> None:
+        """Leave its objects as older releases did: no annotations, and a finalizer twice."""
+        self.strip_annotations()
+        if (own := self.own_finalizers(PV)) and (pv := self.state(PV)) and not pv.deleting:
+            metadata = {"finalizers": [*pv.finalizers, own[0]], "resourceVersion": str(pv.version)}
+            text = f"repeat the attacher's finalizer on the PV of {self.id}"
+            self._edit(PV, Action.FORGE, text, {"metadata": metadata})
 
     def roll_back_migration(self) -> None:
         """Mark its in-tree PV as no longer migrated, as the cluster does after a rollback."""
@@ -256,12 +298,13 @@ class ClusterVolume:
 
     def detach_behind_its_back(self) -> None:
         """Detach the disk in the back end, so that only a listing shows it."""
-        self._bridge.step(Action.DETACH_BEHIND, f"detach {self.id} by hand", "Volume", self.id)
+        text = f"detach {self.id} from {self.node.id} by hand"
+        self._bridge.step(Action.DETACH_BEHIND, text, "Volume", self.id, node=self.node.id)
         self._bridge.run(self._runtime.mock.detach(self.id, self.node.id))
 
     async def _create(self, kind: str, finalizers: Iterable[str] = (), **fields: object) -> None:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}} | fields
-        metadata: Object = {}
+        metadata: Object = {"labels": self.labels} if kind == PV and self.labels else {}
         if kind == PV and self.in_tree:
             plugin = PLUGINS[spec.pop("csi")["driver"]]
             spec[plugin.source] = plugin.disk(self.id) | {"fsType": "xfs"}
@@ -297,6 +340,10 @@ class ClusterVolume:
             if not proxy or proxy.watches.holding or not proxy.watches.behind():
                 return
             await asyncio.sleep(0.002)
+
+    def _ever_had(self, kind: str, finalizer: str) -> bool:
+        changes = (e for e in self._runtime.log.events if isinstance(e, Change))
+        return any(e.name == self.name(kind) and finalizer in e.finalizers for e in changes)
 
     def _edit(self, kind: str, action: Action, text: str, patch: Object, part: str = "") -> None:
         if self.state(kind):

@@ -19,7 +19,7 @@ from conformance.errors import Inapplicable, Stalled
 from conformance.history.events import PUBLISH, SECRET, Call, Event
 from conformance.history.in_tree import PLUGINS
 from conformance.history.steps import Action
-from conformance.kube.client import ApiError, Object
+from conformance.kube.client import SECOND_NAMESPACE, ApiError, Object
 from conformance.rules.attacher.back_off import grows, pauses
 from conformance.rules.attacher.end_state import awaited
 from conformance.rules.attacher.repeats import writes_inviting_a_repeat
@@ -62,7 +62,7 @@ class AttacherStage:
         self,
         node: ClusterNode | None = None,
         *,
-        access_mode: str = "ReadWriteOnce",
+        access_mode: str | Sequence[str] = "ReadWriteOnce",
         block: bool = False,
         mount_options: Sequence[str] = (),
         csi: Mapping[str, object] | None = None,
@@ -70,8 +70,11 @@ class AttacherStage:
         pv_finalizers: Sequence[str] = (),
         defer_pv: bool = False,
         in_tree: bool = False,
+        labels: Mapping[str, str] | None = None,
     ) -> ClusterVolume:
         """A volume with a PV, or an `inline` spec, that is not yet attached. `csi` adds to either.
+
+        `access_mode` may be a list, and `labels` go on the PV.
 
         An attacher may write to a PV as soon as it exists. To trap that write, pass `defer_pv`, set
         the trap, and call the volume's `create_pv`. For `in_tree`, see `attached_in_tree_volume`.
@@ -79,13 +82,14 @@ class AttacherStage:
         node = node or (self._nodes[0] if self._nodes else self.node())
         if not self.attacher.started:
             self.attacher.start()
-        spec: Object = {"accessModes": [access_mode], "csi": csi or {}}
+        modes = [access_mode] if isinstance(access_mode, str) else list(access_mode)
+        spec: Object = {"accessModes": modes, "csi": csi or {}}
         if block:
             spec["volumeMode"] = "Block"
         if mount_options:
             spec["mountOptions"] = list(mount_options)
-        volume = self._describe_volume(node, spec, inline)
-        volume.in_tree = in_tree
+        volume = self._describe_volume(node, spec, inline, labels)
+        volume.in_tree, volume.labels = in_tree, dict(labels or {})
         self._bridge.run(self._runtime.add_to_backend(volumes=[volume.id]))
         if not inline and not defer_pv:
             volume.create_pv(pv_finalizers)
@@ -159,6 +163,25 @@ class AttacherStage:
         """
         data = self._plant()
         return self.store_secret(data, compared), _matching(data)
+
+    def secrets_of_one_name(self) -> list[tuple[Object, dict[str, str]]]:
+        """Like `secret(compared=True)`, twice, in two namespaces. A user's cluster gets one."""
+        runtime, first = self._runtime, self.secret(compared=True)
+        if not runtime.environment.api.cluster.private:
+            return [first]
+        name, data = _secret_name(first[0]), self._plant()
+        runtime.log.redactor.sent_to_mock += data.values()
+        path, body = "/api/v1/namespaces", {"metadata": {"name": SECOND_NAMESPACE}}
+        try:
+            self._bridge.run(runtime.environment.api.request("POST", path, body))
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+        self.note(f"create a Secret of the same name in {SECOND_NAMESPACE}")
+        body = {"stringData": data}
+        self._bridge.run(runtime.create(SECRET, name, body, namespace=SECOND_NAMESPACE))
+        reference = {"name": name, "namespace": SECOND_NAMESPACE}
+        return [first, ({"controllerPublishSecretRef": reference}, _matching(data))]
 
     def rotate_secret(self, csi: Object) -> dict[str, str]:
         """Give a planted Secret new values, or make it again. Return a fault's `match` for it.
@@ -247,6 +270,14 @@ class AttacherStage:
         self.driver.heal()
         self.api.heal()
 
+    def note(self, text: str, data: Mapping[str, object] | None = None) -> None:
+        """Tell the reader of the history what the scenario is about to do."""
+        self._bridge.step(Action.NOTE, text, "", "", **data or {})
+
+    def timeline(self) -> Timeline:
+        """The history so far, indexed."""
+        return Timeline(self._runtime.history())
+
     @property
     def events(self) -> tuple[Event, ...]:
         """The history so far, to choose the next step by. Judging it is for the rules."""
@@ -274,12 +305,16 @@ class AttacherStage:
         return {"key": key, "user": user, "TLS_ca.pem": f' {first}\r\nÄ="{second}"\n', "unset": ""}
 
     def _describe_volume(
-        self, node: ClusterNode, spec: Object, inline: bool = False
+        self,
+        node: ClusterNode,
+        spec: Object,
+        inline: bool = False,
+        labels: Mapping[str, str] | None = None,
     ) -> ClusterVolume:
         runtime = self._runtime
         handle = runtime.backend_id(runtime.numbered("vol"))
         if plugin := PLUGINS.get(runtime.driver):
-            handle = plugin.handle_prefix + handle
+            handle = plugin.handle(handle, labels or {})
         source = {"driver": runtime.driver, "volumeHandle": handle, **spec.get("csi", {})}
         pv = None if inline else runtime.object_name("pv")
         return ClusterVolume(runtime, self._bridge, node, spec | {"csi": source}, pv)

@@ -47,6 +47,8 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
         for index, before, after in attachment.attacher_changes():
             if after.attached and not before.attached and timeline.can_publish(index):
                 yield _marked_attached(attachment, index, after.metadata)
+            elif after.attached and not after.deleting and after.metadata != before.metadata:
+                yield from _metadata_replaced(attachment, index, after.metadata)
         failures = [c for c in attachment.publishes if c.failed or c.timed_out]
         yield from error_reported(timeline, attachment, failures)
         yield from _outdated_status(timeline, attachment)
@@ -99,6 +101,16 @@ def _outdated_status(timeline: Timeline, attachment: Attachment) -> Iterator[Bro
 
 def _first_error(before: Change, after: Change) -> bool:
     return before.attach_error is None and after.attach_error is not None
+
+
+def _metadata_replaced(
+    attachment: Attachment, index: int, metadata: dict[str, str]
+) -> Iterator[Broken]:
+    answered = [call for call in attachment.publishes if call.ok and call.end < index]
+    contexts = [mapping(call.response, "publish_context") for call in answered]
+    if contexts and not any(context.items() <= metadata.items() for context in contexts):
+        message = f"The attachment metadata became {metadata}, but the driver gave {contexts[-1]}."
+        yield Broken(message, index, positions(answered[-1].start))
 
 
 def _marked_attached(attachment: Attachment, index: int, metadata: dict[str, str]) -> Finding:

@@ -21,14 +21,18 @@ from conformance.rules.safety import attachers_act
     "detach-completes",
     "baseline",
     "order",
-    must="after an OK unpublish with no other fault, release the VolumeAttachment, and leave it "
-    "`attached: false` if another finalizer holds it",
+    must="release a VolumeAttachment only after its unpublish; after an OK with no other fault, do "
+    "so, and leave it `attached: false` if another finalizer holds it",
     harm="data at risk",
     otherwise="The volume cannot move to another node, or it is given up while still attached.",
     fix="Unpublish, remove your finalizer, then set `attached: false` if the object still exists.",
     safety=attachers_act,
 )
 def detach_completes(timeline: Timeline) -> Iterator[Finding]:
+    for attachment in timeline.attachments:
+        # No disturbance excuses these. A release after an error has rules of its own.
+        if (early := early_release(timeline, attachment)) and early[0] in ("no-call", "no-answer"):
+            yield early[1]
     if timeline.stops() or timeline.marked(Action.WATCH_EXPIRED):
         return
     for attachment in timeline.attachments:

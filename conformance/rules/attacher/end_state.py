@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from conformance.history.calls import NEVER, Exchange, positions
+from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
 from conformance.rules.attacher.timeline import Attachment, Life, Timeline
@@ -130,9 +130,24 @@ def _stuck_rule(timeline: Timeline, attachment: Attachment) -> str:
     return "missing-ok-detaches" if timeline.vanished(attachment) < attachment.deleted else ""
 
 
+def _legal(attachment: Attachment) -> bool:
+    """Whether there is a CSI volume to attach, with access modes that CSI can express."""
+    modes = set(texts(attachment.source.get("accessModes")))
+    return bool(mapping(attachment.source, "csi")) and modes != {"ReadWriteOnce", "ReadOnlyMany"}
+
+
+def _mode_too_narrow(attachment: Attachment) -> bool:
+    """Whether the driver refused to share a volume only because it was published for one node."""
+    last = attachment.publishes[-1]
+    refused = last.code == "FAILED_PRECONDITION" and not last.call.fault and last.single_node
+    shared = "ReadWriteMany" in texts(attachment.source.get("accessModes"))
+    return refused and shared and not attachment.in_tree
+
+
 def _attach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     impossible = (
-        _may_stop(attachment.publishes)
+        (_may_stop(attachment.publishes) and not _mode_too_narrow(attachment))
+        or not _legal(attachment)
         or not timeline.node_id(attachment)
         or (attachment.pv and attachment.pv.deleted < NEVER and not attachment.last.attached)
         or timeline.vanished(attachment) < NEVER

@@ -17,8 +17,8 @@ from conformance.rules.safety import attachers_act
     "pv-outlives-attachment",
     "baseline",
     "cluster access",
-    must="hold a deleted PV while it may be published, then release it, and not attach a PV whose "
-    "deletion it has seen",
+    must="hold a PV while it may be published, release a deleted one after that, and not attach a "
+    "PV whose deletion it has seen",
     harm="stuck",
     otherwise="Without the PV there is no handle or secret to detach with; with a finalizer that "
     "stays, the PV is never removed.",
@@ -28,8 +28,6 @@ from conformance.rules.safety import attachers_act
 )
 def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
     for pv in timeline.pvs:
-        if pv.deleted == NEVER:
-            continue
         seen = timeline.next(Action.CAUGHT_UP, pv.deleted)
         remade = next((p.born for p in timeline.named[PV, pv.name] if p.previous is pv), NEVER)
         for attachment in timeline.users[pv]:
@@ -55,7 +53,7 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
                 )
             elif seen < attachment.born and timeline.next(Action.WINDOW, attachment.born) < NEVER:
                 yield Kept()
-        if pv.protected(pv.deleted) or pv.protected():
+        if pv.deleted < NEVER and (pv.protected(pv.deleted) or pv.protected()):
             yield from verdict_on(timeline, pv_problems(timeline, pv))
 
 
@@ -186,6 +184,8 @@ def pv_finalizer_race(timeline: Timeline) -> Iterator[Finding]:
 )
 def pv_finalizer_once(timeline: Timeline) -> Iterator[Finding]:
     for pv in timeline.pvs:
+        if pv.marked(Action.FORGE):
+            continue
         for index, _, after in pv.attacher_changes():
             if twice := [name for name in timeline.own if after.finalizers.count(name) > 1]:
                 yield Broken(f"The PV has {twice[0]} twice.", index, positions(pv.born))

@@ -106,8 +106,9 @@ class Attachment(Life):
     @property
     def source(self) -> dict[str, Any]:
         """The PV's spec, or the inline one. An in-tree PV's is translated."""
-        spec = self.pv.spec if self.pv else mapping(self.spec, "source", "inlineVolumeSpec")
-        return spec | {"csi": translated(spec)} if self.in_tree else spec
+        if not self.pv:
+            return mapping(self.spec, "source", "inlineVolumeSpec")
+        return self.pv.spec | translated(self.pv.spec, self.pv.changes[0][1].labels)
 
     @property
     def in_tree(self) -> bool:
@@ -236,6 +237,15 @@ class Timeline(CallIndex):
         """The ID that the node's CSINode gave for this driver at that point, if any."""
         earlier = [id for i, id in self._node_entries[attachment.node_name] if i < index]
         return earlier[-1] if earlier else ""
+
+    def last_node_id(self, attachment: Attachment, index: int) -> str:
+        """The node's ID at that point, or the one that it had before its objects went."""
+        earlier = [id for i, id in self._node_entries[attachment.node_name] if i < index and id]
+        return earlier[-1] if earlier else ""
+
+    def next_idle(self, after: int) -> int:
+        """The first step from a position on at which the attacher had been seen idle, or NEVER."""
+        return min(self.next(Action.CAUGHT_UP, after), self.next(Action.WINDOW, after))
 
     def known_node_ids(self, attachment: Attachment, index: int) -> list[str]:
         """The IDs that the attacher's cache may hold: the node's, since it last caught up."""

@@ -46,7 +46,7 @@ def test_a_misspelt_keyword_or_feature_is_an_error(live_stage):
 def test_a_verb_that_the_set_up_cannot_serve_skips_the_case(live_stage):
     with pytest.raises(CannotRun, match="API proxy"):
         live_stage.api.hold_watches()
-    with pytest.raises(CannotRun, match="attacher's process"):
+    with pytest.raises(CannotRun, match="restart the attacher"):
         live_stage.attacher.restart()
     with pytest.raises(CannotRun, match="mock of its own"):
         live_stage.driver.fault("Probe")

@@ -1,14 +1,17 @@
 """The reference attacher, with CSI migration for two kinds of in-tree PV."""
 
 from conformance.reference.api import PVS
-from conformance.reference.attacher import ReferenceAttacher, deleting
+from conformance.reference.attacher import ReferenceAttacher, deleting, pv_name
 
 
-def translated(spec):
+def translated(pv):
+    spec, labels = pv["spec"], pv["metadata"].get("labels", {})
     if disk := spec.get("awsElasticBlockStore"):
         handle = disk["volumeID"].rpartition("/")[2]
     elif disk := spec.get("gcePersistentDisk"):
-        handle = f"projects/UNSPECIFIED/zones/UNSPECIFIED/disks/{disk['pdName']}"
+        zone = labels.get("topology.kubernetes.io/zone", "UNSPECIFIED")
+        place = f"regions/{zone.split('__')[0][:-2]}" if "__" in zone else f"zones/{zone}"
+        handle = f"projects/UNSPECIFIED/{place}/disks/{disk['pdName']}"
     else:
         return spec
     return spec | {"csi": {"volumeHandle": handle, "fsType": disk.get("fsType")}}
@@ -16,10 +19,13 @@ def translated(spec):
 
 class Migrator(ReferenceAttacher):
     async def volume_spec(self, va):
-        return translated(await super().volume_spec(va))
+        if not pv_name(va):
+            return await super().volume_spec(va)
+        return translated(await self.require(PVS, pv_name(va)))
 
     async def protect_pv(self, va):
-        return translated(await super().protect_pv(va))
+        spec = await super().protect_pv(va)
+        return spec if "csi" in spec else await Migrator.volume_spec(self, va)
 
     def unwanted(self, pv):
         """After a rollback the PV belongs to the in-tree plugin again."""
