@@ -23,7 +23,7 @@ _LONG_MINUTES = 6
 def restart_hook(settings: Settings) -> tuple[str, ...]:
     if not settings.hook:
         return ()
-    if len(settings.hook) > 1 or find(*settings.hook, [_HOOK]) is None:
+    if [find(name, [_HOOK]) for name in settings.hook] != [_HOOK]:
         # With its NAME= forgotten, a name is the start of a command, which may hold a password.
         raise UsageError(f"--hook: an attacher has only one, so write {_HOOK}=COMMAND")
     if not settings.mock_control:

@@ -9,6 +9,7 @@ from conformance.attacher.stage import (
     STOP_CODES,
     UNPUBLISH,
     AttacherStage,
+    ClusterVolume,
 )
 from conformance.run.cases import checks
 
@@ -54,6 +55,8 @@ def _fail_twenty_times(stage: AttacherStage, rpc: str, code: str) -> None:
 @checks("retry-backs-off", seconds=4, code=_CODES, needs=["many-failures"])
 def test_fast_failures(stage: AttacherStage, code: str) -> None:
     """A publish and an unpublish fail at once, again and again."""
+    if code != "INTERNAL":
+        stage.needs("time")
     _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
 
 
@@ -99,7 +102,7 @@ def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: f
                 stage.driver.fault(
                     rpc,
                     volume,
-                    optional=optional,
+                    optional=optional or number >= few,
                     reply=code,
                     message=message,
                     times=1,
@@ -109,6 +112,8 @@ def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: f
                 volume.delete_attachment()
             else:
                 volume.create_attachment()
+        if times > few and not stage.has("fast-retries"):
+            _end_once_growth_shows(stage, list(volumes.values()))
         if PUBLISH in volumes and code in STOP_CODES[PUBLISH]:
             # An attacher may stop after this code, so `settle` would not wait for retries.
             stage.wait_for(
@@ -121,3 +126,17 @@ def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: f
         if not rpcs:
             break
     stage.settle()
+
+
+def _end_once_growth_shows(stage: AttacherStage, volumes: list[ClusterVolume]) -> None:
+    """The whole second round would take half an hour with the usual back-off."""
+
+    def decided(volume: ClusterVolume) -> bool:
+        state = volume.state()
+        finished = state is None or (volume.released if state.deleting else state.attached)
+        return finished or stage.backs_off(volume)
+
+    stage.wait_for(lambda: all(map(decided, volumes)), "growing pauses", optional=True)
+    stage.driver.heal()
+    for volume in filter(stage.backs_off, volumes):
+        volume.touch()  # This may spare the last and longest pause.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from conformance.attacher.runtime.api_budget import ApiBudget
-from conformance.attacher.runtime.case import CaseRuntime, Feature, forget_in_mock
+from conformance.attacher.runtime.case import LONG_FEATURES, CaseRuntime, Feature, forget_in_mock
 from conformance.history.events import PV, VA, Call, Change, Event
 from conformance.history.steps import Label
 from conformance.kube.client import Object
@@ -31,7 +31,7 @@ class LiveRuntime(CaseRuntime):
         environment = self.environment
         if feature == "many-failures" and environment.first_pause <= _QUICK_FIRST_PAUSE:
             return True
-        if feature in ("many-volumes", "many-failures"):
+        if feature in LONG_FEATURES:
             return environment.long
         return feature == "restart" and bool(environment.restart_hook)
 
