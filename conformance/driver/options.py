@@ -16,6 +16,7 @@ from conformance.driver.sanity_files import Secrets, load_parameters, load_secre
 from conformance.errors import UsageError
 from conformance.process.commands import require_program
 from conformance.run.settings import Settings
+from mockdriver.support.credentials import is_harmless
 
 SOCKET, BACKEND, KUBECONFIG = "{csi_socket}", "{backend}", "{kubeconfig}"
 
@@ -51,6 +52,13 @@ class DriverOptions:
     call_timeout: float = 120.0
     time_scale: float = 1.0
     debug: bool = False
+    hidden_options: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def hidden(self) -> list[str]:
+        """The values that may be credentials, beside the Secrets."""
+        given = [*self.parameters.values(), *self.mount_flags, *self.volume_context.values()]
+        return [*self.hidden_options, *(value for value in given if not is_harmless("", value))]
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -86,6 +94,7 @@ class DriverOptions:
             call_timeout=settings.call_timeout,
             time_scale=settings.time_scale,
             debug=settings.debug,
+            hidden_options=settings.hidden,
         )
 
 

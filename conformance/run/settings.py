@@ -8,7 +8,6 @@ from typing import Self
 
 from conformance.errors import UsageError
 from conformance.history.events import SuiteName
-from conformance.recording.commands import Masker
 from conformance.report.files import claimed
 from conformance.report.results import KnownFailure
 from conformance.rules import rules_of, select
@@ -82,7 +81,3 @@ def _check_combination(given: Given) -> None:
             raise UsageError(f"{flag(key)} and {flag(clash[0])} cannot be used together")
         if option.requires and given.keys().isdisjoint(option.requires):
             raise UsageError(f"{flag(key)} needs {' or '.join(map(flag, option.requires))}")
-
-
-def without_passwords(command: str) -> str:
-    return Masker().command(command).shown

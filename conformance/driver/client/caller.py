@@ -97,7 +97,7 @@ class Caller:
     ) -> None:
         self.connection = connection
         self.options = options
-        self.log = EventLog(options.secrets.values)
+        self.log = EventLog(options.secrets.values, options.hidden)
         self.turns = turns or Turns()
         self.monitor = Monitor(options, self.log, self.turns)
         self.slowest = 0.0

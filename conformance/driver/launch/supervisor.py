@@ -1,13 +1,12 @@
 """Starts the --driver-command, waits until it serves, and starts it again after an exit."""
 
-import shlex
 import socket
 import threading
 import time
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
@@ -23,7 +22,6 @@ from conformance.process.children import child_environment, last_output, private
 from conformance.process.output import CapturedOutput
 from conformance.process.supervisor import Exit
 from conformance.recording.redaction import Redactor
-from conformance.run.settings import without_passwords
 from mockdriver.support.loop import run
 
 if TYPE_CHECKING:  # Few runs need a cluster, and the others need not load its client.
@@ -44,8 +42,8 @@ class Supervisor:
         self._socket = folder / "csi.sock"
         self.endpoint = f"unix://{self._socket}"
         self._timeout = max(options.call_timeout, 30) * max(1.0, options.time_scale)
-        self._redactor = Redactor(options.secrets.values)
-        self._credentials = _given_credentials(options)
+        self._redactor = Redactor(options.secrets.values, options.hidden)
+        self._credentials = Credentials()
         self._lock = threading.RLock()
         self._closed = False
         backends = options.backend
@@ -194,15 +192,3 @@ class Supervisor:
         self._closed = True
         with self._lock:
             self._process.close()
-
-
-def _given_credentials(options: DriverOptions) -> Credentials:
-    """Those in the command and in the back end's URL, which a driver may print as it starts."""
-    credentials = Credentials()
-    for url in map(urlsplit, options.backend):
-        credentials.add(unquote(url.password or url.username or ""))
-        credentials.learn((), url.query, b"")
-    shown = shlex.split(without_passwords(shlex.join(options.driver_command)))
-    for word in set(options.driver_command) - set(shown):
-        credentials.add(word.partition("=")[2] or word)
-    return credentials
