@@ -15,7 +15,7 @@ import yaml
 from mockdriver.support.errors import InputError
 from mockdriver.support.spelling import show_key
 
-__all__ = ["InputError", "likely_cause", "load_document", "load_documents", "load_yaml", "show_key"]
+__all__ = ["InputError", "likely_cause", "load_document", "load_yaml", "show_key"]
 
 MAX_MEBIBYTES = 1
 MAX_DEPTH = 32
@@ -66,11 +66,6 @@ def load_yaml(path: str | os.PathLike[str], what: str = "file") -> Any:
 
 def load_document(path: str | os.PathLike[str], what: str = "file") -> Document:
     return parse_document(_read_text(path, what), f"{what} {os.fspath(path)}")
-
-
-def load_documents(path: str | os.PathLike[str], what: str = "file") -> list[Document]:
-    """The documents of a file that may hold several, such as manifests. Empty ones are left out."""
-    return _Reader(_read_text(path, what), f"{what} {os.fspath(path)}").documents()
 
 
 def parse_document(text: str, source: str) -> Document:

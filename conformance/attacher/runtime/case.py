@@ -75,7 +75,7 @@ _WHY_NEEDED: dict[Feature, str] = {
     "time": "it would make a run against a live attacher much longer: give --long",
     "previous-release": "it needs the release to upgrade from: give --previous-command or "
     "--previous-image",
-    "roles": "it needs the attacher's roles: give their manifests with --rbac",
+    "roles": "it needs the attacher's roles: give their manifests with --rbac, or --manifest",
 }
 
 
@@ -90,6 +90,7 @@ class CaseRuntime(ABC):
 
     def __init__(self, environment: Environment, log: EventLog) -> None:
         self.environment, self.log = environment, log
+        log.redactor.add(environment.hidden)
         self.tag = f"cc{environment.run_id}{secrets.token_hex(6)}"
         self.proxy: Proxy | None = None
         self.supervisor: AttacherSupervisor | None = None

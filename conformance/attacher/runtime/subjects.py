@@ -42,7 +42,6 @@ class LaunchedRuntime(CaseRuntime):
 
     async def _connect(self) -> None:
         environment, credentials = self.environment, self.environment.credentials
-        self.log.redactor.add(environment.hidden)
         folder = directory_for(environment.command, environment.previous)
         self._directory = self._stack.enter_context(folder)
         show_as = "attacher" if environment.debug else ""

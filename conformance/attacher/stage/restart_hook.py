@@ -13,7 +13,6 @@ from conformance.errors import SetupError, Stalled
 from conformance.history.calls import CallIndex, Exchange
 from conformance.history.events import Process
 from conformance.process.children import Child, last_output, private_directory
-from conformance.recording.redaction import Redactor
 
 _RETURN_SECONDS = USUAL_CAP + 60
 """A kubelet waits up to five minutes before it starts a container that keeps exiting."""
@@ -67,8 +66,7 @@ def _run_hook(runtime: CaseRuntime) -> None:
         finally:
             hook.kill()
         problem = f"exited with {status}" if status else f"did not end in {_RETURN_SECONDS} s"
-        redactor = Redactor(given=runtime.environment.hidden)
-        said = last_output(redactor.text((folder / "log").read_text(errors="replace")))
+        said = last_output(runtime.log.redactor.text((folder / "log").read_text(errors="replace")))
     raise SetupError(f"--hook restart-attacher {problem}.{said}")
 
 

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from mockdriver.support.durations import parse_duration
-from mockdriver.support.inputs import InputError, load_documents, load_yaml
+from mockdriver.support.inputs import InputError, load_yaml
 
 YAML = "pin: 0755\nflags: [no, 1.10, 'null', ~]\nnote: é😀\n"
 JSON = '{\n\t"pin": "0755",\n\t"flags": ["no", 1.10, "null", null],\n\t"note": "é\\ud83d\\ude00"\n}'
@@ -52,12 +52,6 @@ def test_files_as_people_save_them(load, text):
 )
 def test_values(load, text, value):
     assert load(text) == value
-
-
-def test_several_documents_keep_their_lines(tmp_path):
-    (tmp_path / "f").write_text("---\nkind: Role\n---\n# nothing\n---\nkind: Secret\n---\n")
-    found = [(value, lines["kind",]) for value, lines in load_documents(tmp_path / "f")]
-    assert found == [({"kind": "Role"}, 2), ({"kind": "Secret"}, 6)]
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))
