@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from filelock import FileLock
@@ -10,18 +12,22 @@ from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage import AttacherStage
+from conformance.attacher.stage.aftermath import serve_a_fresh_volume
 from conformance.attacher.stage.bridge import Bridge
+from conformance.attacher.stage.mixed import player
+from conformance.attacher.stage.mixed.program import Program
+from conformance.attacher.stage.mixed.story import with_story
 from conformance.errors import SetupError, Stalled
 from conformance.history.events import Doubt, History, Recording
 from conformance.history.late import late_positions, without
 from conformance.history.steps import Action, Label
 from conformance.process.signals import uninterrupted
 from conformance.recording.log import EventLog
-from conformance.rules import rules_of
+from conformance.rules import RULES, rules_of
 from conformance.rules.attacher.end_state import all_problems
 from conformance.rules.attacher.timeline import Timeline
 from conformance.rules.judge import judge
-from conformance.run.attempt import OpenCase, Runner
+from conformance.run.attempt import OpenCase, Runner, play
 from conformance.run.cases import Case
 from mockdriver.control.client import ControlError
 
@@ -93,6 +99,22 @@ class AttacherRunner(Runner):
         with open_case(self._environment) as (runtime, stage, bridge):
             yield AttacherCase(runtime, stage, bridge)
 
+    def attempt(self, case: Case) -> Recording:
+        """Run one of the suite's cases, and what follows each of them."""
+
+        def scenario(stage: AttacherStage) -> None:
+            case.run(stage)
+            # A strict rule forbids races that real attachers lose by chance, for any volume.
+            if all(RULES[id].profile != "strict" for id in case.rules):
+                serve_a_fresh_volume(stage)
+
+        def run_shorter(program: Program) -> History:
+            shorter = partial(player.play, program=program)
+            return run_scenario(self._environment, shorter, case.name, case.rules, "").history
+
+        recording = super().attempt(replace(case, scenario=scenario, arguments={}))
+        return recording if self._environment.debug else with_story(recording, run_shorter)
+
 
 @contextmanager
 def open_case(
@@ -112,7 +134,8 @@ def run_scenario(
     summary: str,
 ) -> Recording:
     """One attempt at a case that is made up on the spot, as `explore` and `soak` do."""
-    return AttacherRunner(environment).attempt(Case(name, rules, scenario, summary))
+    case = Case(name, rules, scenario, summary)
+    return play(AttacherRunner(environment).open(case), case)
 
 
 def doubted_if_unexplained(history: History) -> History:

@@ -13,6 +13,7 @@ from conformance.attacher import (
     test_flags,
     test_inputs,
     test_listing,
+    test_mixed,
     test_nodes,
     test_plugin,
     test_recovery,
@@ -64,6 +65,7 @@ ATTACHER_SUITE = Suite(
         test_flags,
         test_inputs,
         test_listing,
+        test_mixed,
         test_nodes,
         test_plugin,
         test_recovery,
@@ -79,6 +81,8 @@ ATTACHER_SUITE = Suite(
         "Speed, memory and thousands of volumes, and faults that take more than minutes to show.",
         "Metrics, Events, health endpoints, and the log but for secrets in it.",
         "Flags and feature gates that neither the suite nor the command sets.",
+        "Streaming lists, the default of current clients, unless your own etcd or cluster serves "
+        "them: the built-in etcd is too old, so the attacher falls back to a list and a watch.",
         "In-tree plugins other than AWS EBS and GCE PD.",
     ),
 )

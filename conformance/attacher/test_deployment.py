@@ -11,6 +11,8 @@ from conformance.attacher.stage import (
 )
 from conformance.run.cases import checks
 
+_OPTIONAL_MODES = (("ReadWriteOnce", "ReadWriteMany"), ("ReadWriteOnce", "ReadOnlyMany"))
+
 
 def _detach_and_delete(*volumes: ClusterVolume) -> None:
     for volume in volumes:
@@ -138,23 +140,23 @@ def test_upgrade_with_optional_features(stage: AttacherStage) -> None:
     """Each release meets the newer access modes, a full node, and a detach behind its back."""
     stage.attacher.use_release("previous")
     stage.attacher.start([*LISTING, "SINGLE_NODE_MULTI_WRITER"], reconcile_sync=0.2)
-    mended = _try_optional_features(stage, stage.attacher.offers("reconcile-sync"))
+    reconciled = _try_optional_features(stage, stage.attacher.offers("reconcile-sync"))
     with stage.attacher.down():
         stage.attacher.use_release("current")
-    _try_optional_features(stage, mended)
+    _try_optional_features(stage, reconciled)
 
 
 def _try_optional_features(stage: AttacherStage, detach: bool) -> bool:
     """Return whether a volume that was detached by hand was published again."""
-    plain, full, several = stage.volume(), stage.volume(), stage.volume(defer_pv=True)
-    several.spec["accessModes"].append("ReadWriteMany")
-    several.create_pv()
+    plain, full = stage.volume(), stage.volume()
+    unusual = [stage.volume(access_mode=modes) for modes in _OPTIONAL_MODES]
     refusal = stage.driver.fail_publish(full, "RESOURCE_EXHAUSTED", times=1)
-    for volume in (full, several):
+    for volume in (full, *unusual):
         volume.create_attachment()
     refusal.wait_reached()
-    for volume in (full, several):
+    for volume in (full, *unusual):
         volume.wait_error_reported()  # or attached
+    stage.leave_alone(0.2)  # The error may be that of a cold cache.
     stage.attach(plain)
     if not detach:
         return False

@@ -7,8 +7,13 @@ from conformance.attacher.stage import (
     OTHER_DRIVER,
     PUBLISH,
     PUBLISHING,
+    PV,
+    VA,
     AttacherStage,
+    ClusterVolume,
     DriverFault,
+    expire_tokens_in_a_listing,
+    lose,
 )
 from conformance.run.cases import checks
 
@@ -117,3 +122,80 @@ def test_republish_fails(stage: AttacherStage) -> None:
     stage.wait_for(lambda: first.fired, "the volume to be published again", optional=True)
     if first.fired:
         stage.wait_for(lambda: retry.fired, "a retry", optional=True)
+
+
+@checks("reconciles-all-or-none", seconds=4, needs=["own-mock"])
+def test_lost_beside_broken_objects(stage: AttacherStage) -> None:
+    """One volume is lost and published again. Then more are, among objects that lack a PV.
+
+    An attacher may visit the objects in random order, so there are many, on both sides of the rest.
+    """
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    if not stage.attacher.offers("reconcile-sync"):
+        return
+    broken = [stage.volume(defer_pv=True) for _ in range(4)]
+    volumes = stage.attached_volumes(5)
+    if not lose(stage, volumes[0]):
+        return
+    broken += [stage.volume(defer_pv=True) for _ in range(4)]
+    broken += [stage.volume(stage.node()), stage.volume(csi={"driver": OTHER_DRIVER})]
+    broken[-2].node.remove_objects()
+    stage.catch_up()
+    for volume in broken:
+        volume.create_attachment()
+    stage.catch_up()
+    for _ in range(3):  # By luck, one round may visit the objects in a harmless order.
+        if not _all_published_again(stage, volumes):
+            break
+    stage.settle()
+
+
+def _all_published_again(stage: AttacherStage, volumes: list[ClusterVolume]) -> bool:
+    publishes = [stage.driver.fault(PUBLISH, volume, optional=True) for volume in volumes]
+    for volume in volumes:
+        volume.detach_behind_its_back()
+    for _ in range(30):  # The rule counts the listings after which the attacher was seen idle.
+        stage.leave_alone(0.04)
+        if all(publish.fired for publish in publishes):
+            stage.driver.heal()
+            stage.catch_up()
+            return True
+    return False
+
+
+@checks("reconciles-all-or-none", seconds=3, needs=["own-mock"])
+def test_lost_after_listings_fail(stage: AttacherStage) -> None:
+    """A volume is lost three times: at first, after a listing fails, and after tokens expire."""
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    if not stage.attacher.offers("reconcile-sync"):
+        return
+    stage.driver.paginate(1)
+    _, volume = stage.attached_volumes(2)
+    if lose(stage, volume):
+        failure = stage.driver.fault(_LIST, reply="INTERNAL", times=1, optional=True)
+        stage.wait_for(lambda: failure.fired, "a listing", optional=True)
+        if lose(stage, volume):
+            expire_tokens_in_a_listing(stage)
+            lose(stage, volume)
+    stage.settle()
+
+
+@checks("settled-stays-quiet", "unpublish-needs-deletion", seconds=3, needs=["own-mock", "proxy"])
+def test_updates_after_republish_and_restart(stage: AttacherStage) -> None:
+    """An attached volume's objects are updated after it was lost, and again after a restart."""
+
+    def update() -> None:
+        for _ in range(3):
+            volume.touch(VA)
+            volume.touch(PV)
+            stage.catch_up()
+
+    stage.attacher.start(LISTING, reconcile_sync=0.2)
+    volume = stage.attached_volume()
+    if stage.attacher.offers("reconcile-sync"):
+        lose(stage, volume)
+    update()
+    stage.attacher.restart()
+    stage.catch_up()
+    update()
+    stage.settle()

@@ -42,6 +42,16 @@ def test_sparse_start_up_replies(stage: AttacherStage) -> None:
     stage.settle()
 
 
+@checks("legal-replies-survived", needs=["own-mock"])
+def test_unknown_capabilities(stage: AttacherStage) -> None:
+    """The driver is built on a later spec, and advertises numbers that no attacher knows yet."""
+    stage.driver.advertise_unknown(99, 1000)
+    for rpc in ("GetPluginCapabilities", "ControllerGetCapabilities"):
+        stage.driver.fault(rpc, label=Label.UNUSUAL, optional=rpc.startswith("Get"))
+    live_through(stage, [stage.volume()])
+    stage.settle()
+
+
 @checks("legal-replies-survived", "attach-needs-ok")
 def test_unusual_publish_replies(stage: AttacherStage) -> None:
     """Contexts are absent, large or odd, and errors have odd messages."""

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from conformance.attacher.proxy.writes import After
+from conformance.attacher.stage.mixed.program import Program
 from conformance.errors import UsageError
 from conformance.explore.failpoints import FAILPOINTS, StepKind
 from mockdriver.protocol.codes import ERROR_CODES
@@ -85,11 +86,17 @@ class Perturbation(_PlanModel):
 
 
 class Plan(_PlanModel):
-    workload: Workload
+    workload: Literal[Workload, "mixed"]
     perturbations: tuple[Perturbation, ...] = ()
+    program: Program | None = None
+    """The moves of the workload `mixed`."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
+        if (self.workload == "mixed") != bool(self.program):
+            raise ValueError("the workload mixed, and no other, has a `program`")
+        if self.program and self.perturbations:
+            raise ValueError("the workload mixed takes no perturbations: give a move a `fault`")
         if len(self.perturbations) > MAX_PERTURBATIONS:
             raise ValueError(f"a plan has at most {MAX_PERTURBATIONS} perturbations")
         for do in (perturbation.do for perturbation in self.perturbations):
@@ -109,6 +116,8 @@ class Plan(_PlanModel):
         return Plan(workload=self.workload, perturbations=rest)
 
     def __str__(self) -> str:
+        if self.program:
+            return f"mixed: {self.program}"
         return f"{self.workload}: {'; '.join(map(str, self.perturbations)) or 'undisturbed'}"
 
     def dump(self) -> str:

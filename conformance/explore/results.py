@@ -75,6 +75,7 @@ def coverage(search: Search, seed: int, seconds: float) -> Section:
         ("Plans a minute", f"{first:.0f} in the first {span:.0f} s, {last:.0f} in the last"),
         ("Single perturbations", f"{tried[1]} of {singles}"),
         ("Pairs and triples", f"{tried[2]} and {tried[3]}, a sample"),
+        ("Mixed workloads", str(search.mixed)),
         ("Not covered", f"{search.missed} plans missed a step, {search.doubtful} lacked evidence"),
     ]
     rows += [
@@ -94,6 +95,7 @@ def coverage(search: Search, seed: int, seconds: float) -> Section:
         "singles": {"tried": tried[1], "of": singles},
         "pairs": tried[2],
         "triples": tried[3],
+        "mixed": search.mixed,
         "missed_a_step": search.missed,
         "lacked_evidence": search.doubtful,
         "findings": findings,

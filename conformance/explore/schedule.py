@@ -76,9 +76,7 @@ class Schedule:
         return plans
 
 
-def _choices(
-    workload: Workload, point: PlanStep, general: bool, all_codes: bool = False
-) -> list[str]:
+def _choices(workload: str, point: PlanStep, general: bool, all_codes: bool = False) -> list[str]:
     return [
         failpoint.name
         for failpoint in FAILPOINTS.values()

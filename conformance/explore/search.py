@@ -6,9 +6,12 @@ shows a symptom, and all plans with one symptom are one finding. A finding is co
 shows it in `CONFIRMATIONS` further runs in a row. It is then shrunk, by dropping one perturbation
 at a time while it can still be confirmed. One worker at a time examines a finding; the others add
 their plans to its backlog and move on.
+
+Some plans are mixed workloads, from the generator of the cases `mixed-N` and with other seeds.
 """
 
 import math
+import random
 import threading
 import time
 from collections import Counter
@@ -16,6 +19,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from conformance.attacher.stage.mixed.generator import generate
+from conformance.attacher.stage.mixed.shrinking import shrink
 from conformance.errors import SetupError
 from conformance.explore.plan import OPTIONAL_WORKLOADS, WORKLOADS, Plan, PlanStep, Workload
 from conformance.explore.schedule import Schedule
@@ -24,6 +29,9 @@ from conformance.explore.trial import Symptom, Trial
 CONFIRMATIONS = 5
 _LEARNING_RUNS = 3
 _RETRIES = 2
+_MIXED_EVERY = 20
+"""One takes as long as some six other plans."""
+_SHRINK_SECONDS = 120
 
 
 @dataclass
@@ -52,6 +60,8 @@ class Search:
         self.steps: dict[Workload, list[PlanStep]] = {}
         self.tried: Counter[int] = Counter()
         """Plans, by their number of perturbations."""
+        self.mixed = 0
+        """How many of them were mixed workloads."""
         self.missed = 0
         self.doubtful = 0
         self.unjudged: Trial | None = None
@@ -60,6 +70,7 @@ class Search:
         self._attempt, self._seed, self._tell = attempt, seed, tell
         self._learnt: float | None = None
         self._budget = math.inf
+        self._started = 0
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
@@ -103,13 +114,20 @@ class Search:
             while time.monotonic() < end and not self._stopping.is_set():
                 with self._lock:
                     self._plans_left -= 1
-                    plan = self.schedule.next() if self._plans_left >= 0 else None
+                    plan = self._next_plan() if self._plans_left >= 0 else None
                 if plan is None:
                     return
                 self.try_plan(plan)
         except BaseException:
             self._stopping.set()
             raise
+
+    def _next_plan(self) -> Plan | None:
+        self._started += 1
+        if self._started % _MIXED_EVERY:
+            return self.schedule.next()
+        seed = random.Random(f"{self._seed} {self._started}").getrandbits(32)
+        return Plan(workload="mixed", program=generate(seed))
 
     def try_plan(self, plan: Plan) -> Trial:
         trial = self._attempt(plan)
@@ -120,6 +138,7 @@ class Search:
             if trial.doubt and not trial.symptoms:
                 self.unjudged = self.unjudged or trial
             self.tried[len(plan.perturbations)] += 1
+            self.mixed += plan.workload == "mixed"
             if self._learnt is not None:
                 self.finished.append(time.monotonic() - self._learnt)
             self.doubtful += bool(trial.doubt)
@@ -142,6 +161,7 @@ class Search:
             finding.plans.append(trial.plan)
             # A flaky symptom turns up in many plans, so try each set of failpoints only once.
             kind = frozenset(perturbation.do for perturbation in trial.plan.perturbations)
+            kind |= {str(trial.plan.program)}
             if finding.confirmed or kind in finding.examined:
                 return
             finding.examined.add(kind)
@@ -173,6 +193,16 @@ class Search:
         return trial
 
     def _shrink(self, symptom: Symptom, trial: Trial) -> Trial:
+        if program := trial.plan.program:
+            end = time.monotonic() + _SHRINK_SECONDS
+            shortest = shrink(
+                program,
+                trial.recording.history,
+                [j for j in trial.judgements if j.rule.id == symptom[0]],
+                lambda shorter: self._attempt(Plan(workload="mixed", program=shorter)).judgements,
+                lambda: self._stopping.is_set() or time.monotonic() > end,
+            )
+            return self._confirm(symptom, Plan(workload="mixed", program=shortest)) or trial
         for position in range(len(trial.plan.perturbations)):
             if smaller := self._confirm(symptom, trial.plan.without(position)):
                 return self._shrink(symptom, smaller)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from conformance.history.events import History
 from conformance.rules import RULES, rules_of
+from conformance.rules.attacher.hangs import explain_hang
 from conformance.rules.judge import Judgement, arose, judge
 from conformance.rules.pair import assign_blame
 
@@ -44,6 +45,9 @@ def _evaluate(history: History, selected: Container[str], also: tuple[str, ...])
             else:
                 continue
         judgements.append(judgement)
+    for judgement in explain_hang(history, judgements, selected):
+        judgements.append(judgement)
+        noticed.append(judgement.rule.id)
     header = replace(
         header, rules=(*header.rules, *added, *noticed), noticed=(*header.noticed, *noticed)
     )

@@ -1,7 +1,7 @@
 """Each rule catches an attacher that breaks it."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -14,6 +14,7 @@ from tests.support.attachers import (  # noqa: F401
     broken_calls,
     broken_features,
     broken_gates,
+    broken_invariants,
     broken_process,
     broken_rarely,
     broken_writes,
@@ -38,17 +39,10 @@ def runs(environment, request):
 
     with ThreadPoolExecutor(6) as pool:
         started = {
-            (variant, case): pool.submit(run_case, subject(variant, case), case)
+            (variant, case): pool.submit(run_case, subject(variant, case), case, attempts=1)
             for variant, case in dict.fromkeys((p["variant"], p["case"]) for p in chosen)
         }
-
-        def result(variant, case, alone=False):
-            if not alone:
-                return started[variant, case].result()
-            wait(started.values())
-            return run_case(subject(variant, case), case)
-
-        yield result
+        yield lambda variant, case: started[variant, case].result()
         pool.shutdown(cancel_futures=True)
 
 
@@ -56,8 +50,6 @@ def runs(environment, request):
 @pytest.mark.slow
 def test_the_rule_catches_the_bug(runs, variant, rule, case):
     recording, judgements = runs(variant, case)
-    if judgements[rule].outcome == "inconclusive":  # The others may have made the machine too busy.
-        recording, judgements = runs(variant, case, alone=True)
     assert judgements[rule].outcome == "fail", (judgements[rule].reason, recording.log)
     assert "Traceback" not in recording.log, "the variant should have a bug, not crash"
     for broken in judgements[rule].broken:

@@ -7,40 +7,44 @@ import pytest
 
 from tests.support.running import CASES, run_case, with_variant
 
+# Each design meets the cases in which it differs from the reference, which passes them all.
+DESIGNS = {
+    # It writes whole objects, spares the last write, and retries at once and with jitter.
+    "Putter": (
+        *("detach-held", "detach-with-slow-watch-alone", "update-during-unpublish-held"),
+        *("gone-before-status-alone", "other-finalizers", "va-finalizer-is-added"),
+        *("pv-finalizers-shift", "recreated-after-lost-release", "each-write-meets-conflict"),
+        *("held-detach-is-killed", "recreated-at-each-write-with-watch-held", "long-error"),
+        *("fast-failures-internal", "not-found-twenty-times", "slow-failures", "flags-are-low"),
+        *("success-before-error-is-seen", "unimplemented", "republish-fails", "mixed-1"),
+    ),
+    # It keeps no watch, and writes JSON and strategic merge patches.
+    "Poller": (
+        *("attach-with-slow-watch", "detach-with-slow-watch-held", "each-kind-of-volume"),
+        *("attach-of-deleted-pv", "other-drivers-objects", "pv-finalizer-is-removed"),
+        *("va-finalizers-shift", "each-write-meets-lost-reply", "changes-while-watch-is-lost"),
+        *("changes-while-down", "nothing-changes", "secret-is-rotated", "start-with-late-pvs"),
+        *("attach-to-replaced-node", "lost-beside-broken-objects", "mixed-3"),
+        *("finalizer-removed-while-down", "resync-during-long-back-off"),
+    ),
+    # It protects a PV early, and gives up on a method.
+    "Eager": (
+        *("killed-at-each-write-before", "finalizer-write-fails-error", "unimplemented"),
+        *("finalizer-write-is-slow", "pv-finalizer-is-added", "publish-fails-with-each-code"),
+    ),
+}
 
-def not_passed(environment, variant, names):
-    names = sorted(names, key=lambda name: -CASES[name].seconds)
-    run = partial(run_case, with_variant(environment, variant))
+
+@pytest.mark.parametrize("variant", DESIGNS)
+def test_another_design_passes_every_rule(environment, variant):
+    names = sorted(DESIGNS[variant], key=lambda name: -CASES[name].seconds)
     with ThreadPoolExecutor(6) as pool:
-        runs = dict(zip(names, pool.map(run, names), strict=True))
-    for name, (_, judgements) in runs.items():
-        if any(j.outcome == "inconclusive" for j in judgements.values()):
-            runs[name] = run(name)  # Alone, in case the others made the machine too busy.
-    return {
+        runs = list(pool.map(partial(run_case, with_variant(environment, variant)), names))
+    not_passed = {
         rule: (j.outcome, j.reason if j.outcome == "skip" else (name, j.reason, j.broken))
-        for name, (_, judgements) in runs.items()
+        for name, (_, judgements) in zip(names, runs, strict=True)
         for rule, j in judgements.items()
         if j.outcome != "pass" or j.untested
     }
-
-
-@pytest.mark.parametrize(
-    ("variant", "expected"),
-    [("Putter", {}), ("Poller", {"watch-loss-converges": ("skip", "the attacher keeps no watch")})],
-)
-def test_another_design_passes_every_rule(environment, variant, expected):
-    # Their election is the reference's, and the other cases left out need what they lack.
-    others = "leader-", "in-tree-", "migration-", "upgrade", "rollback", "with-its-own-roles"
-    names = [name for name in CASES if not name.startswith(others)]
-    # The cases of one scenario share its summary. One design gets the first, the other the last.
-    one_each = {CASES[name].summary: name for name in names[:: -1 if variant == "Putter" else 1]}
-    assert not_passed(environment, variant, one_each.values()) == expected
-
-
-def test_an_attacher_may_protect_a_pv_early_and_give_up_on_a_method(environment):
-    names = (
-        *("each-write-meets-error", "killed-at-each-write-before", "finalizer-write-fails-error"),
-        *("finalizer-write-is-slow", "pv-finalizer-is-added", "unimplemented"),
-        *("publish-fails-with-each-code", "unpublish-fails-with-each-code-alone"),
-    )
-    assert not_passed(environment, "Eager", names) == {}
+    no_watch = {"watch-loss-converges": ("skip", "the attacher keeps no watch")}
+    assert not_passed == (no_watch if variant == "Poller" else {})

@@ -13,8 +13,8 @@ from conformance.explore.failpoints import FAILPOINTS
 from conformance.explore.plan import WORKLOADS, Perturbation, Plan, PlanStep, load_plan
 from conformance.explore.schedule import Schedule
 from conformance.explore.search import Search
-from conformance.explore.trial import attempt
-from conformance.history.events import CSI_NODE, PV, SECRET, VA
+from conformance.explore.trial import Trial, attempt
+from conformance.history.events import CSI_NODE, PV, SECRET, VA, History, Recording
 from conformance.kube.cleanup import labelled
 from conformance.kube.client import NODE, RUN_LABEL
 from conformance.rules import rules_of
@@ -61,6 +61,10 @@ def test_a_finding_is_shrunk_to_what_causes_it(environment):
     search.try_plan(Plan(workload="attach-detach", perturbations=(bystander, RACE)))
     (finding,) = search.findings.values()
     assert finding.confirmed.plan == Plan(workload="attach-detach", perturbations=(RACE,))
+
+
+def mixed(*moves):
+    return {"workload": "mixed", "program": {"volumes": ["plain"], "moves": moves}}
 
 
 def single(workload, do):
@@ -131,6 +135,20 @@ def test_the_schedule_is_seeded_and_tries_every_single_before_any_pair():
     assert (set(sizes[:-200]), set(sizes[-200:])) == ({1}, {2, 3})
 
 
+def test_a_search_mixes_in_programs_that_its_seed_fixes():
+    def programs(seed):
+        def passes(plan):
+            tried.append(plan.program)
+            return Trial(plan, Recording(History(None, ())), (), [FIRST_WRITE], True)
+
+        tried = []
+        Search(passes, seed, lambda text: None).run(600, 60, 1)
+        return [program for program in tried if program]
+
+    assert len(set(programs(1))) == 3
+    assert programs(1) == programs(1) != programs(2)
+
+
 def test_a_seed_keeps_its_order_when_a_step_is_not_learnt():
     steps = [PlanStep(step="publish"), FIRST_WRITE, PlanStep(step="unpublish")]
     whole, fewer = (Schedule({"attach-detach": each}, 1).singles for each in (steps, steps[1:]))
@@ -150,7 +168,7 @@ def test_a_plan_reads_as_people_save_it(tmp_path):
     [
         ({"version": 2}, "`version` is '2'"),
         ({"workload": "other"}, "line 1: workload: must be 'attach-detach', "),
-        ({"colour": "red"}, "unknown key 'colour'; use one of workload, perturbations"),
+        ({"colour": "red"}, "unknown key 'colour'; use one of workload, perturbations, program"),
         ({"perturbations": [{"do": "kill"}]}, r"perturbations\[0\]: `at` is missing"),
         ({"perturbations": {"do": "kill"}}, "perturbations: must be a list"),
         ({"perturbations": [{"at": {"step": "pause"}, "do": "kil"}]}, "did you mean 'kill'"),
@@ -162,6 +180,10 @@ def test_a_plan_reads_as_people_save_it(tmp_path):
             "not something to do at a pause",
         ),
         ({"perturbations": [{"at": {"step": "publish", "node": 2}, "do": "kill"}]}, "has a node 2"),
+        ({"workload": "mixed"}, "has a `program`"),
+        (mixed({"do": "atach"}), "do: must be 'attach', "),
+        (mixed({"do": "attach", "volume": 2}), "names volume 2, but `volumes` has 1"),
+        (mixed({"do": "restart", "fault": "hold"}), "only an attach or a detach takes a fault"),
     ],
 )
 def test_a_wrong_plan_is_named(tmp_path, change, message):

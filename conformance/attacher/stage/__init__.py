@@ -13,10 +13,12 @@ from conformance.attacher.stage.life_cycle import (
     learn_writes,
     live_through,
 )
+from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose
+from conformance.attacher.stage.mixed.player import MIXED_RULES, play_generated
 from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
-from conformance.history.in_tree import GCE_PD
+from conformance.history.in_tree import GCE_PD, ZONE_LABELS
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
 from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
@@ -31,6 +33,7 @@ __all__ = [
     "GCE_PD",
     "HOLDERS",
     "LISTING",
+    "MIXED_RULES",
     "OTHER_DRIVER",
     "OTHER_FINALIZER",
     "PAUSES_TO_FAIL",
@@ -44,6 +47,7 @@ __all__ = [
     "USUAL_WORKERS",
     "VA",
     "VOLUME_ERRORS",
+    "ZONE_LABELS",
     "ApiError",
     "AttacherStage",
     "ClusterVolume",
@@ -52,7 +56,10 @@ __all__ = [
     "Mishap",
     "Point",
     "WriteFault",
+    "expire_tokens_in_a_listing",
     "fail_first_calls",
     "learn_writes",
     "live_through",
+    "lose",
+    "play_generated",
 ]  # fmt: skip

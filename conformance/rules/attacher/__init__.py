@@ -8,6 +8,7 @@ from conformance.rules.attacher import (  # noqa: F401
     finalizers,
     flags,
     inputs,
+    invariants,
     plugin,
     reconciling,
     recovery,

@@ -7,7 +7,7 @@ from conformance.history.steps import Action
 from conformance.rules.attacher.attach import access_mode
 from conformance.rules.attacher.reconciling import detached_behind, republished
 from conformance.rules.attacher.status import RESOURCE_EXHAUSTED, full_node_omitted
-from conformance.rules.attacher.timeline import REGISTRY, Timeline
+from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 
 
@@ -15,8 +15,9 @@ from conformance.rules.core import Broken, Finding, Kept, NotApplicable
     "upgrade-keeps-features",
     "baseline",
     "practice",
-    must="go on doing these if the previous release did: send an access mode other than "
-    "`SINGLE_NODE_WRITER`, publish again what a listing shows detached, and set `errorCode`",
+    must="go on doing these if the previous release did: publish a PV with some set of access "
+    "modes, send a mode other than `SINGLE_NODE_WRITER`, publish again what a listing shows "
+    "detached, and set `errorCode`",
     harm="stuck",
     otherwise="Clusters that have come to rely on the feature lose it with the upgrade.",
     fix="Restore the feature. If you mean to drop it, list this rule as a known failure.",
@@ -30,7 +31,7 @@ def upgrade_keeps_features(timeline: Timeline) -> Iterator[Finding]:
 
 def _access_modes(timeline: Timeline, upgraded: int) -> Iterator[Finding]:
     sent = [
-        (" and ".join(texts(attachment.source.get("accessModes"))), call)
+        (_modes(attachment), call)
         for attachment in timeline.attachments
         for call in attachment.publishes
     ]
@@ -44,6 +45,17 @@ def _access_modes(timeline: Timeline, upgraded: int) -> Iterator[Finding]:
         else:
             message = f"The previous release published {modes} as {old}, and this one as {new}."
             yield Broken(message, call.start, positions(before[modes].start, upgraded))
+    for attachment in timeline.attachments:
+        if attachment.born < upgraded or attachment.publishes:
+            continue
+        waited = timeline.next(Action.WINDOW, attachment.born)
+        if (modes := _modes(attachment)) in before and waited < attachment.deleted:
+            message = f"The previous release published {modes}, and this one sends no call."
+            yield Broken(message, waited, positions(before[modes].start, upgraded, attachment.born))
+
+
+def _modes(attachment: Attachment) -> str:
+    return " and ".join(texts(attachment.source.get("accessModes")))
 
 
 def _republishing(timeline: Timeline, upgraded: int) -> Iterator[Broken]:

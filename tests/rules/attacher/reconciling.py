@@ -32,7 +32,10 @@ FIRST_PAGE = page(next_token="2")
 FAILED_PAGE = call("ListVolumes", "ABORTED", starting_token="2")
 BOTH_LOST = [LISTED, attached("a"), WINDOW, DETACHED_BEHIND]
 BOTH_LOST += [step(Action.DETACH_BEHIND, "a"), backend(False, "a")]
-MENDS_ONE = [listing(), publish(volume="a")]
+FIXES_ONE = [listing(), publish(volume="a")]
+LOST_ON_N = [step(Action.DETACH_BEHIND, "v", node="n"), backend(False)]
+LOST_AGAIN = [step(Action.FLAGS, given={"reconcile-sync": "0.1s"}), LISTED]
+LOST_AGAIN += [LOST_ON_N, listing(), publish(), LOST_ON_N]
 REPUBLISH_FAILS = [LISTED, DETACHED_BEHIND, listing(), publish("INTERNAL"), ATTACH_ERROR]
 
 
@@ -59,11 +62,31 @@ TABLES = {
             [LISTED, [FIRST_PAGE, listing("n", starting_token="2"), publish()] * 3],
             says="shows it published",
         ),
-        keeps("it mends none", BOTH_LOST, [listing()] * 3, HANGS, also=["list-reconciles"]),
-        keeps("it mends both", BOTH_LOST, MENDS_ONE, [listing()] * 3, publish(), HANGS),
-        keeps("too few listings", BOTH_LOST, MENDS_ONE, HANGS, also=["list-reconciles"]),
-        breaks("it mends one", BOTH_LOST, MENDS_ONE, [listing()] * 2, HANGS, says="did nothing"),
         never("no time to misread", LISTED, FIRST_PAGE),
+    ],
+    "reconciles-all-or-none": [
+        never("it fixes none", BOTH_LOST, [listing()] * 3, HANGS, also=["list-reconciles"]),
+        keeps("it fixes both", BOTH_LOST, FIXES_ONE, [listing()] * 3, publish(), HANGS),
+        keeps("too few listings", BOTH_LOST, FIXES_ONE, HANGS, also=["list-reconciles"]),
+        breaks("it fixes one", BOTH_LOST, FIXES_ONE, [listing()] * 2, HANGS, says="3 listings"),
+        keeps("a little late", BOTH_LOST, FIXES_ONE, [listing(), WINDOW] * 3, publish(), FINAL),
+        keeps("busy, and never idle", BOTH_LOST, FIXES_ONE, [listing()] * 9, publish(), FINAL),
+        breaks(
+            "idle after listing upon listing",
+            [BOTH_LOST, FIXES_ONE, [listing(), WINDOW] * 4, publish(), FINAL],
+            says="4 listings",
+        ),
+        keeps(
+            "it always waits for several listings",
+            [LISTED, [LOST_ON_N, [listing(), WINDOW] * 5, publish()] * 2, FINAL],
+        ),
+        breaks("it stops listing", LOST_AGAIN, HANGS, says="no more listings"),
+        breaks(
+            "it clings to an expired token",
+            [LOST_AGAIN, call("ListVolumes", "ABORTED", starting_token="2", fault=""), HANGS],
+            says="no more listings",
+        ),
+        keeps("the driver fails", LOST_AGAIN, FAILED_PAGE, HANGS, also=["list-reconciles"]),
     ],
     "republish-retried": [
         keeps("at once", REPUBLISH_FAILS, publish()),

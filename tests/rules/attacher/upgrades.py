@@ -5,6 +5,7 @@ from conformance.rules.attacher.listings import REPORTS_NODES
 from tests.rules.attacher.builder import (
     ATTACHED,
     CONTROLLER,
+    CREATED,
     GAVE_UP,
     PUBLISHING,
     WINDOW,
@@ -60,7 +61,7 @@ PREVIOUS, ROLES = step(Action.SWITCH, release="previous"), step(Action.ROLES)
 UPGRADED = [PREVIOUS, ATTACHED, switch_to("current")]
 ONE, TWO = process("start", 1), [process("start", 1), process("start", 2)]
 NEWER = "SINGLE_NODE_MULTI_WRITER"
-MENDED = [lost("old"), publish(volume="old")]
+REPUBLISHED = [lost("old"), publish(volume="old")]
 BESIDE = [PREVIOUS, ONE, lease(1), step(Action.SWITCH, release="current"), process("start", 2)]
 
 
@@ -71,8 +72,8 @@ TABLES = {
             "a newer mode",
             across_upgrade(published("old"), published("v", NEWER)),
         ),
-        keeps("both mend", across_upgrade(MENDED, [lost("v"), publish(), GAVE_UP])),
-        keeps("neither mends", across_upgrade([lost("old"), GAVE_UP], [lost("v"), GAVE_UP])),
+        keeps("both republish", across_upgrade(REPUBLISHED, [lost("v"), publish(), GAVE_UP])),
+        keeps("neither does", across_upgrade([lost("old"), GAVE_UP], [lost("v"), GAVE_UP])),
         keeps("both set the code", across_upgrade(full("old", 8), full("v", 8))),
         keeps("neither sets it", across_upgrade(full("old", None), full("v", None))),
         breaks(
@@ -80,8 +81,11 @@ TABLES = {
             across_upgrade(published("old", NEWER), published("v")),
             says="this one as SINGLE_NODE_WRITER",
         ),
-        breaks("it mends no more", across_upgrade(MENDED, [lost("v"), GAVE_UP]), says="left v"),
+        breaks("no republish", across_upgrade(REPUBLISHED, [lost("v"), GAVE_UP]), says="left v"),
         breaks("no code", across_upgrade(full("old", 8), full("v", None)), says="release set it"),
+        breaks(
+            "no call", across_upgrade(published("old"), [CREATED, WINDOW]), says="sends no call"
+        ),
         never("nothing to compare", across_upgrade([], published("v"))),
     ],
     "upgrade-shares-lease": [

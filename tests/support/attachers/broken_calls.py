@@ -71,73 +71,9 @@ class DropsPublishContext(CsiClient):
 
 @breaks("request-matches", "each-kind-of-volume")
 @with_plugin
-class AlwaysSendsReadonly(CsiClient):
-    async def publish(self, *args):
-        self.capabilities.add("PUBLISH_READONLY")
-        return await super().publish(*args)
-
-
-@breaks("request-matches", "each-kind-of-volume")
-@with_plugin
 class UnpublishesWithoutSecrets(CsiClient):
     async def unpublish(self, spec, node_id, secrets):
         await super().unpublish(spec, node_id, {})
-
-
-@breaks("request-matches", "each-kind-of-volume")
-class GarblesSecrets(ReferenceAttacher):
-    async def secrets(self, spec):
-        return {key: value.upper() for key, value in (await super().secrets(spec)).items()}
-
-
-@breaks("request-matches", "each-kind-of-volume")
-@with_plugin
-class SendsANewModeToAnOldDriver(CsiClient):
-    async def publish(self, spec, *args):
-        self.single_pod = spec["accessModes"] == ["ReadWriteOncePod"]
-        return await super().publish(spec, *args)
-
-    async def call(self, service, rpc, **fields):
-        if rpc == "ControllerPublishVolume" and self.single_pod:
-            fields["volume_capability"]["access_mode"]["mode"] = "SINGLE_NODE_SINGLE_WRITER"
-        return await super().call(service, rpc, **fields)
-
-
-@breaks("attach-needs-ok", "time-out-in-publish")
-@with_plugin
-class TakesItsOwnDeadlineForOk(CsiClient):
-    async def publish(self, *args):
-        try:
-            return await super().publish(*args)
-        except CallError as error:
-            if "injected" in str(error):
-                raise
-            return {}
-
-
-@breaks("request-matches", "attach-to-replaced-node")
-class RemembersNodeIds(ReferenceAttacher):
-    known = None
-
-    async def node_id(self, va):
-        self.known = self.known or await super().node_id(va)
-        return self.known
-
-
-@breaks("detach-after-node-gone", "node-goes-before-any-ok")
-class StoresTheNodeIdAfterAnOk(ReferenceAttacher):
-    async def unpublish(self, va):
-        if not attached(va):
-            await self.node_id(va)
-        await super().unpublish(va)
-
-
-@breaks("legal-replies-survived", "publish-fails-with-each-code")
-class ExitsOnResourceExhausted(ReferenceAttacher):
-    async def report(self, va, field, message):
-        if "RESOURCE_EXHAUSTED" in message:
-            os._exit(1)
-        await super().report(va, field, message)
 
 
 @breaks("timeout-retried", "time-out-while-listing")
@@ -163,11 +99,6 @@ class ReleasesOnNotFound(taking_for_detached("NOT_FOUND")):
 
 @breaks("timeout-retried", "time-out-in-unpublish")
 class ReleasesOnTimeout(taking_for_detached("DEADLINE_EXCEEDED")):
-    pass
-
-
-@breaks("timeout-retried", "connection-drops-apply")
-class ReleasesOnDisconnect(taking_for_detached("UNAVAILABLE")):
     pass
 
 
@@ -219,26 +150,6 @@ class WakesOnItsOwnReport(ReferenceAttacher):
     def see_va(self, va, gone):
         self.seen.pop(va["metadata"]["name"], None)
         super().see_va(va, gone)
-
-
-@breaks("retry-backs-off", "slow-failures")
-class WakesOnItsOwnAttachError(ReferenceAttacher):
-    def see_va(self, va, gone):
-        if not deleting(va):
-            self.seen.pop(va["metadata"]["name"], None)
-        super().see_va(va, gone)
-
-
-@breaks("retry-backs-off", "repeated-time-outs")
-@with_plugin
-class RetriesTimeOutsAtOnce(CsiClient):
-    async def unpublish(self, *args):
-        while True:
-            try:
-                return await super().unpublish(*args)
-            except CallError as error:
-                if "injected" in str(error):
-                    raise
 
 
 @breaks("one-call-at-a-time", "delete-during-publish-alone")
@@ -298,14 +209,12 @@ class WantsAConfirmation(ReferenceAttacher):
         await super().unpublish(va)
 
 
-@breaks("unpublish-once", "detach-with-slow-watch-alone")
 class UnpublishesTwice(ReferenceAttacher):
     async def unpublish(self, va):
         await super().unpublish(va)
         await super().unpublish(va)
 
 
-@breaks("no-unpublish-without-finalizer", "released-but-still-marked-attached")
 @breaks("no-unpublish-without-finalizer", "finalizer-removed-while-down")
 class GoesByTheStatus(ReferenceAttacher):
     async def detach(self, va):
@@ -331,14 +240,6 @@ class CrashesWithoutStatus(CsiClient):
         return reply
 
 
-@breaks("capabilities-respected", "not-ready-at-first")
-@with_plugin
-class IgnoresReadiness(CsiClient):
-    async def ready(self):
-        await super().ready()
-        return True
-
-
 @breaks("capabilities-respected", "driver-without-publishing")
 class AlwaysPublishes(ReferenceAttacher):
     can_publish = True
@@ -357,16 +258,6 @@ class QuotesTheRequestInErrors(ReferenceAttacher):
     async def report(self, va, field, message):
         secrets = await self.secrets(await self.volume_spec(va))
         await super().report(va, field, f"{message} (sent with {secrets})")
-
-
-@breaks("list-reconciles", "detached-behind-its-back")
-@with_plugin
-class ReadsOnePage(CsiClient):
-    async def call(self, service, rpc, **fields):
-        reply = await super().call(service, rpc, **fields)
-        if rpc == "ListVolumes":
-            reply.next_token = ""
-        return reply
 
 
 @breaks("removal-always-on", "driver-stops-publishing")

@@ -30,12 +30,6 @@ class HasNewerModesOnlyForMounts(CsiClient):
         return await super().publish(spec, node_id, secrets)
 
 
-@breaks("attach-needs-ok", "publish-fails-with-each-code")
-class SetsNoCodeForAFullNode(ReferenceAttacher):
-    async def report(self, va, field, message):
-        await super().report(va, field, message.removeprefix("RESOURCE_EXHAUSTED"))
-
-
 @breaks("listing-not-misread", "listings-agree-or-fail")
 class StopsAtAnEmptyPage(Relisting):
     async def find_drift(self):

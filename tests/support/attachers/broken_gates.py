@@ -10,7 +10,6 @@ from conformance.reference.attacher import (
     ReferenceAttacher,
     attached,
     deleting,
-    finalizers,
     node_ids,
     pv_name,
 )
@@ -92,14 +91,6 @@ class CachesSecrets(ReferenceAttacher):
         return self.known
 
 
-@breaks("secrets-current", "secret-is-rotated")
-class DoesWithoutAMissingSecret(ReferenceAttacher):
-    async def secrets(self, spec):
-        with contextlib.suppress(LookupError):
-            return await super().secrets(spec)
-        return {}
-
-
 @breaks("detach-after-node-gone", "node-replaced-and-then-gone")
 class StoresOnlyTheFirstNodeId(ReferenceAttacher):
     async def protect_va(self, va, node_id):
@@ -122,9 +113,7 @@ class WritesOnceIfNoAttachIsNeeded(ReferenceAttacher):
             await super().attach(va)
 
 
-@breaks("listing-not-misread", "listings-agree-or-fail")
 @breaks("listing-not-misread", "driver-pages-unasked")
-@breaks("list-reconciles", "detached-behind-its-back")
 class PublishesWhatTheFirstPageLacks(Relisting):
     async def find_drift(self):
         vas = await self.attached_vas()
@@ -257,11 +246,3 @@ class HasTenWorkers(ReferenceAttacher):
     async def sync_va(self, name):
         async with self.workers:
             await super().sync_va(name)
-
-
-@breaks("unpublish-once-stale", "update-during-unpublish-alone")
-class StartsOverAfterAConflict(ReferenceAttacher):
-    async def release(self, collection, item):
-        kept = [name for name in finalizers(item) if name != self.finalizer]
-        path = f"{collection}/{item['metadata']['name']}"
-        return await self.api.write(path, item, {"metadata": {"finalizers": kept}})

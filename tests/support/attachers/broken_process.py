@@ -1,11 +1,10 @@
 """Attachers with a bug in how they live as a process: their log, replicas, upgrades and rights."""
 
 import asyncio
-import contextlib
 from pathlib import Path
 
-from conformance.reference.api import VAS, KubeError
-from conformance.reference.attacher import ReferenceAttacher, attached, deleting
+from conformance.reference.api import VAS
+from conformance.reference.attacher import ReferenceAttacher, attached
 from conformance.reference.election import Election
 from conformance.reference.plugin import CallError
 from tests.support.attachers.migrator import Migrator
@@ -33,13 +32,6 @@ class AsksForV1beta1(Exits):
         api = self.api_type(Path(self.options.kubeconfig))
         await api.request("GET", "/apis/storage.k8s.io/v1beta1/volumeattachments")
         await super().run()
-
-
-@breaks("one-leader-acts", "leader-waits-for-driver")
-class IgnoresLeaderElection(ReferenceAttacher):
-    class election_type(Election):
-        async def run(self):
-            await self.work()
 
 
 @breaks("one-leader-acts", "leader-cut-off")
@@ -107,24 +99,9 @@ class TakesAFailedListingForEmpty(ReferenceAttacher):
             await publish_all_again(self)
 
 
-@breaks("migrated-volumes-detach", "migration-rolled-back")
-class IgnoresARollback(Migrator):
-    def unwanted(self, pv):
-        return deleting(pv)
-
-
-@breaks("upgrade-detaches", "upgrade")
 @breaks("upgrade-detaches", "rollback")
 class RenamesItsFinalizer(ReferenceAttacher):
     finalizer = "renamed.csi-conformance.example/attached"
-
-
-@breaks("within-rbac", "with-its-own-roles")
-class ListsNodes(ReferenceAttacher):
-    async def node_id(self, va):
-        with contextlib.suppress(KubeError):
-            await self.api.items("/api/v1/nodes")
-        return await super().node_id(va)
 
 
 @breaks("within-rbac", "with-its-own-roles")

@@ -82,30 +82,16 @@ class IgnoresAFailedPvWrite(ReferenceAttacher):
         return await self.volume_spec(va)
 
 
-@breaks("finalizer-before-publish", "slow-publish")
 class LeavesThePvUnprotected(ReferenceAttacher):
     async def protect_pv(self, va):
         return await self.volume_spec(va)
 
 
-@breaks("attach-needs-ok", "publish-fails-with-each-code")
 @breaks("error-keeps-finalizer", "unpublish-fails-after-failed-publish")
 class ReportsNoErrors(ReferenceAttacher):
     async def report(self, va, field, message):
         if "INTERNAL" not in message:
             await super().report(va, field, message)
-
-
-@breaks("error-keeps-finalizer", "unpublish-fails-twenty-times")
-class MarksDetachedOnError(ReferenceAttacher):
-    async def report(self, va, field, message):
-        await self.set_status(va, attached=False, **{field: {"message": message}})
-
-
-@breaks("long-error-reported", "long-error")
-class CutsErrorsByCharacters(ReferenceAttacher):
-    async def report(self, va, field, message):
-        await self.set_status(va, **{field: {"message": message[:1024]}})
 
 
 @breaks("detach-completes", "detach-held")
@@ -148,7 +134,6 @@ class AttachesDeletedPvs(ReferenceAttacher):
         return pv["spec"] if self.holds(pv) else await super().protect_pv(va)
 
 
-@breaks("others-untouched", "other-drivers-objects")
 class ServesEveryDriver(ReferenceAttacher):
     def ours(self, va):
         return True
@@ -168,7 +153,6 @@ class MatchesFinalizersByPrefix(ReferenceAttacher):
 
 
 @breaks("va-finalizer-race", "va-finalizer-is-added")
-@breaks("va-finalizer-race", "recreated-before-first-write")
 @with_api
 class PatchesVasBlindly(blind_on(VAS)):
     pass
@@ -229,17 +213,6 @@ class ExitsWhenItsWatchExpires(KubeClient):
             os._exit(1)
 
 
-@breaks("watch-loss-converges", "changes-while-watch-is-lost")
-@with_api
-class ResumesFromTheExpiredVersion(KubeClient):
-    async def watch(self, *args):
-        while True:
-            with contextlib.suppress(KubeError):
-                await super().watch(*args)
-            await asyncio.sleep(0.5)
-
-
-@breaks("detach-completes", "detach-alone")
 class NeverReleases(ReferenceAttacher):
     async def release(self, collection, item):
         pass

@@ -1,0 +1,140 @@
+"""Many features at once: random programs, every order of a teardown, and generated PVs."""
+
+import itertools
+import random
+from collections.abc import Callable
+
+from conformance.attacher.stage import (
+    GCE_PD,
+    MIXED_RULES,
+    PUBLISH,
+    PUBLISHING,
+    UNPUBLISH,
+    ZONE_LABELS,
+    AttacherStage,
+    ClusterVolume,
+    Label,
+    live_through,
+    play_generated,
+)
+from conformance.run.cases import checks
+
+_ZONES = ("us-central1-a", "europe-west1-b__europe-west1-c", "")
+_SINGLE, _READERS, _WRITERS = "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"
+_MODE_SETS = (
+    (_SINGLE,),
+    (_READERS,),
+    *itertools.permutations((_SINGLE, _WRITERS)),
+    *itertools.permutations((_READERS, _WRITERS)),
+    (_SINGLE, _READERS, _WRITERS),
+)
+"""CSI has no mode for ReadWriteOnce with only ReadOnlyMany, so an attacher may refuse that."""
+_DRIVER_NAMES = {"short": "x", "long": "a-driver.with-63.characters".ljust(55, "0") + ".example"}
+
+
+@checks(*MIXED_RULES, seconds=7, seed=("1", "2", "3", "4"), needs=["own-mock", "proxy"])
+def test_mixed(stage: AttacherStage, seed: str) -> None:
+    """A random program attaches, detaches and loses five volumes, among faults and restarts."""
+    play_generated(stage, int(seed))
+
+
+@checks(
+    "attach-completes",
+    "unpublish-needs-deletion",
+    seconds=2,
+    rpc=("publish", "unpublish"),
+    needs=["own-mock"],
+)
+def test_others_attach_during(stage: AttacherStage, rpc: str) -> None:
+    """While one call is open, its volume is asked for on another node, and its node for another."""
+    busy = stage.volume(access_mode=_WRITERS)
+    same_volume, same_node = busy.on(stage.node()), stage.volume()
+    if rpc == "unpublish":
+        stage.attach(busy)
+    call = stage.driver.hold(PUBLISH if rpc == "publish" else UNPUBLISH, busy)
+    (busy.create_attachment if rpc == "publish" else busy.delete_attachment)()
+    call.wait_reached()
+    same_volume.create_attachment()
+    same_node.create_attachment()
+    stage.catch_up()
+    call.clear()
+    stage.settle()
+
+
+@checks(
+    "detach-completes",
+    "unpublish-needs-deletion",
+    "request-matches",
+    seconds=5,
+    kind=("csi", "inline", "in-tree", "rolled-back"),
+    needs=["own-mock"],
+)
+def test_each_teardown_of(stage: AttacherStage, kind: str) -> None:
+    """Two VolumeAttachments of one volume, its PV and one of its nodes go, in every order."""
+    ends = ["first", "second", "node"] + ([] if kind == "inline" else ["pv"])
+    orders = list(itertools.permutations(ends))
+    if kind == "in-tree":
+        stage.driver.replace_in_tree_plugin(GCE_PD)
+    elif kind == "rolled-back":
+        stage.driver.replace_in_tree_plugin()
+    in_tree = kind in ("in-tree", "rolled-back")
+    if in_tree:
+        stage.attached_in_tree_volume()
+    # The orders run side by side, so those in which the node goes at the same step share it.
+    lasting, doomed = stage.node(), [stage.node() for _ in ends]
+    steps: list[list[Callable[[], None]]] = [[node.remove_objects] for node in doomed]
+    volumes = []
+    for order, zone in zip(orders, itertools.cycle(_ZONES)):
+        first = stage.volume(
+            doomed[order.index("node")],
+            access_mode=_READERS,
+            inline=kind == "inline",
+            in_tree=in_tree,
+            labels=dict.fromkeys(ZONE_LABELS, zone) if zone and kind == "in-tree" else None,
+        )
+        volumes += [first, second := first.on(lasting)]
+        steps[order.index("first")].append(first.delete_attachment)
+        steps[order.index("second")].append(second.delete_attachment)
+        if "pv" in order:
+            end = first.roll_back_migration if kind == "rolled-back" else first.delete_pv
+            steps[order.index("pv")].append(end)
+    stage.attach(*volumes)
+    for number, actions in enumerate(steps, 1):
+        for action in actions:
+            action()
+        stage.settle(final=number == len(steps))
+
+
+@checks(
+    "attach-completes",
+    "request-matches",
+    "detach-completes",
+    seconds=3,
+    length=("short", "long"),
+    needs=["own-mock"],
+    name="generated-pvs-with-driver-name",
+)
+def test_generated_pvs(stage: AttacherStage, length: str) -> None:
+    """PVs with each set of access modes, random fields and labels, and Secrets of one name."""
+    dice = random.Random(length)
+    stage.driver.rename(_DRIVER_NAMES[length])
+    newer = ["PUBLISH_READONLY", "SINGLE_NODE_MULTI_WRITER"] if length == "long" else []
+    stage.attacher.start([*PUBLISHING, *newer])
+    nodes = stage.node(), stage.node()
+    secrets = itertools.cycle(stage.secrets_of_one_name())
+    volumes: list[ClusterVolume] = []
+    for modes, (reference, value) in zip(_MODE_SETS, secrets, strict=False):
+        fields = {"readOnly": True, "fsType": "btrfs", "volumeAttributes": {"a.b/c": "d"}}
+        labels = {"app.example/name": "", "tier": "x" * 63, ZONE_LABELS[1]: _ZONES[0]}
+        volume = stage.volume(
+            nodes[0],
+            access_mode=modes,
+            block=dice.random() < 0.3,
+            csi=dict(dice.sample(sorted(fields.items()), dice.randint(0, 3))) | reference,
+            labels=dict(dice.sample(sorted(labels.items()), dice.randint(0, 3))),
+        )
+        for rpc in (PUBLISH, UNPUBLISH):
+            stage.driver.fault(rpc, volume, label=Label.RIGHT_SECRET, match=value, optional=True)
+        volumes += [volume, volume.on(nodes[1])] if modes[1:] and modes[0] == _SINGLE else [volume]
+    live_through(stage, volumes)
+    stage.settle()

@@ -1,0 +1,105 @@
+"""Histories for the rules in conformance/rules/attacher/invariants.py."""
+
+from conformance.history.events import PV
+from conformance.history.steps import Action
+from tests.rules.attacher.builder import (
+    ATTACH,
+    ATTACHED,
+    CAUGHT_UP,
+    CREATED,
+    DETACH,
+    DETACHED_BEHIND,
+    FINAL,
+    HANGS,
+    LISTS,
+    NODE_GONE,
+    OWN,
+    PROTECTED,
+    RESTART,
+    WINDOW,
+    create_pv,
+    create_va,
+    delete,
+    edit,
+    failed_write,
+    header,
+    listing,
+    node,
+    protect,
+    publish,
+    step,
+    unpublish,
+    write,
+)
+from tests.rules.attacher.rows import breaks, keeps, never
+
+REMADE = [ATTACHED, delete(), DETACH, create_va()]
+REATTACH = [write(add=[OWN]), ATTACH]
+NEW_MACHINE = [NODE_GONE, node("m"), CAUGHT_UP]
+TOUCHED = [edit(), publish(), CAUGHT_UP]
+REPUBLISHED = [LISTS, ATTACHED, DETACHED_BEHIND, listing(), publish()]
+IN_USE = "nobody has deleted"
+
+
+def with_modes(*modes):
+    return [create_pv(accessModes=list(modes)), create_va()]
+
+
+TABLES = {
+    "unpublish-needs-deletion": [
+        keeps("an ordinary detach", ATTACHED, delete(), DETACH, FINAL),
+        breaks("at a start", ATTACHED, RESTART, unpublish(), publish(), FINAL, says=IN_USE),
+        breaks("a fault absorbs it", ATTACHED, unpublish("INTERNAL"), FINAL, says=IN_USE),
+        breaks("to undo a publish", PROTECTED, publish(), failed_write(), unpublish(), says=IN_USE),
+        breaks("the node's objects are gone", ATTACHED, NODE_GONE, unpublish(), says=IN_USE),
+        breaks("from every node", ATTACHED, unpublish(node=""), says="from every node"),
+        breaks("it deletes the VA", ATTACHED, write(deleting=True), DETACH, says="itself deleted"),
+        breaks("it deletes the PV", ATTACHED, write(PV, deleting=True), says="itself deleted"),
+        keeps("from the old machine", ATTACHED, NEW_MACHINE, unpublish(), WINDOW),
+        keeps(
+            "a stale detach of a name that was made again",
+            [REMADE, unpublish(), REATTACH, FINAL],
+            also=["unpublish-once"],
+        ),
+        breaks("it has caught up since", REMADE, REATTACH, CAUGHT_UP, unpublish(), says=IN_USE),
+        breaks("it has restarted since", REMADE, REATTACH, RESTART, unpublish(), says=IN_USE),
+        never("nothing is attached", CREATED, WINDOW),
+    ],
+    "attach-completes": [
+        keeps("attached", ATTACHED, FINAL),
+        keeps("attached and detached", ATTACHED, delete(), DETACH),
+        breaks("dropped", CREATED, HANGS, says="never marked attached"),
+        breaks("several modes", with_modes("ReadWriteOnce", "ReadWriteMany"), HANGS, says="never"),
+        breaks(
+            "it sends the narrowest mode, so the driver refuses a second node",
+            with_modes("ReadWriteOnce", "ReadWriteMany"),
+            [protect(), publish("FAILED_PRECONDITION", fault=""), write(attach_error="no"), HANGS],
+            says="never marked attached",
+        ),
+        never("CSI has no such mode", with_modes("ReadOnlyMany", "ReadWriteOnce"), FINAL),
+        never("it has no PV", create_va(), FINAL),
+        never("it has no node", NODE_GONE, CREATED, FINAL),
+        never("the case ends too soon", CREATED),
+    ],
+    "settled-stays-quiet": [
+        keeps("an update changes nothing", ATTACHED, edit(), CAUGHT_UP),
+        keeps("one repeat", ATTACHED, TOUCHED, also=["publish-once"]),
+        breaks("a publish for each update", ATTACHED, TOUCHED * 2, says="for no reason"),
+        breaks("one repeat, long after", ATTACHED, WINDOW, publish(), says="for no reason"),
+        breaks("after a forced publish", REPUBLISHED, CAUGHT_UP, TOUCHED * 2, says="for no reason"),
+        keeps("one listing causes two", REPUBLISHED, TOUCHED * 2, also=["publish-once"]),
+        keeps("once at each start", ATTACHED, [WINDOW, RESTART, publish()] * 2),
+        keeps(
+            "a new leader",
+            [ATTACHED, WINDOW, step(Action.LEASE, holder=2), publish()],
+            also=["publish-once"],
+        ),
+        breaks(
+            "an unpublish long after the detach",
+            [ATTACHED, delete(), DETACH, CAUGHT_UP, WINDOW, unpublish()],
+            says="long after its detach",
+        ),
+        never("no proxy", header(proxied=False), ATTACHED, TOUCHED * 2, also=["publish-once"]),
+        never("no time to repeat", ATTACHED),
+    ],
+}
