@@ -26,7 +26,6 @@ _SHAPES: dict[str, dict[str, Any]] = {
 _TOP_KEYS = ("apiVersion", "kind", "metadata", "aggregationRule", *_SHAPES)
 _PREFIX = "csi-conformance:"
 """Before each stored name, since a cluster's dump has the API server's built-in roles too."""
-_OWN_NAME = "csi-conformance-secrets"
 _DNS_LABEL = re.compile("[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _MAX_POLLS = 600
 
@@ -154,11 +153,12 @@ async def grant(api: Api, roles: Roles) -> list[KubeObject]:
     The account may also get the suite's Secrets, as any driver's deployer allows.
     """
     account, namespace = roles.account, api.cluster.namespace
+    name = f"csi-conformance-secrets:{account.name}"
     subject = {"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}
     rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
-    binding = {"subjects": [subject], "roleRef": {"kind": "Role", "name": _OWN_NAME}}
+    binding = {"subjects": [subject], "roleRef": {"kind": "Role", "name": name}}
     ours = [
-        KubeObject(kind, _OWN_NAME, where, body, what)
+        KubeObject(kind, name, where, body, what)
         for where in (SECOND_NAMESPACE, namespace)
         for kind, body, what in (
             ("Role", {"rules": rules}, "the suite's role"),

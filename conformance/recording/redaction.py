@@ -56,7 +56,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """For free text, in which even a short secret is hidden."""
-        return text and replace_secrets(scrub(text, self.planted), self._in_text)
+        return text and replace_secrets(scrub(text, self.planted), self._in_text, cut=True)
 
     def id(self, id: str) -> str:
         """For an ID, or a sentence of the suite's that contains one."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from html.entities import codepoint2name
+from itertools import takewhile
 
 _DISTINCTIVE = 8
 """The least length at which a secret's single lines, or its hex form, are found too."""
@@ -22,12 +23,15 @@ _SPECIAL = {
 }
 
 
-def replace_secrets(text: str, markers: Mapping[str, str]) -> str:
-    """Put each secret's marker in its place. Markers that the text already has stay whole."""
+def replace_secrets(text: str, markers: Mapping[str, str], cut: bool = False) -> str:
+    """Put each secret's marker in its place. Markers that the text already has stay whole.
+
+    With `cut`, also find what is left of a secret in a line that a program has cut short.
+    """
     found = [
         (start, -end, marker)
         for secret, marker in markers.items()
-        for start, end in _secret(secret).spans(text)
+        for start, end in _secret(secret).spans(text, cut)
     ]
     if not found:
         return text
@@ -47,8 +51,15 @@ class _Secret:
         texts = dict.fromkeys(text for text in (secret, secret.strip(), *lines) if text.strip())
         self._escapable = [_Escapable(text) for text in texts]
         self._encoded = {form for text in (secret, secret.strip()) for form in _encodings(text)}
+        words = re.findall(f"[A-Za-z0-9]{{{_DISTINCTIVE},}}", secret)
+        self._random_words = [word for word in words if not re.fullmatch("[A-Z]+|.[a-z]+", word)]
 
-    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+    def spans(self, text: str, cut: bool) -> Iterator[tuple[int, int]]:
+        for word in self._random_words if cut else ():
+            start = -1
+            while (start := text.find(word[:_DISTINCTIVE], start + 1)) >= 0:
+                same = takewhile(bool, map(str.__eq__, word, text[start : start + len(word)]))
+                yield start, start + sum(same)
         for form in self._encoded:
             if form in text:
                 yield from (match.span() for match in re.finditer(re.escape(form), text))

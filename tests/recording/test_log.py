@@ -84,3 +84,15 @@ def test_the_journal_alone_feeds_a_log_and_another_thread_wakes_its_waiters():
         run(record(mock))
     assert isinstance(log.events[0], Backend)
     assert log.events[1].action == "relay"
+
+
+def test_what_is_left_of_a_secret_in_a_line_that_was_cut_is_hidden():
+    redactor = EventLog(["password/AKx7Qm29zzPp41Lw"]).redactor
+    assert redactor.text("the password is AKx7Qm29zz...") == "the password is [secret 1]..."
+
+
+def test_an_argument_that_is_one_of_the_suites_words_is_hidden_only_in_a_subjects_text():
+    log = EventLog(given=["previous", "pool-0042"])
+    log.step("switch", "", name="pool-0042/vol", release="previous")
+    assert (log.events[0].name, log.events[0].data) == ("[secret 2]/vol", {"release": "previous"})
+    assert log.redactor.text("--key previous") == "--key [secret 1]"
