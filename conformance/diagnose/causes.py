@@ -10,7 +10,7 @@ class Cause:
     id: str
     summary: str
     blame: str
-    """Who must act: the driver's maintainers, the attacher's, or the operator of the cluster."""
+    """Who must act: `driver`, for its maintainers, or the cluster's `operator`."""
     rule: str
     remedy: str
 

@@ -1,5 +1,6 @@
 """Reads a snapshot from dumps, or from a cluster with nothing but GET."""
 
+import asyncio
 import os
 import stat
 import time
@@ -58,11 +59,14 @@ async def read_cluster(cluster: Cluster) -> Snapshot:
 async def _server_time(api: Api) -> datetime:
     """The server's clock stamped the objects, and ours may be wrong."""
     try:
-        async with await api.open("GET", "/version") as response:
-            date = response.headers.get("Date")
+        async with asyncio.timeout(60), await api.open("GET", "/version") as response:
+            date = response.headers.get("Date", "")
     except (aiohttp.ClientError, OSError) as error:
         raise api.unreachable(error) from None
-    return parsedate_to_datetime(date).astimezone(UTC) if date else datetime.now(UTC)
+    try:
+        return parsedate_to_datetime(date).astimezone(UTC)
+    except ValueError:
+        return datetime.now(UTC)
 
 
 async def _list(api: Api, kind: str) -> list[Object]:
