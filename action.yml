@@ -24,6 +24,9 @@ inputs:
   mock-control:
     description: The control address of the mock that a running attacher serves.
     default: ""
+  manifest:
+    description: Rendered manifests, which give the attacher's image, arguments and roles.
+    default: ""
   config:
     description: A YAML file of options. An input that is set wins over it.
     default: ""
@@ -101,6 +104,7 @@ runs:
         IN_DRIVER_COMMAND: ${{ inputs.driver-command }}
         IN_KUBECONFIG: ${{ inputs.kubeconfig }}
         IN_MOCK_CONTROL: ${{ inputs.mock-control }}
+        IN_MANIFEST: ${{ inputs.manifest }}
         IN_CONFIG: ${{ inputs.config }}
         IN_PROFILE: ${{ inputs.profile }}
         IN_KUBERNETES: ${{ inputs.kubernetes }}
@@ -117,8 +121,8 @@ runs:
           *) refuse "suite must be attacher, driver, pair or orchestrator" ;;
         esac
         arguments=()
-        for option in command image endpoint driver-command kubeconfig mock-control config \
-          profile kubernetes known-failures report-dir; do
+        for option in command image endpoint driver-command kubeconfig mock-control manifest \
+          config profile kubernetes known-failures report-dir; do
           input "$option"
           [[ -z "$value" ]] || arguments+=("--$option=$value")
         done

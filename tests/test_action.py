@@ -13,7 +13,7 @@ import yaml
 
 from conformance.cli import main
 from tests.support.cluster import users_cluster
-from tests.support.running import CLI
+from tests.support.running import CLI, RBAC, report
 
 ROOT = Path(__file__).parents[1]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -27,6 +27,7 @@ echo 'Report: csi-report/report.html'
 exit 1
 """
 REAL = f'#!/bin/sh\nexec {shlex.join(CLI)} "$@"\n'
+REFERENCE = [sys.executable, "-m", "conformance.reference"]
 MOCK = f"{shlex.quote(sys.executable)} -m mockdriver serve --endpoint {{csi_socket}}"
 
 
@@ -122,9 +123,19 @@ def test_a_config_file_keeps_its_profile_and_its_folder(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_attacher_as_its_chart_deploys_it(tmp_path):
+    chart = f"{RBAC.with_name('chart.yaml').read_text()}---\n{RBAC.read_text()}"
+    (tmp_path / "chart.yaml").write_text(chart)
+    inputs = {"manifest": "chart.yaml", "command": shlex.join(REFERENCE)}
+    assert (
+        run_action(tmp_path, REAL, args="--case=detach-alone\n--namespace=storage", **inputs) == 0
+    )
+    assert "--leader-election" in report(tmp_path / "csi-report")["subject"]["command"]
+
+
+@pytest.mark.slow
 def test_a_live_attacher(tmp_path):
-    reference = [sys.executable, "-m", "conformance.reference"]
-    with users_cluster() as cluster, cluster.mock_and_attacher(reference) as control:
+    with users_cluster() as cluster, cluster.mock_and_attacher(REFERENCE) as control:
         inputs = {"kubeconfig": cluster.kubeconfig("suite"), "mock_control": control}
         cases = "--case=detach-alone\n--case=changes-while-down"  # The second cannot run live.
         assert run_action(tmp_path, REAL, args=cases, **inputs) == 0

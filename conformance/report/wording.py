@@ -174,6 +174,9 @@ def not_covered(report: Report) -> list[str]:
 
 def optional_gaps(report: Report) -> list[str]:
     reasons = _by_reason(report, "extended", "long")
+    if report.untested("scope"):  # Then `untested` says that the run was narrowed.
+        for why in (DESELECTED, NO_CASE):
+            reasons.pop(sentence(why), None)
     return [f"{listed(rules)}: {reason}" for reason, rules in reasons.items()]
 
 
