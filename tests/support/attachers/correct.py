@@ -6,6 +6,7 @@ import copy
 import os
 import random
 import signal
+import time
 
 from conformance.reference.api import VAS, KubeClient, KubeError
 from conformance.reference.attacher import ReferenceAttacher, finalizers
@@ -75,6 +76,19 @@ class Poller(ReferenceAttacher):
         if (await self.volume_spec(va))["accessModes"] == ["ReadWriteOncePod"]:
             raise LookupError("unknown access mode")
         return await super().protect_pv(va)
+
+
+class Throttled(ReferenceAttacher):
+    """Makes 20 API requests a second: client-go's default rate, at a time scale of 0.25."""
+
+    class api_type(KubeClient):
+        full_at = 0
+
+        async def request(self, *arguments, **options):
+            now = time.monotonic()
+            self.full_at = max(self.full_at, now) + 1 / 20
+            await asyncio.sleep(self.full_at - now - 10 / 20)
+            return await super().request(*arguments, **options)
 
 
 class Eager(ReferenceAttacher):
