@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from conformance.attacher.stage import PUBLISH, UNPUBLISH, AttacherStage, Mishap
+from conformance.attacher.stage import PUBLISH, UNPUBLISH, AttacherStage, LeaderFailure
 from conformance.run.cases import checks
 
 _MORE_THAN_ITS_WORKERS = 12
@@ -41,18 +41,18 @@ def test_leader_waits_for_api(stage: AttacherStage) -> None:
     name="leader",
     seconds=5,
     needs=["process"],
-    mishap=("killed", "driver-dies", "migrated-driver-dies"),
+    failure=("killed", "driver-dies", "migrated-driver-dies"),
 )
-def test_leader_is_lost(stage: AttacherStage, mishap: str) -> None:
+def test_leader_is_lost(stage: AttacherStage, failure: str) -> None:
     """The leader is lost while the driver holds its unpublish, and a standby is waiting."""
-    if mishap.startswith("migrated"):  # external-attacher connects to such a driver a second time.
+    if failure.startswith("migrated"):  # external-attacher connects to such a driver a second time.
         stage.driver.replace_in_tree_plugin()
     stage.replicas.start()
     volume = stage.attached_volume()
     held = stage.driver.fault(UNPUBLISH, volume, reply="hold", times=1)
     volume.delete_attachment()
     held.wait_reached()
-    stage.replicas.oust_leader(cast(Mishap, mishap.removeprefix("migrated-")))
+    stage.replicas.fail_leader(cast(LeaderFailure, failure.removeprefix("migrated-")))
     volume.delete_pv()
     stage.settle()
 
@@ -62,7 +62,7 @@ def test_leader_cut_off(stage: AttacherStage) -> None:
     """The leader cannot reach its Lease. Once the standby has taken it, a volume is detached."""
     stage.replicas.start()
     volume = stage.attached_volume()
-    stage.replicas.oust_leader("cut-off")
+    stage.replicas.fail_leader("cut-off")
     stage.replicas.wait_new_leader()
     held = stage.driver.hold(UNPUBLISH, volume)
     volume.delete_attachment()
@@ -77,7 +77,7 @@ def test_leader_terminated(stage: AttacherStage) -> None:
     """The leader is sent SIGTERM, as in a rolling update."""
     stage.replicas.start(1)
     stage.attached_volume()
-    stage.replicas.oust_leader("terminated")
+    stage.replicas.fail_leader("terminated")
 
 
 @checks("upgrade-shares-lease", seconds=2, needs=["previous-release"])

@@ -17,7 +17,7 @@ from conformance.attacher.stage import (
     AttacherStage,
     ClusterVolume,
     Label,
-    Mishap,
+    LeaderFailure,
     WriteFault,
 )
 from mockdriver.protocol.codes import ERROR_CODES
@@ -70,15 +70,15 @@ def _upgrade(target: FailpointTarget) -> None:
     _kill(target, lambda: target.stage.attacher.use_release("current"))
 
 
-def _oust_leader(mishap: Mishap) -> Failpoint:
-    def oust(target: FailpointTarget) -> None:
-        # A leader that was ousted earlier may hold on until its next call fails.
-        if not target.stage.replicas.leader_ousted:
-            target.stage.replicas.oust_leader(mishap)
+def _fail_leader(failure: LeaderFailure) -> Failpoint:
+    def fail_leader(target: FailpointTarget) -> None:
+        # A leader that was made to fail earlier may hold on until its next call fails.
+        if not target.stage.replicas.leader_failed:
+            target.stage.replicas.fail_leader(failure)
             target.release()
             target.stage.replicas.add()
 
-    return Failpoint(f"leader-{mishap}", oust, only_in="two-replicas")
+    return Failpoint(f"leader-{failure}", fail_leader, only_in="two-replicas")
 
 
 def _recreate(target: FailpointTarget) -> None:
@@ -215,7 +215,7 @@ _DISTINCT = (
     Failpoint("replace-node", lambda t: t.volume.node.replace()),
     Failpoint("roll-back-migration", lambda t: t.volume.roll_back_migration(), only_in="in-tree"),
     Failpoint("upgrade", _upgrade, only_in="upgrade"),
-    *map(_oust_leader, get_args(Mishap)),
+    *map(_fail_leader, get_args(LeaderFailure)),
     Failpoint("rotate-secret", _rotate_secret, only_in="look-ups"),
     Failpoint("lose-secret", _lose_secret, only_in="look-ups"),
     Failpoint("lose-pv", _lose_pv, only_in="look-ups"),

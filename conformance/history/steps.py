@@ -56,7 +56,7 @@ class Action(StrEnum):
     """`replica` stopped renewing its lease, though the suite left it alone and it had the time."""
     OUTLASTED = "outlasted"
     """A lease that was not renewed has had the time to run out."""
-    OUST = "oust"
+    LEADER_FAILS = "oust"
     """The suite did something to the leader, `replica`. `how` says what."""
     CALLED_BY = "called-by"
     """A recent publish or unpublish came from `replica`."""

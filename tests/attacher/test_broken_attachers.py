@@ -13,10 +13,10 @@ from mockdriver.support.loop import run
 from tests.support.attachers import (  # noqa: F401
     broken_calls,
     broken_features,
-    broken_gates,
     broken_invariants,
     broken_process,
     broken_rarely,
+    broken_regressions,
     broken_writes,
     registry,
 )

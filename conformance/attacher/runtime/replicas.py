@@ -22,14 +22,14 @@ from mockdriver import Config
 from mockdriver.protocol.journal import CallStarted
 from mockdriver.server.server import Server
 
-Mishap = Literal["killed", "terminated", "driver-dies", "cut-off"]
+LeaderFailure = Literal["killed", "terminated", "driver-dies", "cut-off"]
 Launch = Callable[[Path, Mapping[str, str], int], AttacherSupervisor]
 """Starts an attacher on a socket, with flags, as the replica of that number."""
 
 _TICK = 0.05
 _IDLE_SHARE = 0.75
 """A leader that was idle for less of the time may have failed to renew for want of a core."""
-_TEXTS: dict[Mishap, str] = {
+_TEXTS: dict[LeaderFailure, str] = {
     "killed": "kill replica {}, the leader",
     "terminated": "send SIGTERM to replica {}, the leader",
     "driver-dies": "stop the driver of replica {}, the leader",
@@ -43,7 +43,7 @@ class Replica:
     supervisor: AttacherSupervisor
     driver: Server
     cursor: int = 0
-    ousted: bool = False
+    failed: bool = False
     """Whether the suite has done something to it that may cost it the lease."""
 
 
@@ -53,7 +53,7 @@ class ReplicaSet:
         self.leases, self._rights = proxy.leases, proxy.rights
         self._recorder, self._socket, self._launch = recorder, socket, launch
         self._last_caller = 1
-        self._ousted_at = float("-inf")
+        self._failed_at = float("-inf")
         self._reading = asyncio.Lock()
         self._stack = AsyncExitStack()
 
@@ -66,11 +66,11 @@ class ReplicaSet:
         return self.members[(self.leases.holder or self._last_caller) - 1]
 
     def electing(self) -> bool:
-        """Whether a standby may still be waiting for the lease of an ousted leader to run out."""
+        """Whether a standby may still be waiting for the lease of a failed leader to run out."""
         return (
-            time.monotonic() - self._ousted_at < 2 * self.leases.seconds
-            and (not self.leases.holder or self.leader.ousted)
-            and not all(replica.ousted for replica in self.members)
+            time.monotonic() - self._failed_at < 2 * self.leases.seconds
+            and (not self.leases.holder or self.leader.failed)
+            and not all(replica.failed for replica in self.members)
         )
 
     async def add(self, flags: Mapping[str, str]) -> Replica:
@@ -86,19 +86,19 @@ class ReplicaSet:
         self._stack.callback(watcher.cancel)
         return self.members[-1]
 
-    async def oust(self, mishap: Mishap) -> Replica:
+    async def fail_leader(self, failure: LeaderFailure) -> Replica:
         await self.note_calls()
         leader = self.leader
-        text = _TEXTS[mishap].format(leader.number)
-        await self._recorder.step(Action.OUST, text, replica=leader.number, how=mishap)
-        leader.ousted, self._ousted_at = True, time.monotonic()
-        if mishap == "cut-off":
+        text = _TEXTS[failure].format(leader.number)
+        await self._recorder.step(Action.LEADER_FAILS, text, replica=leader.number, how=failure)
+        leader.failed, self._failed_at = True, time.monotonic()
+        if failure == "cut-off":
             self.leases.cut_off.add(leader.number)
             return leader
         leader.supervisor.retired = True
-        if mishap == "killed":
+        if failure == "killed":
             await leader.supervisor.kill()
-        elif mishap == "terminated":
+        elif failure == "terminated":
             leader.supervisor.terminate()
         else:
             async with self._reading:
@@ -136,7 +136,7 @@ class ReplicaSet:
             await asyncio.sleep(_TICK)
             await self._note_calls(replica)
             now, latest = time.monotonic(), leases.renewed.get(number)
-            if renewed and renewed != lapsed and not replica.ousted:
+            if renewed and renewed != lapsed and not replica.failed:
                 clock.sample()
                 gave_up = latest is None or len(supervisor.exits) > exits
                 ran_out = latest == renewed and now - renewed > leases.seconds

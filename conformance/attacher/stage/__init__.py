@@ -1,7 +1,7 @@
 """Everything that an attacher scenario is written with. Scenarios import from here alone."""
 
 from conformance.attacher.proxy.writes import Point, WriteFault
-from conformance.attacher.runtime.replicas import Mishap
+from conformance.attacher.runtime.replicas import LeaderFailure
 from conformance.attacher.runtime.subjects import PUBLISHING
 from conformance.attacher.stage.attacher import LISTING
 from conformance.attacher.stage.driver import DriverFault
@@ -53,7 +53,7 @@ __all__ = [
     "ClusterVolume",
     "DriverFault",
     "Label",
-    "Mishap",
+    "LeaderFailure",
     "Point",
     "WriteFault",
     "expire_tokens_in_a_listing",

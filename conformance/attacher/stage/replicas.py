@@ -3,7 +3,7 @@
 import time
 
 from conformance.attacher.runtime.case import CaseRuntime
-from conformance.attacher.runtime.replicas import Mishap, Replica, ReplicaSet
+from conformance.attacher.runtime.replicas import LeaderFailure, Replica, ReplicaSet
 from conformance.attacher.runtime.subjects import PUBLISHING, LaunchedRuntime
 from conformance.attacher.stage.attacher import START_SECONDS, AttacherControl, flag_values
 from conformance.attacher.stage.bridge import Bridge
@@ -27,10 +27,10 @@ class ReplicaControl:
         self._flags: dict[str, str] = {}
 
     @property
-    def leader_ousted(self) -> bool:
-        """Whether no standby has taken over since `oust_leader`."""
+    def leader_failed(self) -> bool:
+        """Whether no standby has taken over since `fail_leader`."""
         leases = self._set.leases
-        return self._set.leader.ousted or bool(leases.seconds and not leases.holder)
+        return self._set.leader.failed or bool(leases.seconds and not leases.holder)
 
     def start(
         self,
@@ -98,15 +98,15 @@ class ReplicaControl:
         if replica.number > 1:
             self._bridge.step(Action.READY, f"see replica {replica.number} start")
 
-    def oust_leader(self, mishap: Mishap) -> None:
+    def fail_leader(self, failure: LeaderFailure) -> None:
         """Do something to the leader that should end its lead. It is not replaced.
 
         It is `killed`, is `terminated` with SIGTERM, its `driver-dies`, or it is `cut-off` from its
         Lease. Waits then allow for the lease to run out.
         """
         replicas = self._set
-        leader: Replica = self._bridge.run(replicas.oust(mishap))
-        if mishap == "terminated":
+        leader: Replica = self._bridge.run(replicas.fail_leader(failure))
+        if failure == "terminated":
 
             def released() -> bool:
                 return replicas.leases.holder != leader.number
@@ -118,7 +118,7 @@ class ReplicaControl:
     def wait_new_leader(self) -> None:
         """Wait until a standby has taken the lease, if there is a lease."""
         if self._set.leases.seconds:
-            self._bridge.wait(lambda: not self.leader_ousted, "a new leader")
+            self._bridge.wait(lambda: not self.leader_failed, "a new leader")
 
     def outlast_lease(self) -> None:
         """Let so much time pass that a lease which is not renewed runs out."""

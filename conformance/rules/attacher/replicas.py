@@ -35,7 +35,7 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
             yield Broken(f"Replica {replica} called the driver while {held}.", index, (taken,))
             return
         before, other = callers[max(position - 1, 0)]
-        if taken == NEVER and other != replica and not _ousted(timeline, other) < index:
+        if taken == NEVER and other != replica and not _failed_at(timeline, other) < index:
             message = f"Replicas {other} and {replica} both called the driver, with no lease."
             yield Broken(message, index, (before,))
             return
@@ -55,7 +55,7 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
     "object on taking it.",
 )
 def standby_takes_over(timeline: Timeline) -> Iterator[Finding]:
-    for index in timeline.marked(Action.OUST):
+    for index in timeline.marked(Action.LEADER_FAILS):
         if _has_standby(timeline, index):
             for attachment in timeline.attachments:
                 if attachment.deleted < NEVER and attachment.released > index:
@@ -72,7 +72,7 @@ def standby_takes_over(timeline: Timeline) -> Iterator[Finding]:
     fix="On SIGTERM, end the work, then clear the Lease's `holderIdentity`, and exit.",
 )
 def lease_released(timeline: Timeline) -> Iterator[Finding]:
-    for index, step in timeline.steps(Action.OUST, how="terminated"):
+    for index, step in timeline.steps(Action.LEADER_FAILS, how="terminated"):
         taken, holder = _holder(timeline, index)
         if holder != step.data.get("replica"):
             yield NotApplicable("the attacher holds no Lease")
@@ -97,5 +97,5 @@ def _holder(timeline: Timeline, index: int) -> tuple[int, object]:
     return earlier[-1] if earlier else (NEVER, None)
 
 
-def _ousted(timeline: Timeline, replica: object) -> int:
-    return next((index for index, _ in timeline.steps(Action.OUST, replica=replica)), NEVER)
+def _failed_at(timeline: Timeline, replica: object) -> int:
+    return next((index for index, _ in timeline.steps(Action.LEADER_FAILS, replica=replica)), NEVER)

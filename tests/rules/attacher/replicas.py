@@ -38,14 +38,14 @@ def by(replica):
     return step(Action.CALLED_BY, replica=replica)
 
 
-def oust(how):
-    return step(Action.OUST, replica=1, how=how)
+def fail_leader(how):
+    return step(Action.LEADER_FAILS, replica=1, how=how)
 
 
 ONE, TWO = process("start", 1), [process("start", 1), process("start", 2)]
 LED = [TWO, lease(1), ATTACHED, by(1)]
-KILLED = [oust("killed"), process("kill", 1)]
-TERMINATED = [ONE, lease(1), oust("terminated")]
+KILLED = [fail_leader("killed"), process("kill", 1)]
+TERMINATED = [ONE, lease(1), fail_leader("terminated")]
 OUTLASTED = step(Action.OUTLASTED)
 
 
@@ -57,7 +57,7 @@ TABLES = {
         keeps("no lease, one after the other", TWO, ATTACHED, by(1), KILLED, by(2), OUTLASTED),
         breaks("both call", TWO, ATTACHED, by(1), by(2), says="1 and 2 both called"),
         breaks("the standby calls", LED, by(2), says="while replica 1 held"),
-        breaks("the old leader calls", LED, oust("cut-off"), lease(2), by(1), says="2 held"),
+        breaks("the old leader calls", LED, fail_leader("cut-off"), lease(2), by(1), says="2 held"),
         breaks("a call after the release", LED, lease(0), by(1), says="no one held"),
         breaks("the lease lapses", LED, step(Action.LAPSE, replica=1), says="stopped renewing"),
         never("one replica", ONE, lease(1), ATTACHED, by(1), OUTLASTED),
@@ -70,7 +70,7 @@ TABLES = {
             "no one finishes",
             LED,
             delete(),
-            oust("driver-dies"),
+            fail_leader("driver-dies"),
             HANGS,
             says="never released",
         ),
@@ -82,7 +82,7 @@ TABLES = {
         breaks("kept", TERMINATED, process("stop", 1), WINDOW, says="kept its lease"),
         breaks("taken once it ran out", TERMINATED, lease(2), WINDOW, says="kept its lease"),
         never("killed", ONE, lease(1), KILLED, WINDOW),
-        never("no lease", ONE, oust("terminated"), WINDOW),
+        never("no lease", ONE, fail_leader("terminated"), WINDOW),
         never("no time to do it", TERMINATED),
     ],
 }

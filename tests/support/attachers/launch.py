@@ -10,10 +10,10 @@ from conformance.reference.program import main
 from tests.support.attachers import (
     broken_calls,
     broken_features,
-    broken_gates,
     broken_invariants,
     broken_process,
     broken_rarely,
+    broken_regressions,
     broken_writes,
     correct,
     registry,
@@ -21,7 +21,7 @@ from tests.support.attachers import (
 
 if __name__ == "__main__":
     variants = vars(correct) | vars(broken_calls) | vars(broken_writes) | vars(broken_rarely)
-    variants |= vars(broken_process) | vars(broken_gates) | vars(broken_features)
+    variants |= vars(broken_process) | vars(broken_regressions) | vars(broken_features)
     variants |= vars(broken_invariants)
     variant = variants[sys.argv.pop(1)]
     ignored = tuple(f"--{flag}=" for flag in registry.IGNORED_FLAGS.get(variant.__name__, ()))
