@@ -8,7 +8,6 @@ from conformance.diagnose import causes, errors
 from conformance.diagnose.causes import Cause, Stuck
 from conformance.diagnose.clock import spoken
 from conformance.diagnose.objects import (
-    FINALIZER_PREFIX,
     PersistentVolume,
     VolumeAttachment,
     VolumeError,
@@ -43,7 +42,7 @@ def judge_attachment(snapshot: Snapshot, attachment: VolumeAttachment) -> Stuck 
         evidence.append(f"Node {attachment.node} is gone.")
     if _replaced(snapshot, attachment):
         evidence.append(
-            f"It was attached to node ID {attachment.node_id}, but the CSINode now has "
+            f"It was attached to node ID {attachment.node_id}, but the node now has "
             f"{snapshot.registered_id(attachment)}."
         )
     check = what_to_check(snapshot, attachment)
@@ -72,7 +71,10 @@ def _reason(snapshot: Snapshot, attachment: VolumeAttachment) -> Reason | None:
         and attachment.finalizers
         and not (attachment.held_by_attacher or failing)
     ):
-        return causes.FOREIGN_FINALIZER, [f"Its finalizers are {', '.join(attachment.finalizers)}."]
+        evidence = [f"Its finalizers are {', '.join(attachment.finalizers)}."]
+        if attachment.attached:
+            evidence.append("It is still marked attached, so there may have been no detach.")
+        return causes.FOREIGN_FINALIZER, evidence
     reason = _of_error(snapshot, attachment, error) if error else None
     no_call = reason and reason[0] in (causes.PV_GONE, causes.SECRET_GONE)
     if _replaced(snapshot, attachment) and not no_call:
@@ -128,14 +130,15 @@ def _of_error(
     if cause is causes.ATTACH_ERROR and (ahead := snapshot.detach_ahead_of(attachment)):
         cause = causes.ATTACHED_ELSEWHERE
         evidence.append(f"VolumeAttachment {ahead.name} is still detaching from {ahead.node}.")
+    lease = snapshot.lease(driver)
+    unled = snapshot.clock.least_age(lease.renewed if lease else None)
     if (age := snapshot.clock.least_age(error.time)) > _STALE:
         evidence.append(f"That error is {spoken(age)} old, so the attacher may not be retrying.")
-        lease = snapshot.lease(driver)
         if driver in snapshot.not_attaching and attachment.detaching:
             return causes.ATTACH_NOT_REQUIRED, evidence + _stopped_publishing(snapshot, driver)
-        if lease and snapshot.clock.least_age(lease.renewed) > _STALE:
-            return causes.NO_ATTACHER, evidence + _about_lease(snapshot, driver)
-    return cause, evidence
+        if unled > _STALE:
+            cause = causes.NO_ATTACHER
+    return cause, evidence + (_about_lease(snapshot, driver) if unled > SILENCE else [])
 
 
 def _of_silence(snapshot: Snapshot, attachment: VolumeAttachment, age: timedelta) -> Reason | None:
@@ -199,14 +202,9 @@ def judge_volume(
         )
 
 
-def attacher_of(volume: PersistentVolume) -> str:
-    """The sanitized name of the driver whose attacher holds it, or ""."""
-    ours = (each for each in volume.finalizers if each.startswith(FINALIZER_PREFIX))
-    return next(ours, "").removeprefix(FINALIZER_PREFIX)
-
-
 def _why_held(snapshot: Snapshot, volume: PersistentVolume, age: timedelta) -> Reason | None:
-    if driver := attacher_of(volume):
+    if volume.attachers:
+        driver = volume.attachers[0]
         if evidence := _stopped_publishing(snapshot, driver, age):
             return causes.ATTACH_NOT_REQUIRED, evidence
         if "VolumeAttachment" not in snapshot.listed or age < GRACE:

@@ -108,6 +108,13 @@ SECRET_GONE = Cause(
     "Create the Secret again, and its namespace if that is gone; or, if it exists, let the "
     "attacher's service account get it. The attacher then goes on.",
 )
+DRIVERS_SECRET_GONE = replace(
+    SECRET_GONE,
+    summary="The driver cannot read a Secret that it needs for the call.",
+    rule="error-retried",
+    remedy="Create the Secret that the error names, or let the driver's service account get it. "
+    "The attacher retries by itself.",
+)
 TIMEOUTS = Cause(
     "timeouts",
     "The driver's calls run out of time. Each may or may not have taken effect.",

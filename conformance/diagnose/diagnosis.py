@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from conformance.diagnose.attachments import attacher_of, judge_attachment, judge_volume
+from conformance.diagnose.attachments import judge_attachment, judge_volume
 from conformance.diagnose.causes import NODE_REPLACED, WORST_FIRST, Cause, Stuck
+from conformance.diagnose.hints import hints
 from conformance.diagnose.objects import KINDS
 from conformance.diagnose.pods import WaitingPods
 from conformance.diagnose.snapshot import Snapshot
@@ -42,7 +43,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
     for each in (*stuck.values(), *volumes, *pods):
         by_cause[each.cause, each.driver].append(each)
 
-    notes = _gaps(snapshot)
+    notes = [*_gaps(snapshot), *hints(snapshot, stuck)]
     if names := waiting.behind_ready_nodes:
         notes.append(
             f"These pods wait for a volume that a Ready node still uses: {listed(names)}. Look for "
@@ -52,7 +53,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
     deleted = [
         name
         for name, volume in snapshot.volumes.items()
-        if volume.deleted and attacher_of(volume) and name not in explained
+        if volume.deleted and volume.attachers and name not in explained
     ]
     if names := [name for name in deleted if snapshot.attachments_of.get(name)]:
         notes.append(

@@ -12,15 +12,18 @@ from conformance.diagnose.objects import VolumeError
 
 _REPLY = re.compile(r"rpc error: code = (\w+)(?: desc = (.*))?", re.DOTALL)
 _CODES = {4: "DeadlineExceeded", 5: "NotFound", 10: "Aborted", 12: "Unimplemented"}
+_NO_SECRET = r'secrets? "[^"]*" (not found|is forbidden)'
+"""The API server's words, which a driver that reads a Secret itself passes on."""
 _OWN_TEXTS = (
-    (r'failed to load secret|secrets? "[^"]*" (not found|is forbidden)', causes.SECRET_GONE),
+    (f"failed to load secret|{_NO_SECRET}", causes.SECRET_GONE),
     (r'persistentvolumes? "[^"]*" not found', causes.PV_GONE),
     (r'persistentvolume "[^"]*" is marked for deletion', causes.PV_DELETED),
     (r'node[\w.]* "[^"]*" not found|has no NodeID annotation', causes.NODE_ID_UNKNOWN),
     (r"does not contain driver|cannot find NodeID for driver", causes.NODE_ID_UNKNOWN),
     (r"^context deadline exceeded", causes.TIMEOUTS),
 )
-_CALLER_GAVE_UP = re.compile(r"context deadline exceeded|RST_STREAM.*CANCEL")
+_CALLER_GAVE_UP = re.compile(r"context deadline exceeded|^Deadline Exceeded$|RST_STREAM.*CANCEL")
+_NO_CONNECTION = re.compile(r"^(connection error|transport is closing|error reading from server)")
 _MISSING = re.compile(r"(?i)not ?found|(does ?n.t|not) exist|no such|(cannot|could ?n.t|not) find")
 _SUBJECT = re.compile(r"(?i)(node|instance|server|host|droplet|machine|\bvm)|volume|disk")
 
@@ -48,10 +51,13 @@ def explain(error: VolumeError, detaching: bool, node_gone: bool) -> tuple[Cause
     if code == "DeadlineExceeded" or (code == "Canceled" and gave_up):
         remark = "The text is the driver's, so the limit may be its own and not the attacher's."
         return causes.TIMEOUTS, "" if gave_up else remark
+    if re.search(_NO_SECRET, text):
+        return causes.DRIVERS_SECRET_GONE, ""
+    remark = ""
     if code == "Aborted":
         remark = "ABORTED means that an earlier call for the volume is still running in the driver."
-    else:
-        remark = ""
+    elif code == "Unavailable" and _NO_CONNECTION.search(text):
+        remark = "The attacher could not reach the driver: see whether its container has crashed."
     if not detaching:
         return causes.ATTACH_ERROR, remark
     if code == "NotFound":

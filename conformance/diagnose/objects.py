@@ -1,5 +1,7 @@
 """The fields of Kubernetes' objects that a diagnosis reads. Any of them may be missing."""
 
+import hashlib
+import json
 import re
 from datetime import MAXYEAR, UTC, datetime
 from typing import Annotated, Any, TypeVar
@@ -21,6 +23,8 @@ Time = Annotated[datetime, AfterValidator(_with_zone)]
 
 FINALIZER_PREFIX = "external-attacher/"
 LEASE_PREFIX = "external-attacher-leader-"
+CSI_PLUGIN = "kubernetes.io/csi/"
+"""A Node's status names a volume by this, its driver, `^` and its handle."""
 
 
 def sanitized(driver: str) -> str:
@@ -80,6 +84,12 @@ class Object(_Part, frozen=True):
     def key(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
+    @property
+    def attachers(self) -> list[str]:
+        """The sanitized names of the drivers whose attachers hold it."""
+        ours = (each for each in self.finalizers if each.startswith(FINALIZER_PREFIX))
+        return [sanitized(each.removeprefix(FINALIZER_PREFIX)) for each in ours]
+
     def times(self) -> tuple[datetime | None, ...]:
         """Moments that had passed when the object was read."""
         return self.created, self.deleted
@@ -107,7 +117,7 @@ class VolumeAttachment(Object, frozen=True):
 
     @property
     def held_by_attacher(self) -> bool:
-        return FINALIZER_PREFIX + sanitized(self.driver) in self.finalizers
+        return sanitized(self.driver) in self.attachers
 
     @property
     def error(self) -> VolumeError | None:
@@ -145,6 +155,20 @@ class Node(Object, frozen=True):
     conditions: Many[_Condition] = _at("status", "conditions", default=())
     in_use: Many[str] = _at("status", "volumesInUse", default=())
     attached: Many[_Attached] = _at("status", "volumesAttached", default=())
+    ids: Text = _at("metadata", "annotations", "csi.volume.kubernetes.io/nodeid", default="")
+
+    def id_for(self, driver: str) -> str:
+        """The kubelet keeps a copy of the CSINode's IDs here, as JSON."""
+        try:
+            return str(json.loads(self.ids)[driver])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return ""
+
+    def attachment_name(self, volume: str) -> str:
+        """The name that Kubernetes gives the VolumeAttachment of a volume in the status."""
+        driver, _, handle = volume.removeprefix(CSI_PLUGIN).partition("^")
+        text = f"{handle}{driver}{self.name}".encode(errors="replace")
+        return f"csi-{hashlib.sha256(text).hexdigest()}"
 
     @property
     def readiness(self) -> _Condition:

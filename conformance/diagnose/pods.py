@@ -1,16 +1,15 @@
 """Which pods wait for a volume, and why."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from conformance.diagnose import causes
-from conformance.diagnose.attachments import GRACE, what_to_check
+from conformance.diagnose.attachments import what_to_check
 from conformance.diagnose.causes import Stuck
 from conformance.diagnose.clock import spoken
-from conformance.diagnose.objects import Node, Pod, VolumeAttachment, VolumeSpec
-from conformance.diagnose.snapshot import CSI_PLUGIN, Snapshot, inline_key
+from conformance.diagnose.objects import CSI_PLUGIN, Node, Pod, VolumeAttachment, VolumeSpec
+from conformance.diagnose.snapshot import Snapshot, inline_key
 
 
 class WaitingPods:
@@ -32,10 +31,8 @@ class WaitingPods:
         """By a Node's name for a volume, and by the name of the VolumeAttachment for that."""
         for node in snapshot.nodes.values():
             for name in node.in_use:
-                driver, _, handle = name.removeprefix(CSI_PLUGIN).partition("^")
-                digest = hashlib.sha256(f"{handle}{driver}{node.name}".encode()).hexdigest()
                 self._users[name].append(node)
-                self._users[f"csi-{digest}"].append(node)
+                self._users[node.attachment_name(name)].append(node)
         self.behind_ready_nodes: list[str] = []
         """The pods whose volume is in use on a healthy node, as in a rolling update."""
 
@@ -65,7 +62,7 @@ class WaitingPods:
             if holder := self._stuck.get(attachment.name):
                 waits = f"It waits for VolumeAttachment {holder.name}, of node {attachment.node}."
                 return replace(holder, kind="Pod", name=pod.key, evidence=(state, waits))
-        if not exclusive or age < GRACE:
+        if not exclusive:
             return None
         names = [f"{CSI_PLUGIN}{spec.driver}^{spec.handle}", *(each.name for each in others)]
         users = [node for name in names for node in self._users[name] if node.name != pod.node]

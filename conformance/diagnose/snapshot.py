@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from conformance.diagnose.clock import Clock
 from conformance.diagnose.objects import (
+    CSI_PLUGIN,
     KINDS,
     LEASE_PREFIX,
     Claim,
@@ -22,9 +23,8 @@ from conformance.diagnose.objects import (
     sanitized,
 )
 
-CSI_PLUGIN = "kubernetes.io/csi/"
-"""A Node's status names a volume by this, its driver, `^` and its handle."""
 _NEVER = datetime.min.replace(tzinfo=UTC)
+_RARELY_DUMPED = {"CSIDriver", "Lease"}
 _Kind = TypeVar("_Kind", bound=Object)
 
 
@@ -101,8 +101,8 @@ class Snapshot:
         return volume.spec if volume else attachment.inline
 
     def registered_id(self, attachment: VolumeAttachment) -> str:
-        csi_node = self.csi_nodes.get(attachment.node)
-        return csi_node.id_for(attachment.driver) if csi_node else ""
+        node = self.csi_nodes.get(attachment.node) or self.nodes.get(attachment.node)
+        return node.id_for(attachment.driver) if node else ""
 
     def _seemingly_listed(self, objects: Sequence[Object]) -> set[str]:
         present = set(map(type, objects))
@@ -116,6 +116,9 @@ class Snapshot:
         ):
             if len(named - found.keys()) > 2 * len(found):
                 kinds.discard(kind)
+        # But a small cluster can have lost most of its nodes. These are the marks of a whole dump.
+        if self.nodes and self.nodes.keys() == self.csi_nodes.keys() and kinds & _RARELY_DUMPED:
+            kinds |= {"Node", "CSINode"}
         # `kubectl get` leaves no trace of a kind that has no objects. Who dumps these kinds asks
         # for VolumeAttachments too, but a Node may show that there must be some.
         attached = (volume.name for node in self.nodes.values() for volume in node.attached)

@@ -1,7 +1,8 @@
 """Kubernetes objects, as `helm template`, `kustomize build` and `kubectl get` print them.
 
 Every scalar stays the text that was typed, even `true`. A repeated key takes its last value,
-as it does for Helm. No error quotes a value: the file may hold Secrets.
+as it does for Helm, unless `kubectl get -o yaml >>` began a new object with it. No error quotes a
+value: the file may hold Secrets.
 
 A cluster's dump is a hundred times larger than the files that `mockdriver.support.inputs` is made
 for, so this reader keeps no line for each key, and leaves JSON to `json`.
@@ -72,7 +73,11 @@ def read_objects(path: str | Path, option: str, may_be_empty: bool = True) -> li
     text = _HELM_LINES.sub(lambda lines: "\n" * lines[0].count("\n"), text)
     try:
         with _collector_paused():
-            documents = _json_documents(text) or list(_yaml_documents(text))
+            documents = [
+                (line, item)
+                for line, value in _json_documents(text) or _yaml_documents(text)
+                for item in (value if isinstance(value, list) else [value])
+            ]
             if not documents and not may_be_empty:
                 raise UsageError(f"{source} is empty")
             return [
@@ -139,7 +144,7 @@ def _json_documents(text: str) -> list[tuple[int, Any]]:
             return []
         except RecursionError:
             raise _too_deep(line) from None
-        documents += [(line, item) for item in (value if isinstance(value, list) else [value])]
+        documents.append((line, value))
     return documents
 
 
@@ -222,12 +227,25 @@ def _build(events: Iterator[Any]) -> Iterator[tuple[int, Any]]:
                 reason = "a key must be text; render a chart with `helm template` first"
                 raise _BadInputError(event.start_mark.line + 1, reason)
             key = sys.intern(value)
+            if len(parents) == 1 and key == "apiVersion" and _from_kubectl(parent):
+                yield line, parent
+                parent, line = {}, event.start_mark.line + 1
         else:
             if key == "<<":
                 _merge(parent, value, event.start_mark.line + 1)
             else:
                 parent[key] = value
             key = _NO_KEY
+
+
+def _from_kubectl(mapping: dict[str, Any]) -> bool:
+    """Whether it is whole and was read from a cluster. kubectl prints no `---` after it."""
+    match mapping:
+        case {"apiVersion": _, "items": _} | {"apiVersion": _, "status": _}:
+            return True
+        case {"apiVersion": _, "metadata": {"uid": _}}:
+            return True
+    return False
 
 
 def _merge(mapping: dict[str, Any], others: Any, line: int) -> None:

@@ -41,6 +41,12 @@ def attaching(error=None, since=600, **keys):
     return va(attached=False, created=since, error=error, **keys)
 
 
+def annotated(ids):
+    return node() | {
+        "metadata": {"name": "a", "annotations": {"csi.volume.kubernetes.io/nodeid": ids}}
+    }
+
+
 NOTHING = {
     "attached": [va(), pv(), node(), csi_node(), pod(on="a", phase="Running")],
     "no objects": [],
@@ -68,7 +74,8 @@ NOTHING = {
     "in use on a Ready node": [va(), pv(), node(in_use=["id-pv"]), pod()],
     "a shared volume on a dead node": [va(), pv(mode="ReadWriteMany"), DEAD, pod()],
     "a dead node that nobody waits for": [va(), pv(), DEAD],
-    "a pod that has just come": [va(), pv(), DEAD, pod(created=5)],
+    "a Node's copy of its ID": [va(), annotated(f'{{"{DRIVER}": "i-a"}}')],
+    "a damaged copy": [va(), annotated("[1")],
 }
 STUCK = {
     "NOT_FOUND at once": ([detaching(NOT_FOUND, since=1)], {"va": "driver-not-found"}),
@@ -100,6 +107,19 @@ STUCK = {
     ),
     "replaced, over its error": ([detaching(NOT_FOUND), REPLACED], {"va": "node-replaced"}),
     "replaced, and marked attached": ([va(), REPLACED], {"va": "node-replaced"}),
+    "replaced, with no CSINodes": (
+        [detaching(NOT_FOUND), annotated(f'{{"{DRIVER}": "i-new"}}')],
+        {"va": "node-replaced"},
+    ),
+    "most nodes of a whole dump are gone": (
+        [*(va(name, on=name) for name in "bcd"), node(), csi_node(), csi_driver(True)],
+        dict.fromkeys("bcd", "node-gone"),
+    ),
+    "a finalizer that was retyped with dots": (
+        [detaching(finalizers=[f"external-attacher/{DRIVER}"])],
+        {"va": "no-attacher"},
+    ),
+    "a new pod behind a dead node": ([va(), pv(), DEAD, pod(created=5)], {APP: "still-in-use"}),
     "replaced, but no call can be made": (
         [detaching('failed to load secret "n/s": secrets "s" is forbidden'), REPLACED],
         {"va": "secret-gone"},

@@ -17,7 +17,7 @@ def test_a_finding_names_the_ids_to_check(tmp_path):
     (finding,) = findings(dump(tmp_path, [va(), pv(), csi_node(node_id="i-new")]))
     assert list(finding) == ["kind", "name", "cause", "blame", "rule", "evidence", "advice"]
     assert "whether volume id-pv is attached to node ID i-a." in finding["advice"]
-    assert "the CSINode now has i-new" in finding["evidence"][-1]
+    assert "the node now has i-new" in finding["evidence"][-1]
 
 
 def test_every_cause_has_a_rule_and_calls_nothing_safe():

@@ -23,6 +23,11 @@ FORMS = {
     "windows": "\ufeff" + yaml.safe_dump(LIST).replace("\n", "\r\n"),
     "json": json.dumps(LIST, indent="\t"),
     "json twice": f"{json.dumps(ROLE)}\n{json.dumps({'kind': 'List', 'items': [OTHER]})}\n",
+    "yaml array": yaml.safe_dump([ROLE, OTHER]),
+    "lists appended": "".join(
+        yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [each]})
+        for each in (ROLE, OTHER)
+    ),
     "json array": json.dumps([ROLE, OTHER]),
     "typed list": json.dumps(LIST).replace('"kind": "Role", ', "").replace("List", "RoleList"),
     "merge": "kind: List\nx: &x {kind: Role, n: 1.5, on: false}\nitems:\n"
@@ -41,6 +46,13 @@ def test_forms(form, encoding, monkeypatch):
         ("Role", "", "no"),
     ]
     assert [o.body for o in found] == [ROLE | {"on": "true", "n": "1.5"}, OTHER]
+
+
+@pytest.mark.parametrize(("extra", "names"), [(", uid: u", ["a", "b"]), ("", ["b"])])
+def test_only_kubectls_output_needs_no_separator(tmp_path, extra, names):
+    text = "".join(f"apiVersion: v1\nkind: Role\nmetadata: {{name: {n}{extra}}}\n" for n in "ab")
+    (tmp_path / "file").write_text(text)
+    assert [each.name for each in read_objects(tmp_path / "file", "dump")] == names
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
