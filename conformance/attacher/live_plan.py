@@ -1,4 +1,4 @@
-"""The options that only a run against a live attacher has, and how long that run takes."""
+"""A run against a live attacher: its own options, its choice of cases, and how long it takes."""
 
 import math
 import sys
@@ -18,6 +18,27 @@ _HOOK = "restart-attacher"
 _SECONDS_A_CASE = 10
 """The mean against external-attacher with its default flags."""
 _LONG_MINUTES = 6
+
+VARIANTS = frozenset(
+    (
+        "not-found-then-ok-node-alone",
+        "not-found-then-ok-volume-held",
+        "ok-for-missing-node",
+        "ok-for-missing-volume",
+        "old-node-fails",
+        "node-replaced-between-publishes",
+        "slow-failures",
+        "unusual-publish-replies",
+    )
+)
+"""Cases that a live run leaves to --long, since another case brings about much the same.
+
+The attacher's API rate decides the run's length: every five of its writes cost a second.
+"""
+
+
+def needs_of(case: Case) -> tuple[str, ...]:
+    return (*case.needs, "time") if case.name in VARIANTS else case.needs
 
 
 def restart_hook(settings: Settings) -> tuple[str, ...]:
@@ -42,7 +63,7 @@ def with_live_options(environment: Environment, plan: RunPlan) -> Environment:
 
 def advise_on_workers(plan: RunPlan, cases: list[Case]) -> None:
     """Say how long a run takes whose cases cannot overlap, if that is worth a restart."""
-    quick = [case for case in cases if set(case.needs) <= {"many-failures"}]
+    quick = [case for case in cases if set(needs_of(case)) <= {"many-failures"}]
     minutes = len(quick) * _SECONDS_A_CASE * plan.settings.time_scale / 60
     if plan.workers == 1 and minutes > 2 and not plan.settings.debug:
         minutes += _LONG_MINUTES * plan.settings.long

@@ -8,6 +8,7 @@ from typing import cast
 
 from filelock import FileLock
 
+from conformance.attacher.live_plan import needs_of
 from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
@@ -17,8 +18,8 @@ from conformance.attacher.stage.bridge import Bridge
 from conformance.attacher.stage.mixed import player
 from conformance.attacher.stage.mixed.program import Program
 from conformance.attacher.stage.mixed.story import with_story
-from conformance.errors import SetupError, Stalled
-from conformance.history.events import Doubt, History, Recording
+from conformance.errors import CannotRun, SetupError, Stalled
+from conformance.history.events import Doubt, End, History, Recording, Skip
 from conformance.history.late import late_positions, without
 from conformance.history.steps import Action, Label
 from conformance.process.signals import uninterrupted
@@ -112,8 +113,21 @@ class AttacherRunner(Runner):
             shorter = partial(player.play, program=program)
             return run_scenario(self._environment, shorter, case.name, case.rules, "").history
 
-        recording = super().attempt(replace(case, scenario=scenario, arguments={}))
+        case_with_aftermath = replace(case, scenario=scenario, arguments={})
+        recording = self._skipped(case) or super().attempt(case_with_aftermath)
         return recording if self._environment.debug else with_story(recording, run_shorter)
+
+    def _skipped(self, case: Case) -> Recording | None:
+        """Most cases cannot run live, and opening a stage for each would load the cluster."""
+        runtime = runtime_for(self._environment, log := EventLog())
+        try:
+            for feature in needs_of(case):
+                runtime.need(cast(Feature, feature))
+        except CannotRun as stop:
+            log.add(Skip(0.0, str(stop), stop.gap))
+            log.add(End(0.0))
+            return Recording(runtime.history(case.name, case.rules, case.summary))
+        return None
 
 
 @contextmanager

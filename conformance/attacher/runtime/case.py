@@ -83,7 +83,7 @@ class CaseRuntime(ABC):
     """What the stage sees of any subject. `subjects.py` has one subclass for each kind."""
 
     mock: AsyncClient
-    driver: str
+    driver = ""
     """The name that the attacher knows the driver by."""
     timeout_option = "--time-scale"
     """What the user should raise if calls time out by themselves."""
