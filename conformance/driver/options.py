@@ -1,7 +1,7 @@
 """What a run against a driver needs: its options, with their files read and their hooks made."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from conformance.driver.client.hooks import Hook, parse_hooks
@@ -21,44 +21,26 @@ from mockdriver.support.credentials import is_harmless
 SOCKET, BACKEND, KUBECONFIG = "{csi_socket}", "{backend}", "{kubeconfig}"
 
 
-@dataclass(frozen=True)
-class DriverOptions:
-    endpoint: str = ""
-    """Empty in a self-test or with a `driver_command`, until the driver has started."""
-    driver_command: tuple[str, ...] = field(default=(), repr=False)
-    backend: tuple[str, ...] = field(default=(), repr=False)
+@dataclass(frozen=True, kw_only=True)
+class DriverOptions(Settings):
+    """The settings, and what follows from them. `endpoint` is set once the driver has started."""
+
+    call_secrets: Secrets
+    create_parameters: Mapping[str, str] = field(repr=False)
+    fs_type: str
+    mount_flags: tuple[str, ...] = field(repr=False)
+    topologies: Topologies
+    hooks: Mapping[str, Hook] = field(repr=False)
     supervisor: str = ""
     """Where the process that runs `driver_command` is reached, once it has started."""
     cluster: str = ""
     """Where the objects for `{kubeconfig}` are kept, once their control plane has started."""
-    node_endpoint: str = ""
-    node_ids: tuple[str, ...] = ()
-    secrets: Secrets = field(default_factory=Secrets)
-    parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
-    fs_type: str = ""
-    mount_flags: tuple[str, ...] = field(default=(), repr=False)
-    topologies: Topologies = ()
-    name_prefix: str = ""
-    cannot_arise: Mapping[str, str] = field(default_factory=dict)
-    """The vendor's reasons, by situation."""
-    volume_size: int = 1024**3
-    access_type: str = "mount"
-    access_mode: str = "SINGLE_NODE_WRITER"
-    volume_id: str = ""
-    volume_context: Mapping[str, str] = field(default_factory=dict)
-    absent_node_id: str = ""
-    absent_volume_id: str = ""
-    hooks: Mapping[str, Hook] = field(default_factory=dict, repr=False)
-    call_timeout: float = 120.0
-    time_scale: float = 1.0
-    debug: bool = False
-    hidden_options: tuple[str, ...] = field(default=(), repr=False)
 
     @property
-    def hidden(self) -> list[str]:
+    def hidden(self) -> tuple[str, ...]:
         """The values that may be credentials, beside the Secrets."""
-        given = [*self.parameters.values(), *self.mount_flags, *self.volume_context.values()]
-        return [*self.hidden_options, *(value for value in given if not is_harmless("", value))]
+        given = [*self.create_parameters.values(), *self.mount_flags, *self.volume_context.values()]
+        return (*super().hidden, *(value for value in given if not is_harmless("", value)))
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -71,31 +53,19 @@ class DriverOptions:
             else StorageClass()
         )
         return cls(
-            endpoint=settings.endpoint,
-            driver_command=settings.driver_command,
-            backend=tuple(dict.fromkeys(settings.backend)),
-            node_endpoint=settings.node_endpoint,
-            node_ids=tuple(dict.fromkeys(settings.node_id)),
-            secrets=_secrets(settings, storage_class),
-            parameters=load_parameters(parameters) if parameters else storage_class.parameters,
+            **vars(replace(settings, backend=tuple(dict.fromkeys(settings.backend)))),
+            call_secrets=_secrets(settings, storage_class),
+            create_parameters=(
+                load_parameters(parameters) if parameters else storage_class.parameters
+            ),
             fs_type=storage_class.fs_type,
             mount_flags=storage_class.mount_flags,
             topologies=combinations(settings.topology, "--topology") or storage_class.topologies,
-            name_prefix=settings.volume_name_prefix,
-            cannot_arise=settings.cannot_arise,
-            volume_size=settings.volume_size,
-            access_type=settings.access_type,
-            access_mode=settings.access_mode,
-            volume_id=settings.volume_id,
-            volume_context=settings.volume_context,
-            absent_node_id=settings.absent_node_id,
-            absent_volume_id=settings.absent_volume_id,
             hooks=parse_hooks(settings.hook, settings.call_timeout, debug=settings.debug),
-            call_timeout=settings.call_timeout,
-            time_scale=settings.time_scale,
-            debug=settings.debug,
-            hidden_options=settings.hidden,
         )
+
+    def command_has(self, placeholder: str) -> bool:
+        return any(placeholder in word for word in self.driver_command)
 
 
 def _check_combination(settings: Settings) -> None:

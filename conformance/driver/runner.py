@@ -1,14 +1,16 @@
 """Runs the driver suite's cases in one process, in turn with those of the others."""
 
 import math
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import cast
 
 from filelock import FileLock
 
+from conformance.driver.client.caller import Caller
+from conformance.driver.client.learned import Learned
 from conformance.driver.client.waiting import say
+from conformance.driver.drivers import Drivers
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.storage import Storage
 from conformance.driver.stage import DriverStage
@@ -45,6 +47,7 @@ class DriverCase(OpenCase):
     def __init__(self, subject: Subject, steps: Steps, with_control: bool) -> None:
         self._subject, self._steps, self._with_control = subject, steps, with_control
         self._storage = storage = steps.storage
+        self._caller, self._monitor = steps.caller, steps.monitor
         self.stage, self.log, self.debug = DriverStage(steps), storage.log, storage.options.debug
 
     def need(self, feature: str) -> None:
@@ -58,20 +61,20 @@ class DriverCase(OpenCase):
             self._steps.witness.check_refusals()
 
     def finish(self) -> None:
-        steps, caller = self._steps, self._storage.caller
+        steps = self._steps
         if self._with_control and steps.broken_rules() & _BUILT_ON_BASIC:
             with suppress(Stalled):
                 steps.control()
                 steps.witness.check_refusals()
-        caller.monitor.check(caller.last_request or "an earlier case")
-        _check_still_there(self._storage)
+        self._monitor.check(self._caller.last_request or "an earlier case")
+        _check_still_there(self._storage, self._caller)
 
     def recording(self) -> Recording:
         storage = self._storage
         header = Header(
             "", self._subject, (), driver=storage.plugin.name, time_scale=storage.options.time_scale
         )
-        printed = "".join(self.log.notes) + storage.caller.monitor.driver_log()
+        printed = "".join(self.log.notes) + self._monitor.driver_log()
         return Recording(History(header, tuple(self.log.events)), printed)
 
     def addresses(self) -> str:
@@ -79,26 +82,28 @@ class DriverCase(OpenCase):
 
 
 class DriverRunner(Runner):
-    """`planned` are the run's cases, whose `seconds` count actions of the back end."""
+    """`planned` are the run's cases. Their `seconds` hold where a publish takes one second."""
 
     def __init__(
         self,
         subject: Subject,
-        new_storage: Callable[[], Storage],
-        directory: Path,
+        drivers: Drivers,
         selected: Container[str] = RULES,
         planned: Collection[Case] = (),
     ) -> None:
-        self._subject, self._new_storage, self._directory = subject, new_storage, directory
+        self._subject, self._drivers = subject, drivers
         self._with_control = all(rule in selected for rule in _BASIC)
         self._planned, self._selected = planned, selected
         self._tried: set[str] = set()
-        storage = new_storage()
-        self._turns, self._options = storage.caller.turns, storage.options
+        self._turns, self._options = drivers.turns, drivers.options
+        self._learned = Learned(drivers.directory)
 
     @contextmanager
     def open(self, case: Case) -> Iterator[OpenCase]:
-        with self._turn(case) as node, self._open_on(node, case, self._new_storage()) as opened:
+        with (
+            self._turn(case) as node,
+            self._open_on(node, case, *self._drivers.for_case()) as opened,
+        ):
             yield opened
 
     def attempt(self, case: Case) -> Recording:
@@ -115,11 +120,11 @@ class DriverRunner(Runner):
             with turns.case(alone=True) as node:
                 alone, crashed = self._play_on(node, case)
             if crashed:
-                turns.mark("crash-explained")
+                self._learned.crash_reproduced.set(True)
                 return alone
         # If no case reproduces the crash alone, it needs concurrent calls: report the original run.
         with turns.lock("suspects"):
-            return alone if turns.marked("crash-explained") else beside_others
+            return alone if self._learned.crash_reproduced.get() else beside_others
 
     def _attempt_beside_copies(self, case: Case) -> Recording:
         """A driver may assume that it is the only one, as if it caches a node's disks.
@@ -132,12 +137,12 @@ class DriverRunner(Runner):
         with self._turn(case) as node:
             first, beside_copies = self._play_on(node, case)[0], turns.copies_in_use
         broken = self._broken_rules(first)
-        if not beside_copies or all(turns.marked(f"confirmed-{rule}") for rule in broken):
+        if not beside_copies or all(rule in self._learned.failed_alone for rule in broken):
             return first
         for _ in range(_TRIES_ALONE):
             if confirmed := self._broken_rules(alone := self._play_alone(case)):
                 for rule in confirmed:
-                    turns.mark(f"confirmed-{rule}")
+                    self._learned.failed_alone.add(rule)
                 return alone
         if worst(evaluate(alone.history, self._selected).judgements) == "inconclusive":
             return first
@@ -172,35 +177,40 @@ class DriverRunner(Runner):
 
     def _play_on(self, node: str, case: Case) -> tuple[Recording, bool]:
         """Also returns whether the driver crashed meanwhile."""
-        storage = self._new_storage()
-        return play(self._open_on(node, case, storage), case), storage.caller.monitor.lost_driver
+        storage, caller = self._drivers.for_case()
+        return play(self._open_on(node, case, storage, caller), case), caller.monitor.lost_driver
 
     @contextmanager
-    def _open_on(self, node: str, case: Case, storage: Storage) -> Iterator[OpenCase]:
+    def _open_on(
+        self, node: str, case: Case, storage: Storage, caller: Caller
+    ) -> Iterator[OpenCase]:
         """After an interrupt or an error, the run's sweep cleans up in place of this."""
-        if not self._turns.marked("estimated"):
-            storage.log.listeners.append(lambda _: self._estimate(storage))
+        if self._planned and not self._learned.estimated_seconds.get():
+            storage.log.listeners.append(lambda _: self._estimate(storage, caller.slowest))
         with ExitStack() as claims:
-            lock = FileLock(self._directory / "given-volume.lock")
+            lock = FileLock(self._drivers.directory / "given-volume.lock")
             storage.claim_given_volume = lambda: claims.enter_context(lock)
-            yield DriverCase(self._subject, Steps(storage, node, case.rules), self._with_control)
-            clean_up(storage)
-            storage.caller.monitor.check(storage.caller.last_request)
+            steps = Steps(storage, caller, node, case.rules)
+            yield DriverCase(self._subject, steps, self._with_control)
+            clean_up(storage, caller)
+            caller.monitor.check(caller.last_request)
         if any(entry.kind == "outage" for entry in storage.ledger.entries.values()):
             raise SetupError("the mend-backend hook failed, so no further case can be trusted")
 
-    def _estimate(self, storage: Storage) -> None:
-        seconds = storage.caller.slowest
-        if seconds < _WORTH_AN_ESTIMATE or not self._planned or self._turns.marked("estimated"):
+    def _estimate(self, storage: Storage, slowest: float) -> None:
+        """Say once, after the run's first slow publish, how long the run should take."""
+        if slowest < _WORTH_AN_ESTIMATE or self._learned.estimated_seconds.get():
             return
-        published = any(x.call.rpc == PUBLISH and x.ok for x in Calls(storage.history()).everything)
-        if published and self._turns.mark("estimated"):
-            at_once = min(self._turns.processes, len(storage.plugin.nodes))
-            beside = [c for c in self._planned if not c.alone or self._turns.drivers > 1]
-            actions = sum(case.seconds for case in beside if not self._disturbs(case)) / at_once
-            actions += sum(case.seconds for case in self._planned if self._disturbs(case))
-            minutes = math.ceil(actions * seconds / 60)
-            say(f"a publish takes {seconds:.1f}s, so this run should take about {minutes} min")
+        if not any(x.call.rpc == PUBLISH and x.ok for x in Calls(storage.history()).everything):
+            return
+        at_once = min(self._turns.processes, len(storage.plugin.nodes))
+        alone = sum(case.seconds for case in self._planned if self._disturbs(case))
+        possible = [case for case in self._planned if not case.alone or self._turns.drivers > 1]
+        beside = sum(case.seconds for case in possible if not self._disturbs(case))
+        seconds = (alone + beside / at_once) * slowest
+        if seconds and self._learned.estimated_seconds.set(seconds):
+            minutes = math.ceil(seconds / 60)
+            say(f"a publish takes {slowest:.1f}s, so this run should take about {minutes} min")
 
 
 def _what_is_there(storage: Storage) -> str:
@@ -214,9 +224,9 @@ def _what_is_there(storage: Storage) -> str:
     return storage.log.redactor.id("\n".join(lines))
 
 
-def _check_still_there(storage: Storage) -> None:
+def _check_still_there(storage: Storage, caller: Caller) -> None:
     """Otherwise every remaining case would retry until --call-timeout."""
-    calls, caller = CallIndex(storage.history()).exchanges, storage.caller
+    calls = CallIndex(storage.history()).exchanges
     if calls and calls[-1].code == "UNAVAILABLE" and not caller.reaches_driver():
         lost = [x for x in calls if x.reply and x.reply.ending == "disconnected"]
         during = f" during {lost[-1]}" if lost else ""

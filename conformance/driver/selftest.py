@@ -51,7 +51,7 @@ def on_mock(
 ) -> DriverOptions:
     hooks = mock_hooks(stack.enter_context(Client(control)))
     hooks["restart-driver"] = _silent(Remote(owner).restart)
-    return replace(options, endpoint=endpoint, node_ids=_NODES, hooks=hooks)
+    return replace(options, endpoint=endpoint, node_id=_NODES, hooks=hooks)
 
 
 def mock_hooks(mock: Client) -> dict[str, Hook]:

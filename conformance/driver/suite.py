@@ -13,9 +13,9 @@ from conformance.driver import (
     test_unpublish,
 )
 from conformance.driver.launch.copies import unopened_hosts
-from conformance.driver.opening import OpenedDriver, prepare_driver
 from conformance.driver.resources.cleanup import left_behind
 from conformance.driver.runner import DriverRunner
+from conformance.driver.setup import PreparedDriver, prepare_driver
 from conformance.history.calls import CallIndex
 from conformance.history.events import History, Subject
 from conformance.history.steps import Action
@@ -33,9 +33,9 @@ def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
     return Prepared(subject, partial(_runner, subject, driver, plan))
 
 
-def _runner(subject: Subject, driver: OpenedDriver, plan: RunPlan, stack: ExitStack) -> Runner:
+def _runner(subject: Subject, driver: PreparedDriver, plan: RunPlan, stack: ExitStack) -> Runner:
     planned = [DRIVER_SUITE.cases[name] for name in plan.cases]
-    return DriverRunner(subject, driver.join(stack), plan.directory, plan.rules, planned)
+    return DriverRunner(subject, driver.connect(stack), plan.rules, planned)
 
 
 def sections(histories: Sequence[History], directory: Path) -> list[Section]:

@@ -15,7 +15,7 @@ def test_overlapping_publishes(stage: DriverStage) -> None:
         volume, *[(PUBLISH, node)] * 3, reset=lambda: stage.free(volume, node)
     ):
         if not any(answer.ok for answer in answers):
-            stage.publish(volume, node, insist=True)
+            stage.publish(volume, node, until_timeout=True)
         stage.look(volume, node)
         stage.settle(UNPUBLISH, volume)
 
@@ -28,7 +28,7 @@ def test_overlapping_unpublishes(stage: DriverStage) -> None:
         volume, *[(UNPUBLISH, node)] * 3, reset=lambda: stage.attach(volume, node)
     ):
         if not any(answer.ok for answer in answers):
-            stage.unpublish(volume, node, insist=True)
+            stage.unpublish(volume, node, until_timeout=True)
         stage.look(volume, node)
 
 
@@ -54,7 +54,7 @@ def test_two_nodes_race(stage: DriverStage) -> None:
         winners = [node for node, answer in zip(nodes, answers, strict=True) if answer.ok]
         if not winners:
             stage.free(volume, *nodes)
-            stage.publish(volume, nodes[0], insist=True)
+            stage.publish(volume, nodes[0], until_timeout=True)
         if len(winners) < 2:
             stage.look(volume, (winners or nodes)[0])
 

@@ -11,9 +11,10 @@ from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.setup import PackedEnvironment
 from conformance.attacher.stage import AttacherStage
 from conformance.attacher.stage.bridge import Bridge
-from conformance.driver.opening import OpenedDriver
+from conformance.driver.client.caller import Caller
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.storage import Storage
+from conformance.driver.setup import PreparedDriver
 from conformance.history.events import Recording
 from conformance.pair.stage import PairStage
 from conformance.run.attempt import OpenCase, Runner
@@ -22,11 +23,16 @@ from conformance.run.cases import Case
 
 class PairCase(AttacherCase):
     def __init__(
-        self, storage: Storage, runtime: CaseRuntime, stage: AttacherStage, bridge: Bridge
+        self,
+        storage: Storage,
+        caller: Caller,
+        runtime: CaseRuntime,
+        stage: AttacherStage,
+        bridge: Bridge,
     ) -> None:
         super().__init__(runtime, stage, bridge)
-        self._storage = storage
-        self.stage = self._pair = PairStage(stage, storage)
+        self._monitor = caller.monitor
+        self.stage = self._pair = PairStage(stage, storage, caller)
 
     def finish(self) -> None:
         self._pair.check_driver()
@@ -34,20 +40,22 @@ class PairCase(AttacherCase):
 
     def recording(self) -> Recording:
         recording = super().recording()
-        driver = "".join(self.log.notes) + self._storage.caller.monitor.driver_log()
+        driver = "".join(self.log.notes) + self._monitor.driver_log()
         return replace(recording, log=recording.log + driver)
 
 
 class PairRunner(Runner):
-    def __init__(self, attacher: PackedEnvironment, driver: OpenedDriver, stack: ExitStack) -> None:
-        self._driver, self._new_storage = driver, driver.join(stack)
+    def __init__(
+        self, attacher: PackedEnvironment, driver: PreparedDriver, stack: ExitStack
+    ) -> None:
+        self._drivers = driver.connect(stack)
         self._environment = attacher.open(stack)
 
     @contextmanager
     def open(self, case: Case) -> Iterator[OpenCase]:
-        given, lock = self._driver.options.volume_id, self._driver.directory / "given-volume.lock"
+        given, lock = self._drivers.options.volume_id, self._drivers.directory / "given-volume.lock"
         with FileLock(lock) if given else nullcontext():
-            storage = self._new_storage()
+            storage, caller = self._drivers.for_case()
             with open_case(self._environment, storage.log) as attacher:
-                yield PairCase(storage, *attacher)
-            clean_up(storage)
+                yield PairCase(storage, caller, *attacher)
+            clean_up(storage, caller)

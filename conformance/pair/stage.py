@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from conformance.attacher.stage import AttacherStage, ClusterVolume
+from conformance.driver.client.caller import Caller
 from conformance.driver.resources.listing import list_volumes
 from conformance.driver.resources.storage import Storage
 from conformance.driver.resources.storage import Volume as Disk
@@ -24,8 +25,9 @@ _PV_MODES = {
 
 
 class PairStage:
-    def __init__(self, stage: AttacherStage, storage: Storage) -> None:
+    def __init__(self, stage: AttacherStage, storage: Storage, caller: Caller) -> None:
         self.stage, self._storage = stage, storage
+        self._caller, self._monitor = caller, caller.monitor
         self.node = storage.plugin.nodes[0]
         self._calls: dict[int, Call] = {}
         self._busy_since: float | None = None
@@ -66,8 +68,9 @@ class PairStage:
         """
         began = time.monotonic()
         if self._storage.plugin.lists_nodes:
+            self.stage.driver.record_calls()
             with suppress(Stalled):
-                list_volumes(self._directly().caller)
+                list_volumes(self._caller)
         slowest = time.monotonic() - began
         for rpc in (PUBLISH, UNPUBLISH):
             began = time.monotonic()
@@ -108,7 +111,7 @@ class PairStage:
         storage = self._directly()
         calls = [x for x in CallIndex(storage.history()).exchanges if not x.call.fault]
         suspects = [x for x in calls if x.code == "UNAVAILABLE"] or calls[-1:]
-        storage.caller.monitor.check(str(suspects[0]) if suspects else "an earlier case")
+        self._monitor.check(str(suspects[0]) if suspects else "an earlier case")
 
     def _directly(self) -> Storage:
         self.stage.driver.record_calls()
@@ -128,7 +131,7 @@ class PairStage:
                 self._storage.log.add(Backend(event.t, *ids, call.rpc == PUBLISH))
 
     def _driver_is_busy(self) -> bool:
-        if self._storage.caller.monitor.has_exited():
+        if self._monitor.has_exited():
             return False
         since, limit = self._busy_since, self._storage.options.call_timeout
         return since is not None and self._storage.log.now() < since + limit
@@ -136,5 +139,5 @@ class PairStage:
 
 def _attach_secrets(storage: Storage) -> dict[str, str]:
     """Kubernetes sends one Secret with both calls, so the publish's value of a key wins."""
-    by_rpc = storage.options.secrets.by_rpc
+    by_rpc = storage.options.call_secrets.by_rpc
     return by_rpc.get(UNPUBLISH, {}) | by_rpc.get(PUBLISH, {})

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from conformance.attacher.setup import PackedEnvironment, prepare_environment
 from conformance.driver.launch.copies import unopened_hosts
-from conformance.driver.opening import prepare_driver
 from conformance.driver.options import KUBECONFIG
 from conformance.driver.resources.cleanup import left_behind
+from conformance.driver.setup import prepare_driver
 from conformance.errors import UsageError
 from conformance.history.events import History, Step
 from conformance.history.steps import Action

@@ -127,8 +127,8 @@ def test_every_rule_and_quirk_has_a_row():
 @pytest.mark.slow
 def test_caught_without_hooks(start_mock, tmp_path, name, case, rule, nodes):
     mock = start_mock(**quirk(name))
-    node_ids = ("node-1", "node-2")[:nodes]
-    result = run(mock, tmp_path, case, hooks=(), node_ids=node_ids, call_timeout=3)
+    node_id = ("node-1", "node-2")[:nodes]
+    result = run(mock, tmp_path, case, hooks=(), node_id=node_id, call_timeout=3)
     assert result.outcome(rule) == "fail"
 
 

@@ -219,7 +219,7 @@ def test_overlapping_publishes_that_get_one_slot(start_mock, tmp_path, counts, e
             response.publish_context["slot"] = str(chosen.slot)
 
     with cloud(mock, {UNPUBLISH: 0.02}, answer=choose, edit=edit) as driver:
-        options = {"endpoint": driver.endpoint, "node_ids": ("node-1",)}
+        options = {"endpoint": driver.endpoint, "node_id": ("node-1",)}
         result = run(mock, tmp_path, "busy-node", **options)
     assert result.outcome("busy-node-converges") == expected
 

@@ -40,7 +40,7 @@ def test_extra_listed_nodes_neither_fail_nor_prove(start_mock, tmp_path):
 
     mock = start_mock()
     with cloud(mock, edit=list_more) as driver:
-        result = run(mock, tmp_path, endpoint=driver.endpoint, hooks=(), node_ids=ONE_NODE)
+        result = run(mock, tmp_path, endpoint=driver.endpoint, hooks=(), node_id=ONE_NODE)
     assert set(result.outcomes().values()) == {"pass", "skip"}
     assert result.outcome("list-shows-published") == "pass"
     assert result.outcome("unpublish-detaches") == "skip"
@@ -49,7 +49,7 @@ def test_extra_listed_nodes_neither_fail_nor_prove(start_mock, tmp_path):
 
 @pytest.mark.parametrize("nodes", [ONE_NODE, ("node-1", "node-2")])
 def test_detach_is_proved_without_hooks(start_mock, tmp_path, nodes):
-    result = run(start_mock(), tmp_path, "unpublish", hooks=(), node_ids=nodes)
+    result = run(start_mock(), tmp_path, "unpublish", hooks=(), node_id=nodes)
     assert result.outcome("unpublish-detaches") == "pass"
 
 
@@ -57,7 +57,7 @@ def test_detach_is_proved_without_hooks(start_mock, tmp_path, nodes):
 def test_false_ok_never_passes_on_a_blind_witness(start_mock, tmp_path, other):
     mock = start_mock(quirks=["ok-without-detach", other])
     nodes = ONE_NODE if other == "unlisted-attachment" else ("node-1", "node-2")
-    result = run(mock, tmp_path, "unpublish", hooks=(), node_ids=nodes)
+    result = run(mock, tmp_path, "unpublish", hooks=(), node_id=nodes)
     assert result.outcome("unpublish-detaches") == "skip"
 
 
@@ -72,7 +72,7 @@ def test_a_hook_that_dies_does_not_say_detached(start_mock, tmp_path):
     truth = mock_hooks(mock)["is-attached"]
     died = Result(1, stderr="Traceback (most recent call last):\nKeyError: 'state'")
     hooks = {"is-attached": lambda *ids: died if mock.calls(UNPUBLISH) else truth(*ids)}
-    result = run(mock, tmp_path, "unpublish", hooks=hooks, node_ids=ONE_NODE)
+    result = run(mock, tmp_path, "unpublish", hooks=hooks, node_id=ONE_NODE)
     assert result.outcome("unpublish-detaches") == "inconclusive"
     assert "KeyError" in result.reasons("unpublish-detaches")
 
@@ -112,7 +112,7 @@ def test_a_volume_that_moves_does_not_excuse_one_that_could_not(start_mock, tmp_
 def test_mistyped_second_node_decides_nothing(start_mock, tmp_path, hooks):
     mock = start_mock(missing_node="not_found")
     cases = ("publish-elsewhere", "unpublish-wrong-node", "two-nodes-race")
-    result = run(mock, tmp_path, *cases, hooks=hooks, node_ids=("node-1", "nodr-2"))
+    result = run(mock, tmp_path, *cases, hooks=hooks, node_id=("node-1", "nodr-2"))
     assert set(result.outcomes().values()) == {"inconclusive"}
     assert "--node-id" in result.reasons("publish-elsewhere-code")
 
@@ -162,7 +162,7 @@ def test_topology_and_context_are_passed_on(start_mock, tmp_path):
 
     mock = start_mock(capabilities=capabilities.ALL)
     with cloud(mock, edit=add_context) as driver:
-        options = {"node_ids": (), "access_type": "block", "parameters": {"tier": "1.10"}}
+        options = {"node_id": (), "access_type": "block", "create_parameters": {"tier": "1.10"}}
         run(mock, tmp_path, "publish-twice", endpoint=driver.endpoint, **options)
     [create] = mock.calls("CreateVolume")
     topology = mock.calls("NodeGetInfo")[0].response["accessible_topology"]
@@ -234,7 +234,7 @@ def test_listing_may_lag(start_mock, tmp_path, case, rule, stale, expected):
 
     mock = start_mock()
     with cloud(mock, edit=lag) as driver:
-        result = run(mock, tmp_path, case, endpoint=driver.endpoint, hooks=(), node_ids=ONE_NODE)
+        result = run(mock, tmp_path, case, endpoint=driver.endpoint, hooks=(), node_id=ONE_NODE)
     assert result.outcome(rule) == expected
 
 

@@ -189,8 +189,8 @@ def test_a_config_file_holds_a_whole_set_up(tmp_path):
     options, program = parse_config(tmp_path, CONFIG), str(tmp_path / "driver")
     assert options.driver_command[:3] == (program, "--endpoint", "unix://{csi_socket}")
     assert options.hooks["detach"].argv == (program, "detach")
-    assert (options.node_ids, options.topologies) == (("0101", "0102"), ({"zone": "1.10"},))
-    assert options.secrets.by_rpc[PUBLISH] == {"key": "hunter2"}
+    assert (options.node_id, options.topologies) == (("0101", "0102"), ({"zone": "1.10"},))
+    assert options.call_secrets.by_rpc[PUBLISH] == {"key": "hunter2"}
     assert options.cannot_arise["second-node"] == "It has one: the head"
 
 
@@ -260,7 +260,7 @@ def test_secrets_reach_the_driver_and_echoes_are_redacted(start_mock, tmp_path):
         tmp_path,
         *("publish-twice", "missing-node", "unpublish-detached-by-hand"),
         hooks={"detach": lambda *ids: Result(3, password, encoded)},
-        secrets=Secrets(AS_TYPED, ("no", "NOT", "0755", password)),
+        call_secrets=Secrets(AS_TYPED, ("no", "NOT", "0755", password)),
         absent_node_id="no",
     )
     assert result.outcome("publish-idempotent") == "pass"
@@ -293,6 +293,7 @@ def test_long_call_shows_progress(start_mock, tmp_path, monkeypatch, capsys):
         ("Basic Ym9iOnAmc3M8d29yZD4=", "Basic Ym9iOn[secret 1]4="),
         ("Basic dXNlcjpwJnNzPHdvcmQ+", "Basic dXNlcjp[secret 1]"),
     ],
+    ids=range(6),  # pytest puts the ID in a variable, whose value would be hidden too.
 )
 def test_secret_is_hidden_as_a_go_driver_prints_it(printed, left):
     assert Redactor(["p&ss<word>"]).text(printed) == left

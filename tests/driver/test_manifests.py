@@ -92,7 +92,7 @@ def test_they_reach_the_driver_as_kubernetes_would_send_them(parse, start_mock, 
 def test_a_secret_goes_only_with_the_calls_that_the_class_names(
     parse, parameters, provisioner, publisher
 ):
-    secrets = parse(with_parameters(parameters)).secrets
+    secrets = parse(with_parameters(parameters)).call_secrets
     sent = [
         secrets.by_rpc.get(rpc, {}).get("key")
         for rpc in ("CreateVolume", "DeleteVolume", PUBLISH, UNPUBLISH)
@@ -102,13 +102,18 @@ def test_a_secret_goes_only_with_the_calls_that_the_class_names(
 
 
 def test_a_template_leaves_a_secret_that_is_named_outright(parse):
-    secrets = parse(MANIFESTS.replace("secret-name: attacher", "secret-name: ${pvc.name}")).secrets
+    secrets = parse(
+        MANIFESTS.replace("secret-name: attacher", "secret-name: ${pvc.name}")
+    ).call_secrets
     assert secrets.by_rpc[PUBLISH] == {"key": "0755"}
 
 
 def test_the_older_keys_also_reach_the_driver(parse):
     given = parse(with_parameters("fsType: xfs, csiProvisionerSecretName: shared"))
-    assert (given.fs_type, set(given.parameters)) == ("xfs", {"fsType", "csiProvisionerSecretName"})
+    assert (given.fs_type, set(given.create_parameters)) == (
+        "xfs",
+        {"fsType", "csiProvisionerSecretName"},
+    )
 
 
 def test_every_allowed_place_counts(parse):
@@ -128,7 +133,7 @@ allowedTopologies:
 
 def test_one_class_of_several_is_chosen_by_its_name(parse):
     text = f"{MANIFESTS}---\n{{kind: StorageClass, metadata: {{name: slow}}, parameters: {{a: b}}}}"
-    assert parse(text, ["storage_class"], storage_class_name="slow").parameters == {"a": "b"}
+    assert parse(text, ["storage_class"], storage_class_name="slow").create_parameters == {"a": "b"}
     with pytest.raises(UsageError, match="--storage-class-name: fast, slow"):
         parse(text)
     with pytest.raises(UsageError, match="no class 'slwo'; did you mean 'slow'"):

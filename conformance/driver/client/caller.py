@@ -97,7 +97,7 @@ class Caller:
     ) -> None:
         self.connection = connection
         self.options = options
-        self.log = EventLog(options.secrets.values, options.hidden)
+        self.log = EventLog(options.call_secrets.values, options.hidden)
         self.turns = turns or Turns()
         self.monitor = Monitor(options, self.log, self.turns)
         self.slowest = 0.0
@@ -198,7 +198,7 @@ class Caller:
             self.log.note(text)
 
     @contextlib.contextmanager
-    def aside(self, purpose: str) -> Iterator[None]:
+    def gathering_evidence(self, purpose: str) -> Iterator[None]:
         """The calls made meanwhile are evidence, and no rule judges their answers."""
         first = len(self._sent)
         self.step(Action.CHECK, purpose)
@@ -221,7 +221,7 @@ class Caller:
         # A deadline that a race needs is shorter than --call-timeout, and stays under --debug.
         deadline = None if self.options.debug and timeout >= self.options.call_timeout else timeout
         sent = copy.copy(request)  # pytest's tracebacks show arguments.
-        if secrets := self.options.secrets.by_rpc.get(rpc):
+        if secrets := self.options.call_secrets.by_rpc.get(rpc):
             sent.secrets.update(secrets)
         id, shown = next(self.log.call_ids), to_dict(sent)
         self.monitor.call_starts(id, rpc, shown, self._recording)

@@ -71,4 +71,6 @@ class Learned:
         """Whether the suite has waited in vain for the is-attached hook to confirm a publish."""
         self.crash_reproduced = SharedValue[bool](folder / "crash-reproduced")
         """Whether a case has crashed the driver while no other ran."""
+        self.failed_alone = SharedSet(folder / "failed-alone")
+        """The rules that the driver has broken while no copy of it was at work."""
         self.estimated_seconds = SharedValue[float](folder / "estimated-seconds")

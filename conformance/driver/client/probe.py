@@ -110,7 +110,7 @@ def _capabilities(response: dict[str, Any], kind: str) -> list[str]:
 
 def _nodes(caller: Caller, options: DriverOptions, zoned: bool) -> tuple[list[str], dict[str, str]]:
     """A node that the user did not name is used only if they named none, or its endpoint."""
-    nodes = list(options.node_ids)
+    nodes = list(dict.fromkeys(options.node_id))
     if options.node_endpoint:
         with closing(Connection(options.node_endpoint)) as connection:
             info = _ask(_reach(connection, options, "--node-endpoint"), "NodeGetInfo")

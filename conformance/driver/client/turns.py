@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from conformance.driver.client.learned import SharedValue
+
 _POLL_SECONDS = 0.02
 
 
@@ -29,6 +31,9 @@ class Turns:
         self._nodes = list(nodes)
         self._held: set[str] = set()
         self._alone = False
+        self._one_driver = (
+            SharedValue[bool](self._directory / "one-driver") if self._directory else None
+        )
         if self._directory:
             self._directory.mkdir(exist_ok=True)
             (self._directory / f"process-{os.getpid()}").touch()
@@ -44,11 +49,11 @@ class Turns:
 
     @property
     def copies_in_use(self) -> bool:
-        return self.drivers > 1 and not self.marked("one-driver")
+        return self.drivers > 1 and not (self._one_driver and self._one_driver.get())
 
     def stop_using_copies(self) -> bool:
         """From now on, cases take turns on the first driver. Say whether that is news."""
-        return self.mark("one-driver")
+        return bool(self._one_driver and self._one_driver.set(True))
 
     @contextmanager
     def case(self, alone: bool, first_node: bool = False) -> Iterator[str]:
@@ -99,15 +104,3 @@ class Turns:
             except BlockingIOError:
                 free = False
             yield free
-
-    def mark(self, name: str) -> bool:
-        """Leave a mark for every process, and say whether this was the first to do so."""
-        if self._directory:
-            try:
-                (self._directory / name).touch(exist_ok=False)
-            except FileExistsError:
-                return False
-        return True
-
-    def marked(self, name: str) -> bool:
-        return bool(self._directory and (self._directory / name).exists())

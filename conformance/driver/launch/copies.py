@@ -7,19 +7,15 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import probe
 from conformance.driver.client.waiting import meanwhile, say
 from conformance.driver.launch.supervisor import Supervisor
-from conformance.driver.options import DriverOptions
+from conformance.driver.options import KUBECONFIG, DriverOptions
 from conformance.errors import SetupError
 from conformance.process.remote import serve
 from conformance.report.results import Section
-
-if TYPE_CHECKING:  # Few runs need a cluster, and the others need not load its client.
-    from conformance.driver.launch.cluster import ClusterObjects
 
 _UNOPENED = "unopened-hosts.json"
 
@@ -27,11 +23,14 @@ _UNOPENED = "unopened-hosts.json"
 class Launcher:
     """Each driver runs until `stack` closes. The options that it returns reach that driver."""
 
-    def __init__(
-        self, options: DriverOptions, stack: ExitStack, cluster: "ClusterObjects | None" = None
-    ) -> None:
-        self._options = replace(options, cluster=serve(cluster, stack)) if cluster else options
-        self._stack, self._cluster = stack, cluster
+    def __init__(self, options: DriverOptions, stack: ExitStack) -> None:
+        self._options, self._stack, self._cluster = options, stack, None
+        if options.command_has(KUBECONFIG):
+            # Few runs need a cluster, and the others need not load its client.
+            from conformance.driver.launch.cluster import ClusterObjects
+
+            self._cluster = ClusterObjects(options, stack)
+            self._options = replace(options, cluster=serve(self._cluster, stack))
         self._supervisors: list[Supervisor] = []
 
     def first(self) -> DriverOptions:

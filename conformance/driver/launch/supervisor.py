@@ -42,13 +42,13 @@ class Supervisor:
         self._socket = folder / "csi.sock"
         self.endpoint = f"unix://{self._socket}"
         self._timeout = max(options.call_timeout, 30) * max(1.0, options.time_scale)
-        self._redactor = Redactor(options.secrets.values, options.hidden)
+        self._redactor = Redactor(options.call_secrets.values, options.hidden)
         self._credentials = Credentials()
         self._lock = threading.RLock()
         self._closed = False
         backends = options.backend
         self._engine = engine = FaultEngine(list(map(Origin.of, backends)), self._credentials)
-        self._proxied = not any(BACKEND in word for word in options.driver_command)
+        self._proxied = not options.command_has(BACKEND)
         variables, url = {"CSI_ENDPOINT": self.endpoint}, ""
         if backends:
             from conformance.driver.launch.relay.transports import Gateway, Proxy

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from conformance.driver.client.caller import Caller
 from conformance.driver.client.waiting import Wait, say
 from conformance.driver.resources.ledger import Entry
 from conformance.driver.resources.storage import Storage, Volume
@@ -19,11 +20,11 @@ _NOUNS = {"outage": "broken back end", "volume": "volume", "borrowed": "attachme
 _REMAINS = "left-behind.json"
 
 
-def clean_up(storage: Storage) -> None:
+def clean_up(storage: Storage, caller: Caller) -> None:
     """Undo what this `Storage` did. What cannot be undone stays in the ledger."""
     entries = sorted(storage.ledger.entries.values(), key=lambda entry: _ORDER.index(entry.kind))
-    reachable = bool(entries) and storage.caller.reaches_driver()
-    with storage.caller.off_the_record():
+    reachable = bool(entries) and caller.reaches_driver()
+    with caller.off_the_record():
         for entry in entries:
             try:
                 if entry.kind == "outage":
@@ -35,9 +36,9 @@ def clean_up(storage: Storage) -> None:
                     # The name is ours, but may not be the ID. So the entry stays, to be reported.
                     storage.hooks.run("delete-node", entry.name)
                 elif entry.kind == "volume" and reachable:
-                    _delete(storage, entry)
+                    _delete(storage, caller, entry)
                 elif entry.kind == "borrowed" and reachable:
-                    _give_back(storage, entry)
+                    _give_back(storage, caller, entry)
             except Stalled as error:
                 storage.log.note(f"clean-up: {error}")
             # Few cases ask for another mode, and a driver may refuse it with any code.
@@ -47,18 +48,18 @@ def clean_up(storage: Storage) -> None:
                 storage.ledger.save(entry)
 
 
-def sweep(storage: Storage) -> None:
+def sweep(storage: Storage, caller: Caller) -> None:
     """Finish the clean-up of every process of the run, and print and save what remains."""
     storage.ledger.adopt_all()
     if not all(entry.refused for entry in storage.ledger.entries.values()):
         say("cleaning up what the cases left")
     try:
-        if storage.ledger.entries and (supervisor := storage.caller.monitor.supervisor):
+        if storage.ledger.entries and (supervisor := caller.monitor.supervisor):
             with contextlib.suppress(SetupError):  # What remains is named below.
                 supervisor.inject(None)
                 supervisor.revive()
-        storage.caller.connection.reconnect()
-        clean_up(storage)
+        caller.connection.reconnect()
+        clean_up(storage, caller)
     finally:
         entries = storage.ledger.entries.values()
         remains = [(e.kind, storage.log.redactor.id(_describe(e))) for e in entries]
@@ -81,7 +82,7 @@ def left_behind(directory: Path) -> list[Section]:
     return [Section("left_behind", "To clean up by hand", rows, {"items": items}, caveat=caveat)]
 
 
-def _delete(storage: Storage, entry: Entry) -> None:
+def _delete(storage: Storage, caller: Caller, entry: Entry) -> None:
     if not entry.id:
         storage.create(entry)
     if not entry.id:
@@ -92,22 +93,22 @@ def _delete(storage: Storage, entry: Entry) -> None:
     for node in [node for node, attached in entry.nodes.items() if attached]:
         storage.send(UNPUBLISH, volume, node)
     request = csi.DeleteVolumeRequest(volume_id=entry.id)
-    if not storage.caller.call("DeleteVolume", request).ok:
+    if not caller.call("DeleteVolume", request).ok:
         # An OK may have been false, or a publish may have landed late.
         for node in list(entry.nodes):
             storage.send(UNPUBLISH, volume, node)
             _force_detach(storage, volume, node)
-        if not storage.caller.call("DeleteVolume", request, patience=storage.caller.persistence).ok:
+        if not caller.call("DeleteVolume", request, patience=caller.persistence).ok:
             if "delete-volume" not in storage.hooks:
                 return
             storage.hooks.run("delete-volume", entry.id)
     storage.ledger.drop(entry)
 
 
-def _give_back(storage: Storage, entry: Entry) -> None:
+def _give_back(storage: Storage, caller: Caller, entry: Entry) -> None:
     volume = Volume(entry.id, storage.options.access_mode)
     for node in list(entry.nodes):
-        if _detached(storage, volume, node, entry.nodes[node]):
+        if _detached(storage, caller, volume, node, entry.nodes[node]):
             del entry.nodes[node]
     if entry.nodes:
         storage.ledger.save(entry)
@@ -115,7 +116,7 @@ def _give_back(storage: Storage, entry: Entry) -> None:
         storage.ledger.drop(entry)
 
 
-def _detached(storage: Storage, volume: Volume, node: str, attached: bool) -> bool:
+def _detached(storage: Storage, caller: Caller, volume: Volume, node: str, attached: bool) -> bool:
     said = not attached or storage.send(UNPUBLISH, volume, node).ok
     if "is-attached" not in storage.hooks:
         return said or _force_detach(storage, volume, node)
@@ -123,7 +124,7 @@ def _detached(storage: Storage, volume: Volume, node: str, attached: bool) -> bo
         return True
     storage.send(UNPUBLISH, volume, node)
     _force_detach(storage, volume, node)
-    attempts = Wait("the given volume to be detached").attempts(storage.caller.persistence)
+    attempts = Wait("the given volume to be detached").attempts(caller.persistence)
     return any(not storage.is_attached(volume, node) for _ in attempts)
 
 

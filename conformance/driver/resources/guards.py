@@ -6,7 +6,7 @@ Attaching a volume again afterwards would not make up for pulling it from under 
 from collections.abc import Iterator
 from contextlib import suppress
 
-from conformance.driver.client.caller import Answer
+from conformance.driver.client.caller import Answer, Caller
 from conformance.driver.resources.cleanup import clean_up
 from conformance.driver.resources.ledger import fresh_name
 from conformance.driver.resources.listing import list_volumes, listed_nodes
@@ -22,7 +22,7 @@ _GET = "ControllerGetVolume"
 _VALIDATE = "ValidateVolumeCapabilities"
 
 
-def check_given_ids(storage: Storage) -> None:
+def check_given_ids(storage: Storage, caller: Caller) -> None:
     """Raises `UsageError`, or `SetupError` if a look-up that should settle it fails."""
     options = storage.options
     for id, check, question in (
@@ -31,26 +31,26 @@ def check_given_ids(storage: Storage) -> None:
         (options.absent_node_id, _check_absent_node, "--absent-node-id exists"),
     ):
         try:
-            if id and (complaint := check(storage, id)):
+            if id and (complaint := check(storage, caller, id)):
                 raise UsageError(printable(storage.log.redactor.id(complaint)))
         except Stalled as error:
             raise SetupError(f"cannot tell whether {question}: {error}") from None
 
 
-def check_creating(storage: Storage) -> None:
+def check_creating(storage: Storage, caller: Caller) -> None:
     """Create a volume and delete it, so that a driver that cannot stops the run in one message."""
     if storage.options.volume_id:
         return
     created = storage.try_create(storage.options.access_mode, may_refuse=True)
     if isinstance(created, Answer):
         problem = f"CreateVolume failed with {created}" if not created.ok else _NO_ID
-        raise SetupError(f"{problem}; {CREATE_ADVICE}{storage.caller.monitor.background()}")
-    clean_up(storage)
+        raise SetupError(f"{problem}; {CREATE_ADVICE}{caller.monitor.background()}")
+    clean_up(storage, caller)
 
 
-def _check_spare_volume(storage: Storage, id: str) -> str | None:
+def _check_spare_volume(storage: Storage, caller: Caller, id: str) -> str | None:
     plugin, has_hook = storage.plugin, "is-attached" in storage.hooks
-    listed = listed_nodes(storage.caller, id) if plugin.lists_nodes else None
+    listed = listed_nodes(caller, id) if plugin.lists_nodes else None
     if listed is None and not has_hook:
         return (
             f"nothing shows whether --volume-id {id} is in use, and the suite could detach it; "
@@ -68,9 +68,9 @@ def _check_spare_volume(storage: Storage, id: str) -> str | None:
     return None
 
 
-def _check_absent_volume(storage: Storage, id: str) -> str | None:
+def _check_absent_volume(storage: Storage, caller: Caller, id: str) -> str | None:
     cleared, failures = False, []
-    for source, exists in _look_up(storage, id):
+    for source, exists in _look_up(storage, caller, id):
         if isinstance(exists, Stalled):
             failures.append(exists)
         elif exists:
@@ -92,15 +92,15 @@ def _check_absent_volume(storage: Storage, id: str) -> str | None:
     )
 
 
-def _check_absent_node(storage: Storage, id: str) -> str | None:
+def _check_absent_node(storage: Storage, caller: Caller, id: str) -> str | None:
     """CSI cannot look a node up. Only the suite's volumes go to it, so doubt stops nothing."""
     advice = "give an ID that no node has"
-    own = storage.caller.once("NodeGetInfo", csi.NodeGetInfoRequest())
+    own = caller.once("NodeGetInfo", csi.NodeGetInfoRequest())
     if own.ok and own.response.node_id == id:
         return f"--absent-node-id {id} exists, says NodeGetInfo; {advice}"
     with suppress(Stalled):
         if storage.plugin.lists_nodes and any(
-            id in entry.status.published_node_ids for entry in list_volumes(storage.caller)
+            id in entry.status.published_node_ids for entry in list_volumes(caller)
         ):
             return f"--absent-node-id {id} has a volume, says ListVolumes; {advice}"
     with suppress(Stalled):
@@ -109,18 +109,23 @@ def _check_absent_node(storage: Storage, id: str) -> str | None:
     return None
 
 
-def _look_up(storage: Storage, id: str) -> Iterator[tuple[str, bool | Stalled | None]]:
+def _look_up(
+    storage: Storage, caller: Caller, id: str
+) -> Iterator[tuple[str, bool | Stalled | None]]:
     """Whether each source shows the volume to exist. None is no opinion."""
     capabilities = storage.plugin.capabilities
     if "LIST_VOLUMES" in capabilities:
         try:
-            yield "ListVolumes", any(e.volume.volume_id == id for e in list_volumes(storage.caller))
+            yield "ListVolumes", any(e.volume.volume_id == id for e in list_volumes(caller))
         except Stalled as error:
             yield "ListVolumes", error
     for rpc in (_GET, _VALIDATE) if "GET_VOLUME" in capabilities else (_VALIDATE,):
-        found = _found(rpc, _ask(storage, rpc, id))
+        found = _found(rpc, _ask(storage, caller, rpc, id))
         # Some drivers answer OK for any ID, as csi-driver-host-path does to ControllerGetVolume.
-        if found is not True or not _ask(storage, rpc, fresh_name(storage.options.name_prefix)).ok:
+        if (
+            found is not True
+            or not _ask(storage, caller, rpc, fresh_name(storage.options.volume_name_prefix)).ok
+        ):
             yield rpc, found
     for node in storage.plugin.nodes:
         try:
@@ -129,16 +134,16 @@ def _look_up(storage: Storage, id: str) -> Iterator[tuple[str, bool | Stalled | 
             yield _HOOK, error
 
 
-def _ask(storage: Storage, rpc: str, id: str) -> Answer:
+def _ask(storage: Storage, caller: Caller, rpc: str, id: str) -> Answer:
     if rpc == _GET:
-        return storage.caller.call(rpc, csi.ControllerGetVolumeRequest(volume_id=id))
+        return caller.call(rpc, csi.ControllerGetVolumeRequest(volume_id=id))
     options = storage.options
     request = csi.ValidateVolumeCapabilitiesRequest(
         volume_id=id,
         volume_context=options.volume_context,
         volume_capabilities=[storage.capability(options.access_mode)],
     )
-    return storage.caller.call(rpc, request)
+    return caller.call(rpc, request)
 
 
 def _found(rpc: str, answer: Answer) -> bool | Stalled | None:

@@ -57,7 +57,7 @@ class Storage:
         self.options = caller.options
         self.plugin = plugin
         self.log = caller.log
-        self.caller = caller
+        self._caller = caller
         self.hooks = caller.monitor.hooks
         self.ledger = Ledger(directory)
         self.learned = Learned(directory)
@@ -75,7 +75,7 @@ class Storage:
         if options.volume_id:
             self.claim_given_volume()
             volume = Volume(options.volume_id, options.access_mode, options.volume_context)
-            self.caller.step(Action.VOLUME_READY, f"use the volume {volume.id}", volume=volume.id)
+            self._caller.step(Action.VOLUME_READY, f"use the volume {volume.id}", volume=volume.id)
             return volume
         created = self.try_create(options.access_mode)
         if isinstance(created, Volume):
@@ -90,11 +90,11 @@ class Storage:
         """Where the driver `may_refuse`, any error that persists is taken for a refusal."""
         self.require_own_volumes()
         self._stop_if_leaking("volume")
-        name = fresh_name(self.options.name_prefix)
+        name = fresh_name(self.options.volume_name_prefix)
         entry = Entry("volume", name=name, access_mode=access_mode, access_type=access_type)
         # Some drivers refuse with ABORTED, and others answer so until the volume is ready.
         usual = self.learned.create_seconds.get() if may_refuse else None
-        limit = None if usual is None else max(self.caller.persistence, 5 * usual)
+        limit = None if usual is None else max(self._caller.persistence, 5 * usual)
         began = self.log.now()
         answer = self.create(self.ledger.save(entry), busy_limit=limit)
         if answer.ok:
@@ -106,7 +106,7 @@ class Storage:
             self.ledger.leave_to_sweep(entry)
         if not entry.id:
             return answer
-        self.caller.step(Action.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
+        self._caller.step(Action.VOLUME_READY, f"{entry.id} is a new volume", volume=entry.id)
         context = dict(answer.response.volume.volume_context)
         return Volume(entry.id, access_mode, context, access_type)
 
@@ -116,13 +116,13 @@ class Storage:
             name=entry.name,
             capacity_range={"required_bytes": self.options.volume_size},
             volume_capabilities=[self.capability(entry.access_mode, entry.access_type)],
-            parameters=self.options.parameters,
+            parameters=self.options.create_parameters,
         )
         for place in self.plugin.topologies:
             request.accessibility_requirements.requisite.add(segments=place)
             request.accessibility_requirements.preferred.add(segments=place)
         expect = BUSY if entry.refused else ()
-        answer = self.caller.call("CreateVolume", request, expect=expect, busy_limit=busy_limit)
+        answer = self._caller.call("CreateVolume", request, expect=expect, busy_limit=busy_limit)
         if answer.ok:
             entry.id = answer.response.volume.volume_id
             self.ledger.save(entry)
@@ -136,7 +136,7 @@ class Storage:
         """Delete a volume of the suite's through CSI."""
         entry = self._own(volume.id, "volume")
         request = csi.DeleteVolumeRequest(volume_id=entry.id)
-        answer = self.caller.call("DeleteVolume", request, patience=self.caller.persistence)
+        answer = self._caller.call("DeleteVolume", request, patience=self._caller.persistence)
         if not answer.ok:
             raise Stalled(f"DeleteVolume failed with {answer}")
         self.ledger.drop(entry)
@@ -169,7 +169,7 @@ class Storage:
         """The hook is given a name. It prints the node's ID, unless that is the name."""
         self.hooks.require("create-node", "delete-node")
         self._stop_if_leaking("node")
-        entry = self.ledger.save(Entry("node", name=fresh_name(self.options.name_prefix)))
+        entry = self.ledger.save(Entry("node", name=fresh_name(self.options.volume_name_prefix)))
         id = self.hooks.run("create-node", entry.name).stdout.strip() or entry.name
         if not id.isprintable():  # This refuses a second line too.
             raise SetupError("the create-node hook must print only the node's ID, on one line")
@@ -180,7 +180,7 @@ class Storage:
         entry.id = id
         self.ledger.save(entry)
         self._missing.discard(("node", entry.id))
-        self.caller.step(Action.NODE_CREATED, f"{entry.id} is a new node", node=entry.id)
+        self._caller.step(Action.NODE_CREATED, f"{entry.id} is a new node", node=entry.id)
         return entry.id
 
     def delete_node(self, node: str) -> None:
@@ -191,12 +191,12 @@ class Storage:
 
     def stop_node(self, node: str) -> None:
         self.hooks.run("stop-node", self._own(node, "node").id)
-        self.caller.step(Action.NODE_STOPPED, f"the hook has switched {node} off", node=node)
+        self._caller.step(Action.NODE_STOPPED, f"the hook has switched {node} off", node=node)
 
     def detach_behind_driver(self, volume: Volume, node: str) -> None:
         self.hooks.run("detach", volume.id, node)
         text = f"{volume.id} was detached from {node} by the hook"
-        self.caller.step(Action.DETACHED, text, volume=volume.id, node=node)
+        self._caller.step(Action.DETACHED, text, volume=volume.id, node=node)
 
     def ask_hook(self, volume: Volume, node: str) -> Attachment:
         return self.note_hook(volume, node, self.hooks.attachment(volume.id, node))
@@ -215,7 +215,7 @@ class Storage:
             f"the hook says that {volume.id} is {words.get(state, 'on its way to or from')} {node}"
         )
         data = {"changing": True} if state == "changing" else {"attached": state == "attached"}
-        self.caller.step(Action.ASKED_HOOK, text, volume=volume.id, node=node, **data)
+        self._caller.step(Action.ASKED_HOOK, text, volume=volume.id, node=node, **data)
         return state
 
     def request(self, rpc: str, volume: Volume, node: str) -> Any:
@@ -237,7 +237,7 @@ class Storage:
         rpc: str,
         volume: Volume,
         node: str,
-        insist: bool = False,
+        until_timeout: bool = False,
         expect: Container[str] = (),
         *,
         attempts: int = ATTEMPTS,
@@ -245,17 +245,17 @@ class Storage:
     ) -> Answer:
         """Send a publish or an unpublish until it gets OK or an expected code, or an error lasts.
 
-        The driver has longer to recover where the suite itself may have caused the error, and all
-        of --call-timeout where it must `insist`.
+        The driver has longer to recover where the suite itself may have caused the error, and with
+        `until_timeout` all of --call-timeout.
         """
         held, began = self.may_hold(volume, node), self.log.now()
         request = self.request(rpc, volume, node)
-        recovery = 0 if expect else self._recovery(rpc, volume, node, insist)
+        recovery = 0 if expect else self._recovery(rpc, volume, node, until_timeout)
 
         def call(patience: float) -> Answer:
             for _ in range(attempts):
                 limit = deadline or self.learned.short_deadline.get()
-                answer = self.caller.call(
+                answer = self._caller.call(
                     rpc,
                     request,
                     expect=expect,
@@ -278,15 +278,15 @@ class Storage:
                 self.learned.lasting_errors.add(self._error(rpc, answer, volume))
         return self.note_answer(rpc, volume, node, answer, held, self.log.now() - began)
 
-    def _recovery(self, rpc: str, volume: Volume, node: str, insist: bool) -> float:
+    def _recovery(self, rpc: str, volume: Volume, node: str, until_timeout: bool) -> float:
         """For how long the suite's earlier calls could explain an error of this one."""
-        if insist or volume.id in self.disturbed:
+        if until_timeout or volume.id in self.disturbed:
             return self.options.call_timeout
         refused = self._refused[volume.id]
         if node not in refused and not (refused and self.may_hold(volume, node)):
             return 0
         # A back-off that doubles has at most as long to run as it has run already.
-        back_off = max(_BACK_OFF * self.caller.persistence, 2 * max(refused.values()))
+        back_off = max(_BACK_OFF * self._caller.persistence, 2 * max(refused.values()))
         return min(back_off, self.options.call_timeout)
 
     def _error(self, rpc: str, answer: Answer, volume: Volume) -> str:
@@ -364,7 +364,7 @@ class Storage:
     def _state_missing(self, kind: str, id: str, why: str, made_up: bool, **more: bool) -> None:
         self._missing.add((kind, id))
         action = Action.VOLUME_MISSING if kind == "volume" else Action.NODE_MISSING
-        self.caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up, **more)
+        self._caller.step(action, f"the {kind} {id} {why}", **{kind: id}, made_up=made_up, **more)
 
     def capability(self, access_mode: str, access_type: str = "") -> Any:
         options = self.options

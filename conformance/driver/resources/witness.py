@@ -4,7 +4,7 @@ import math
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 
-from conformance.driver.client.caller import ABOUT_THE_REQUEST, Answer
+from conformance.driver.client.caller import ABOUT_THE_REQUEST, Answer, Caller
 from conformance.driver.client.hooks import Attachment
 from conformance.driver.client.waiting import Wait, meanwhile
 from conformance.driver.resources.listing import listed_nodes
@@ -22,14 +22,14 @@ _NOTICEABLY_BUSY = 0.1
 class Witness:
     """Uses the hook and a second node, or the listing if there is neither."""
 
-    def __init__(self, storage: Storage, node: str) -> None:
+    def __init__(self, storage: Storage, caller: Caller, node: str) -> None:
         """The node after the case's own `node` is the first choice for a second one."""
         nodes = storage.plugin.nodes
         after = nodes.index(node) + 1
         self.nodes = nodes[after:] + nodes[:after]
         self.hook_seconds = math.inf
         """How long the is-attached hook took to answer."""
-        self._storage = storage
+        self._storage, self._caller, self._turns = storage, caller, caller.turns
         self._has_hook = "is-attached" in storage.hooks
         self._refuses_second_node = True
         self._listed: set[tuple[str, str]] = set()
@@ -55,7 +55,7 @@ class Witness:
                 self._storage.learned.in_use_errors.add(self._storage.wording(answer, volume))
                 return
             self._refuses_second_node = False
-            with self._storage.caller.aside(f"make sure that {node} has the volume again"):
+            with self._caller.gathering_evidence(f"make sure that {node} has the volume again"):
                 self._storage.send(UNPUBLISH, volume, other)
                 if not (answer := self._storage.send(PUBLISH, volume, node)).ok:
                     raise Stalled(f"the publish to {node} after a check failed with {answer}")
@@ -68,9 +68,9 @@ class Witness:
         An early OK may be true by the time that the hook answers. So the publish is repeated at
         once, to see whether the driver is still at work.
         """
-        storage, caller = self._storage, self._storage.caller
+        storage, caller = self._storage, self._caller
         asking = meanwhile(lambda: storage.hooks.attachment(volume.id, node))
-        with caller.aside("see whether the attach is still under way"):
+        with caller.gathering_evidence("see whether the attach is still under way"):
             began = storage.log.now()
             busy = caller.once(PUBLISH, storage.request(PUBLISH, volume, node)).busy
             waited = busy and storage.send(PUBLISH, volume, node).ok
@@ -86,7 +86,7 @@ class Witness:
         storage = self._storage
         if state == "attached":
             return
-        with storage.caller.aside("the hook does not confirm the publish, so repeat it"):
+        with self._caller.gathering_evidence("the hook does not confirm the publish, so repeat it"):
             storage.send(PUBLISH, volume, node)
         lag = 0 if storage.learned.never_attached.get() else self._lag()
         for _ in Wait("the is-attached hook to confirm a publish").attempts(lag):
@@ -98,17 +98,17 @@ class Witness:
     def _lag(self) -> float:
         options = self._storage.options
         lag = min(options.call_timeout, _LAG) * options.time_scale
-        return max(lag, self._storage.caller.persistence)
+        return max(lag, self._caller.persistence)
 
     def look_later(self, volume: Volume, node: str) -> None:
         """Look when late work has had its time. What the hook says is under way may end first."""
         if self._has_hook and not self._storage.is_gone("node", node):
             self._storage.is_attached(volume, node)
         else:
-            self.look(volume, node, at_rest=True)
+            self.look(volume, node, settled=True)
 
-    def look(self, volume: Volume, node: str, at_rest: bool = False) -> None:
-        """A state that is `at_rest` waits for a slow hook, so the hook alone will do."""
+    def look(self, volume: Volume, node: str, settled: bool = False) -> None:
+        """A state that is `settled` waits for a slow hook, so the hook alone will do."""
         storage = self._storage
         volume_exists = not storage.is_gone("volume", volume.id)
         other = self._other(volume, node) if volume_exists else None
@@ -116,7 +116,7 @@ class Witness:
             # A hook that asks the node finds nothing once it is gone, whatever the volume records.
             if storage.ask_hook(volume, node) == "detached" and other:
                 self._try(volume, node, other)
-        elif self._has_hook and other and not at_rest and self._must_be_free(volume, node):
+        elif self._has_hook and other and not settled and self._must_be_free(volume, node):
             # An early OK is soon true, so neither source may wait for the other.
             asking = meanwhile(lambda: storage.hooks.attachment(volume.id, node))
             self._try(volume, node, other, asking)
@@ -124,9 +124,9 @@ class Witness:
             storage.ask_hook(volume, node)
         elif other:
             # With no hurry, a publish that should succeed waits its turn, and upsets no other case.
-            self._try(volume, node, other, in_turn=at_rest and self._must_be_free(volume, node))
+            self._try(volume, node, other, in_turn=settled and self._must_be_free(volume, node))
         elif volume_exists and storage.plugin.lists_nodes:
-            if node in (listed_nodes(storage.caller, volume.id, node) or ()):
+            if node in (listed_nodes(self._caller, volume.id, node) or ()):
                 self._listed.add((volume.id, node))
             elif (volume.id, node) in self._listed and self._must_hold(volume, node):
                 self.await_listing(volume, node)
@@ -134,7 +134,7 @@ class Witness:
     def await_listing(self, volume: Volume, *nodes: str, page_size: int = 0) -> None:
         """A listing may lag, or miss an entry when other volumes come and go between pages."""
         for _ in Wait("ListVolumes to catch up").attempts(self._lag()):
-            listed = listed_nodes(self._storage.caller, volume.id, page_size=page_size)
+            listed = listed_nodes(self._caller, volume.id, page_size=page_size)
             if set(nodes) <= set(listed or ()):
                 return
 
@@ -153,7 +153,7 @@ class Witness:
         settled = self._accepting | {node for node, _ in doubts}
         doubts += [(node, volume) for node, volume in self._refusing.items() if node not in settled]
         for node, volume in doubts:
-            with storage.caller.aside(f"check that {node} can take a volume at all"):
+            with self._caller.gathering_evidence(f"check that {node} can take a volume at all"):
                 if entry := storage.ledger.find(volume.id, "volume", "borrowed"):
                     for holder in [n for n, held in entry.nodes.items() if held and n != node]:
                         storage.send(UNPUBLISH, volume, holder)
@@ -195,7 +195,9 @@ class Witness:
         """If a refusal `matters`, the end of the case shows that the node can take a volume."""
         storage = self._storage
         may_back_off = storage.was_refused(volume, other)
-        with storage.caller.aside(f"check whether {node} holds the volume, by trying {other}"):
+        with self._caller.gathering_evidence(
+            f"check whether {node} holds the volume, by trying {other}"
+        ):
             with ExitStack() as turn:
                 answer = self._publish_at_once(volume, other, turn, in_turn)
                 said = storage.note_hook(volume, node, asking.result()) if asking else None
@@ -210,8 +212,8 @@ class Witness:
                 self.note_publish(volume, other, answer.ok)
             if said == "detached" and not answer.ok:
                 self._disputed[volume.id, other] = volume
-            full = answer.code == "RESOURCE_EXHAUSTED" and storage.caller.turns.processes > 1
-            storage.caller.step(
+            full = answer.code == "RESOURCE_EXHAUSTED" and self._turns.processes > 1
+            self._caller.step(
                 Action.TRIED_OTHER_NODE,
                 f"{other} {'took' if answer.ok else 'could not take'} {volume.id}",
                 volume=volume.id,
@@ -227,18 +229,18 @@ class Witness:
 
         Once the node's turn has been had, `turn` keeps it for the unpublish that may follow.
         """
-        storage, turns = self._storage, self._storage.caller.turns
+        storage, turns = self._storage, self._turns
         held, began = storage.may_hold(volume, node), storage.log.now()
         request = storage.request(PUBLISH, volume, node)
         idle = turn.enter_context(turns.calling(node, wait=in_turn))
-        answer = storage.caller.once(PUBLISH, request)
+        answer = self._caller.once(PUBLISH, request)
         known = idle and answer.code in ABOUT_THE_REQUEST
         known |= storage.wording(answer, volume) in storage.learned.in_use_errors
         if not idle and (answer.ok or not known):
             turn.close()
             turn.enter_context(turns.calling(node))
         if not answer.ok and not known:
-            answer = storage.caller.call(PUBLISH, request, expect=ABOUT_THE_REQUEST)
+            answer = self._caller.call(PUBLISH, request, expect=ABOUT_THE_REQUEST)
         return storage.note_answer(PUBLISH, volume, node, answer, held, storage.log.now() - began)
 
     def _backs_off(self, node: str, other: str) -> bool:
@@ -248,7 +250,7 @@ class Witness:
         """
         storage = self._storage
         if (learned := storage.learned.repeats_refusals).get() is None:
-            with suppress(CannotRun, Stalled), storage.caller.turns.calling(node, other):
+            with suppress(CannotRun, Stalled), self._turns.calling(node, other):
                 storage.require_own_volumes()
                 volume = storage.volume()
                 rounds = (False, False, True, True)
@@ -264,7 +266,7 @@ class Witness:
                 raise Stalled(f"{rpc} failed with {answer}")
 
         def try_other() -> Answer:
-            answer = storage.caller.once(PUBLISH, storage.request(PUBLISH, volume, other))
+            answer = self._caller.once(PUBLISH, storage.request(PUBLISH, volume, other))
             return storage.note_answer(PUBLISH, volume, other, answer, held=False)
 
         must(PUBLISH, node)

@@ -48,8 +48,8 @@ class Outages:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
         self._storage = storage = steps.storage
-        self._caller = storage.caller
-        self._supervisor = storage.caller.monitor.supervisor
+        self._caller, self._monitor, self._turns = steps.caller, steps.monitor, steps.turns
+        self._supervisor = steps.monitor.supervisor
         self._relay = self._supervisor if storage.options.backend else None
         self._quickest = math.inf
         """The least time from the start of a killed call's work until the next call."""
@@ -65,7 +65,7 @@ class Outages:
         kind = choose(str(kind), _KINDS, "fault")
         require(self._storage, "relay")
         usual = self._steps.learn(volume)
-        relay, bypassed = self._relay_in_use(usual), self._caller.monitor.bypassed()
+        relay, bypassed = self._relay_in_use(usual), self._monitor.bypassed()
         plans = {rpc: deque(_plan(usual[rpc], kind)) for rpc in usual}
         while relay and any(plans.values()):
             for rpc, plan in plans.items():
@@ -86,7 +86,7 @@ class Outages:
         """Publish and unpublish while the whole back end is down. Hooks will do for this."""
         require(self._storage, "backend-failure")
         usual = self._steps.learn(volume)
-        relay, bypassed = self._relay_in_use(usual), self._caller.monitor.bypassed()
+        relay, bypassed = self._relay_in_use(usual), self._monitor.bypassed()
         for rpc in (PUBLISH, UNPUBLISH) if relay else ():
             assert relay
             for fault in _outages(usual[rpc]):
@@ -112,7 +112,7 @@ class Outages:
         self._caller.step(Action.SESSIONS_EXPIRED, "the back end refuses every session so far")
         relay.inject(RequestFault("expired", lasting=True))
         try:
-            self._storage.send(UNPUBLISH, volume, self._steps.node, insist=True)
+            self._storage.send(UNPUBLISH, volume, self._steps.node, until_timeout=True)
         finally:
             relay.inject(None)
 
@@ -127,20 +127,20 @@ class Outages:
             for _ in range(_ROUNDS):  # The back end may refuse this request, or an earlier one.
                 assert relay
                 self._steps.prepare_for(rpc, volume)
-                first = len(self._caller.monitor.requests)
-                with self._caller.turns.calling(self._steps.node):
+                first = len(self._monitor.requests)
+                with self._turns.calling(self._steps.node):
                     cut, recovered = self._kill_at(relay, rpc, then, volume, usual, position)
                 arose |= cut
                 if recovered:
                     yield then
                 if (cut and not recovered) or self._steps.broken_rules():
                     return
-                since = self._caller.monitor.requests[first:]
+                since = self._monitor.requests[first:]
                 if any(request.fault == "released" and not request.refused for request in since):
                     break
         for _ in range(_ROUNDS):
             self._steps.prepare_for(rpc, volume)
-            with self._caller.turns.calling(self._steps.node):
+            with self._turns.calling(self._steps.node):
                 killed, recovered = self._kill_in_time(rpc, volume, usual, reverse)
             arose |= bool(killed)
             if killed and recovered:
@@ -174,8 +174,8 @@ class Outages:
         """
         if not self._unfinished:
             self._steps.prepare_for(rpc, volume)
-        seen = self._caller.monitor.requests
-        with self._caller.turns.calling(self._steps.node):
+        seen = self._monitor.requests
+        with self._turns.calling(self._steps.node):
             first = len(seen)
             relay.inject(fault)
             try:
@@ -229,10 +229,10 @@ class Outages:
             self._storage.note_detached(volume, self._steps.node)
         # A second node costs an attach and a detach. A quick hook sees a plain call's early OK too.
         quick = self._steps.witness.hook_seconds < self._caller.slowest / 4
-        self._steps.witness.look(volume, self._steps.node, at_rest=quick and not ok)
+        self._steps.witness.look(volume, self._steps.node, settled=quick and not ok)
 
     def _recover(self, rpc: str, volume: Volume) -> bool:
-        return self._steps.send(rpc, volume, self._steps.node, insist=True).ok
+        return self._steps.send(rpc, volume, self._steps.node, until_timeout=True).ok
 
     def _kill_at(
         self,
@@ -247,7 +247,7 @@ class Outages:
 
         Return whether that cut the call short, and whether the call `then` got OK.
         """
-        caller, seen = self._caller, self._caller.monitor.requests
+        caller, seen = self._caller, self._monitor.requests
         first = len(seen)
         relay.inject(aimed_at(usual.requests, position, "held"))
         try:
@@ -263,7 +263,7 @@ class Outages:
                 return False, False
             if position == 0:  # Its look-ups, if it makes any, do not pass the relay.
                 relay.inject(None)
-            caller.monitor.catch_up()
+            self._monitor.catch_up()
             lags = [time.monotonic() - r.time for r in seen[first:] if r.fault == "released"]
             self._quickest = min(self._quickest, *lags or [0])
             return True, self._recover(then, volume)
@@ -319,7 +319,7 @@ class Outages:
                 return
             if restarting and restarting.done():
                 restarting.result()
-            self._caller.monitor.check("its restart", legal=False)  # No request made it exit.
+            self._monitor.check("its restart", legal=False)  # No request made it exit.
             wait.tick()
         raise Stalled("the driver was not back within --call-timeout of its restart")
 

@@ -34,7 +34,7 @@ class Races:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
         self._storage = steps.storage
-        self._caller = steps.storage.caller
+        self._caller, self._monitor, self._turns = steps.caller, steps.monitor, steps.turns
 
     def overlaps(
         self, volume: Volume, *calls: tuple[str, str], reset: Callable[[], object]
@@ -45,7 +45,7 @@ class Races:
         while rounds < _MAX_ROUNDS and misses < _MISSES:
             reset()
             requests = [(rpc, self._storage.request(rpc, volume, node)) for rpc, node in calls]
-            with self._caller.turns.calling(*(node for _, node in calls)):
+            with self._turns.calling(*(node for _, node in calls)):
                 self._steps.note_disturbance(volume)
                 answers, overlapped = self._caller.together(requests)
             for (rpc, node), answer in zip(calls, answers, strict=True):
@@ -79,7 +79,7 @@ class Races:
             raise Inapplicable("the driver answered before the next call was sent", Action.TOO_FAST)
 
     def _crowd(self, rpc: str, volumes: Sequence[Volume]) -> bool:
-        """Send the call for all the volumes at once, check each OK, and insist on the others.
+        """Send the call for all the volumes at once, check each OK, and retry the others.
 
         Return whether the calls overlapped.
         """
@@ -93,14 +93,14 @@ class Races:
         steps.note_disturbance(*volumes)
         answers, overlapped = self._caller.together(requests, check)
         for volume, answer in zip(volumes, answers, strict=True):
-            if not answer.ok and steps.send(rpc, volume, node, insist=True).ok:
-                steps.witness.look(volume, node, at_rest=True)
+            if not answer.ok and steps.send(rpc, volume, node, until_timeout=True).ok:
+                steps.witness.look(volume, node, settled=True)
         return overlapped
 
     def abandonments(
         self, rpc: str, volume: Volume, *, then: str, points: Sequence[float] = (0.5, 0.1)
     ) -> Iterator[None]:
-        """Give up on a call, insist on the call `then`, and yield if that ends with OK.
+        """Give up on a call, retry the call `then`, and yield if that ends with OK.
 
         There is a round for each point, which is a share of the time that the call usually takes.
         If the call is reversed, and the driver sits out the work of the first without a look at
@@ -114,9 +114,12 @@ class Races:
             while parts:
                 steps.prepare_for(rpc, volume)
                 # No other case may come between the two calls, or the race would be over.
-                with self._caller.turns.calling(steps.node):
+                with self._turns.calling(steps.node):
                     if (answer := self._give_up(rpc, volume, usual, point, parts[0])).abandoned:
-                        arose, answer = True, steps.send(then, volume, steps.node, insist=True)
+                        arose, answer = (
+                            True,
+                            steps.send(then, volume, steps.node, until_timeout=True),
+                        )
                         break
                 # A call that failed by itself was not too fast, so the same wait is tried again.
                 if answer.ok or (errors := errors + 1) > _ERRORS:
@@ -129,7 +132,7 @@ class Races:
             yield
             if steps.broken_rules():
                 return
-        if rpc != then and (sat_out or not arose) and not self._caller.turns.crowded:
+        if rpc != then and (sat_out or not arose) and not self._turns.crowded:
             for position in possible_actions(usual.requests)[:_MAX_HELD]:
                 if answer_then := self._hold_write(rpc, then, volume, usual, position):
                     arose = True
@@ -156,10 +159,10 @@ class Races:
 
         Return the answer to the call `then`, or None if the request never came.
         """
-        steps, caller, relay = self._steps, self._caller, self._caller.monitor.supervisor
+        steps, caller, relay = self._steps, self._caller, self._monitor.supervisor
         assert relay
         steps.prepare_for(rpc, volume)
-        with caller.turns.calling(steps.node):
+        with self._turns.calling(steps.node):
             relay.inject(aimed_at(usual.requests, position, "held"))
             try:
                 call, _ = steps.call_until(rpc, volume, lambda request: request.fault)
@@ -175,7 +178,7 @@ class Races:
                 steps.note_disturbance(volume)
             if self._storage.note_answer(then, volume, steps.node, answer).ok:
                 return answer
-            return steps.send(then, volume, steps.node, insist=True)
+            return steps.send(then, volume, steps.node, until_timeout=True)
 
     def _give_up(
         self, rpc: str, volume: Volume, usual: PlainCall, point: float, part: float

@@ -105,7 +105,7 @@ class DriverStage:
         self.needs("is-attached")
         steps = self._steps
         steps.witness.before_publish(volume, self.node)
-        with self._storage.caller.turns.calling(self.node):  # Or another case could keep it busy.
+        with steps.turns.calling(self.node):  # Or another case could keep it busy.
             answer = steps.must(PUBLISH, volume, self.node)
             steps.witness.check_publish(volume, self.node, answer.seconds)
 
@@ -126,14 +126,14 @@ class DriverStage:
         *,
         read_only: bool = False,
         expect: Collection[str] = (),
-        insist: bool = False,
+        until_timeout: bool = False,
     ) -> Answer:
         """Send a publish. An error is retried to see whether it persists, unless you `expect` it.
 
-        `insist` after a disturbance: work in progress can cause any error for a while.
+        Retry `until_timeout` after a disturbance: work in progress can cause any error for a while.
         """
         volume = replace(volume, read_only=read_only or volume.read_only)
-        return self._steps.send(PUBLISH, volume, self._or_own(node), insist, _codes(expect))
+        return self._steps.send(PUBLISH, volume, self._or_own(node), until_timeout, _codes(expect))
 
     def unpublish(
         self,
@@ -141,20 +141,22 @@ class DriverStage:
         node: str | None = None,
         *,
         expect: Collection[str] = (),
-        insist: bool = False,
+        until_timeout: bool = False,
     ) -> Answer:
         """Send an unpublish, with errors retried as for `publish`. The node "" means every node."""
         if node == "" and self._storage.options.volume_id and not volume.single_node:
             raise CannotRun(
                 "could detach --volume-id from nodes that use it; leave that option out"
             )
-        return self._steps.send(UNPUBLISH, volume, self._or_own(node), insist, _codes(expect))
+        return self._steps.send(
+            UNPUBLISH, volume, self._or_own(node), until_timeout, _codes(expect)
+        )
 
     def publish_without(self, field: str, volume: Volume) -> Answer:
         """Send a publish that lacks a required field, such as "node_id"."""
         request = self._storage.request(PUBLISH, volume, "" if field == "node_id" else self.node)
         request.ClearField(field)
-        return self._storage.caller.call(PUBLISH, request, expect=["INVALID_ARGUMENT"])
+        return self._steps.caller.call(PUBLISH, request, expect=["INVALID_ARGUMENT"])
 
     def provoke(self, rpc: str, volume: Volume, node: str | None = None) -> Answer:
         """Send a call only to see whether the driver survives it. Any answer will do."""
@@ -177,9 +179,9 @@ class DriverStage:
         self._steps.witness.await_listing(volume, *nodes, page_size=page_size)
 
     def settle(self, rpc: str, volume: Volume) -> None:
-        """End a race: insist on this call for the case's node, and see whether its result lasts."""
+        """End a race: retry this call for the case's node until OK, and see whether that lasts."""
         check_rpcs(rpc)
-        self._steps.send(rpc, volume, self.node, insist=True)
+        self._steps.send(rpc, volume, self.node, until_timeout=True)
         self._steps.look_later(volume)
 
     def _or_own(self, node: str | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
 
-from conformance.driver.client.caller import ATTEMPTS, Answer, OpenCall
+from conformance.driver.client.caller import ATTEMPTS, Answer, Caller, OpenCall
 from conformance.driver.client.waiting import Wait
 from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.resources.storage import Storage, Volume
@@ -44,25 +44,31 @@ class PlainCall:
 
 
 class Steps:
-    def __init__(self, storage: Storage, node: str, rules: tuple[str, ...]) -> None:
-        self.storage = storage
+    def __init__(self, storage: Storage, caller: Caller, node: str, rules: tuple[str, ...]) -> None:
+        self.storage, self.caller = storage, caller
+        self.monitor, self.turns = caller.monitor, caller.turns
         self.node = node
-        self.witness = Witness(storage, node)
+        self.witness = Witness(storage, caller, node)
         self._rules = rules
         self._disturbed = 0.0
         self._waited_in_full = False
 
     def send(
-        self, rpc: str, volume: Volume, node: str, insist: bool = False, expect: Container[str] = ()
+        self,
+        rpc: str,
+        volume: Volume,
+        node: str,
+        until_timeout: bool = False,
+        expect: Container[str] = (),
     ) -> Answer:
         """Leave the answer to the rules. An error counts only if the node can take a volume."""
-        answer = self._await_answer(rpc, volume, node, insist, expect)
+        answer = self._await_answer(rpc, volume, node, until_timeout, expect)
         if self.storage.both_exist(volume, node) and (rpc == PUBLISH or not answer.ok):
             self.witness.note_publish(volume, node, answer.ok)
         return answer
 
     def must(self, rpc: str, volume: Volume, node: str) -> Answer:
-        answer = self._await_answer(rpc, volume, node, insist=False)
+        answer = self._await_answer(rpc, volume, node, until_timeout=False)
         if not answer.ok:
             hint = "; a longer --call-timeout may help" if answer.abandoned else ""
             raise Stalled(f"to set the case up, {rpc} for {node} had to succeed: {answer}{hint}")
@@ -71,15 +77,15 @@ class Steps:
         return answer
 
     def _await_answer(
-        self, rpc: str, volume: Volume, node: str, insist: bool, expect: Container[str] = ()
+        self, rpc: str, volume: Volume, node: str, until_timeout: bool, expect: Container[str] = ()
     ) -> Answer:
         """Send a call, and record it if the driver, and not its storage, withholds the answer."""
-        storage, caller = self.storage, self.storage.caller
+        storage, caller = self.storage, self.caller
         has_work = storage.both_exist(volume, node) and storage.may_hold(volume, node) == (
             rpc == UNPUBLISH
         )
         attempts = ATTEMPTS if has_work else 1
-        answer = storage.send(rpc, volume, node, insist, expect, attempts=attempts)
+        answer = storage.send(rpc, volume, node, until_timeout, expect, attempts=attempts)
         limit = storage.options.call_timeout
         if answer.busy and volume.id in storage.disturbed:
             if limit >= 10 * caller.slowest:
@@ -88,7 +94,13 @@ class Steps:
             deadline = self._ample_deadline()
             if deadline or answer.abandoned:
                 answer = storage.send(
-                    rpc, volume, node, insist, expect, attempts=ATTEMPTS - 1, deadline=deadline
+                    rpc,
+                    volume,
+                    node,
+                    until_timeout,
+                    expect,
+                    attempts=ATTEMPTS - 1,
+                    deadline=deadline,
                 )
             if deadline and _withheld(answer, expect):
                 storage.learned.short_deadline.set(deadline)
@@ -100,7 +112,7 @@ class Steps:
         """One that calls with real work meet easily now. None if there is no such deadline."""
         storage, options = self.storage, self.storage.options
         with (
-            storage.caller.aside("see whether other calls are served"),
+            self.caller.gathering_evidence("see whether other calls are served"),
             suppress(CannotRun, Stalled),
         ):
             storage.require_own_volumes()
@@ -116,12 +128,11 @@ class Steps:
         self, rpc: str, volume: Volume, sent: Callable[[BackendRequest], object]
     ) -> tuple[OpenCall, bool]:
         """Start a call, and wait until it has `sent` such a request or has ended. Say which."""
-        caller = self.storage.caller
-        first = len(caller.monitor.requests)
-        call = caller.start(rpc, self.storage.request(rpc, volume, self.node))
+        first = len(self.monitor.requests)
+        call = self.caller.start(rpc, self.storage.request(rpc, volume, self.node))
         while not call.ends_within(_POLL_SECONDS):
-            caller.monitor.catch_up()
-            if any(map(sent, caller.monitor.requests[first:])):
+            self.monitor.catch_up()
+            if any(map(sent, self.monitor.requests[first:])):
                 return call, True
         return call, False
 
@@ -142,7 +153,7 @@ class Steps:
         self.prepare_for(PUBLISH, volume)
         self.witness.before_publish(volume, self.node)
         usual: dict[str, PlainCall] = {}
-        seen, clean = self.storage.caller.monitor.requests, set[str]()
+        seen, clean = self.monitor.requests, set[str]()
         for cycle in range(_CYCLES):
             for rpc in (PUBLISH, UNPUBLISH):
                 first, answer = len(seen), self.must(rpc, volume, self.node)
@@ -165,7 +176,7 @@ class Steps:
 
         A case's first wait is for twice the slowest call. Later ones count from the disturbance.
         """
-        seconds = 2 * self.storage.caller.slowest
+        seconds = 2 * self.caller.slowest
         if self._waited_in_full:
             seconds -= time.monotonic() - self._disturbed
         self._waited_in_full = True
@@ -182,7 +193,7 @@ class Steps:
 
     def control(self) -> None:
         """Make plain calls on a new volume. If they go wrong too, the fault is a basic one."""
-        self.storage.caller.step(Action.CONTROL, "see whether undisturbed calls go wrong too")
+        self.caller.step(Action.CONTROL, "see whether undisturbed calls go wrong too")
         node, others = self.node, self.witness.nodes[:-1]
         with suppress(CannotRun, Stalled):
             self.storage.require_own_volumes()

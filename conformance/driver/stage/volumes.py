@@ -104,7 +104,7 @@ def _create(steps: Steps, kind: _Kind) -> Volume | None:
     storage = steps.storage
     if kind.mode == storage.options.access_mode:
         return storage.volume()
-    with storage.caller.turns.lock("multi-node"):  # The others wait, and are spared the attempt.
+    with steps.turns.lock("multi-node"):  # The others wait, and are spared the attempt.
         if str(kind) in storage.learned.kinds_not_created:
             return None
         created = storage.try_create(kind.mode, kind.type, may_refuse=True)

@@ -72,8 +72,8 @@ class Calls(CallIndex):
                 x.reply = replace(x.reply, code="")
         self.every_call = self.exchanges
         self.everything = [x for x in self.exchanges if x.call.rpc in (PUBLISH, UNPUBLISH)]
-        aside = {id for _, step in self.steps(Action.ASIDE) for id in texts(step.data.get("calls"))}
-        self.exchanges = [x for x in self.everything if str(x.call.id) not in aside]
+        checks = {id for _, end in self.steps(Action.ASIDE) for id in texts(end.data.get("calls"))}
+        self.exchanges = [x for x in self.everything if str(x.call.id) not in checks]
         self.publishes = [x for x in self.exchanges if x.publishes and not x.call.fault]
         self.unpublishes = [x for x in self.exchanges if not x.publishes and not x.call.fault]
         self._by_volume: dict[str, list[Exchange]] = {}

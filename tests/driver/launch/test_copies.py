@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 from conformance.driver.client.turns import Turns
+from conformance.driver.drivers import Drivers
 from conformance.driver.launch.copies import Launcher
-from conformance.driver.opening import open_driver, storage_factory
 from conformance.driver.runner import DriverRunner
+from conformance.driver.setup import open_driver
 from conformance.driver.suite import DRIVER_SUITE
 from conformance.history.events import Subject
 from tests.support.drivers.running import Run
@@ -46,8 +47,8 @@ def test_a_failure_beside_copies_must_also_happen_alone(array, tmp_path, first_s
         launcher = Launcher(started_with(array, script), stack)
         options = launcher.first()
         plugin = open_driver(options, tmp_path, stack)
-        new_storage = storage_factory(options, plugin, tmp_path, stack, launcher.copies(1))
-        runner = DriverRunner(Subject("driver", plugin.name), new_storage, tmp_path)
+        drivers = Drivers([options, *launcher.copies(1)], plugin, tmp_path, stack)
+        runner = DriverRunner(Subject("driver", plugin.name), drivers)
         recording = runner.attempt(DRIVER_SUITE.cases["each-request-500"])
     assert Run({"case": recording}).outcome("unpublish-fails-safe") == outcome
     assert Turns(tmp_path, drivers=2).copies_in_use == (not first_start_only)

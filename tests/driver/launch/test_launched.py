@@ -14,7 +14,8 @@ import pytest
 
 from conformance.driver import test_converge
 from conformance.driver.client.hooks import Result
-from conformance.driver.opening import launch, open_driver
+from conformance.driver.launch.copies import Launcher
+from conformance.driver.setup import open_driver
 from conformance.driver.stage import AT_WRITE
 from conformance.driver.suite import sections
 from conformance.errors import SetupError
@@ -195,7 +196,7 @@ def test_a_made_up_node_looks_real(array, tmp_path):
 def test_a_back_end_with_an_unknown_certificate_gets_no_request(array, tmp_path):
     array.use_tls(tmp_path / "authority.pem")
     with ExitStack() as stack, pytest.raises(SetupError, match=r"reach --backend.*certificate"):
-        open_driver(launch(array.options(), stack), tmp_path, stack, try_creating=True)
+        open_driver(Launcher(array.options(), stack).first(), tmp_path, stack, try_creating=True)
     assert array.seen == []
 
 

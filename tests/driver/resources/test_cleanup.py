@@ -49,7 +49,7 @@ def test_run_stops_at_three_leaked_nodes(start_mock, tmp_path):
     mock = start_mock()
     hooks = mock_hooks(mock) | {"delete-node": lambda node: Result(2)}
     with pytest.raises(SetupError, match="3 nodes could not be deleted"):
-        run(mock, tmp_path, hooks=hooks, node_ids=("node-1",))
+        run(mock, tmp_path, hooks=hooks, node_id=("node-1",))
     assert len(mock.state().nodes) == 2 + 3
 
 

@@ -54,7 +54,7 @@ def test_look_up_carries_its_secrets(start_mock, tmp_path):
     with pytest.raises(SetupError, match="cannot tell whether --absent-volume-id exists"):
         run(mock, tmp_path, absent_volume_id="live")
     with pytest.raises(UsageError, match="live exists"):
-        run(mock, tmp_path, absent_volume_id="live", secrets=load_secrets(path))
+        run(mock, tmp_path, absent_volume_id="live", call_secrets=load_secrets(path))
     assert untouched(mock)
 
 
@@ -69,7 +69,7 @@ def test_driver_that_confirms_any_id_shows_nothing(start_mock, tmp_path, rpc):
 def test_absent_node_that_exists(start_mock, tmp_path, node, source):
     mock = start_mock(volumes=["theirs"])
     with cloud(mock, edit=listed_on("busy")) as driver, pytest.raises(UsageError, match=source):
-        run(mock, tmp_path, endpoint=driver.endpoint, node_ids=("node-2",), absent_node_id=node)
+        run(mock, tmp_path, endpoint=driver.endpoint, node_id=("node-2",), absent_node_id=node)
     assert untouched(mock)
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from conformance import DriverStage
-from conformance.driver.opening import open_driver, storage_factory
-from conformance.driver.options import DriverOptions
+from conformance.driver.drivers import Drivers
+from conformance.driver.setup import open_driver
 from conformance.driver.stage.backend import BackendControl
 from conformance.driver.stage.outages import Outages
 from conformance.driver.stage.races import Races
@@ -18,6 +18,7 @@ from conformance.driver.stage.steps import Steps
 from conformance.errors import CannotRun
 from conformance.history.events import PUBLISH
 from conformance.pair.stage import PairStage
+from tests.support.drivers.running import driver_options
 from tests.support.running import pytest_in
 
 ROOT = Path(__file__).parents[3]
@@ -36,10 +37,10 @@ def mock(start_mock):
 
 @pytest.fixture
 def stage(mock, tmp_path):
-    options = DriverOptions(mock.endpoint, node_ids=("node-1",))
+    options = driver_options(endpoint=mock.endpoint, node_id=("node-1",))
     with ExitStack() as stack:
-        storage = storage_factory(options, open_driver(options, tmp_path, stack), tmp_path, stack)()
-        yield DriverStage(Steps(storage, "node-1", ()))
+        drivers = Drivers([options], open_driver(options, tmp_path, stack), tmp_path, stack)
+        yield DriverStage(Steps(*drivers.for_case(), "node-1", ()))
 
 
 @pytest.mark.parametrize("part", [DriverStage, PairStage, *PARTS.values()])

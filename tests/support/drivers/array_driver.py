@@ -3,16 +3,19 @@
 Like many real drivers, it prints a request that fails, credentials and all.
 """
 
+import base64
 import gzip
 import http.client
 import json
 import os
 import select
+import ssl
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
@@ -47,6 +50,7 @@ QUIRKS = {
     "parses-hosts": "it publishes only to hosts of two digits, and looks no other up",
     "backs-off": "it hangs up when its caller has gone, and refuses calls for a while after that",
     "slow": "it polls slowly",
+    "takes-unclaimed": "it takes a disk from a host that has no VolumeAttachment in $KUBECONFIG",
 }
 
 
@@ -56,6 +60,20 @@ class Failure(Exception):
 
 def _readable(peer):
     return select.select([peer], [], [], 0.02)[0]
+
+
+def _claiming_nodes():
+    if "KUBECONFIG" not in os.environ:
+        return []
+    config = json.loads(Path(os.environ["KUBECONFIG"]).read_text())
+    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
+    tls = ssl.create_default_context(cadata=authority)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    api = http.client.HTTPSConnection(urlsplit(cluster["server"]).netloc, context=tls)
+    headers = {"Authorization": f"Bearer {user['token']}"}
+    api.request("GET", "/apis/storage.k8s.io/v1/volumeattachments", headers=headers)
+    return [each["spec"]["nodeName"] for each in json.load(api.getresponse())["items"]]
 
 
 class ArrayDriver:
@@ -171,6 +189,10 @@ class ArrayDriver:
             if self.http("GET", f"hosts/{host}")[0] == 404:
                 wrong = "missing-host-is-internal" in self.quirks
                 raise Failure("INTERNAL" if wrong else "NOT_FOUND", "there is no such host")
+            holder = disk["host"] if disk["host"] != host else None
+            if holder and "takes-unclaimed" in self.quirks and holder not in _claiming_nodes():
+                self.run_job(id, holder, False, context)
+                disk["host"] = None
             if disk["host"] is None:
                 self.run_job(id, host, True, context)
                 self.to_undo = "rolls-back-late" in self.quirks and not context.is_active()

@@ -6,15 +6,18 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from conformance.driver.opening import launch, open_driver, storage_factory
+from conformance.driver.drivers import Drivers
+from conformance.driver.launch.copies import Launcher
 from conformance.driver.options import DriverOptions
 from conformance.driver.runner import DriverRunner
 from conformance.driver.selftest import mock_hooks
+from conformance.driver.setup import open_driver
 from conformance.driver.suite import DRIVER_SUITE
 from conformance.history.events import Subject
 from conformance.history.jsonl import dump_lines
 from conformance.rules.evaluation import evaluate
 from conformance.rules.judge import worst
+from conformance.run.settings import Settings
 
 TWO_NODES = ("node-1", "node-2")
 
@@ -53,12 +56,16 @@ class Run:
         return "".join("".join(dump_lines(r.history)) + r.log for r in self.recordings.values())
 
 
+def driver_options(**fields):
+    return replace(DriverOptions.of(Settings.parse({}, "driver")), **fields)
+
+
 def run(mock, directory, *only, hooks=None, **options):
     """`only` names rules or cases. `hooks` is a mapping, or names of the mock's; default all."""
     if not isinstance(hooks, dict):
         hooks = {k: v for k, v in mock_hooks(mock).items() if hooks is None or k in hooks}
-    options = replace(DriverOptions(mock.endpoint, node_ids=TWO_NODES, hooks=hooks), **options)
-    return run_with(options, directory, *only)
+    options = {"endpoint": mock.endpoint, "node_id": TWO_NODES, "hooks": hooks} | options
+    return run_with(driver_options(**options), directory, *only)
 
 
 def run_with(options, directory, *only):
@@ -71,10 +78,10 @@ def run_with(options, directory, *only):
     assert cases
     with ExitStack() as stack:
         if options.driver_command:
-            options = launch(options, stack)
+            options = Launcher(options, stack).first()
         plugin = open_driver(options, directory, stack)
-        new_storage = storage_factory(options, plugin, directory, stack)
-        runner = DriverRunner(Subject("driver", plugin.name), new_storage, directory)
+        drivers = Drivers([options], plugin, directory, stack)
+        runner = DriverRunner(Subject("driver", plugin.name), drivers)
         return Run({case.name: runner.attempt(case) for case in cases})
 
 

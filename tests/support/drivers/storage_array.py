@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 import trustme
 
 from conformance.driver.client.hooks import Result
-from conformance.driver.options import DriverOptions
+from tests.support.drivers.running import driver_options
 
 HOSTS = ("11", "12", "13", "14")
 DRIVER = Path(__file__).with_name("array_driver.py")
@@ -68,8 +68,8 @@ class Array(ThreadingHTTPServer):
 
     def options(self, *quirks, **more):
         hooks = {"is-attached": self.is_attached}
-        given = {"backend": (self.url,), "node_ids": HOSTS[:2], "hooks": hooks, "call_timeout": 30}
-        return DriverOptions(driver_command=self.command(*quirks), **given | more)
+        given = {"backend": (self.url,), "node_id": HOSTS[:2], "hooks": hooks, "call_timeout": 30}
+        return driver_options(driver_command=self.command(*quirks), **given | more)
 
     def is_attached(self, disk, host):
         """It stands for a slow hook: by the time that it answers, the disk's job has ended."""

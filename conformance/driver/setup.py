@@ -1,6 +1,6 @@
 """The start and the end of a run against a driver."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.driver.client.caller import Caller
 from conformance.driver.client.connection import Connection
 from conformance.driver.client.probe import Plugin, probe
-from conformance.driver.client.turns import Turns
+from conformance.driver.drivers import Drivers
 from conformance.driver.launch.copies import Launcher
 from conformance.driver.options import DriverOptions
 from conformance.driver.resources.cleanup import sweep
@@ -19,8 +19,8 @@ from conformance.run.settings import Settings
 
 
 @dataclass(frozen=True)
-class OpenedDriver:
-    """The driver as the run's first process has opened it. It is pickled for the workers."""
+class PreparedDriver:
+    """The driver, once the run's first process has probed it. It is pickled for the workers."""
 
     options: DriverOptions
     plugin: Plugin
@@ -30,16 +30,16 @@ class OpenedDriver:
     copies: Sequence[DriverOptions] = ()
     """Those of further drivers from the same command."""
 
-    def join(self, stack: ExitStack) -> Callable[[], Storage]:
-        """Connect this process. The result makes one case's `Storage`."""
+    def connect(self, stack: ExitStack) -> Drivers:
+        """Connect this process."""
         options = _on_mock(self.options, self.mock, stack)
-        return storage_factory(options, self.plugin, self.directory, stack, self.copies)
+        return Drivers([options, *self.copies], self.plugin, self.directory, stack)
 
 
 def prepare_driver(
     settings: Settings, directory: Path, stack: ExitStack, workers: int = 1
-) -> OpenedDriver:
-    """Open the user's driver, or else a mock."""
+) -> PreparedDriver:
+    """Start or reach the user's driver, or else a mock."""
     options, mock, launcher = DriverOptions.of(settings), None, None
     if options.driver_command:
         launcher = Launcher(options, stack)
@@ -52,12 +52,7 @@ def prepare_driver(
         options = replace(options, endpoint=mock["endpoint"])
     plugin = open_driver(_on_mock(options, mock, stack), directory, stack, try_creating=True)
     copies = launcher.copies(min(workers, len(plugin.nodes)) - 1) if launcher else []
-    return OpenedDriver(options, plugin, directory, mock, copies)
-
-
-def launch(options: DriverOptions, stack: ExitStack) -> DriverOptions:
-    """Start the --driver-command. It runs until `stack` closes."""
-    return Launcher(options, stack).first()
+    return PreparedDriver(options, plugin, directory, mock, copies)
 
 
 def _on_mock(
@@ -78,31 +73,10 @@ def open_driver(
     plugin = probe(connection, options)
     if options.cluster:
         Remote(options.cluster).register(plugin.name, plugin.nodes, plugin.topologies)
-    storage = Storage(Caller(connection, options), plugin, directory)
-    stack.callback(sweep, storage)
-    check_given_ids(storage)
+    caller = Caller(connection, options)
+    storage = Storage(caller, plugin, directory)
+    stack.callback(sweep, storage, caller)
+    check_given_ids(storage, caller)
     if try_creating:
-        check_creating(storage)
+        check_creating(storage, caller)
     return plugin
-
-
-def storage_factory(
-    options: DriverOptions,
-    plugin: Plugin,
-    directory: Path,
-    stack: ExitStack,
-    copies: Sequence[DriverOptions] = (),
-) -> Callable[[], Storage]:
-    """Connect this process. The result makes one case's `Storage`, on the driver of its turn."""
-    drivers = [
-        (stack.enter_context(closing(Connection(each.endpoint))), each)
-        for each in (options, *copies)
-    ]
-    turns = Turns(directory, plugin.nodes, len(drivers))
-
-    def new_storage() -> Storage:
-        connection, options = drivers[turns.driver]
-        connection.reconnect()  # Another process's case may have restarted the driver.
-        return Storage(Caller(connection, options, turns), plugin, directory)
-
-    return new_storage
