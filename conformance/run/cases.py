@@ -49,8 +49,9 @@ def checks(
     values. In a set-up that lacks a feature that the case `needs`, it is untested. A `long` one
     waits minutes for the subject's own timers, and runs only with --long.
 
-    `seconds` is about how long it takes. Those marked `first` start first, then the others from
-    the longest down, and last those that must run `alone`.
+    `seconds` is about how long it takes; for a driver, on storage where a publish takes a second.
+    Those marked `first` start first, then the others from the longest down, and last those that
+    must run `alone`.
     """
     if unknown := set(rules) - RULES.keys():
         raise ValueError(f"no such rules: {sorted(unknown)}")

@@ -55,7 +55,7 @@ _MAX_DEPTH = 8
 
 def is_harmless(name: str, value: str) -> bool:
     """Whether the value may be shown. `name` is that of its flag, variable or key, or ""."""
-    if _VALUE.fullmatch(value):
+    if _VALUE.fullmatch(value) or name == "PYTEST_CURRENT_TEST":  # pytest prints that itself.
         return True
     if "/" in value and os.path.lexists(value):
         return True

@@ -67,8 +67,10 @@ class DetachesWithoutThePvsLabels(Migrator):
 
 @breaks("request-matches", "generated-pvs-with-driver-name-short")
 class KnowsASecretByItsNameAlone(ReferenceAttacher):
+    first_seen = None
+
     async def secrets(self, spec):
-        ref = spec["csi"]["controllerPublishSecretRef"] | {"namespace": "default"}
+        ref = self.first_seen = self.first_seen or spec["csi"]["controllerPublishSecretRef"]
         return await super().secrets({"csi": {"controllerPublishSecretRef": ref}})
 
 
