@@ -33,9 +33,11 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Drop the connection. The mock runs on."""
         run(self._client.close())
 
     def state(self) -> State:
+        """The volumes, snapshots, nodes, attachments and held calls."""
         return run(self._client.state())
 
     def configure(self, **config_keys: Any) -> None:
@@ -48,9 +50,11 @@ class Client:
         self.forget_calls()
 
     def add_volume(self, *ids: str) -> None:
+        """Add volumes to the back end, without a CSI call."""
         run(self._client.add_volume(*ids))
 
     def add_node(self, *ids: str) -> None:
+        """Add nodes to the back end."""
         run(self._client.add_node(*ids))
 
     def delete_volume(self, id: str) -> None:
@@ -66,6 +70,7 @@ class Client:
         run(self._client.detach(volume, node))
 
     def delete_snapshot(self, id: str) -> None:
+        """Delete the snapshot, without a CSI call."""
         run(self._client.delete_snapshot(id))
 
     def finish_snapshot(self, id: str) -> None:
@@ -83,6 +88,7 @@ class Client:
         return run(self._client.add_fault(fault, first))
 
     def list_faults(self) -> list[FaultStatus]:
+        """The faults in order, with how often each has fired."""
         return run(self._client.list_faults())
 
     def clear_faults(self, *names: str) -> None:
@@ -194,7 +200,7 @@ class MockDriver(Client):
     `config` is a `Config` or a file's path. An address that is left out is a private socket.
     `node_endpoints` gives nodes a Node service of their own, each at an address or at None for a
     private socket. With `make_paths=False` no Node service touches the file system.
-    What cannot be used raises `InputError`.
+    What cannot be used raises `InputError`. It has each method of `Client` too.
     """
 
     def __init__(
@@ -254,6 +260,7 @@ class MockDriver(Client):
         return dict(self._server.node_endpoints)
 
     def start(self) -> None:
+        """Serve, on a background thread. This sets GRPC_VERBOSITY=ERROR if that is unset."""
         if not self._running:
             run(self._server.start())
             self._running = True
@@ -261,6 +268,7 @@ class MockDriver(Client):
             atexit.register(self.close)
 
     def close(self) -> None:
+        """Stop serving, and remove the private sockets."""
         if self._running:
             atexit.unregister(self.close)
             if self._csi:

@@ -52,9 +52,11 @@ class PlanStep(_PlanModel):
 
     step: Literal["publish", "unpublish", "va-write", "va-status", "pv-write", "pv-status", "pause"]
     nth: int = Field(default=1, ge=1, le=100)
+    """Which such step."""
     after: After | None = None
     """For a write, the outcome of the volume's latest call."""
     node: int = Field(default=1, ge=1, le=2)
+    """Of which node. Only `two-nodes` has a second."""
 
     @property
     def kind(self) -> StepKind:
@@ -69,8 +71,9 @@ class PlanStep(_PlanModel):
 
 class Perturbation(_PlanModel):
     at: PlanStep
+    """A step."""
     do: str
-    """The name of a failpoint."""
+    """A failpoint. At a call, REPLY/EFFECT is the mock's `reply` and `effect`; any code works."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -86,8 +89,11 @@ class Perturbation(_PlanModel):
 
 
 class Plan(_PlanModel):
+    """A file has these keys and `version: 1`, as JSON or YAML of at most 1 MiB."""
+
     workload: Literal[Workload, "mixed"]
     perturbations: tuple[Perturbation, ...] = ()
+    """At most 10."""
     program: Program | None = None
     """The moves of the workload `mixed`."""
 

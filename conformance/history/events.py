@@ -1,8 +1,8 @@
 """What happened in one case: a header and a list of events.
 
 The position of an event in the list is its order. `t`, in seconds from the start of the case, is
-for measuring pauses and for display; rules never sort by it. docs/history.md says which
-orders the recorder guarantees.
+for measuring pauses and for display; rules never sort by it. These docstrings make
+docs/history.md.
 """
 
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ long: it needs `--long`. The verdict is unchanged.
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """What was tested. It is here for reports: no rule may read it."""
+    """What was tested. It is here for reports: no rule reads more than `kind`, the suite."""
 
     kind: SuiteName
     name: str
@@ -48,6 +48,7 @@ class Header:
     """The rules that judge the case. Each must find its situation in the events."""
     summary: str = ""
     driver: str = ""
+    """The driver's name."""
     proxied: bool = False
     """Whether the attacher's API traffic was seen, so that no `Change` is recorded late."""
     retry_cap: float | None = None
@@ -78,14 +79,19 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A CSI call reached the driver. `request` has proto field names and no secret values."""
+    """A CSI call reached the driver. `request` has proto field names and no secret values.
+
+    A request or response of over 256 Ki characters is cut, and a digest stands for the rest.
+    """
 
     t: float
     id: int
     rpc: str
     request: dict[str, Any] = field(default_factory=dict)
     timeout: float | None = None
+    """The seconds until the caller's deadline, if it set one."""
     fault: str = ""
+    """What the mock was to do with the call."""
     caller: Literal["attacher", "suite"] = "attacher"
     rested: float | None = None
     """For how long the attacher was seen idle since the volume's last call failed, if it was."""
@@ -152,6 +158,7 @@ class Write:
     status: int
     subresource: str = ""
     changed: bool = False
+    """Whether the API server stored a new version."""
     fault: str = ""
 
 
@@ -197,6 +204,7 @@ class Skip:
     t: float
     reason: str
     gap: Gap = "set-up"
+    """Which kind of untested this is, for the verdict."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,17 @@
-"""A history as JSON Lines: a header, and then one event a line."""
+"""A history is JSON Lines: a `header`, one event a line, and `end`.
+
+    {"type": "header", "version": 1, "case": "probe", "subject": {...}, "rules": [...]}
+    {"type": "call", "t": 0.219, "id": 7, "rpc": "Probe"}
+    {"type": "reply", "t": 0.22, "id": 7, "code": "OK"}
+    {"type": "end", "t": 1.5}
+
+The order of the lines is the order of the events: a cause is never after its effect. Each event has
+`t`, in seconds from the start of the case. A key with its default value is left out. A line has at
+most 4 Mi characters.
+
+Later releases read every earlier history. They may add event types and keys within version 1, and a
+release refuses a line that it does not know.
+"""
 
 import json
 import re

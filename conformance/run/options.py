@@ -133,7 +133,7 @@ class Options:
         "The control API of the mock that a running attacher serves.",
         requires=("kubeconfig",), needs="tests")
     kubernetes: str = _option(
-        "text", "VERSION", _ALL, "The control plane's version. Default: 1.34.")
+        "text", "VERSION", _ALL, "The control plane's version, from 1.21. Default: 1.34.")
     kubelet: str = _option(
         "choice", "stand-in|real", ("orchestrator",),
         "Kubernetes' nodes. Real kubelets need Linux with user namespaces.",
@@ -207,8 +207,8 @@ class Options:
         requires=_A_VENDORS)
     hook: Mapping[str, Words] = _option(
         "command", "NAME=COMMAND", _ALL,
-        "A driver's command for is-attached, detach, delete-volume, create-node, delete-node, "
-        "break-backend, mend-backend or restart-driver; "
+        "A driver's command for is-attached, detach, delete-volume, create-node, stop-node, "
+        "delete-node, break-backend, mend-backend or restart-driver; "
         "an orchestrator's for setup, use, release, restart, remove-node or teardown; "
         "a live attacher's for restart-attacher.",
         repeat="named", shown="hook")
@@ -252,7 +252,10 @@ class Options:
         "flag", "", _ALL,
         "One case at a time, with no time limits and the subject's log. Stop before clean-up.",
         again=False)
-    time_scale: float = _option("factor", "FACTOR", _ALL, "Multiplies every wait.", default="1")
+    time_scale: float = _option(
+        "factor", "FACTOR", _ALL,
+        "Multiplies every wait, and the timers that an attacher is given. From 0.1 to 100.",
+        default="1")
 # fmt: on
 
 

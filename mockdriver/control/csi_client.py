@@ -25,6 +25,7 @@ class CsiReply:
 
     @property
     def ok(self) -> bool:
+        """Whether the code is OK. Any other raises nothing."""
         return self.code == "OK"
 
 
@@ -41,6 +42,7 @@ class PendingCall:
         return CsiReply(code, self._future.details() or "", response)
 
     def cancel(self) -> None:
+        """Give up on the call, as a caller whose time-out has expired does."""
         self._future.cancel()
 
 
@@ -59,6 +61,7 @@ class CsiClient:
         self.close()
 
     def close(self) -> None:
+        """Drop the connection."""
         self._channel.close()
 
     def start(

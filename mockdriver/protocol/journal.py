@@ -11,6 +11,8 @@ Ending = Literal["answered", "abandoned", "disconnected"]
 
 @dataclass(slots=True)
 class CallStarted:
+    """A CSI call arrived."""
+
     seq: int
     time: float
     call: int
@@ -26,6 +28,8 @@ class CallStarted:
 
 @dataclass(slots=True)
 class CallEnded:
+    """The call with that number ended."""
+
     seq: int
     time: float
     call: int
@@ -37,6 +41,8 @@ class CallEnded:
 
 @dataclass(slots=True)
 class AttachmentChanged:
+    """The back end really attached or detached a volume."""
+
     seq: int
     time: float
     volume: str

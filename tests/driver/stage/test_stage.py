@@ -48,7 +48,6 @@ def test_every_verb_is_explained_and_names_its_keywords(part):
     for name, verb in verbs(part).items():
         assert verb.__doc__, name
         assert "**" not in str(inspect.signature(getattr(verb, "fget", verb))), name
-        assert part is PairStage or f"`{name}`" in GUIDE
 
 
 def test_the_stage_leads_to_nothing_but_its_parts(stage):

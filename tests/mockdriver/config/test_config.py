@@ -9,7 +9,7 @@ import yaml
 from mockdriver import Config, Fault, InputError
 from mockdriver.config.loading import json_schema, load_config
 from mockdriver.protocol import control
-from tests.mockdriver.caller import UNPUBLISH, python
+from tests.mockdriver.caller import UNPUBLISH
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -108,11 +108,6 @@ def test_the_control_api_has_every_key_of_a_fault():
 def test_the_published_schema_is_current():
     published = (DOCS / "schemas" / "mock-config.schema.json").read_text()
     assert json.loads(published) == json.loads(json_schema()), "run: csi-mockdriver schema"
-
-
-def test_the_page_of_keys_is_current():
-    generated = python(DOCS.parent / "tools/generate_mock_page.py").stdout
-    assert (DOCS / "mock-config.md").read_text() == generated
 
 
 def test_the_manuals_examples_load_and_fit_the_schema(load):

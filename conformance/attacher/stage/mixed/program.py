@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 MAX_VOLUMES, MAX_NODES, MAX_MOVES = 20, 5, 200
 
 Driver = Literal["own", "ebs", "gce"]
-"""With `ebs` or `gce` the mock takes the name of the driver that in-tree PVs are migrated to."""
 Kind = Literal["plain", "secret", "inline", "in-tree", "shared", "several-modes", "shared-in-tree"]
 Verb = Literal[
     "attach",
@@ -37,7 +36,6 @@ Fault = Literal[
     "finalizer-conflict",
     "finalizer-lost-reply",
 ]
-"""`hold` keeps the call open during the next move. `call-fails-late` fails after the work."""
 
 SHARED: tuple[Kind, ...] = ("shared", "several-modes", "shared-in-tree")
 IN_TREE: tuple[Kind, ...] = ("in-tree", "shared-in-tree")
@@ -46,12 +44,18 @@ ON_A_VOLUME: tuple[Verb, ...] = (*ON_A_NODE, "touch", "delete-pv")
 
 
 class Move(BaseModel):
+    """One action. A move that Kubernetes would not make is left out."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     do: Verb
+    """`lose` detaches in the back end, and `age` leaves objects as an older release would."""
     volume: int = Field(default=1, ge=1, le=MAX_VOLUMES)
+    """Counted from 1."""
     node: int = Field(default=1, ge=1, le=MAX_NODES)
+    """Counted from 1, up to 5."""
     fault: Fault | None = None
+    """`hold` keeps the call open during the next move. `call-fails-late` fails after the work."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -64,8 +68,11 @@ class Program(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     driver: Driver = "own"
+    """With `ebs` or `gce`, the mock takes the name of the driver that in-tree PVs migrate to."""
     volumes: tuple[Kind, ...] = Field(min_length=1, max_length=MAX_VOLUMES)
+    """A list of up to 20."""
     moves: tuple[Move, ...] = Field(max_length=MAX_MOVES)
+    """A list of up to 200."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
