@@ -22,6 +22,8 @@ SILENCE = timedelta(minutes=2)
 """With its default time-out of 15 s, an attacher has long since written a result or an error."""
 _STALE = timedelta(minutes=10)
 """Twice the default longest pause between retries. Each retry renews the error's time."""
+_AT_FIRST = (causes.ATTACH_ERROR, causes.NOT_REGISTERED, causes.TIMEOUTS, causes.PV_GONE)
+"""What a healthy attach can meet: a slow back end, a new node, or a cache that lacks a new PV."""
 _PROTECTION = "kubernetes.io/pv-protection"
 
 Reason = tuple[Cause, list[str]]
@@ -122,7 +124,7 @@ def _of_error(
     if cause is causes.NODE_ID_UNKNOWN and not attachment.detaching:
         exists = attachment.node in snapshot.nodes or "not found" not in error.message
         cause = causes.NOT_REGISTERED if exists else causes.NODE_GONE
-    ordinary = cause in (causes.ATTACH_ERROR, causes.NOT_REGISTERED) or errors.may_pass(error)
+    ordinary = errors.may_pass(error) if attachment.detaching else cause in _AT_FIRST
     if ordinary and waited(snapshot, attachment) < GRACE:
         return None
     field = "detachError" if attachment.detaching else "attachError"

@@ -52,6 +52,10 @@ NOTHING = {
     "no objects": [],
     "a young attach": [attaching(since=5, finalizers=None), pv(), pod(on="a")],
     "a young attach's first error": [attaching(INTERNAL, since=5)],
+    "a young attach's first time-out": [attaching(reply("DeadlineExceeded"), since=16)],
+    "a young attach, before the attacher knows the PV": [
+        attaching('persistentvolume "pv" not found', since=1)
+    ],
     "a young attach to a node that is still registering": [
         attaching(f"CSINode a does not contain driver {DRIVER}", since=5),
     ],
