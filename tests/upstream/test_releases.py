@@ -71,9 +71,7 @@ def test_an_upgrade_and_a_rollback(binary, tmp_path):
     }
 
 
-@pytest.mark.parametrize(
-    ("release", "failed"), [("v4.8.0", ["finalizer-before-status"]), ("v4.12.0", [])]
-)
+@pytest.mark.parametrize(("release", "failed"), [("v4.8.0", ORDER), ("v4.12.0", ())])
 def test_live_with_default_flags(binary, tmp_path, release, failed):
     with users_cluster() as cluster, cluster.mock_and_attacher([binary(release)]) as control:
         before, suite = cluster.objects(), cluster.kubeconfig("suite")
@@ -81,6 +79,5 @@ def test_live_with_default_flags(binary, tmp_path, release, failed):
         assert cluster.objects() == before
     assert result.returncode == bool(failed), result.stdout + result.stderr
     required = [rule for rule in report(tmp_path / "csi-report")["rules"] if rule["required"]]
-    assert [
-        rule["id"] for rule in required if rule["outcome"] in ("fail", "inconclusive")
-    ] == failed
+    found = {r["id"]: r["outcome"] for r in required if r["outcome"] not in ("pass", "skip")}
+    assert found == dict.fromkeys(failed, "fail")
