@@ -40,10 +40,10 @@ inputs:
     description: A YAML file, from `rule` or `rule/case` to a reason.
     default: ""
   allow-partial:
-    description: Pass though the set-up left a required rule untested (true or false).
+    description: Pass though the set-up left a required rule untested. Only `true` passes anything.
     default: ""
   require-complete:
-    description: Fail if a required rule was untested for any reason (true or false).
+    description: Fail if a required rule was untested for any reason. Only `true` passes anything.
     default: ""
   report-dir:
     description: Where the report goes, if not to csi-report.

@@ -12,6 +12,8 @@ import pytest
 import yaml
 
 from conformance.cli import main
+from mockdriver import Config, MockDriver
+from tests.install.images import served_image
 from tests.support.cluster import users_cluster
 from tests.support.running import CLI, RBAC, report
 
@@ -104,6 +106,13 @@ def test_a_started_driver_whose_set_up_lacks_something(tmp_path, allowed, exit_c
     assert outputs(tmp_path)["verdict"] == "partial"
 
 
+def test_a_running_driver_that_no_hook_checks_is_not_green(tmp_path):
+    with MockDriver(Config(quirks=["ok-without-detach"])) as mock:
+        inputs = {"endpoint": mock.endpoint, "args": "--case=unpublish*\n-n0"}
+        assert run_action(tmp_path, REAL, suite="driver", **inputs) == 3
+    assert outputs(tmp_path)["verdict"] == "partial"
+
+
 def test_a_config_file_keeps_its_profile_and_its_folder(tmp_path):
     fault = "{rpc: ControllerUnpublishVolume, match: {node_id: ''}, reply: UNIMPLEMENTED}"
     config = {
@@ -131,6 +140,15 @@ def test_an_attacher_as_its_chart_deploys_it(tmp_path):
         run_action(tmp_path, REAL, args="--case=detach-alone\n--namespace=storage", **inputs) == 0
     )
     assert "--leader-election" in report(tmp_path / "csi-report")["subject"]["command"]
+
+
+@pytest.mark.slow
+def test_an_image_that_does_not_start_fails_the_job_with_no_verdict(tmp_path, capfd):
+    (program := tmp_path / "attacher").write_text("#!/bin/sh\necho no licence; exit 7\n")
+    with served_image(program) as image:
+        assert run_action(tmp_path, REAL, image=image.ref, args="-n0") == 2
+    assert "no licence" in capfd.readouterr().err
+    assert outputs(tmp_path) == {}
 
 
 @pytest.mark.slow
