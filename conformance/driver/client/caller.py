@@ -101,7 +101,7 @@ class Caller:
         self.turns = turns or Turns()
         self.monitor = Monitor(options, self.log, self.turns)
         self.slowest = 0.0
-        """The longest that the driver has taken to answer a publish or an unpublish."""
+        """The longest successful publish or unpublish. A slow error may be a driver's time-out."""
         self.last_request = ""
         self._recording = True
         self._sent: list[int] = []
@@ -255,7 +255,7 @@ class Caller:
             answer = replace(answer, ending="abandoned")
         elif code in _WHEN_DISCONNECTED and self.connection.losses > call.losses:
             answer = replace(answer, ending="disconnected")
-        elif call.rpc in (PUBLISH, UNPUBLISH) and not slowed and code not in TIMED_OUT:
+        elif call.rpc in (PUBLISH, UNPUBLISH) and not slowed and answer.ok:
             self.slowest = max(self.slowest, seconds)
         shown = to_dict(answer.response) if answer.ok else {}
         self.monitor.call_ends(call.id, shown if answer.ok else None, self._recording)

@@ -30,7 +30,7 @@ class ClusterObjects:
 
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
         cache = Cache(settings.cache_dir, settings.channel, settings.offline)
-        programs = control_plane_programs(cache, settings.kubernetes)
+        programs = control_plane_programs(cache, settings.kubernetes or None)
         plane = stack.enter_context(control_plane(programs, settings.time_scale))
         self.kubeconfig = plane.credentials.directory / "driver-kubeconfig"
         plane.credentials.write_kubeconfig(self.kubeconfig, plane.server)

@@ -121,7 +121,7 @@ class Supervisor:
         return self._engine.requests[since:]
 
     def unopened_hosts(self) -> list[str]:
-        return [self.hide(host) for host in sorted(self._engine.unopened)]
+        return [self._hide_in_advice(host) for host in sorted(self._engine.unopened)]
 
     def logs_in(self) -> bool:
         """Whether the driver has used a session that its back end handed out."""
@@ -131,7 +131,7 @@ class Supervisor:
         """Why faults cannot reach the work of these calls, given by their start and end; or ""."""
         calls = self._engine.traffic(*publish), self._engine.traffic(*unpublish)
         backends = list(map(str, self._engine.backends))
-        return self.hide(why_bypassed(*calls, backends, self._proxied))
+        return self._hide_in_advice(why_bypassed(*calls, backends, self._proxied))
 
     def log(self, since: int) -> str:
         return self._output.text(since)
@@ -148,7 +148,11 @@ class Supervisor:
 
     def backend_trouble(self) -> str:
         """Words to append to an error, if a connection through the relay has failed."""
-        return self._engine.trouble and f" {self.hide(self._engine.trouble)}"
+        return self._engine.trouble and f" {self._hide_in_advice(self._engine.trouble)}"
+
+    def _hide_in_advice(self, text: str) -> str:
+        """The suite's own words stay, though an argument such as `driver` is one of them."""
+        return self._redactor.id(self._credentials.hide(text))
 
     def _start(self) -> int | None:
         """Return its exit code, if it ends before it serves."""

@@ -48,7 +48,8 @@ def test_signed_requests_are_named_and_failed_and_no_credential_is_kept(ec2, tmp
 
 
 def test_work_at_a_host_that_is_not_named_leaves_the_rule_untested(ec2, tmp_path):
-    done, _ = run(ec2, tmp_path, "https://localhost:2", "error-is-gone")
-    assert f"add --backend {ec2.url}" in " ".join(done.stdout.split()), done.stdout + done.stderr
+    done, _ = run(ec2, tmp_path, "https://localhost:2", "error-is-gone", "relay")
+    advice = f"the relay does not open; add --backend {ec2.url}"  # An argument is a word of it.
+    assert advice in " ".join(done.stdout.split()), done.stdout + done.stderr
     assert {case["outcome"] for case in report(tmp_path)["cases"]} == {"skip"}
     assert report(tmp_path)["sections"]["unopened_hosts"] == {"hosts": [ec2.url]}
