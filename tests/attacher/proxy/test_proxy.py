@@ -28,7 +28,9 @@ def client(stage, token=None):
     config = json.loads(stage._runtime.kubeconfig.read_text())
     headers = {"Authorization": f"Bearer {token or config['users'][0]['user']['token']}"}
     tls = ssl.create_default_context(cafile=stage._runtime.environment.credentials.authority)
-    api = run(connect(Cluster(config["clusters"][0]["cluster"]["server"], tls, lambda: headers)))
+    api = run(
+        connect(Cluster(config["clusters"][0]["cluster"]["server"], lambda: tls, lambda: headers))
+    )
     try:
         yield api
     finally:
