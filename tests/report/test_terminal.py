@@ -234,6 +234,14 @@ def test_a_long_log_of_progress_is_a_few_lines_that_name_only_trouble():
     assert "fail" not in stream.getvalue()
 
 
+def test_progress_names_only_the_first_of_many_failures():
+    progress = Progress(200, stream := io.StringIO())
+    for number in range(200):
+        progress.finished(f"case-{number}", "fail")
+    assert stream.getvalue().count("case-") == 10
+    assert stream.getvalue().endswith("[200/200] fail 200\n")
+
+
 def test_live_progress(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     shown = run_progress(Terminal())

@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     import rich.progress
 
 _LINES = 10
+_NAMED = 10
+"""One bug can fail every case, and their names would bury the findings."""
 _LONGEST_SILENCE = 60
 
 
 class Progress:
-    """With `plain`, each case gets a line. Otherwise only those that need attention do."""
+    """With `plain`, each case gets a line. Otherwise only the first that need attention do."""
 
     def __init__(self, total: int, stream: TextIO, plain: bool = False) -> None:
         self._total = total
@@ -39,7 +41,8 @@ class Progress:
         self._refresh()
         done = self._outcomes.total()
         count = f"[{done:{len(str(self._total))}}/{self._total}]"
-        if self._plain or outcome in ("fail", "inconclusive"):
+        notable = outcome in ("fail", "inconclusive") and self._outcomes[outcome] <= _NAMED
+        if self._plain or notable:
             self.note(f"{count} {outcome:4}  {case}")
         elif self._live is None and self._line_is_due(done):
             self._last_line = time.monotonic()
