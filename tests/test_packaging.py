@@ -61,3 +61,6 @@ def test_an_install_runs_every_suite(tmp_path, how):
     for suite, case, rule in OTHER_SUITES:
         must(*command, suite, f"--case={case}", **keys)
         assert rule in outcomes(elsewhere / "csi-report", "pass")
+    must(*command, "check", "csi-report", **keys)
+    assert "<html" in must(*command, "compare", "csi-report-check", "--format=html", **keys)
+    assert "Config" in must(python, f"{packages}/bin/csi-mockdriver", "schema", **keys)
