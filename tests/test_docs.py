@@ -1,51 +1,77 @@
-"""The manual is true: its examples run, its links lead somewhere, and its rules are current."""
+"""The manual is true and short: its examples run, and its links lead somewhere."""
 
 import os
 import re
 import shlex
 import sys
-from dataclasses import fields
 from pathlib import Path
-from typing import get_args
+from textwrap import dedent
 
+import click
 import pytest
 
-from conformance.history.events import Event, Header, Subject
+from conformance.cli import main
 from conformance.history.jsonl import parse_lines
-from tests.support.running import ROOT, cli, run
+from tests.support.running import ROOT, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WORD_LIMIT = 14_000
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+HAND_WRITTEN = [page for page in PAGES if "<!-- Generated" not in page.read_text()[:100]]
+EXAMPLES = {
+    f"{page.stem}-{number}": dedent(block)
+    for page in HAND_WRITTEN
+    for number, block in enumerate(re.findall(r"```sh\n(.*?) *```", page.read_text(), re.DOTALL))
+}
 NEEDS_MORE = re.compile(
-    r"--(command|image|endpoint|kubeconfig|csi-command)"
-    r"|\b(pip|tox|kubectl|kind|docker) |benchmarks/|reports/"
+    r"--(image|kubeconfig|manifest|rbac|kubelet|config|budget)\b|conformance .*--endpoint|reports/"
+    r"|--csi-(kubeconfig|config)|\b(pip|tox|kubectl|kind|docker|helm) |benchmarks/|\b[A-Z]{4,}$",
+    re.MULTILINE,
 )
-BLOCKS = [
-    pytest.param(block, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, block in enumerate(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
-    if not NEEDS_MORE.search(block) or "csi-mockdriver serve --endpoint csi/" in block
-]
+A_WHOLE_SUITE = re.compile(r"conformance (attacher|driver|pair|orchestrator)\b(?!.*--(case|rule))")
+RUNNABLE = {
+    name: block
+    for name, block in EXAMPLES.items()
+    if not NEEDS_MORE.search(block) and not A_WHOLE_SUITE.search(block)
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("block", BLOCKS)
-def test_an_example_with_built_in_subjects_runs(tmp_path_factory, block):
+@pytest.mark.parametrize("name", RUNNABLE)
+def test_an_example_runs_with_the_reference_attacher(tmp_path_factory, name):
     folder = tmp_path_factory.mktemp("doc")
+    attacher = folder / "csi-attacher"
+    attacher.write_text(f'#!/bin/sh\nexec {sys.executable} -m conformance.reference "$@"\n')
+    attacher.chmod(0o755)
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    script = f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{block}"
-    result = run(folder, "bash", "-euo", "pipefail", "-c", script, env=env)
+    script = f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{RUNNABLE[name]}"
+    result = run(folder, "bash", "-euo", "pipefail", "-c", script, env=env, input="")
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout
+    if "csi-mockdriver call" in script:
+        answers = result.stdout.partition("\n")[2]
+        assert all(answers in (ROOT / page).read_text() for page in ("README.md", "docs/mock.md"))
 
 
 def test_there_are_examples_of_each_kind():
-    words = {word for block in BLOCKS for word in shlex.split(block.values[0], comments=True)}
+    words = {word for block in RUNNABLE.values() for word in shlex.split(block, comments=True)}
     assert words >= {"attacher", "driver", "check", "explore", "soak", "rules", "serve", "pytest"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_shown_has_the_options_shown():
+    text = "".join(page.read_text() for page in HAND_WRITTEN).replace("\\\n", "")
+    shown = re.findall(r"(?:^|[`\s])csi-conformance ([a-z]+) (-[^`|&#\n]*)", text)
+    assert len(shown) > 20
+    for name, arguments in shown:
+        command = main.get_command(click.Context(main), name)
+        assert command, name
+        options = {word.partition("=")[0] for word in shlex.split(arguments) if word[:2] == "--"}
+        known = {spelling for option in command.params for spelling in option.opts}
+        assert options - known <= {"--help"}, name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+    for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', page.read_text()):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), link
@@ -55,18 +81,20 @@ def test_links_lead_somewhere(page):
             assert anchor in slugs, link
 
 
-def test_the_page_of_rules_is_current(tmp_path):
-    generated = cli(tmp_path, "rules", "--markdown").stdout
-    assert (ROOT / "docs/rules.md").read_text() == generated
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme
+    ] == []
 
 
-def test_the_history_reference_has_every_event_and_key():
+def test_the_hand_written_pages_stay_short():
+    words = {str(page.relative_to(ROOT)): len(page.read_text().split()) for page in HAND_WRITTEN}
+    assert sum(words.values()) <= WORD_LIMIT, words
+
+
+def test_the_example_of_a_history_opens():
     page = (ROOT / "docs/history.md").read_text()
-    for kind in get_args(Event):
-        (row,) = re.findall(rf"^\| `{kind.__name__.lower()}` \|.*", page, re.MULTILINE)
-        assert {field.name for field in fields(kind)} - {"t"} <= set(re.findall(r"`(\w+)`", row))
-    assert {f.name for f in (*fields(Header), *fields(Subject))} <= set(
-        re.findall(r"`(\w+)`", page)
-    )
-    example = re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]
-    assert len(parse_lines(example.splitlines()).events) == 3
+    page = page.replace("{...}", '{"kind": "driver", "name": "mock"}').replace("[...]", "[]")
+    example = re.findall(r"^    ({.*)", page, re.MULTILINE)
+    assert len(parse_lines(example).events) == 3
