@@ -44,7 +44,9 @@ class Redactor:
     def add(self, given: Iterable[str]) -> None:
         self._given += tuple(given)
         markers, certain = _markers(self._secrets + self._given), _markers(self._secrets)
-        self._in_text = _inherited(tuple(os.environ.items())) | markers
+        # Another thread may remove a variable meanwhile, as pytest does between tests.
+        variables = tuple((name, os.environ.get(name, "")) for name in list(os.environ))
+        self._in_text = _inherited(variables) | markers
         self._in_id = {
             value: marker
             for value, marker in markers.items()

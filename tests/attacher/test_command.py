@@ -216,8 +216,9 @@ def test_a_rule_broken_in_another_rules_case_is_reported_with_a_command_that_sho
     pytest_ = sys.executable, "-m", "pytest", "--pyargs", "conformance.attacher", "--color=no"
     result = run(tmp_path, *pytest_, f"--csi-command={subject[1]}", *rules, "-kother-finalizers")
     assert result.returncode == 1
-    again = shlex.split(re.findall("Again: csi-conformance (.*)", result.stdout)[0])
-    assert cli(tmp_path, *again).returncode == 1
+    again = f"{shlex.join(CLI)} {re.findall('Again: csi-conformance (.*)', result.stdout)[0]}"
+    hidden = os.environ | {"ARGUMENT": "TakesAnyPvFinalizerForItsOwn"}
+    assert run(tmp_path, "sh", "-c", again, env=hidden).returncode == 1
     assert "finalizer-before-publish" in outcomes(tmp_path / "csi-report", "fail")
 
 

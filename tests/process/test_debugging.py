@@ -50,7 +50,7 @@ def test_a_stopped_attacher_passes_and_the_printed_addresses_work(tmp_path):
         nodes = loop.run(api.request("GET", api.path(CSI_NODE)))["items"]
         loop.run(api.aclose())
         with Client(re.search("mock control: (.*)", said)[1]) as mock:
-            assert (len(nodes), list(mock.state().volumes)) == (1, ["vol-1"])
+            assert (len(nodes), list(mock.state().volumes)) == (2, ["vol-1", "vol-2"])
         process.communicate("\n")
     assert process.returncode == 0
     assert "not-found-retried" in outcomes(tmp_path / "csi-report", "pass")

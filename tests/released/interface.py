@@ -50,6 +50,8 @@ def _command(path, command):
         kind = "flag" if parameter.is_flag else "many" if parameter.multiple else "value"
         for spelling in parameter.opts + parameter.secondary_opts:
             yield f"command {path} option {spelling} {kind}"
+            if kind == "many":  # An option that may now be repeated still takes one value.
+                yield f"command {path} option {spelling} value"
     if isinstance(command, click.Group):
         context = click.Context(command)
         for name in command.list_commands(context):

@@ -92,6 +92,9 @@ def early_release(timeline: Timeline, attachment: Attachment) -> tuple[Cause, Br
         if index == attachment.released:
             action = "released the VolumeAttachment"
         elif before.attached and not after.attached and not after.gone and after.deleting:
+            # Once someone else has taken its finalizer, no-unpublish-without-finalizer applies.
+            if attachment.marked(Action.FORGE) and not attachment.protected(index):
+                continue
             action = "marked the VolumeAttachment detached"
         else:
             continue
