@@ -100,9 +100,10 @@ def test_a_driver_with_csi_sanitys_files_and_a_config_file(plant):
 def test_a_pair_with_manifests(plant):
     data, values = plant.secret()
     flags = [plant.value("mount flag", "_-"), plant.value("mount flag's value", "_-")]
+    parameter, key = plant.value("parameter"), "csi.storage.k8s.io/secret"
     storage_class = {
         "kind": "StorageClass",
-        "parameters": {plant.name(): plant.value("parameter")},
+        "parameters": {plant.name(): parameter, f"{key}-name": "a", f"{key}-namespace": "b"},
         "mountOptions": [flags[0], f"uid={flags[1]}"],
     }
     reference = {"secretKeyRef": {"name": "login", "key": "key"}}
@@ -129,7 +130,7 @@ def test_a_pair_with_manifests(plant):
         *(f"--manifest={manifest}", f"--rbac={RBAC}"),
         f"--secret={plant.file('secret', {'kind': 'Secret', 'stringData': data})}",
         f"--storage-class={plant.file('class', storage_class)}",
-        driver=[*values, *flags, *storage_class["parameters"].values()],
+        driver=[*values, *flags, parameter],
     )
     assert result.returncode == 0, result.stdout + result.stderr
     found = report(plant.folder / "out")["sections"]["manifest"]

@@ -110,6 +110,8 @@ class ItemRunner:
             outcome = self._end_own_tests(item, error)
             explained = isinstance(error, Stalled | pytest.skip.Exception) and any(outcome)
             if not (explained or outcome.skipped):
+                for failure in outcome.failures:  # A broken rule may be why an assertion failed.
+                    error.add_note(failure)
                 raise
         else:
             outcome = self._end_own_tests(item, None)

@@ -60,6 +60,7 @@ TABLES = {
         keeps("released", DELETED, DETACH, FINAL),
         keeps("held and marked detached", HELD, delete(), DETACH, MARK_DETACHED, FINAL),
         keeps("after the node is gone", ATTACHED, NODE_GONE, delete(), DETACH, FINAL),
+        keeps("an administrator released it", HELD, STRIPPED, delete(), MARK_DETACHED, FINAL),
         breaks("no call", DELETED, HANGS, says="never released"),
         breaks("no release", DELETED, unpublish(), HANGS, says="never released"),
         breaks(
