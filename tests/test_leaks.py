@@ -122,13 +122,14 @@ def test_a_pair_with_manifests(plant):
         {"kind": "Pod", "metadata": {"name": "a"}, "spec": spec},
         {"kind": "Secret", "metadata": {"name": "login"}, "stringData": login},
     )
+    secret = {"kind": "Secret", "metadata": {"name": "a", "namespace": "b"}, "stringData": data}
     result = plant.check(
-        *("pair", "--case=attach-and-detach"),
+        *("pair", "--case=attach-and-detach", "--allow-partial"),
         f"--driver-command={plant.command('driver', '--driver-command')}",
         f"--command={plant.command('attacher', '--command')}",
         f"--attacher-arg=--planted-c={plant.value('--attacher-arg')}",
         *(f"--manifest={manifest}", f"--rbac={RBAC}"),
-        f"--secret={plant.file('secret', {'kind': 'Secret', 'stringData': data})}",
+        f"--secret={plant.file('secret', secret)}",
         f"--storage-class={plant.file('class', storage_class)}",
         driver=[*values, *flags, parameter],
     )

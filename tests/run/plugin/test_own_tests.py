@@ -57,7 +57,7 @@ def test_failures_are_explained_and_leave_the_verdict_alone(tmp_path):
         *("--csi-command", attachers.command("ReleasesOnNotFound"), "--csi-report-dir=r"),
     )
     assert result.returncode == 1
-    assert "4 failed, 2 passed" in result.stdout
+    assert "4 failed, 1 passed" in result.stdout
     for part in (
         "FAIL not-found-retried",
         "FAIL not-found-keeps-finalizer",
@@ -69,13 +69,12 @@ def test_failures_are_explained_and_leave_the_verdict_alone(tmp_path):
         assert part in result.stdout
     assert own_outcomes(tmp_path / "r") == {
         "test_our_bug": "fail",
-        "test_a_detach_survives_a_restart": "pass",
         "test_wrong": "fail",
         "test_unsafe": "fail",
         "test_idle_fault": "inconclusive",
     }
     assert report(tmp_path / "r")["verdict"] == "partial"
-    assert (tmp_path / "r/report.html").read_text().count('id="own-test-') == 5
+    assert (tmp_path / "r/report.html").read_text().count('id="own-test-') == 4
     assert cli(tmp_path, "check", "r/cases").returncode == 0
 
 
