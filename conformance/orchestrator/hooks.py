@@ -59,7 +59,8 @@ def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
     settings = plan.settings
     for key in settings.given:
         suites = OPTIONS[key].suites
-        if "orchestrator" in suites and "driver" not in suites and key != "long":
+        built_in = key == "kubernetes" or ("orchestrator" in suites and "driver" not in suites)
+        if built_in and key != "long":
             raise UsageError(
                 f"{flag(key)} is for the built-in Kubernetes, and --hook for any other"
             )

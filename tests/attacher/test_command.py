@@ -121,17 +121,19 @@ def test_an_image_is_judged_offline_by_its_digest(tmp_path):
     words, program = attachers.words("ReleasesOnNotFound"), tmp_path / "attacher"
     launch = f"os.execv(sys.executable, {words!r} + sys.argv[1:])"
     program.write_text(f"#!{sys.executable}\nimport os, sys\n{launch}\n")
+    # Root would start it as nobody, who may not read this Python. tests/install has that switch.
+    as_user = "import os, runpy; os.geteuid = lambda: 1000; runpy.run_module('conformance')"
+    command = sys.executable, "-c", as_user
     with served_image(program) as image:
-        assert cli(tmp_path, "setup", "--image", image.ref).returncode == 0
+        assert run(tmp_path, *command, "setup", "--image", image.ref).returncode == 0
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
         names = "http_proxy", "https_proxy", "all_proxy", "grpc_proxy"
         env = os.environ | {n: proxy for name in names for n in (name, name.upper())}
         rules = "--rule=not-found-keeps-*", "--rule=detach-completes"
-        result = cli(
-            tmp_path, "attacher", "--offline", "--image", image.pinned, *rules, "-n3", env=env
-        )
+        options = "--offline", "--image", image.pinned, *rules, "-n3"
+        result = run(tmp_path, *command, "attacher", *options, env=env)
     assert result.returncode == 1, result.stdout + result.stderr
     found = outcomes(tmp_path / "csi-report", "pass", "fail")
     assert found == {"not-found-keeps-finalizer": "fail", "detach-completes": "pass"}

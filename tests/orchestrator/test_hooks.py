@@ -94,7 +94,7 @@ def test_what_cannot_run_gets_one_message(tmp_path, hooks, options, says):
         ({"hook": ["detach=true"]}, "with one of setup, use, release"),
         ({"hook": ["use=true"], "kubernetes": "1.34"}, "--kubernetes is for the built-in"),
         ({"hook": ["use=true"], "kubelet": "real"}, "--kubelet is for the built-in"),
-        ({"hook": ["use=sh -c 'echo full; exit 7'", "release=true"]}, "exited with 7: full"),
+        ({"hook": ["use=sleep", "release=true"]}, "exited with 1: .*sleep"),
         ({"hook": ["use=true", "release=true"]}, "It never called the mock"),
     ],
 )
@@ -105,10 +105,10 @@ def test_wrong_hooks_are_found_before_any_case(tmp_path, given, says):
 
 
 def test_under_debug_a_hook_is_heard_and_the_workload_stays_until_enter(tmp_path):
-    speaking = "sh -c 'echo registering && exec \"$@\"' - " + hook_command(
-        tmp_path, "Correct", "setup"
-    )
-    options = hook_options(tmp_path, "Correct", setup=speaking)
+    # A word of the hook's own command line would be hidden, since it might be a credential.
+    speaking = tmp_path / "setup.sh"
+    speaking.write_text(f"echo registering && {hook_command(tmp_path, 'Correct', 'setup')}")
+    options = hook_options(tmp_path, "Correct", setup=f"sh {speaking}")
     with debugging(tmp_path, *options, "--case=return-at-once") as process:
         said = read_until(process, "Press Enter to clean up")
         with Client(re.search("mock control: (.*)", said)[1]) as mock:
