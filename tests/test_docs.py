@@ -48,8 +48,10 @@ def test_an_example_runs_with_the_reference_attacher(tmp_path_factory, name):
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout
     if "csi-mockdriver call" in script:
-        answers = result.stdout.partition("\n")[2]
-        assert all(answers in (ROOT / page).read_text() for page in ("README.md", "docs/mock.md"))
+        codes = [line.split()[0] for line in result.stdout.splitlines()[1:]]
+        assert len(codes) == 3
+        shown = re.compile(".*\n".join(codes))  # gRPC words a time-out in several ways.
+        assert all(shown.search((ROOT / p).read_text()) for p in ("README.md", "docs/mock.md"))
 
 
 def test_there_are_examples_of_each_kind():

@@ -123,6 +123,8 @@ class Masker:
         holders = [n for n, v in os.environ.items() if v == value and re.fullmatch(r"\w+", n, re.A)]
         if holders:
             return stem if stem in holders else holders[0]
+        # The prefix avoids those that a shell sets for itself, such as PWD and UID.
+        stem = f"MY_{stem}"
         variable, number = stem, 1
         while variable in os.environ or variable in self._variables.values():
             number += 1

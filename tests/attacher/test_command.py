@@ -219,7 +219,7 @@ def test_a_rule_broken_in_another_rules_case_is_reported_with_a_command_that_sho
     result = run(tmp_path, *pytest_, f"--csi-command={subject[1]}", *rules, "-kother-finalizers")
     assert result.returncode == 1
     again = f"{shlex.join(CLI)} {re.findall('Again: csi-conformance (.*)', result.stdout)[0]}"
-    hidden = os.environ | {"ARGUMENT": "TakesAnyPvFinalizerForItsOwn"}
+    hidden = os.environ | {"MY_ARGUMENT": "TakesAnyPvFinalizerForItsOwn"}
     assert run(tmp_path, "sh", "-c", again, env=hidden).returncode == 1
     assert "finalizer-before-publish" in outcomes(tmp_path / "csi-report", "fail")
 

@@ -28,16 +28,18 @@ def test_nothing_is_stuck_with_a_good_driver_and_its_secret_stays_out_of_the_rep
     busy = [Fault(rpc=rpc, reply="ABORTED", message=f"busy {secret}", times=2) for rpc in required]
     config = Config(required_secrets=required, faults=busy)
     result, stuck, calls = pair(tmp_path, config, "--secrets=secrets.yaml")
-    assert (result.returncode, stuck) == (0, {}), result.stdout + result.stderr
+    assert (result.returncode, stuck) == (3, {}), result.stdout + result.stderr
+    assert "add or change: --hook is-attached." in result.stdout
     assert {call.code for call in calls} == {"OK", "ABORTED"}
     files = [path for path in (tmp_path / "csi-report").rglob("*") if path.is_file()]
     text = "".join(path.read_text() for path in files)
     assert "busy" in text
     assert secret not in text + result.stdout
-    assert "; only 5 of the 21 driver rules were judged" in " ".join(result.stdout.split())
+    assert "Left to `csi-conformance driver`" in result.stdout
     assert report(tmp_path / "csi-report")["subject"]["self_test"]
-    assert cli(tmp_path, "check", "csi-report").returncode == 0
-    assert len(report(tmp_path / "csi-report-check")["rules"]) == 13
+    assert cli(tmp_path, "check", "csi-report", "--allow-partial").returncode == 0
+    first, again = (tmp_path / name for name in ("csi-report", "csi-report-check"))
+    assert outcomes(again, "pass", "skip") == outcomes(first, "pass", "skip")
 
 
 @pytest.mark.parametrize(

@@ -50,9 +50,9 @@ def test_what_is_known_to_be_harmless_stays_as_typed(command):
 
 def test_a_variable_that_holds_the_value_is_used_and_no_other_is_taken(monkeypatch):
     monkeypatch.setenv("MY_KEY", "hunter2")
-    monkeypatch.setenv("LOGIN", "someone else")
+    monkeypatch.setenv("MY_LOGIN", "someone else")
     masked = Masker().command("./d --key=hunter2 --login=me")
-    assert masked.for_shell == """'./d --key='"${MY_KEY:?}"' --login='"${LOGIN_2:?}\""""
+    assert masked.for_shell == """'./d --key='"${MY_KEY:?}"' --login='"${MY_LOGIN_2:?}\""""
 
 
 def test_arguments_that_are_given_one_by_one():

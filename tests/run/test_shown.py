@@ -12,16 +12,16 @@ DRIVER = {"driver_command": "d"}
     [
         (
             DRIVER | {"hook": ["detach=./cloud detach hunter2"]},
-            """--driver-command d --hook 'detach=./cloud detach '"${ARGUMENT:?}\"""",
+            """--driver-command d --hook 'detach=./cloud detach '"${MY_ARGUMENT:?}\"""",
         ),
         (
             {"command": "a --api-key=hunter2 -v 5", "attacher_arg": ["--key", "hunter2"]},
-            """--command 'a --api-key='"${API_KEY:?}"' -v 5' """
-            """--attacher-arg --key --attacher-arg "${API_KEY:?}\"""",
+            """--command 'a --api-key='"${MY_API_KEY:?}"' -v 5' """
+            """--attacher-arg --key --attacher-arg "${MY_API_KEY:?}\"""",
         ),
         (
             DRIVER | {"volume_id": "v", "volume_context": ["chap=hunter2"]},
-            """--driver-command d --volume-id v --volume-context chap="${CHAP:?}\"""",
+            """--driver-command d --volume-id v --volume-context chap="${MY_CHAP:?}\"""",
         ),
     ],
 )

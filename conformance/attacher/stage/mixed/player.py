@@ -70,7 +70,10 @@ class _Player:
             case "settle":
                 self._settle()
             case "restart":
+                # Else chance decides which moves it has made by then, and a plan does not replay.
+                stage.catch_up()
                 stage.attacher.restart()
+                stage.catch_up()
                 self._settled = False
             case "lose" if self._reconciles:
                 self._settle()
