@@ -66,11 +66,27 @@ def test_others_attach_during(stage: AttacherStage, rpc: str) -> None:
     "unpublish-needs-deletion",
     "request-matches",
     seconds=5,
-    kind=("csi", "inline", "in-tree", "rolled-back"),
+    kind=("csi", "inline"),
     needs=["own-mock"],
 )
 def test_each_teardown_of(stage: AttacherStage, kind: str) -> None:
     """Two VolumeAttachments of one volume, its PV and one of its nodes go, in every order."""
+    _each_teardown(stage, kind)
+
+
+@checks("request-matches", seconds=5, needs=["own-mock"])
+def test_each_teardown_of_in_tree(stage: AttacherStage) -> None:
+    """The parts of a zonal or regional in-tree disk, attached to two nodes, go in every order."""
+    _each_teardown(stage, "in-tree")
+
+
+@checks("migrated-volumes-detach", seconds=5, needs=["own-mock"])
+def test_each_teardown_of_rolled_back(stage: AttacherStage) -> None:
+    """An in-tree disk's migration is rolled back at each step of its teardown, in every order."""
+    _each_teardown(stage, "rolled-back")
+
+
+def _each_teardown(stage: AttacherStage, kind: str) -> None:
     ends = ["first", "second", "node"] + ([] if kind == "inline" else ["pv"])
     orders = list(itertools.permutations(ends))
     if kind == "in-tree":

@@ -131,8 +131,10 @@ def _needless_publishes(
     """Each publish that repeats an OK one, with that one."""
     earlier = attachment.born
     for first, second in pairwise(attachment.publishes):
-        # What caused one publish may cause the next too, until the attacher has been seen idle.
-        since = first.start if timeline.next_idle(first.end) < second.start else earlier
+        # What caused one publish may cause the next too, until the attacher has caught up. A
+        # window is not enough: it adds up idle moments, such as those within a pass over a listing.
+        caught_up = timeline.next(Action.CAUGHT_UP, first.end) < second.start
+        since = first.start if caught_up else earlier
         earlier = first.start
         disturbed = (*attachment.marked(Action.FORGE), timeline.next(Action.LEASE, since))
         if (

@@ -88,6 +88,17 @@ TABLES = {
         breaks("one repeat, long after", ATTACHED, WINDOW, publish(), says="for no reason"),
         breaks("after a forced publish", REPUBLISHED, CAUGHT_UP, TOUCHED * 2, says="for no reason"),
         keeps("one listing causes two", REPUBLISHED, TOUCHED * 2, also=["publish-once"]),
+        keeps(
+            "it is still going through a listing",
+            [REPUBLISHED, WINDOW, publish(), CAUGHT_UP],
+            also=["publish-once"],
+        ),
+        breaks(
+            "a storm that only windows divide",
+            REPUBLISHED,
+            [WINDOW, publish()] * 3,
+            says="for no reason",
+        ),
         keeps("once at each start", ATTACHED, [WINDOW, RESTART, publish()] * 2),
         keeps(
             "a new leader",
