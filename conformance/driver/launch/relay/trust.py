@@ -2,8 +2,8 @@
 
 import os
 import ssl
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -44,7 +44,7 @@ def _client_context(bundles: tuple[str, ...]) -> ssl.SSLContext:
 def issue_certificates(hosts: Iterable[str]) -> tuple[bytes, dict[str, ssl.SSLContext]]:
     """A new authority's certificate, and a server's context for each host.
 
-    The authority's key is never written, and is gone when this returns.
+    No key is ever written to a file, and the authority's is gone when this returns.
     """
     import trustme
 
@@ -52,5 +52,22 @@ def issue_certificates(hosts: Iterable[str]) -> tuple[bytes, dict[str, ssl.SSLCo
     for host in hosts:
         contexts[host] = context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(["http/1.1"])
-        authority.issue_cert(host).configure_cert(context)
+        issued = authority.issue_cert(host)
+        with (
+            _piped(issued.cert_chain_pems[0].bytes()) as certificate,
+            _piped(issued.private_key_pem.bytes()) as key,
+        ):
+            context.load_cert_chain(certificate, key)
     return authority.cert_pem.bytes(), contexts
+
+
+@contextmanager
+def _piped(content: bytes) -> Iterator[str]:
+    """A path that can be read once, since `ssl` loads only paths. The content must fit a pipe."""
+    reader, writer = os.pipe()
+    try:
+        with open(writer, "wb") as pipe:
+            pipe.write(content)
+        yield f"/dev/fd/{reader}"
+    finally:
+        os.close(reader)

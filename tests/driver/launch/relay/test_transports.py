@@ -6,6 +6,7 @@ import pytest
 
 from conformance.driver.launch.relay.origin import Origin
 from conformance.driver.launch.relay.transports import move_urls
+from conformance.driver.launch.relay.trust import issue_certificates
 from tests.support.drivers.relay import AUTHORITY, Relay, backend, read_until
 
 
@@ -96,3 +97,9 @@ def test_a_driver_that_does_not_trust_the_proxy_is_told_how_to(tmp_path, monkeyp
             plain.settimeout(None)
             read_until(plain, None)
     assert "SSL_CERT_FILE" in relay.engine.trouble
+
+
+def test_a_hosts_key_passes_through_no_temporary_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    _, contexts = issue_certificates(["api.example", "192.0.2.1"])
+    assert len(contexts) == 2
