@@ -75,6 +75,8 @@ def test_a_hook_that_dies_does_not_say_detached(start_mock, tmp_path):
     result = run(mock, tmp_path, "unpublish", hooks=hooks, node_id=ONE_NODE)
     assert result.outcome("unpublish-detaches") == "inconclusive"
     assert "KeyError" in result.reasons("unpublish-detaches")
+    [judgement] = result.judgements("unpublish-detaches")
+    assert judgement.untested == ("the is-attached hook gave no answer after the call",)
 
 
 @pytest.mark.parametrize("status", [0, 1, 2])

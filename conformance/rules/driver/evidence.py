@@ -25,6 +25,8 @@ class Sighting:
 
 
 def no_evidence(calls: Calls) -> Untested:
+    if calls.marked(Action.ASKED_HOOK):
+        return Untested("the is-attached hook gave no answer after the call")
     reason = "nothing shows whether the volume is attached; give --hook is-attached=COMMAND"
     # A second node is no help where an attacher makes the calls, if one was tried already, or if
     # two nodes may have the volume.
