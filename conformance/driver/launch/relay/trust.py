@@ -66,7 +66,7 @@ def _piped(content: bytes) -> Iterator[str]:
     """A path that can be read once, since `ssl` loads only paths. The content must fit a pipe."""
     reader, writer = os.pipe()
     try:
-        with open(writer, "wb") as pipe:
+        with os.fdopen(writer, "wb") as pipe:
             pipe.write(content)
         yield f"/dev/fd/{reader}"
     finally:
