@@ -18,6 +18,9 @@ _LONGEST = 16 * 1024
 _BODY_BYTES = 64 * 1024
 _RECENT = 100
 _PROSE = re.compile(r"(?s).*\s.*|[A-Z_]+|[A-Za-z][a-z-]*")
+_ORIGIN = re.compile(r"https?://[\w.-]+(:\d+)?/?")
+_TOKEN = re.compile(r"[\w.~+/:!@$|-]+=*")
+_CARRIER = re.compile(r"auth|token|session|key", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _ESCAPE = re.compile(r"%(?:25)?\w\w|\\(?:u\w{4}|x\w\w|\d{3}|\w)")
 
@@ -36,15 +39,13 @@ class Credentials:
         """Remember each value of a request that is not known to be harmless."""
         for name, value in [*headers, *parse_qsl(query)]:
             if not is_harmless(name, value):
-                self._from_heads.add([value, *credentials_in(value)])
+                self._from_heads.add([value, *credentials_in(value), *_tokens_in(name, value)])
         if body:
-            self._from_bodies.add(credentials_in(body[:_BODY_BYTES].decode(errors="replace")))
+            self._from_bodies.add(_values_in(body[:_BODY_BYTES].decode(errors="replace")))
 
     def learn_reply(self, body: str) -> None:
         """Remember what may be a credential, such as a CHAP secret, but no sentence or word."""
-        self._from_bodies.add(
-            value for value in credentials_in(body) if not _PROSE.fullmatch(value)
-        )
+        self._from_bodies.add(value for value in _values_in(body) if not _PROSE.fullmatch(value))
 
     def hide(self, text: str) -> str:
         """Take out the remembered values, and the query of every URL."""
@@ -85,6 +86,21 @@ class _Learnt:
         words = {"", *_WORD.findall(text), *_WORD.findall(_ESCAPE.sub(" ", text))}
         with self._lock:
             return set(self._recent).union(*(self._by_word.get(word, ()) for word in words))
+
+
+def _tokens_in(name: str, value: str) -> list[str]:
+    """The words of a header such as Authorization, less its scheme. Vendors invent their own."""
+    words = re.split(r"[\s,;]+", value) if _CARRIER.search(name) else []
+    if words and _PROSE.fullmatch(words[0]):
+        del words[0]
+    return [word for word in words if _TOKEN.fullmatch(word) and not is_harmless("", word)]
+
+
+def _values_in(body: str) -> list[str]:
+    """Some logins answer with nothing but the token. A bare host stays, for advice to name."""
+    whole = body.strip().strip('"')
+    bare = [whole] if _TOKEN.fullmatch(whole) and not is_harmless("", whole) else []
+    return [value for value in [*bare, *credentials_in(body)] if not _ORIGIN.fullmatch(value)]
 
 
 def _rarity(word: str) -> tuple[bool, int]:

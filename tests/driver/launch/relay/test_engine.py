@@ -113,6 +113,29 @@ def test_a_credential_in_a_reply_is_hidden(line):
     assert known.hide("attached, with s3cret-value") == "attached, with <redacted>"
 
 
+@pytest.mark.parametrize("line", ["POST /api/session", "GET /targets/1/chap"])
+@pytest.mark.parametrize("reply", [b'"s3cret-value"', b"s3cret-value\n"])
+def test_a_credential_that_is_a_whole_reply_is_hidden(line, reply):
+    engine = FaultEngine([API], known := Credentials())
+    send(engine, line, reply=reply)
+    assert known.hide("refused s3cret-value") == "refused <redacted>"
+
+
+@pytest.mark.parametrize("value", ["Session s3cret==", "s3cret== for host", "Session me, s3cret=="])
+def test_a_credential_in_any_scheme_is_hidden(value):
+    engine = FaultEngine([API], known := Credentials())
+    send(engine, "GET /disks", {"authorization": value})
+    assert known.hide("Session refused: s3cret==") == "Session refused: <redacted>"
+
+
+@pytest.mark.parametrize("line", ["POST /token", "GET /catalogue"])
+def test_a_host_that_a_reply_names_can_be_named_in_advice(line):
+    engine = FaultEngine([API], known := Credentials())
+    send(engine, line, reply=b'{"a": "https://disks.example:8776", "b": "https://me:s3cret@x"}')
+    assert known.hide("add https://disks.example:8776") == "add https://disks.example:8776"
+    assert "s3cret" not in known.hide("https://me:s3cret@x")
+
+
 def test_request_ids_do_not_make_each_request_dearer(monkeypatch):
     def counting(text, markers):
         searched.append(len(markers))
