@@ -1,7 +1,7 @@
 """Lists the public interface, one fact a line.
 
 To pin a release: `python -m tests.released.interface > tests/released/COMMIT/interface.txt`.
-Then remove the members of the stages that docs/own-tests.md does not list: they are private.
+Then remove the members of the stages that docs/verbs.md does not list: they are private.
 """
 
 import inspect
