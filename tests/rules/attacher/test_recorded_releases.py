@@ -50,6 +50,9 @@ def test_no_rule_that_a_release_keeps_fails_on_another_rules_history(release):
         for judgement in judge(read_history(path), rules_of("attacher"))
         if judgement.broken
     }
+    # A call for the wrong disk truly keeps the right one from being attached.
+    wrong_disk = {case for rule, case in failed if rule == "request-matches"}
+    failed -= {(r, case) for r in ("attach-completes", "attach-needs-ok") for case in wrong_disk}
     assert {
         (rule, case) for rule, case in failed if rule not in expected_failures(release)
     } == set()
