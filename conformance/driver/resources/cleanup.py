@@ -57,7 +57,10 @@ def sweep(storage: Storage, caller: Caller) -> None:
         if storage.ledger.entries and (supervisor := caller.monitor.supervisor):
             with contextlib.suppress(SetupError):  # What remains is named below.
                 supervisor.inject(None)
-                supervisor.revive()
+                # A fault may have left it with a held lock, a dead session or a long back-off.
+                # Only a driver with --backend is known to find its volumes again.
+                leaked = any(entry.leaked for entry in storage.ledger.entries.values())
+                (supervisor.restart if leaked and storage.options.backend else supervisor.revive)()
         caller.connection.reconnect()
         clean_up(storage, caller)
     finally:

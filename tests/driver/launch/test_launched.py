@@ -47,6 +47,14 @@ def test_caught_by_its_rule_alone(array, tmp_path, rule, case, quirks):
     assert (array.disks, running_drivers()) == ({}, [])
 
 
+def test_a_driver_that_a_fault_left_stuck_is_restarted_for_the_clean_up(array, tmp_path, capfd):
+    options = array.options("has-session", "one-login", "rests-when-denied", call_timeout=2)
+    options = replace(options, hooks={"is-attached": options.hooks["is-attached"]})
+    assert run_with(options, tmp_path, "session-expires").failed() == {"session-renewed"}
+    assert "left behind" not in capfd.readouterr().err
+    assert array.disks == {}
+
+
 def test_a_slow_hook_does_not_hide_an_early_publish(array, tmp_path):
     def slow_hook(disk, host):
         while array.jobs:  # The driver's own look-ups end the job.

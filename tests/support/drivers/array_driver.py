@@ -38,6 +38,7 @@ QUIRKS = {
     "attaches-later": "it does not wait for an attach job",
     "denied-is-gone": "a disk that it may not read counts as deleted",
     "one-login": "it keeps a session that has been refused",
+    "rests-when-denied": "once the array has refused it, it refuses calls for an hour",
     "missing-host-is-internal": "a publish to a host that does not exist gets INTERNAL",
     "dies-on-missing-host": "it exits on an unpublish for a host that does not exist",
     "dies-on-dropped": "it exits when the array drops a connection",
@@ -93,6 +94,8 @@ class ArrayDriver:
             self.session = ""
         if reply[0] in (401, 403) and "denied-is-gone" in self.quirks:
             return 404, {}, {}
+        if reply[0] == 401 and "rests-when-denied" in self.quirks:
+            self.rests_until = time.monotonic() + 3600
         if reply[0] in (400, 401, 403):
             raise Failure("INTERNAL", f"the array answered {reply[0]}")
         return reply
