@@ -58,6 +58,17 @@ def test_a_repeated_refusal_is_no_sign_of_an_attachment(
     assert result.outcome("unpublish-detaches") == expected
 
 
+@pytest.mark.parametrize("nodes", [("node-1",), ("node-1", "node-2")])
+def test_a_repeated_refusal_is_no_sign_of_an_attachment_to_a_deleted_node(
+    start_mock, tmp_path, nodes
+):
+    mock = start_mock()
+    with cloud(mock, answer=repeating_refusals(mock, PUBLISH, times=2)) as driver:
+        case = "node-deleted-while-attached"
+        result = run(mock, tmp_path, case, endpoint=driver.endpoint, node_id=nodes)
+    assert set(result.outcomes().values()) == {"pass"}
+
+
 def test_an_error_about_the_request_must_last_too(start_mock, tmp_path):
     mock = start_mock(faults=[{"rpc": UNPUBLISH, "reply": "NOT_FOUND", "times": 3}])
     with pytest.MonkeyPatch.context() as patch:
