@@ -1,4 +1,4 @@
-"""Makes Ctrl-C, SIGTERM and SIGHUP end a run in the same orderly way."""
+"""Makes Ctrl-C, SIGTERM, SIGQUIT and SIGHUP end a run in the same orderly way."""
 
 import os
 import signal
@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
-TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+TERMINATING = (signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP)
 
 
 @contextmanager
 def interrupt_on_sigterm() -> Iterator[None]:
-    """SIGTERM and SIGHUP raise KeyboardInterrupt during the block."""
+    """The `TERMINATING` signals raise KeyboardInterrupt during the block."""
 
     def hang_up(number: int, frame: FrameType | None) -> None:
         # A closing terminal sends it twice, and the second would land in the clean-up.
         signal.signal(signal.SIGHUP, lambda number, frame: None)
         raise KeyboardInterrupt
 
-    with _handled(signal.default_int_handler, signal.SIGTERM), _handled(hang_up, signal.SIGHUP):
+    with _handled(signal.default_int_handler, *TERMINATING), _handled(hang_up, signal.SIGHUP):
         yield
 
 
@@ -45,7 +45,7 @@ def interrupt_once() -> None:
 
 @contextmanager
 def uninterrupted(then_stop: bool = False) -> Iterator[None]:
-    """Let clean-up finish in spite of signals. Only a third Ctrl-C or SIGTERM interrupts it.
+    """Let clean-up finish in spite of signals. Only a third one, SIGHUP aside, interrupts it.
 
     Where the run would go on afterwards, `then_stop` keeps the signal from being lost.
     """

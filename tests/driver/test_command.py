@@ -89,7 +89,11 @@ def test_driver_that_does_not_attach(start_mock, tmp_path):
 
 @pytest.mark.parametrize(
     ("rpc", "workers", "number"),
-    [("CreateVolume", 0, signal.SIGINT), (PUBLISH, 2, signal.SIGTERM)],
+    [
+        ("CreateVolume", 0, signal.SIGINT),
+        (PUBLISH, 2, signal.SIGTERM),
+        (PUBLISH, 0, signal.SIGQUIT),
+    ],
 )
 @pytest.mark.slow
 def test_interrupt_leaves_nothing(start_mock, tmp_path, rpc, workers, number):
