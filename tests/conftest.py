@@ -3,9 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
-# A shell ignores SIGINT in what it runs in the background, and the programs that the tests
+# A shell ignores these in what it runs in the background, and the programs that the tests
 # interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.hookimpl(tryfirst=True)
