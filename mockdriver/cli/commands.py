@@ -67,8 +67,12 @@ def commands(context: click.Context, control: str | None) -> None:
 )
 @click.option("--no-paths", is_flag=True, help="Make and remove no target paths.")
 @click.option("--volume", "volumes", metavar="ID", multiple=True, help="A volume. Repeatable.")
-@click.option("--missing-volume", metavar=_MISSING, help="Unpublish's answer without it.")
-@click.option("--missing-node", metavar=_MISSING, help="Unpublish's answer without it.")
+@click.option(
+    "--missing-volume", metavar=_MISSING, help="The answer to its unpublish. Default: ok."
+)
+@click.option(
+    "--missing-node", metavar=_MISSING, help="The answer to an unpublish from one. Default: ok."
+)
 @click.option("--quirk", "quirks", metavar="NAME", multiple=True, help="A driver bug. Repeatable.")
 @click.option(
     "--fault",
