@@ -168,6 +168,9 @@ class Timeline(CallIndex):
         """Publishes and unpublishes of a volume that no VolumeAttachment of this driver names."""
         self.processes: list[tuple[int, Process]] = []
         self._node_entries: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._asked_for: dict[int, int] = {}
+        """Where each change to a CSINode may first have been seen. With no proxy, the attacher may
+        see a new one before the suite's watch does."""
         self._current: dict[tuple[str, str], Life] = {}
         self._announced: dict[tuple[str, str], int] = {}
         self._index()
@@ -251,7 +254,8 @@ class Timeline(CallIndex):
         """The IDs that the attacher's cache may hold: the node's, since it last caught up."""
         seen = bisect_left(self.marked(Action.CAUGHT_UP), attachment.attempt_began(index))
         since = self.marked(Action.CAUGHT_UP)[seen - 1] if seen else 0
-        later = [id for i, id in self._node_entries[attachment.node_name] if since < i < index]
+        entries = self._node_entries[attachment.node_name]
+        later = [id for i, id in entries if since < i and self._asked_for[i] < index]
         return [id for id in (self.node_id(attachment, since), *later) if id]
 
     def starts(self, start: int = 0, end: int = NEVER) -> list[int]:
@@ -316,6 +320,7 @@ class Timeline(CallIndex):
             entries = [] if change.gone else mappings(change.spec.get("drivers"))
             ids = [str(e.get("nodeID")) for e in entries if e.get("name") == self.header.driver]
             self._node_entries[change.name].append((index, ids[0] if ids else ""))
+            self._asked_for[index] = life.born if len(life.changes) == 1 else index
 
     def _assign_calls(self) -> None:
         by_volume: dict[str, list[Attachment]] = defaultdict(list)

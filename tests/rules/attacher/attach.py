@@ -36,6 +36,7 @@ from tests.rules.attacher.builder import (
     page,
     protect,
     publish,
+    recorded_late,
     send,
     step,
     unpublish,
@@ -147,6 +148,15 @@ TABLES = {
             publish(secrets=KEY, fault=Label.RIGHT_SECRET),
         ),
         keeps("an old node ID from a stale cache", node("m"), PROTECTED, publish()),
+        keeps(
+            "a new node ID that it saw before the suite did",
+            *(NO_PROXY, PROTECTED, recorded_late(node("m"), publish(node="m"))),
+        ),
+        breaks(
+            "a node ID that nobody has yet registered",
+            *(NO_PROXY, PROTECTED, publish(node="m"), node("m")),
+            says="node_id",
+        ),
         breaks("another volume", PROTECTED, publish(volume="w"), says="names 'w'"),
         breaks("the node's name", PROTECTED, publish(node="host"), says="node_id"),
         breaks("no node to unpublish", ATTACHED, delete(), unpublish(node=""), says="node_id"),

@@ -123,6 +123,15 @@ def node(draft, id):
 
 
 @part
+def recorded_late(draft, suites_part, *meanwhile):
+    """The change that `suites_part` makes reaches the suite's watch after what follows it."""
+    draft.add(suites_part)
+    change = draft.events.pop()
+    draft.add(meanwhile)
+    draft.events.append(replace(change, t=draft.now))
+
+
+@part
 def create_pv(draft, volume="v", finalizers=(), csi=(), **spec):
     draft.create(PV, volume, volume_spec(volume, csi, **spec), finalizers)
 
