@@ -1,0 +1,1 @@
+from tests.support.reports import sample_rules as sample_rules
