@@ -34,8 +34,8 @@ class Stuck:
 
 
 FINALIZER_WARNING = (
-    "The API cannot show that a disk is detached, so remove no finalizer until the back end does. "
-    "If it is still attached, nothing will ask the driver to detach it again. "
+    "The API cannot show that a disk is detached, so remove no finalizer until the back end shows "
+    "that. If it is still attached, nothing will ask the driver to detach it again. "
     + RULES["not-found-keeps-finalizer"].consequence
 )
 

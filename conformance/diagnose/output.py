@@ -33,7 +33,7 @@ def as_json(diagnosis: Diagnosis) -> str:
 def as_text(diagnosis: Diagnosis) -> str:
     lines = [line for group in diagnosis.groups for line in (*_group(group), "")]
     if diagnosis.groups:
-        lines += [*wrapped(FINALIZER_WARNING), ""]
+        lines = [*wrapped(FINALIZER_WARNING), "", *lines]
     lines += notes_of(diagnosis)
     stuck = [each for group in diagnosis.groups for each in group]
     lines.append(f"Stuck: {_kinds(stuck)}." if stuck else "Found nothing stuck.")
@@ -62,7 +62,7 @@ def _group(group: list[Stuck]) -> Iterator[str]:
     rule = RULES[cause.rule]
     yield from _field("  ", f"Who must act: the {cause.blame}")
     yield from _field("  ", f"Way out: {cause.advice}")
-    yield from _field("  ", f"Rule {rule.id}: the {rule.side} must {rule.statement}.")
+    yield from _field("  ", f"Related rule {rule.id}: the {rule.side} must {rule.statement}.")
 
 
 def _field(indent: str, text: str) -> list[str]:

@@ -95,7 +95,7 @@ def upgrade_detaches(timeline: Timeline) -> Iterator[Finding]:
     must="make no request that the roles in `--rbac` forbid, other than to record an Event",
     harm="stuck",
     otherwise="It works for its developer, who is an administrator, and fails once deployed.",
-    fix="Do without the request, or add the right to the roles and say so in the release notes.",
+    fix="Add the right to a role of the attacher's ServiceAccount, or do without the request.",
     extended=True,
     safety=any_act,
 )
