@@ -31,7 +31,7 @@ def test_every_cause_has_a_rule_and_calls_nothing_safe():
 def test_many_objects_with_one_cause_are_shown_together(tmp_path):
     objects = [va(f"va-{n}", deleted=60, error=reply("NotFound", f"vol-{n}")) for n in range(500)]
     text = diagnose(dump(tmp_path, objects)).output
-    assert text.startswith("driver-not-found: 500 VolumeAttachments of disk.example.org\n")
+    assert "\ndriver-not-found: 500 VolumeAttachments of disk.example.org\n" in text
     assert "And 497 more." in text
     assert len(text.splitlines()) < 50
 
