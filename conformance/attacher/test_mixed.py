@@ -86,6 +86,32 @@ def test_each_teardown_of_rolled_back(stage: AttacherStage) -> None:
     _each_teardown(stage, "rolled-back")
 
 
+@checks("pv-outlives-attachment", "uncertain-attach-unpublished", seconds=2, needs=["own-mock"])
+def test_each_teardown_of_uncertain(stage: AttacherStage) -> None:
+    """A publish takes effect but fails. Its objects go in either order, while unpublishes fail."""
+    volumes = [stage.volume(), stage.volume()]
+    failures = []
+    for volume in volumes:
+        publish = stage.driver.fail_publish(volume, "DEADLINE_EXCEEDED", effect="apply")
+        failures.append(stage.driver.fail_unpublish(volume, "INTERNAL"))
+        volume.create_attachment()
+        publish.wait_reached()
+    first, second = volumes
+    for step in (
+        (first.delete_attachment, second.delete_pv),
+        (first.delete_pv, second.delete_attachment),
+    ):
+        for action in step:
+            action()
+        stage.catch_up()
+    for failure in failures:
+        failure.wait_reached()
+    stage.leave_alone()
+    for failure in failures:
+        failure.clear()
+    stage.settle()
+
+
 def _each_teardown(stage: AttacherStage, kind: str) -> None:
     ends = ["first", "second", "node"] + ([] if kind == "inline" else ["pv"])
     orders = list(itertools.permutations(ends))

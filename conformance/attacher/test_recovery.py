@@ -228,6 +228,44 @@ def test_recreated_at_each_write_with_watch(stage: AttacherStage, watch: str) ->
     stage.settle()
 
 
+@checks("finalizer-before-publish", "detach-completes", seconds=2, needs=["proxy"])
+def test_deleted_before_each_write(stage: AttacherStage) -> None:
+    """The VolumeAttachment is deleted just before each write of its attach lands."""
+    for point in learn_writes(stage):
+        if point.after != "unpublish-ok":
+            volume = stage.volume()
+            write = stage.api.trap_at(volume, point, hold="before")
+            write.interpose(volume.delete_attachment)
+            volume.create_attachment()
+            stage.wait_for(partial(getattr, write, "sprung"), "the attacher's write")
+    stage.leave_alone()
+    stage.settle()
+
+
+@checks("attach-completes", "finalizer-before-publish", seconds=2, needs=["own-mock"])
+def test_names_reused(stage: AttacherStage) -> None:
+    """A VolumeAttachment and its PV go, and come back under the same names, as in a restore."""
+    _live_twice(stage)
+
+
+@checks("attach-completes", seconds=2, needs=["own-mock"])
+def test_names_reused_with_no_attach_needed(stage: AttacherStage) -> None:
+    """The objects come back under the same names, for a driver that publishes nothing."""
+    stage.attacher.start([])
+    _live_twice(stage)
+
+
+def _live_twice(stage: AttacherStage) -> None:
+    volume = stage.attached_volume()
+    volume.delete_attachment()
+    volume.delete_pv()
+    stage.settle(final=False)
+    volume.create_pv()
+    stage.catch_up()
+    volume.create_attachment()
+    stage.settle()
+
+
 @checks("list-reconciles", "listing-not-misread", seconds=2, needs=["own-mock"])
 def test_detached_behind_its_back(stage: AttacherStage) -> None:
     """Volumes are detached by hand, so that only `ListVolumes` shows it.

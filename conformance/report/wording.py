@@ -163,7 +163,7 @@ def untested(report: Report) -> dict[str, list[str]]:
     reasons = _by_reason(report, "set-up", "scope")
     narrowed = {id for why in (DESELECTED, NO_CASE) for id in reasons.pop(sentence(why), ())}
     if narrowed:
-        reasons[f"This run left out {counted(len(narrowed), 'rule')}, in whole or in part."] = []
+        reasons[f"This run left out some or all cases of {counted(len(narrowed), 'rule')}."] = []
     return reasons
 
 

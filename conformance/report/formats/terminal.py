@@ -20,6 +20,8 @@ _STYLES = {
     **dict.fromkeys(("untested", "n/a"), _DIM),
 }
 
+_FEW_RULES = 3
+
 
 def use_color(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -101,10 +103,13 @@ def _run_lines(report: Report, folder: Path | None) -> list[str]:
     run = report.run
     on = f" on Kubernetes {version}" if (version := run.versions.get("kubernetes")) else ""
     retried = sum(case.attempts > 1 for case in report.cases)
+    passed = [result.rule.id for result in report.rules if result.outcome == "pass"]
+    confirms_a_fix = report.verdict == "partial" and 0 < len(passed) <= _FEW_RULES
     lines = [
         f"Subject: {wording.title(run.subject)}{on}",
         f"Ran {wording.ran(report)}" + (f", {retried:,} of them more than once" * bool(retried)),
         f"Rules: {wording.tally(report)}",
+        *([f"Passed: {', '.join(passed)}"] if confirms_a_fix else []),
         *([f"Report: {folder / 'report.html'}"] if folder else []),
     ]
     return [printable(line) for line in lines]

@@ -78,7 +78,7 @@ def test_summary_tells_each_failure_once():
     text = summary_text(report, color=False)
     assert text.count("FAIL keeps-finalizer") == 1
     assert "Also:  second\n  Again: csi-conformance explore --replay plan.json\n" in text
-    assert "Not tested\n  This run left out 1 rule, in whole or in part.\n\n" in text
+    assert "Not tested\n  This run left out some or all cases of 1 rule.\n\n" in text
     assert text.index("self-test") < text.index("Verdict: nonconformant")
     assert "\x1b" not in text
     assert "\x1b[1;31mnonconformant" in summary_text(report, color=True)
@@ -248,3 +248,8 @@ def test_live_progress(monkeypatch):
     assert "[ 1/10] fail  a[bold]" in shown
     assert "0:00:" in shown
     assert "\x1b[2J" not in shown
+
+
+def test_a_narrow_run_names_the_rules_that_passed():
+    text = summary_text(report_of(case("one", base="pass"), deselected("other", "prop")), False)
+    assert "\nPassed: base\n" in text
