@@ -12,6 +12,7 @@ from conformance.cli.common import DEFAULT_REPORT_DIR, announce, given_options
 from conformance.errors import RunError
 from conformance.history.events import Recording, SuiteName
 from conformance.process.pool import interruptible, process_pool
+from conformance.process.signals import uninterrupted
 from conformance.report.formats.progress import Progress
 from conformance.report.wording import case_label
 from conformance.run.cases import in_starting_order
@@ -21,6 +22,7 @@ from conformance.run.suite import Prepared, Suite
 from conformance.run.worker import Worker
 from conformance.suites import suite_named
 
+_SIGNAL_DELAY = 0.1
 Outcome = tuple[Recording, str]
 """With its label, for the progress line."""
 _worker: Worker | None = None
@@ -84,12 +86,15 @@ def _side_by_side(
     waiting = iter(cases)
     running: dict[Future[Outcome], str] = {}
     while True:
-        for case in itertools.islice(waiting, size - len(running)):
-            running[pool.submit(interruptible, partial(task, case))] = case
-            progress.started(case)
+        # An interrupt inside the pool's code could leave a lock held, and its shutdown would hang.
+        with uninterrupted(then_stop=True):
+            for case in itertools.islice(waiting, size - len(running)):
+                running[pool.submit(interruptible, partial(task, case))] = case
+                progress.started(case)
+            done = wait(running, _SIGNAL_DELAY, FIRST_COMPLETED).done
         if not running:
             return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        for future in done:
             yield running.pop(future), future.result()
 
 

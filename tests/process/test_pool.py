@@ -69,3 +69,21 @@ def test_a_run_that_is_stopped_as_it_starts_leaves_nothing(tmp_path, moment):
     done = subprocess.run(argv, cwd=tmp_path, env=environment, capture_output=True, timeout=120)
     assert (done.returncode, done.stderr) == (3, b"interrupted before there was a verdict\n")
     assert not list((tmp_path / "tmp").iterdir())
+
+
+SIGNAL_IN_SUBMIT = """
+submit = concurrent.futures.ProcessPoolExecutor.submit
+def submit_and_stop(pool, function, *arguments):
+    if arguments:
+        stop()
+        print("the pool's code ran on", flush=True)
+        concurrent.futures.ProcessPoolExecutor.submit = submit
+    return submit(pool, function, *arguments)
+concurrent.futures.ProcessPoolExecutor.submit = submit_and_stop
+"""
+
+
+def test_a_signal_waits_until_the_pool_has_released_its_locks(tmp_path):
+    program = "import concurrent.futures" + STOPPED.format(moment=SIGNAL_IN_SUBMIT)
+    done = run(tmp_path, sys.executable, "-c", program)
+    assert (done.returncode, "the pool's code ran on" in done.stdout) == (3, True), done.stderr
