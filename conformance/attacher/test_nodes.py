@@ -115,3 +115,19 @@ def test_node_replaced_between_publishes(stage: AttacherStage) -> None:
     volume.wait_attached()
     volume.delete_attachment()
     stage.settle()
+
+
+@checks("request-matches", "attach-completes", seconds=2, needs=["own-mock"])
+def test_node_goes_between_publishes(stage: AttacherStage) -> None:
+    """A publish fails, and the node's objects go. Later a new machine takes its name."""
+    node = stage.node()
+    volume = stage.volume(node)
+    publish = stage.driver.fail_publish(volume, "INTERNAL")
+    volume.create_attachment()
+    publish.wait_reached()
+    node.remove_objects()
+    stage.catch_up()
+    stage.leave_alone(1)
+    publish.clear()
+    node.replace()
+    stage.settle()

@@ -212,10 +212,11 @@ class CaseRuntime(ABC):
         path = self.environment.api.path(kind, namespace=metadata.get("namespace", ""))
         await self._write(kind, "POST", path, body | {"metadata": metadata})
 
-    async def delete(self, kind: str, name: str) -> None:
+    async def delete(self, kind: str, name: str, version: int | None = None) -> None:
         if known := self.objects.current.get((kind, name)):
             self._deleted.add(known.uid)
-        await self._write(kind, "DELETE", self.environment.api.path(kind, name))
+        only_if = {"preconditions": {"resourceVersion": str(version)}} if version else None
+        await self._write(kind, "DELETE", self.environment.api.path(kind, name), only_if)
 
     async def patch(self, kind: str, name: str, patch: Object, subresource: str = "") -> None:
         path = self.environment.api.path(kind, name) + subresource

@@ -73,9 +73,9 @@ class LiveRuntime(CaseRuntime):
                 await asyncio.sleep(delay)
         await super().create(kind, name, body, **metadata)
 
-    async def delete(self, kind: str, name: str) -> None:
+    async def delete(self, kind: str, name: str, version: int | None = None) -> None:
         self._budget.spend(_TO_DELETE.get(kind, 0))
-        await super().delete(kind, name)
+        await super().delete(kind, name, version)
 
     def output(self) -> str:
         return ""

@@ -324,14 +324,26 @@ class ClusterVolume:
         await self._runtime.create(kind, name, {"spec": spec}, finalizers=finalizers, **metadata)
 
     async def _delete(self, kind: str) -> None:
-        if (state := self.state(kind)) and not state.deleting:
-            text = f"delete the {kind} of {self.id}"
-            await self._runtime.recorder.step(Action.DELETE, text, kind, state.name)
+        recorder = self._runtime.recorder
+        for conflicts in range(_MAX_CONFLICTS):
+            if not (state := self.state(kind)) or state.deleting:
+                return
+            if not conflicts:
+                text = f"delete the {kind} of {self.id}"
+                await recorder.step(Action.DELETE, text, kind, state.name)
+            # Without a precondition, the API server can remove an object in spite of a finalizer
+            # that lands during the request. No attacher could survive that.
+            version = None if state.finalizers else state.version
             try:
-                await self._runtime.delete(kind, state.name)
+                await self._runtime.delete(kind, state.name, version)
+                return
             except ApiError as error:
-                if error.status != 404:
+                if error.status == 404:
+                    return
+                if error.status != 409:
                     raise
+            await recorder.notified(0.1)
+        raise Stalled(f"the suite's deletion of the {kind} kept meeting conflicts")
 
     async def _show_pv(self) -> None:
         """Send the PV before its VolumeAttachment, to spare the attacher a needless failure."""

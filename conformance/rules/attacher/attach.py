@@ -212,7 +212,10 @@ def _differences(
                 fields.append(("fs_type", mount.get("fs_type", ""), [csi["fsType"]]))
     for name, sent, right in fields:
         if sent not in right:
-            yield f"{name} should be {' or '.join(map(repr, right))}, not {sent!r}"
+            if right:
+                yield f"{name} should be {' or '.join(map(repr, right))}, not {sent!r}"
+            else:
+                yield f"{name} is {sent!r}, though no object gives one"
     if secret.get("compared") and call.call.fault != Label.RIGHT_SECRET:
         yield "the secret's value is not the one in the Secret"
 

@@ -1,6 +1,7 @@
 """Rules about the attacher's process ending by itself."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.events import Process
@@ -14,6 +15,8 @@ FAILED_STARTS = 3
 """A busy machine can make an attacher miss its own start-up deadline, but not this often."""
 SLOW_CALL = 0.6
 """The seconds that a slow driver takes over a call at start-up."""
+_STARVED = 0.25
+"""Seconds between two start-up calls that only a lack of CPU explains. It is usually 1 ms."""
 _STRICT = (Label.SLOPPY, Label.SLOW_CAPABILITIES)
 
 
@@ -117,9 +120,14 @@ def _crashes(timeline: Timeline, after: Label | None = None) -> list[int]:
 
 
 def _outrun_by_load(timeline: Timeline, index: int) -> bool:
-    """Whether a slow start ran out of time, though its last call allowed for the planned delay."""
+    """Whether a slow start ran out of time, though its last call allowed for any planned delay."""
     calls = _calls_before(timeline, index)
-    if _was_ready(timeline, index) or not any(c.call.fault == Label.SLOW_IDENTITY for c in calls):
+    starved = any(
+        not first.call.fault and second.call.t - first.call.t > _STARVED
+        for first, second in pairwise(calls)
+    )
+    slow = starved or any(c.call.fault == Label.SLOW_IDENTITY for c in calls)
+    if _was_ready(timeline, index) or not slow:
         return False
     last = calls[-1].call
     planned = SLOW_CALL if last.fault == Label.SLOW_IDENTITY else 0

@@ -3,6 +3,7 @@
 import pytest
 
 from conformance.attacher.runner import run_scenario
+from conformance.attacher.runtime.case import CaseRuntime
 from conformance.history.events import PUBLISH, PV, UNPUBLISH
 from conformance.history.in_tree import GCE_PD
 from conformance.rules.evaluation import evaluate
@@ -48,3 +49,22 @@ def test_a_stuck_volume_fails_a_rule_though_the_test_names_none(environment):
         volume.wait_released()
 
     assert failures(with_variant(environment, "NeverReleases"), scenario) == {"detach-completes"}
+
+
+def test_a_deletion_cannot_overtake_a_finalizer(environment, monkeypatch):
+    async def delete_after_a_finalizer(runtime, kind, name, version=None):
+        versions.append(version)
+        if len(versions) == 1:
+            await runtime.patch(kind, name, {"metadata": {"finalizers": ["late.example/keep"]}})
+        await delete(runtime, kind, name, version)
+
+    def scenario(stage):
+        volume = stage.volume()
+        volume.delete_pv()
+        stage.wait_for(lambda: volume.state(PV).deleting, "the deletion")
+        volume.remove_finalizer(PV, "late.example/keep")
+
+    versions, delete = [], CaseRuntime.delete
+    monkeypatch.setattr(CaseRuntime, "delete", delete_after_a_finalizer)
+    assert failures(environment, scenario) == set()
+    assert (bool(versions[0]), versions[-1]) == (True, None)

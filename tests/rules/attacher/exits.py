@@ -40,6 +40,18 @@ def slow_start(deadline, exit_after):
     return [process("start"), slow, wait(exit_after), ended, process("exit")]
 
 
+def start_with_gap(gap, exit_after):
+    last = call("GetPluginCapabilities", timeout=1 - gap)
+    return [
+        process("start"),
+        call("GetPluginInfo"),
+        wait(gap),
+        last,
+        wait(exit_after),
+        process("exit"),
+    ]
+
+
 DELETED = [ATTACHED, delete()]
 SLOPPY = [LISTS, call("ListVolumes", fault=Label.SLOPPY)]
 SLOW = "ControllerGetCapabilities", Label.SLOW_CAPABILITIES
@@ -55,6 +67,11 @@ TABLES = {
         keeps("the driver hangs up", PROTECTED, publish("disconnect"), CRASH, ATTACH, FINAL),
         keeps("two failed starts", from_scratch(), [failed_start("Probe")] * 2, start(), FINAL),
         keeps("load uses up a deadline", from_scratch(), [slow_start(1, 1.1)] * 3, start(), FINAL),
+        keeps("starved of CPU", from_scratch(), [start_with_gap(0.9, 0.2)] * 3, start(), FINAL),
+        breaks("a late exit", from_scratch(), [start_with_gap(0, 2)] * 3, says="exited"),
+        breaks(
+            "starved, with time left", from_scratch(), [start_with_gap(0.5, 0)] * 3, says="exit"
+        ),
         breaks("a short deadline", from_scratch(), [slow_start(0.4, 0.5)] * 3, says="exited"),
         breaks("an exit with time left", from_scratch(), [slow_start(1, 0.7)] * 3, says="exited"),
         breaks("a panic", DELETED, panic, says="It said: panic: nil pointer"),
