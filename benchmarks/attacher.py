@@ -19,6 +19,7 @@ from pathlib import Path
 from usage import measure
 
 from conformance.attacher.runner import open_stage
+from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.runtime.live import LiveRuntime
 from conformance.attacher.setup import prepare_environment
 from conformance.install.assets import Cache, control_plane_programs
@@ -38,6 +39,12 @@ _STARTS = 5
 _ROUNDS = 15
 
 
+class Unpaced(LiveRuntime):
+    """Each round has a new attacher, so there is no rate of API requests to wait for."""
+
+    create = CaseRuntime.create
+
+
 def bare_cycle(binary: Path) -> float:
     with ExitStack() as stack:
         directory = stack.enter_context(private_directory())
@@ -51,7 +58,7 @@ def bare_cycle(binary: Path) -> float:
             with (
                 MockDriver() as mock,
                 open_stage(
-                    LiveRuntime(replace(environment, mock_control=mock.control), EventLog())
+                    Unpaced(replace(environment, mock_control=mock.control), EventLog())
                 ) as (stage, _),
             ):
                 node = stage.node()

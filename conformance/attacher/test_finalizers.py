@@ -103,7 +103,8 @@ def test_other_drivers_objects(stage: AttacherStage) -> None:
     going = stage.volume(csi={"driver": OTHER_DRIVER}, pv_finalizers=theirs)
     unused = stage.volume(csi={"driver": OTHER_DRIVER}, pv_finalizers=theirs)
     wanted.create_attachment()
-    stage.volume(csi={"driver": stage.driver.look_alike}).create_attachment()
+    for name in stage.driver.look_alikes:
+        stage.volume(csi={"driver": name}).create_attachment()
     going.create_attachment(theirs)
     going.delete_attachment()
     going.delete_pv()

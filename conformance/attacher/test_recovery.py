@@ -252,6 +252,7 @@ def test_names_reused(stage: AttacherStage) -> None:
 def test_names_reused_with_no_attach_needed(stage: AttacherStage) -> None:
     """The objects come back under the same names, for a driver that publishes nothing."""
     stage.attacher.start([])
+    stage.volume(inline=True).create_attachment()
     _live_twice(stage)
 
 

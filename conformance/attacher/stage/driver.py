@@ -6,7 +6,7 @@ from functools import partial
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
-from conformance.attacher.stage.objects import ClusterVolume, look_alike
+from conformance.attacher.stage.objects import ClusterVolume, look_alikes
 from conformance.errors import Inapplicable
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.in_tree import EBS, InTreePlugin
@@ -54,9 +54,9 @@ class DriverControl:
         self._faults: list[DriverFault] = []
 
     @property
-    def look_alike(self) -> str:
-        """Another driver's name, to catch an attacher that compares only the start of a name."""
-        return look_alike(self._runtime.driver)
+    def look_alikes(self) -> list[str]:
+        """Other drivers' names, to catch an attacher that compares only a part of a name."""
+        return look_alikes(self._runtime.driver)
 
     def fail_publish(
         self,

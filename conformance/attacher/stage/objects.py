@@ -22,10 +22,10 @@ _MIGRATED_TO = "pv.kubernetes.io/migrated-to"
 _MAX_DRIVER_NAME = 63
 
 
-def look_alike(driver: str) -> str:
-    """Another driver's name, which begins with this one's if there is room."""
-    name = f"{driver}-other"
-    return name if len(name) <= _MAX_DRIVER_NAME else f"{OTHER_DRIVER}-other"
+def look_alikes(driver: str) -> list[str]:
+    """Other drivers' names, which begin and end with this one's, if there is room."""
+    names = [name for name in (f"{driver}-other", f"x.{driver}") if len(name) <= _MAX_DRIVER_NAME]
+    return names or [f"{OTHER_DRIVER}-other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ class ClusterNode:
 
     def _others(self) -> list[Object]:
         """Other drivers' entries. They come first, to catch an attacher that takes any."""
-        names = OTHER_DRIVER, look_alike(self._runtime.driver)
+        names = OTHER_DRIVER, *look_alikes(self._runtime.driver)
         return [{"name": name, "nodeID": "other-drivers-node"} for name in names]
 
     async def _register(self, new: bool = True) -> None:
