@@ -17,6 +17,7 @@ from conformance.attacher.stage import (
     fail_first_calls,
     learn_writes,
     live_through,
+    usual_writes,
 )
 from conformance.run.cases import checks
 
@@ -231,13 +232,13 @@ def test_recreated_at_each_write_with_watch(stage: AttacherStage, watch: str) ->
 @checks("finalizer-before-publish", "detach-completes", seconds=2, needs=["proxy"])
 def test_deleted_before_each_write(stage: AttacherStage) -> None:
     """The VolumeAttachment is deleted just before each write of its attach lands."""
-    for point in learn_writes(stage):
-        if point.after != "unpublish-ok":
-            volume = stage.volume()
-            write = stage.api.trap_at(volume, point, hold="before")
-            write.interpose(volume.delete_attachment)
-            volume.create_attachment()
-            stage.wait_for(partial(getattr, write, "sprung"), "the attacher's write")
+    stage.attach(*(plain := [stage.volume() for _ in range(3)]))
+    for point in usual_writes(stage, plain):
+        volume = stage.volume()
+        write = stage.api.trap_at(volume, point, hold="before")
+        write.interpose(volume.delete_attachment)
+        volume.create_attachment()
+        stage.wait_for(partial(getattr, write, "sprung"), "the attacher's write")
     stage.leave_alone()
     stage.settle()
 

@@ -59,6 +59,8 @@ def uninterrupted(then_stop: bool = False) -> Iterator[None]:
     with _handled(count, signal.SIGINT, *TERMINATING):
         yield
     if received and then_stop:
+        if signal.SIGHUP in received:  # As in `interrupt_on_sigterm`.
+            signal.signal(signal.SIGHUP, lambda number, frame: None)
         raise KeyboardInterrupt
 
 

@@ -12,6 +12,7 @@ from conformance.attacher.stage.life_cycle import (
     fail_first_calls,
     learn_writes,
     live_through,
+    usual_writes,
 )
 from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose
 from conformance.attacher.stage.mixed.player import MIXED_RULES, play_generated
@@ -62,4 +63,5 @@ __all__ = [
     "live_through",
     "lose",
     "play_generated",
+    "usual_writes",
 ]  # fmt: skip

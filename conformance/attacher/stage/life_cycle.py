@@ -41,6 +41,11 @@ def learn_writes(
         fail_first_calls(stage, stage.volume()) if with_errors else stage.volume() for _ in range(3)
     ]
     live_through(stage, volumes, finalizers)
+    return usual_writes(stage, volumes)
+
+
+def usual_writes(stage: AttacherStage, volumes: Sequence[ClusterVolume]) -> list[Point]:
+    """Let the attacher finish, and return the writes that it made for each of these volumes."""
     stage.settle(final=False)
     first, *others = map(stage.api.writes_of, volumes)
     return [point for point in first if all(point in other for other in others)]

@@ -249,11 +249,10 @@ class Witness:
         It does if a fresh volume moves at once when no refusal came before, and not when one did.
         """
         storage = self._storage
-        if storage.is_gone("node", node):
-            if len(self.nodes) < 2:
-                return True  # No volume can move, so only a refusal that lasts is evidence.
-            node = next(real for real in self.nodes if real != other)
         if (learned := storage.learned.repeats_refusals).get() is None:
+            if storage.is_gone("node", node):
+                node = next((real for real in self.nodes if real != other), "")
+                node = node or storage.create_node()
             with suppress(CannotRun, Stalled), self._turns.calling(node, other):
                 storage.require_own_volumes()
                 volume = storage.volume()

@@ -130,7 +130,7 @@ def _outrun_by_load(timeline: Timeline, index: int) -> bool:
     if _was_ready(timeline, index) or not slow:
         return False
     last = calls[-1].call
-    planned = SLOW_CALL if last.fault == Label.SLOW_IDENTITY else 0
+    planned = SLOW_CALL if last.fault in (Label.SLOW_IDENTITY, Label.SLOW_CAPABILITIES) else 0
     return last.timeout is not None and planned < last.timeout <= timeline.events[index].t - last.t
 
 

@@ -40,8 +40,8 @@ def slow_start(deadline, exit_after):
     return [process("start"), slow, wait(exit_after), ended, process("exit")]
 
 
-def start_with_gap(gap, exit_after):
-    last = call("GetPluginCapabilities", timeout=1 - gap)
+def start_with_gap(gap, exit_after, fault=""):
+    last = call("GetPluginCapabilities", timeout=1 - gap, fault=fault)
     return [
         process("start"),
         call("GetPluginInfo"),
@@ -90,6 +90,9 @@ TABLES = {
         keeps("it starts", call(SLOW[0], fault=SLOW[1]), ATTACHED, FINAL),
         keeps("at the second try", from_scratch(), failed_start(*SLOW), start(), FINAL),
         breaks("it does not", from_scratch(), [failed_start(*SLOW)] * 3, says="a slow Controller"),
+        breaks(
+            "too little time", from_scratch(), [start_with_gap(0.5, 1, SLOW[1])] * 3, says="slow"
+        ),
         never("a prompt driver", ATTACHED, FINAL),
     ],
     "legal-replies-survived": [
