@@ -16,8 +16,7 @@ def interrupt_on_sigterm() -> Iterator[None]:
     """The `TERMINATING` signals raise KeyboardInterrupt during the block."""
 
     def hang_up(number: int, frame: FrameType | None) -> None:
-        # A closing terminal sends it twice, and the second would land in the clean-up.
-        signal.signal(signal.SIGHUP, lambda number, frame: None)
+        _ignore_further_hang_ups()
         raise KeyboardInterrupt
 
     with _handled(signal.default_int_handler, *TERMINATING), _handled(hang_up, signal.SIGHUP):
@@ -59,9 +58,14 @@ def uninterrupted(then_stop: bool = False) -> Iterator[None]:
     with _handled(count, signal.SIGINT, *TERMINATING):
         yield
     if received and then_stop:
-        if signal.SIGHUP in received:  # As in `interrupt_on_sigterm`.
-            signal.signal(signal.SIGHUP, lambda number, frame: None)
+        if signal.SIGHUP in received:
+            _ignore_further_hang_ups()
         raise KeyboardInterrupt
+
+
+def _ignore_further_hang_ups() -> None:
+    """A closing terminal sends SIGHUP twice, and the second would land in the clean-up."""
+    signal.signal(signal.SIGHUP, lambda number, frame: None)
 
 
 @contextmanager

@@ -60,7 +60,10 @@ def sweep(storage: Storage, caller: Caller) -> None:
                 # A fault may have left it with a held lock, a dead session or a long back-off.
                 # Only a driver with --backend is known to find its volumes again.
                 leaked = any(entry.leaked for entry in storage.ledger.entries.values())
-                (supervisor.restart if leaked and storage.options.backend else supervisor.revive)()
+                if leaked and storage.options.backend:
+                    supervisor.restart()
+                else:
+                    supervisor.revive()
         caller.connection.reconnect()
         clean_up(storage, caller)
     finally:
