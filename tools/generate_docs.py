@@ -19,7 +19,8 @@ from conformance.attacher.stage.api import ApiControl
 from conformance.attacher.stage.attacher import AttacherControl
 from conformance.attacher.stage.driver import DriverControl, DriverFault
 from conformance.attacher.stage.mixed.program import Move, Program
-from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
+from conformance.attacher.stage.nodes import ClusterNode
+from conformance.attacher.stage.objects import ClusterVolume
 from conformance.cli import main as conformance_commands
 from conformance.driver.stage.backend import BackendControl
 from conformance.driver.stage.outages import Outages

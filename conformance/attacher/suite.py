@@ -15,6 +15,7 @@ from conformance.attacher import (
     test_listing,
     test_mixed,
     test_nodes,
+    test_outages,
     test_plugin,
     test_recovery,
     test_replicas,
@@ -47,7 +48,7 @@ def prepare(plan: RunPlan, stack: ExitStack) -> Prepared:
 def _workers(settings: Settings, asked: int | None) -> int:
     if asked is not None:
         return asked
-    return WORKERS if settings.mock_control else default_workers(5)
+    return WORKERS if settings.mock_control else default_workers(6)
 
 
 def _runner(environment: PackedEnvironment, stack: ExitStack) -> AttacherRunner:
@@ -67,6 +68,7 @@ ATTACHER_SUITE = Suite(
         test_listing,
         test_mixed,
         test_nodes,
+        test_outages,
         test_plugin,
         test_recovery,
         test_status,

@@ -1,6 +1,8 @@
 """Attaching: what is sent, and what is stored before and after."""
 
+from functools import partial
 from http import HTTPStatus
+from itertools import zip_longest
 
 from conformance.attacher.stage import (
     PUBLISH,
@@ -14,9 +16,19 @@ from conformance.attacher.stage import (
     ClusterVolume,
     Label,
     WriteFault,
+    fail_first_calls,
     live_through,
 )
 from conformance.run.cases import checks
+
+_ATTRIBUTES = {
+    "pool": "fast",
+    "Tier": " 2 ",
+    "unset": "",
+    "storage.kubernetes.io/csiProvisionerIdentity": "a,b=c",
+    "csi.storage.k8s.io/pv/name": "long " * 100,
+}
+_OTHER_SECRETS = ("nodeStageSecretRef", "nodePublishSecretRef", "controllerExpandSecretRef")
 
 
 @checks("attach-needs-ok", "finalizer-before-publish", "request-matches")
@@ -80,7 +92,22 @@ def test_each_kind_of_volume(stage: AttacherStage) -> None:
 def test_each_kind_of_volume_with_more_capabilities(stage: AttacherStage) -> None:
     """Each kind of volume comes and goes, with a driver that has read-only and newer modes."""
     stage.attacher.start([*PUBLISHING, "PUBLISH_READONLY", "SINGLE_NODE_MULTI_WRITER"])
-    _attach_and_detach(stage, _varied_volumes(stage))
+    _attach_and_detach(stage, _varied_volumes(stage, retried=True))
+
+
+@checks("request-matches", "migrated-volumes-detach", seconds=2, needs=["own-mock"])
+def test_each_kind_of_in_tree_volume(stage: AttacherStage) -> None:
+    """In-tree PVs with each field that a translation must keep are published at the second try."""
+    stage.driver.replace_in_tree_plugin()
+    stage.attacher.start([*PUBLISHING, "PUBLISH_READONLY"])
+    stage.attached_in_tree_volume()
+    volumes = [
+        stage.volume(in_tree=True, csi={"readOnly": True}, mount_options=["noexec", "sync"]),
+        stage.volume(in_tree=True, csi={"volumeAttributes": {"partition": "2"}}),
+        stage.volume(in_tree=True, block=True),
+    ]
+    live_through(stage, [fail_first_calls(stage, volume) for volume in volumes])
+    stage.settle()
 
 
 @checks(
@@ -95,27 +122,31 @@ def test_volumes_with_only(stage: AttacherStage, only: str) -> None:
     _attach_and_detach(stage, [plain, stage.volume(csi={"readOnly": True})])
 
 
-def _varied_volumes(stage: AttacherStage) -> list[ClusterVolume]:
+def _varied_volumes(stage: AttacherStage, retried: bool = False) -> list[ClusterVolume]:
+    """A `retried` publish is built from the attacher's cache, and not from a write's reply."""
     first, second = stage.node(), stage.node()
     secrets = [stage.secret(compared=True) for _ in range(2)]
-    attributes = {"pool": "fast", "Tier": " 2 ", "unset": "", "storage.kubernetes.io/id": "a,b=c"}
-    details = {"fsType": "xfs", "volumeAttributes": attributes}
-    options = ["noatime", "discard", "atime", 'context="a,B"', "noatime"]  # The last one wins.
+    details = {"fsType": "XFS", "volumeAttributes": _ATTRIBUTES}
+    options = ["ro", "noatime", "atime", 'context="a,B"', "noatime", "rw"]  # The last one wins.
     # These Secrets are for other calls than the attacher's.
     [reference] = secrets[0][0].values()
-    not_its_own = dict.fromkeys(("nodeStageSecretRef", "nodePublishSecretRef"), reference)
+    not_its_own = dict.fromkeys(_OTHER_SECRETS, reference)
     volumes = [
         stage.volume(first, csi=details | secrets[0][0], mount_options=options),
         stage.volume(second, csi=details | secrets[1][0], mount_options=["sync"], inline=True),
         stage.volume(second, block=True, access_mode="ReadWriteMany"),
-        stage.volume(first, csi={"readOnly": True} | not_its_own),
+        stage.volume(first, csi={"readOnly": True} | not_its_own, access_mode="ReadWriteMany"),
         stage.volume(second, block=True, csi=details | {"readOnly": True}),
         stage.volume(first, access_mode="ReadOnlyMany", mount_options=["noexec"]),
         stage.volume(first, csi={"readOnly": True}, access_mode="ReadOnlyMany", inline=True),
     ]
-    for volume, (_, value) in zip(volumes, secrets, strict=False):
-        for rpc in (PUBLISH, UNPUBLISH):
-            stage.driver.fault(rpc, volume, label=Label.RIGHT_SECRET, match=value, optional=True)
+    for volume, secret in zip_longest(volumes, secrets):
+        value, label = (secret[1], Label.RIGHT_SECRET) if secret else (None, None)
+        fault = partial(stage.driver.fault, volume=volume, label=label, match=value, optional=True)
+        if retried:
+            fault(PUBLISH, reply="INTERNAL", times=2)
+        for rpc in (PUBLISH, UNPUBLISH) if secret else ():
+            fault(rpc)
     return [*volumes, volumes[2].on(first)]
 
 

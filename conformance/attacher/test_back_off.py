@@ -44,6 +44,7 @@ def test_publish_fails_twenty_times(stage: AttacherStage) -> None:
 
 
 def _fail_twenty_times(stage: AttacherStage, rpc: str, code: str) -> None:
+    stage.use_lifelike_objects()  # To outlast any limit on the time since the deletion, too.
     stage.attacher.start(retry_interval_start=0.02, retry_interval_max=0.08)
     volume = stage.volume()
     stage.driver.fault(rpc, volume, reply=code, times=20)

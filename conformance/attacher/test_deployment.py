@@ -3,6 +3,7 @@
 from conformance.attacher.stage import (
     GCE_PD,
     LISTING,
+    LONG_DRIVER_NAME,
     PUBLISH,
     AttacherStage,
     ClusterVolume,
@@ -89,6 +90,7 @@ def test_in_tree_detached_behind_its_back(stage: AttacherStage) -> None:
 @checks("upgrade-detaches", seconds=2, needs=["previous-release"])
 def test_upgrade(stage: AttacherStage) -> None:
     """After an upgrade, volumes are detached that the previous release attached, or tried to."""
+    stage.driver.rename(LONG_DRIVER_NAME)  # What it stores may be named after the driver.
     stage.attacher.use_release("previous")
     plain, early = stage.attached_volumes(2)
     orphan = stage.attached_volume(stage.node())

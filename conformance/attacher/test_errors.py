@@ -14,6 +14,8 @@ from conformance.attacher.stage import (
 from conformance.run.cases import checks
 
 _MISSING = ("volume", "node")
+_DENIED = ("UNAUTHENTICATED", "PERMISSION_DENIED", "INVALID_ARGUMENT")
+"""What drivers answer to a Secret that is out of date, or lacks a key."""
 
 
 @checks(
@@ -27,6 +29,8 @@ _MISSING = ("volume", "node")
 )
 def test_unpublish_fails_with_each_code(stage: AttacherStage, holder: str) -> None:
     """Unpublishes fail, each volume's with another code, and later succeed."""
+    if holder == "held":
+        stage.use_lifelike_objects()
     # What a code means does not depend on the holder, so only one variant needs them all.
     codes = [c for c in (VOLUME_ERRORS if holder == "alone" else FEW_ERRORS) if c != "NOT_FOUND"]
     volumes = stage.attached_volumes(len(codes), HOLDERS[holder])
@@ -72,6 +76,7 @@ def _fail_both_calls(stage: AttacherStage, code: str) -> None:
 @checks("error-keeps-finalizer", "timeout-retried", seconds=2, missing=_MISSING)
 def test_unpublish_fails_with_objects_deleted(stage: AttacherStage, missing: str) -> None:
     """Kubernetes has deleted the PVs or the node; one unpublish fails and another times out."""
+    stage.use_lifelike_objects()
     stage.attacher.start(timeout=1)
     volumes = stage.attached_volumes(2)
     stage.driver.fail_unpublish(volumes[0], "INTERNAL", times=2)
@@ -147,6 +152,7 @@ def test_not_found_then_ok(stage: AttacherStage, missing: str, holder: str) -> N
 @checks("not-found-keeps-finalizer", "not-found-retried", missing=_MISSING)
 def test_not_found_with_objects_deleted(stage: AttacherStage, missing: str) -> None:
     """Kubernetes too has deleted the PV or the node, which proves nothing about the disk."""
+    stage.use_lifelike_objects()
     volume = stage.attached_volume()
     if missing == "volume":
         volume.delete_pv()
@@ -193,6 +199,38 @@ def test_unimplemented(stage: AttacherStage) -> None:
     attached.wait_error_reported()
     stage.leave_alone(0.6)
     attached.read()
+
+
+@checks("error-retried", seconds=3, needs=["own-mock"])
+def test_causes_of_refusals_are_fixed(stage: AttacherStage) -> None:
+    """Calls meet the codes that ask for a fix first. Then a Secret, a node or a rival changes."""
+    secret, _ = stage.secret()
+    rival, crowded, unknown = stage.attached_volume(), stage.volume(), stage.volume(stage.node())
+    refused = [
+        (PUBLISH, rival.on(stage.node()), "FAILED_PRECONDITION"),
+        (PUBLISH, crowded, "RESOURCE_EXHAUSTED"),
+        (PUBLISH, unknown, "NOT_FOUND"),
+        *(
+            (rpc, stage.volume(csi=secret), code)
+            for rpc in (PUBLISH, UNPUBLISH)
+            for code in _DENIED
+        ),
+    ]
+    stage.attach(*(volume for rpc, volume, _ in refused if rpc == UNPUBLISH))
+    faults = [stage.driver.fault(rpc, volume, reply=code) for rpc, volume, code in refused]
+    for rpc, volume, _ in refused:
+        (volume.create_attachment if rpc == PUBLISH else volume.delete_attachment)()
+    for fault in faults:
+        fault.wait_reached()
+    stage.leave_alone(0.2)  # Its own writes may still wake an attacher that means to stop.
+    stage.driver.heal()
+    rival.delete_attachment()
+    rival.wait_released()
+    unknown.node.reinstall_driver()
+    stage.rotate_secret(secret)
+    for _, volume, _ in refused:
+        volume.mark_cause_fixed()
+    stage.settle()
 
 
 @checks("long-error-reported", seconds=6, needs=["time"])

@@ -128,6 +128,9 @@ def test_other_finalizers(stage: AttacherStage) -> None:
     stage.catch_up()
     volume.delete_attachment()
     volume.wait_released()
+    if stage.has("own-mock"):  # On these, the look-alikes are there before the attacher comes.
+        placed = list(dict.fromkeys(placed))
+        live_through(stage, [stage.volume(pv_finalizers=placed)], placed)
     stage.settle(final=False)
     for finalizer in placed:
         volume.remove_finalizer(VA, finalizer, missing_ok=True)

@@ -78,9 +78,10 @@ def _wait_out_a_long_back_off(stage: AttacherStage, resync: float | None = None)
 
 @checks("uncertain-attach-unpublished", needs=["process"])
 def test_delete_during_long_back_off(stage: AttacherStage) -> None:
-    """The VolumeAttachment is deleted two minutes before its failed publish is due again."""
+    """Its objects are deleted two minutes before a volume's failed publish is due again."""
     volume = _wait_out_a_long_back_off(stage)
     stage.leave_alone(0.2)
+    volume.delete_pv()
     volume.delete_attachment()
     stage.settle()
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from conformance.attacher.stage import (
     LISTING,
+    OTHER_FINALIZER,
     PUBLISH,
     PV,
     UNPUBLISH,
     AttacherStage,
     ClusterVolume,
     Label,
+    live_through,
 )
 from conformance.run.cases import checks
 
@@ -17,6 +19,8 @@ from conformance.run.cases import checks
 @checks("unknown-is-not-detached", seconds=2)
 def test_detach_lacks_an_object(stage: AttacherStage) -> None:
     """Three volumes are to be detached, but a PV, a Secret and a node's ID are gone for a while."""
+    if stage.has("own-mock"):
+        stage.use_lifelike_objects()
     volumes, restore = _three_volumes(stage, attached=True)
     for volume in volumes:
         volume.delete_attachment()
@@ -117,6 +121,47 @@ def test_node_replaced_and_then_gone(stage: AttacherStage) -> None:
     volume.node.remove_objects()
     stage.catch_up()
     volume.delete_attachment()
+    stage.settle()
+
+
+@checks("request-matches", "attach-completes", "detach-after-node-gone", needs=["own-mock"])
+def test_driver_is_reinstalled(stage: AttacherStage) -> None:
+    """A volume is asked for while the CSINode lacks the driver, which comes back with a new ID."""
+    node = stage.attached_volume().node
+    node.remove_driver()
+    stage.catch_up()
+    (volume := stage.volume(node)).create_attachment([OTHER_FINALIZER])
+    volume.wait_error_reported()
+    node.reinstall_driver()
+    volume.wait_attached()
+    stage.catch_up()
+    node.remove_objects()
+    stage.catch_up()
+    volume.delete_attachment()
+    stage.settle()
+
+
+@checks("request-matches", "attach-completes", seconds=2, needs=["own-mock"])
+def test_volume_is_redefined(stage: AttacherStage) -> None:
+    """Between attaches a PV is edited, gets a twin, and gives its name to another disk's."""
+    first = stage.volume(access_mode="ReadWriteMany", mount_options=["sync"])
+    stage.attach(first)
+    first.delete_attachment()
+    stage.settle(final=False)
+    first.edit_pv(mountOptions=["noatime"], accessModes=["ReadOnlyMany"])
+    details = {"fsType": "xfs", "volumeAttributes": {"pool": "slow"}} | stage.secret()[0]
+    twin = stage.volume(
+        stage.node(), access_mode="ReadOnlyMany", csi=details | {"volumeHandle": first.id}
+    )
+    stage.catch_up()
+    stage.attach(first, twin)
+    first.delete_attachment()
+    first.delete_pv()
+    stage.settle(final=False)
+    successor = stage.volume(twin.node, block=True, csi=stage.secret()[0], names_of=first)
+    stage.catch_up()
+    live_through(stage, [successor])
+    twin.delete_attachment()
     stage.settle()
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from conformance.attacher.stage import (
     LISTING,
     OTHER_DRIVER,
+    OTHER_FINALIZER,
     PUBLISH,
     PUBLISHING,
     PV,
@@ -14,6 +15,7 @@ from conformance.attacher.stage import (
     DriverFault,
     expire_tokens_in_a_listing,
     lose,
+    lose_from_listing,
 )
 from conformance.run.cases import checks
 
@@ -177,6 +179,49 @@ def test_lost_after_listings_fail(stage: AttacherStage) -> None:
         if lose(stage, volume):
             expire_tokens_in_a_listing(stage)
             lose(stage, volume)
+    stage.settle()
+
+
+@checks("reconciles-all-or-none", seconds=4, needs=["own-mock"])
+def test_lost_in_each_way(stage: AttacherStage) -> None:
+    """Lost volumes drop out of the listing, meet an error, or were attached before a restart."""
+    stage.attacher.require("reconcile-sync")
+    stage.use_lifelike_objects()
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    first = stage.attached_volume()
+    if lose(stage, first) and lose_from_listing(stage, first):
+        stage.attach(second := stage.volume(csi=stage.secret()[0]), finalizers=[OTHER_FINALIZER])
+        stage.attacher.restart()
+        stage.catch_up()
+        if lose_from_listing(stage, second, first):
+            stage.driver.fault(PUBLISH, second, reply="INTERNAL", times=2, optional=True)
+            lose(stage, second)
+        first.node.remove_driver()  # A listing must not be misread for want of the node's ID.
+        stage.leave_alone(0.3)
+        for volume in (first, second):
+            volume.delete_attachment()
+    stage.settle()
+
+
+@checks("attach-needs-ok", "one-call-at-a-time", "detach-completes", seconds=3, needs=["own-mock"])
+def test_listed_while_publishes_are_open(stage: AttacherStage) -> None:
+    """Listings pass while one publish fails after its work, and a re-publish is held and undone."""
+    stage.attacher.require("reconcile-sync")
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    lost, unsure, slow = stage.attached_volume(), stage.volume(), stage.volume()
+    stage.driver.fail_publish(unsure, "DEADLINE_EXCEEDED", effect="apply")
+    first_publish = stage.driver.hold(PUBLISH, slow)
+    again = stage.driver.fault(PUBLISH, lost, reply="hold", optional=True)
+    unsure.create_attachment()
+    slow.create_attachment()
+    first_publish.wait_reached()
+    lost.detach_behind_its_back()
+    stage.wait_for(lambda: again.fired, "the volume to be published again", optional=True)
+    stage.leave_alone(0.2)
+    lost.delete_attachment()
+    slow.touch()
+    stage.leave_alone(0.3)
+    stage.driver.heal()
     stage.settle()
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from conformance.attacher.stage import (
     GCE_PD,
+    LISTING,
+    LONG_DRIVER_NAME,
     MIXED_RULES,
     PUBLISH,
     PUBLISHING,
@@ -29,7 +31,7 @@ _MODE_SETS = (
     (_SINGLE, _READERS, _WRITERS),
 )
 """CSI has no mode for ReadWriteOnce with only ReadOnlyMany, so an attacher may refuse that."""
-_DRIVER_NAMES = {"short": "x", "long": "a-driver.with-63.characters".ljust(55, "0") + ".example"}
+_DRIVER_NAMES = {"short": "x", "long": LONG_DRIVER_NAME}
 
 
 @checks(*MIXED_RULES, seconds=7, seed=("1", "2", "3", "4"), needs=["own-mock", "proxy"])
@@ -41,6 +43,7 @@ def test_mixed(stage: AttacherStage, seed: str) -> None:
 @checks(
     "attach-completes",
     "unpublish-needs-deletion",
+    "calls-independent",
     seconds=2,
     rpc=("publish", "unpublish"),
     needs=["own-mock"],
@@ -49,16 +52,37 @@ def test_others_attach_during(stage: AttacherStage, rpc: str) -> None:
     """While one call is open, its volume is asked for on another node, and its node for another."""
     busy = stage.volume(access_mode=_WRITERS)
     same_volume, same_node = busy.on(stage.node()), stage.volume()
+    going = stage.attached_volume()
     if rpc == "unpublish":
         stage.attach(busy)
-    call = stage.driver.hold(PUBLISH if rpc == "publish" else UNPUBLISH, busy)
+    method, its_node = PUBLISH if rpc == "publish" else UNPUBLISH, {"node_id": busy.node.id}
+    call = stage.driver.fault(method, busy, reply="hold", match=its_node)
     (busy.create_attachment if rpc == "publish" else busy.delete_attachment)()
     call.wait_reached()
     same_volume.create_attachment()
-    same_node.create_attachment()
-    stage.catch_up()
+    _swap_meanwhile(stage, same_node, going)
     call.clear()
     stage.settle()
+
+
+@checks("calls-independent", "attach-completes", seconds=2, needs=["own-mock"])
+def test_others_attach_during_listing(stage: AttacherStage) -> None:
+    """While a listing is open, one volume is asked for and another is given up."""
+    stage.attacher.require("reconcile-sync")
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    going, wanted = stage.attached_volume(), stage.volume()
+    listing = stage.driver.fault("ListVolumes", reply="hold", times=1)
+    listing.wait_reached()
+    _swap_meanwhile(stage, wanted, going)
+    listing.clear()
+    stage.settle()
+
+
+def _swap_meanwhile(stage: AttacherStage, wanted: ClusterVolume, going: ClusterVolume) -> None:
+    wanted.create_attachment()
+    going.delete_attachment()
+    stage.wait_for(lambda: wanted.attached and going.released, "the other volumes", optional=True)
+    stage.catch_up()
 
 
 @checks(
@@ -89,6 +113,7 @@ def test_each_teardown_of_rolled_back(stage: AttacherStage) -> None:
 @checks("pv-outlives-attachment", "uncertain-attach-unpublished", seconds=2, needs=["own-mock"])
 def test_each_teardown_of_uncertain(stage: AttacherStage) -> None:
     """A publish takes effect but fails. Its objects go in either order, while unpublishes fail."""
+    stage.use_lifelike_objects()
     volumes = [stage.volume(), stage.volume()]
     failures = []
     for volume in volumes:
@@ -115,6 +140,8 @@ def test_each_teardown_of_uncertain(stage: AttacherStage) -> None:
 def _each_teardown(stage: AttacherStage, kind: str) -> None:
     ends = ["first", "second", "node"] + ([] if kind == "inline" else ["pv"])
     orders = list(itertools.permutations(ends))
+    if kind == "inline":  # In the other kinds, the claims' writes would take long.
+        stage.use_lifelike_objects()
     if kind == "in-tree":
         stage.driver.replace_in_tree_plugin(GCE_PD)
     elif kind == "rolled-back":
@@ -159,6 +186,8 @@ def _each_teardown(stage: AttacherStage, kind: str) -> None:
 def test_generated_pvs(stage: AttacherStage, length: str) -> None:
     """PVs with each set of access modes, random fields and labels, and Secrets of one name."""
     dice = random.Random(length)
+    if length == "long":
+        stage.use_lifelike_objects()
     stage.driver.rename(_DRIVER_NAMES[length])
     newer = ["PUBLISH_READONLY", "SINGLE_NODE_MULTI_WRITER"] if length == "long" else []
     stage.attacher.start([*PUBLISHING, *newer])

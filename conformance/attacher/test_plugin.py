@@ -5,6 +5,7 @@ from functools import partial
 from conformance.attacher.stage import (
     FAILED_STARTS,
     LISTING,
+    OTHER_DRIVER,
     PUBLISH,
     SLOW_CALL,
     UNPUBLISH,
@@ -56,7 +57,9 @@ def test_unknown_capabilities(stage: AttacherStage) -> None:
 def test_unusual_publish_replies(stage: AttacherStage) -> None:
     """Contexts are absent, large or odd, and errors have odd messages."""
     answer = partial(stage.driver.fault, label=Label.UNUSUAL)
-    contexts = [{}, {f"key-{n}": "v" * 100 for n in range(30)}, {"päth/ü": "", "a": '%s\n"{}"'}]
+    large = {f"key-{n}": "v" * 60 for n in range(30)} | {"targets": "t," * 600}
+    odd = {"päth/ü": "", "a": '%s\n"{}"', "Lun": " 0 ", "secretName": "chap", "useToken": "no"}
+    contexts = [{}, large, odd]
     volumes = [stage.volume() for _ in contexts]
     for volume, context in zip(volumes, contexts, strict=True):
         answer(PUBLISH, volume, response={"publish_context": context})
@@ -122,6 +125,19 @@ def test_slow_capabilities(stage: AttacherStage) -> None:
     stage.settle()
 
 
+@checks("attach-needs-ok", "restart-converges", seconds=3, needs=["process"])
+def test_each_start_up_call_fails(stage: AttacherStage) -> None:
+    """At each start, work is waiting and another of the calls that describe the driver fails."""
+    volume = stage.attached_volume()
+    for rpc in ("GetPluginInfo", "GetPluginCapabilities", "ControllerGetCapabilities"):
+        with stage.attacher.down():
+            stage.driver.fault(rpc, reply="UNAVAILABLE", times=1, optional=True)
+            volume.delete_attachment()
+            (volume := stage.volume()).create_attachment()
+        stage.settle(final=False, lasting=False)
+    stage.settle()
+
+
 @checks("api-error-converges", "capabilities-respected", seconds=2, needs=["own-mock", "proxy"])
 def test_no_attach_needed_and_writes_fail(stage: AttacherStage) -> None:
     """The driver can be listed but needs no attach, and each volume's status write goes wrong."""
@@ -158,6 +174,7 @@ def test_driver_without(stage: AttacherStage, lacking: str) -> None:
         "listing": ["PUBLISH_UNPUBLISH_VOLUME"],
     }
     stage.attacher.start(capabilities[lacking], reconcile_sync=0.1)
+    stage.volume(csi={"driver": OTHER_DRIVER}).create_attachment()
     volume = stage.attached_volume()
     stage.leave_alone(0.3)
     volume.delete_attachment()

@@ -173,8 +173,8 @@ def test_changes_after_watch_is_closed(stage: AttacherStage) -> None:
 def _prepare_changes(stage: AttacherStage) -> Callable[[], None]:
     """Bring volumes to where each needs a different reaction to the changes that are returned."""
     deleted, unused, lingering, recreated = (stage.volume() for _ in range(4))
-    wanted, never_used = stage.volume(), stage.volume()
-    stage.attach(deleted, unused)
+    wanted, never_used, forced = (stage.volume() for _ in range(3))
+    stage.attach(deleted, unused, forced)
     stage.attach(lingering, recreated, finalizers=[OTHER_FINALIZER])
     for volume in (unused, lingering, recreated):
         volume.delete_attachment()
@@ -189,6 +189,9 @@ def _prepare_changes(stage: AttacherStage) -> Callable[[], None]:
         lingering.remove_finalizer()  # Its PV has waited for this, and no event will tell of it.
         recreated.remove_finalizer()
         recreated.create_attachment()
+        forced.strip_own_finalizer()
+        forced.delete_attachment()
+        forced.create_attachment()
 
     return change_everything
 

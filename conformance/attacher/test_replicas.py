@@ -2,7 +2,13 @@
 
 from typing import cast
 
-from conformance.attacher.stage import PUBLISH, UNPUBLISH, AttacherStage, LeaderFailure
+from conformance.attacher.stage import (
+    LONG_DRIVER_NAME,
+    PUBLISH,
+    UNPUBLISH,
+    AttacherStage,
+    LeaderFailure,
+)
 from conformance.run.cases import checks
 
 _MORE_THAN_ITS_WORKERS = 12
@@ -83,6 +89,8 @@ def test_leader_terminated(stage: AttacherStage) -> None:
 @checks("upgrade-shares-lease", seconds=2, needs=["previous-release"])
 def test_upgrade_beside_the_old_leader(stage: AttacherStage) -> None:
     """The new release starts while the previous one leads, and the driver holds a publish."""
+    # Its Lease may be named after the driver, and can then have no capitals.
+    stage.driver.rename(LONG_DRIVER_NAME.lower())
     stage.replicas.start(upgrade=True)
     volume = stage.volume()
     publish = stage.driver.hold(PUBLISH, volume)

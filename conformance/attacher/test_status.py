@@ -1,5 +1,8 @@
 """The errors that a VolumeAttachment shows, and caches that are cold or stale."""
 
+from functools import partial
+from itertools import pairwise
+
 from conformance.attacher.stage import (
     CSI_NODE,
     OTHER_DRIVER,
@@ -7,8 +10,45 @@ from conformance.attacher.stage import (
     PV,
     VA,
     AttacherStage,
+    DriverFault,
 )
 from conformance.run.cases import checks
+
+
+@checks("attach-needs-ok", "error-keeps-finalizer", seconds=2, needs=["own-mock"])
+def test_errors_change(stage: AttacherStage) -> None:
+    """A publish and an unpublish fail, then fail for another reason, and then succeed."""
+    going, wanted = stage.attached_volume(finalizers=[OTHER_FINALIZER]), stage.volume()
+
+    def fail(code: str, words: str) -> list[DriverFault]:
+        return [
+            stage.driver.fail_publish(wanted, code, message=words),
+            stage.driver.fail_unpublish(going, code, message=words),
+        ]
+
+    def replaced(words: str) -> bool:
+        states = filter(None, (wanted.state(), going.state()))
+        return not any(words in f"{s.attach_error} {s.detach_error}" for s in states)
+
+    reasons = "the array is starting", "the array is busy", "the pool is offline"
+    faults = fail("INTERNAL", reasons[0])
+    wanted.create_attachment()
+    going.delete_attachment()
+    for earlier, later in pairwise(reasons):  # First the code changes too, and then it does not.
+        for fault in faults:
+            fault.wait_reached()
+        wanted.wait_error_reported()
+        going.wait_error_reported()
+        stage.catch_up()
+        old, faults = faults, fail("UNAVAILABLE", later)
+        for fault in old:
+            fault.clear()
+        stage.wait_for(partial(replaced, earlier), "the new errors", optional=True)
+    stage.catch_up()
+    for fault in faults:
+        fault.wait_reached(fault.fired + 1)  # The next attempt begins after this one.
+        fault.clear()
+    stage.settle()
 
 
 @checks("attach-needs-ok", "no-stale-error", seconds=2)

@@ -125,8 +125,8 @@ class Backend:
 class Change:
     """The API server stored a new version of an object, or removed it (`gone`).
 
-    `spec` is set on the first version, and on every version of a CSINode. So are the `labels`
-    that a scenario chose.
+    `spec` is set on the first version, on each that changes it, and on every version of a CSINode.
+    The first has the `labels` that a scenario chose, and each has the keys of its `annotations`.
     """
 
     t: float
@@ -145,6 +145,7 @@ class Change:
     spec: dict[str, Any] = field(default_factory=dict)
     attach_error_code: int | None = None
     labels: dict[str, str] = field(default_factory=dict)
+    annotations: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,8 +28,13 @@ class InTreePlugin:
         place = f"regions/{zone.rpartition('-')[0]}" if others else f"zones/{zone}"
         return f"projects/UNSPECIFIED/{place}/disks/{name}"
 
-    def disk(self, handle: str) -> dict[str, str]:
-        return {self.id_key: self.id_prefix + handle.rpartition("/disks/")[2]}
+    def disk(self, csi: Mapping[str, Any]) -> dict[str, Any]:
+        """The in-tree source that translates to this CSI one."""
+        name = self.id_prefix + csi["volumeHandle"].rpartition("/disks/")[2]
+        disk = {key: csi[key] for key in ("fsType", "readOnly") if key in csi}
+        if partition := csi.get("volumeAttributes", {}).get("partition"):
+            disk["partition"] = int(partition)
+        return {self.id_key: name, "fsType": "xfs"} | disk
 
 
 EBS = InTreePlugin("ebs.csi.aws.com", "awsElasticBlockStore", "volumeID", id_prefix="aws://zone-a/")

@@ -6,6 +6,8 @@ CLUSTER_FINALIZERS = frozenset(
     {"kubernetes.io/pv-protection", "kubernetes.io/pv-controller", "foregroundDeletion", "orphan"}
 )
 """Kubernetes' own. Any other that the suite did not place is taken for the attacher's."""
+OTHER_DOMAIN = "other.example/"
+"""Begins the finalizers and annotations that the suite places on behalf of other controllers."""
 
 
 class Action(StrEnum):
@@ -22,6 +24,8 @@ class Action(StrEnum):
     """The suite wrote what only the attacher should: its finalizer, or the status."""
     RACE = "race"
     """The suite changed the object's finalizers while the attacher's write to it was held."""
+    CAUSE_FIXED = "cause-fixed"
+    """What the spec tells the caller to fix before it retries is fixed, and the objects show it."""
     READ = "read"
     """Every earlier change of the object is now in the history."""
     CAUGHT_UP = "caught-up"

@@ -30,6 +30,8 @@ _NAMESPACE = "kube-public"
 """For Secrets. It is not `default`, which an attacher that ignores namespaces would guess."""
 _SLOW_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
 _CAUSE_OF_DEATH = "cause-of-death"
+_GO_SETTINGS = {"GOGC": "200"}
+"""Collecting garbage half as often saves a tenth of their CPU time, for a little more memory."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def control_plane(
 
         def start(argv: list[str]) -> Supervisor:
             output = stack.enter_context(contextlib.closing(CapturedOutput()))
-            child = Supervisor(argv, child_environment(), output, directory)
+            child = Supervisor(argv, child_environment() | _GO_SETTINGS, output, directory)
             stack.callback(child.close)
             child.start()
             return child

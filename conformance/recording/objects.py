@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from conformance.history.events import CSI_NODE, PV, VA, Change
-from conformance.history.steps import Action
+from conformance.history.steps import OTHER_DOMAIN, Action
 from conformance.recording.recorder import Recorder
 
 RECORDED = (VA, PV, CSI_NODE)
@@ -26,6 +26,7 @@ class ObjectRecorder:
         self.versions = dict.fromkeys(RECORDED, 0)
         self._recorder, self._log = recorder, recorder.log
         self._open_watch, self._proxied = open_watch, proxied
+        self._specs: dict[str, dict[str, Any]] = {}
         self._positions: dict[tuple[str, int | None], int] = {}
         self._awaited: dict[tuple[str, int | None], asyncio.Event] = {}
 
@@ -82,6 +83,10 @@ class ObjectRecorder:
         status = item.get("status", {}) if kind == VA else {}
         before = self.current.get((kind, metadata["name"]))
         new = kind == CSI_NODE or not before or before.uid != metadata["uid"]
+        spec, annotations = item.get("spec", {}), metadata.get("annotations") or ()
+        old_spec = self._specs.pop(metadata["uid"], None)
+        if not gone:
+            self._specs[metadata["uid"]] = spec
         change = Change(
             self._log.now(),
             kind,
@@ -96,9 +101,10 @@ class ObjectRecorder:
             metadata=status.get("attachmentMetadata") or {},
             attach_error=_error(status, "attachError"),
             detach_error=_error(status, "detachError"),
-            spec=item.get("spec", {}) if new else {},
+            spec=spec if new or spec != old_spec else {},
             attach_error_code=(status.get("attachError") or {}).get("errorCode"),
             labels=_chosen_labels(metadata) if new else {},
+            annotations=tuple(key for key in annotations if key.startswith(OTHER_DOMAIN)),
         )
         self.current[kind, change.name] = change
         self.versions[kind] = max(self.versions[kind], change.version)

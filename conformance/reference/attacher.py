@@ -152,7 +152,7 @@ class ReferenceAttacher:
         published = await self.plugin.published_nodes(self.options.max_entries)
         for va in vas:
             try:
-                nodes = published.get((await self.volume_spec(va))["csi"]["volumeHandle"])
+                nodes = published.get((await self.volume_spec(va))["csi"]["volumeHandle"], [])
                 ids = node_ids(va) or [await self.node_id(va)]
             except LookupError:
                 continue  # One broken object must not hide the others' drift.

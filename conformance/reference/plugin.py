@@ -91,17 +91,19 @@ class CsiClient:
             secrets=secrets,
         )
 
-    async def published_nodes(self, page_size: int) -> dict[str, list[str]]:
-        """The nodes of each volume. One whose entry has no status is left out: it is unknown."""
-        nodes: dict[str, list[str]] = {}
+    async def published_nodes(self, page_size: int) -> dict[str, list[str] | None]:
+        """The nodes of each listed volume. They are unknown if its entry has no status."""
+        nodes: dict[str, list[str] | None] = {}
         token = ""
         while True:
             page = await self.call(
                 "Controller", "ListVolumes", max_entries=page_size, starting_token=token
             )
             for entry in page.entries:
-                if entry.HasField("status"):
-                    nodes[entry.volume.volume_id] = list(entry.status.published_node_ids)
+                known = entry.HasField("status")
+                nodes[entry.volume.volume_id] = (
+                    [*entry.status.published_node_ids] if known else None
+                )
             if not (token := page.next_token):
                 return nodes
 

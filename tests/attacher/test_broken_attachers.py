@@ -17,6 +17,7 @@ from tests.support.attachers import (  # noqa: F401
     broken_process,
     broken_rarely,
     broken_regressions,
+    broken_shortcuts,
     broken_writes,
     registry,
 )

@@ -17,6 +17,7 @@ DESIGNS = {
         *("held-detach-is-killed", "recreated-at-each-write-with-watch-held", "long-error"),
         *("fast-failures-internal", "not-found-twenty-times", "slow-failures", "flags-are-low"),
         *("success-before-error-is-seen", "unimplemented", "republish-fails", "mixed-1"),
+        *("each-write-is-refused-twenty-times", "attempts-fail-outside-the-driver"),
     ),
     # It keeps no watch, and writes JSON and strategic merge patches.
     "Poller": (
@@ -25,7 +26,7 @@ DESIGNS = {
         *("va-finalizers-shift", "each-write-meets-lost-reply", "changes-while-watch-is-lost"),
         *("changes-while-down", "nothing-changes", "secret-is-rotated", "start-with-late-pvs"),
         *("attach-to-replaced-node", "lost-beside-broken-objects", "mixed-3"),
-        *("finalizer-removed-while-down", "resync-during-long-back-off"),
+        *("finalizer-removed-while-down", "resync-during-long-back-off", "reads-fail"),
     ),
     # It protects a PV early, and gives up on a method.
     "Eager": (

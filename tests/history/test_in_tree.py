@@ -20,4 +20,5 @@ def test_a_gce_disks_id_follows_its_zones(labels, place):
 
 
 def test_an_ebs_volumes_id_loses_its_zone():
-    assert translated({EBS.source: EBS.disk("vol-1")})["csi"]["volumeHandle"] == "vol-1"
+    csi = {"volumeHandle": "vol-1", "readOnly": True, "fsType": "ext4"}
+    assert csi.items() <= translated({EBS.source: EBS.disk(csi)})["csi"].items()

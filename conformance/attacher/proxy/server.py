@@ -6,11 +6,13 @@ pass through unread, so PUT and every kind of patch work alike.
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import aiohttp
 from aiohttp import web
 
 from conformance.attacher.proxy.base import ApiProxy
+from conformance.attacher.proxy.clock import Clock
 from conformance.attacher.proxy.leases import Leases
 from conformance.attacher.proxy.lists import SlowLists
 from conformance.attacher.proxy.messages import (
@@ -21,16 +23,33 @@ from conformance.attacher.proxy.messages import (
 )
 from conformance.attacher.proxy.rights import Rights
 from conformance.attacher.proxy.watches import Watches
-from conformance.attacher.proxy.writes import Hold, Trap, WriteFault, Writes
+from conformance.attacher.proxy.writes import Hold, Trap, TrapFault, Writes
 from conformance.history.events import VA, Write
 from conformance.kube.client import PLURALS, Api, Object
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
 
-_REFUSALS: dict[WriteFault | None, tuple[int, str, str]] = {
-    "error": (500, "InternalError", "Internal error occurred: injected by csi-conformance"),
-    "conflict": (409, "Conflict", "the object has been modified; injected by csi-conformance"),
+_ERROR = 500, "InternalError", "Internal error occurred"
+_CONFLICT = 409, "Conflict", "the object has been modified"
+_FORBIDDEN = 403, "Forbidden", "the request is forbidden"
+_OVERLOADED = (
+    (429, "TooManyRequests", "too many requests"),
+    (503, "ServiceUnavailable", "the server is currently unable to handle the request"),
+    (504, "Timeout", "the request did not complete in time"),
+)
+_REFUSALS: dict[TrapFault | None, tuple[tuple[int, str, str], ...]] = {
+    "error": (_ERROR,),
+    "conflict": (_CONFLICT,),
+    "refusals": (
+        _FORBIDDEN,
+        (422, "Invalid", "the server rejected our request"),
+        (400, "BadRequest", "an admission webhook denied the request"),
+        *_OVERLOADED,
+        _CONFLICT,
+        _ERROR,
+    ),
 }
+_READ_REFUSALS = (_FORBIDDEN, _ERROR, *_OVERLOADED)
 
 
 class Proxy(ApiProxy):
@@ -40,7 +59,10 @@ class Proxy(ApiProxy):
         self, api: Api, recorder: Recorder, objects: ObjectRecorder, selector: str, token: str
     ) -> None:
         super().__init__(api, recorder, selector, token)
-        self.watches = Watches(recorder, objects)
+        self.clock = Clock()
+        self.watches = Watches(recorder, objects, self.clock)
+        self.failing_reads = False
+        """Whether each read of the case's kinds fails. Watches go on."""
         self.writes = Writes()
         self.slow_lists = SlowLists()
         self.lists: Counter[str] = Counter()
@@ -49,6 +71,7 @@ class Proxy(ApiProxy):
         self.missed_v1beta1 = False
         """Whether the attacher has asked for the old storage API, and the cluster lacks it."""
         self._objects = objects
+        self._refused_reads: Counter[str] = Counter()
         recorder.log.listeners.append(self.writes.see)
 
     @property
@@ -100,7 +123,7 @@ class Proxy(ApiProxy):
         if by_name and answer.status < 300 and not self._ours(request, answer):
             message = f'{PLURALS[request.kind]} "{request.name}" not found'
             return ApiReply.failure(404, "NotFound", message)
-        return answer
+        return replace(answer, body=self.clock.shown(answer.body))
 
     def _ours(self, request: ApiRequest, answer: ApiReply) -> bool:
         """Whether an object is the case's. A request by name can carry no label selector."""
@@ -114,6 +137,9 @@ class Proxy(ApiProxy):
 
     async def _read(self, request: ApiRequest) -> ApiReply:
         kind, name = request.kind, request.name
+        if kind and self.failing_reads:
+            self._refused_reads[request.http.path] += 1
+            return _refusal(_READ_REFUSALS, self._refused_reads[request.http.path])
         if kind not in RECORDED:
             return await self._forward(request)
         version = self._objects.versions[kind]
@@ -162,14 +188,14 @@ class Proxy(ApiProxy):
         await recorder.drain()
         point = self.writes.point(kind, name, subresource)
         traps = self.writes.spring(name, point)
-        fault = next((trap.fault for trap in traps if trap.fault), None)
+        fault, turn = next(((trap.fault, trap.sprung) for trap in traps if trap.fault), (None, 0))
         held = await self._hold(traps, "before")
         if held and request.caller_left:
             return None  # It was killed just before this write.
 
         changed = False
         if fault in _REFUSALS:
-            answer = ApiReply.failure(*_REFUSALS[fault])
+            answer = _refusal(_REFUSALS[fault], turn)
         else:
             since = len(recorder.log.events)
             answer = await self._forward(request, body)
@@ -192,3 +218,8 @@ class Proxy(ApiProxy):
             await trap.released.wait()
             trap.holding = False
         return bool(holding)
+
+
+def _refusal(refusals: tuple[tuple[int, str, str], ...], turn: int) -> ApiReply:
+    status, reason, message = refusals[(turn - 1) % len(refusals)]
+    return ApiReply.failure(status, reason, f"{message}; injected by csi-conformance")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import aiohttp
 from aiohttp import web
 
+from conformance.attacher.proxy.clock import Clock
 from conformance.attacher.proxy.messages import ApiReply, is_true, relayed_headers
 from conformance.history.events import VA
 from conformance.kube.client import lines
@@ -28,12 +29,12 @@ class _RelayedWatch:
 
 
 class Watches:
-    def __init__(self, recorder: Recorder, objects: ObjectRecorder) -> None:
+    def __init__(self, recorder: Recorder, objects: ObjectRecorder, clock: Clock) -> None:
         self.shown: dict[str, int] = {}
         """For each kind that the attacher lists or watches, the newest version it was sent."""
         self.wait_idle: Callable[[float, float], Awaitable[object]] | None = None
         """Waits until the attacher has been idle for some seconds, up to a limit."""
-        self._recorder, self._objects = recorder, objects
+        self._recorder, self._objects, self._clock = recorder, objects, clock
         self._relays: set[_RelayedWatch] = set()
         self._held: set[str] = set()
         self._pace = 0.0
@@ -143,7 +144,7 @@ class Watches:
                 await self._recorder.notified()
             if relay.ended.is_set():
                 return
-            await response.write(line + b"\n")
+            await response.write(self._clock.shown(line) + b"\n")
             if change:
                 self._show(kind, int(event["object"]["metadata"]["resourceVersion"]))
             elif event["type"] == "BOOKMARK" and relay.listing:

@@ -9,6 +9,8 @@ from conformance.history.events import PUBLISH, UNPUBLISH, Call, Event, Reply
 
 After = Literal["start", "publish-ok", "publish-failed", "unpublish-ok", "unpublish-failed"]
 WriteFault = Literal["error", "conflict", "lost-reply"]
+TrapFault = WriteFault | Literal["refusals"]
+"""`refusals` are all that an API server or a webhook may answer for a while, each in its turn."""
 Hold = Literal["before", "after"]
 
 
@@ -33,7 +35,7 @@ class Trap:
     subresource: str | None = None
     after: After | None = None
     nth: int | None = None
-    fault: WriteFault | None = None
+    fault: TrapFault | None = None
     hold: Hold | None = None
     """Keep the write from the API server, or its reply from the attacher, until `released`."""
     times: int = 1

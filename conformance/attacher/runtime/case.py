@@ -45,7 +45,7 @@ TAG = re.compile(r"-cc([0-9a-f]{6})(?:[0-9a-f]{6}){1,2}$")
 
 The first release made the shorter form, which `clean` must still find.
 """
-
+_LONG_START = "a-name.like-those-of-real-clusters.with-dots.and-longer-than-a-label."
 
 Feature = Literal[
     "process",
@@ -96,6 +96,7 @@ class CaseRuntime(ABC):
         self.supervisor: AttacherSupervisor | None = None
         self.retry_cap: float | None = None
         self.placed_finalizers: set[str] = set()
+        self.lifelike = False
         self._selector = f"{CASE_LABEL}={self.tag}"
         self._numbers: Counter[str] = Counter()
         self._stack = AsyncExitStack()
@@ -187,7 +188,10 @@ class CaseRuntime(ABC):
         return f"{prefix}-{self._numbers[prefix]}"
 
     def object_name(self, prefix: str) -> str:
-        return f"{self.numbered(prefix)}-{self.tag}"
+        return self.name(self.numbered(prefix))
+
+    def name(self, stem: str) -> str:
+        return f"{_LONG_START if self.lifelike else ''}{stem}-{self.tag}"
 
     def backend_id(self, name: str) -> str:
         return name

@@ -8,21 +8,23 @@ from conformance.attacher.stage.driver import DriverFault
 from conformance.attacher.stage.life_cycle import (
     FEW_ERRORS,
     HOLDERS,
+    LONG_DRIVER_NAME,
     VOLUME_ERRORS,
     fail_first_calls,
     learn_writes,
     live_through,
     usual_writes,
 )
-from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose
+from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose, lose_from_listing
 from conformance.attacher.stage.mixed.player import MIXED_RULES, play_generated
-from conformance.attacher.stage.objects import OTHER_DRIVER, OTHER_FINALIZER, ClusterVolume
+from conformance.attacher.stage.nodes import OTHER_DRIVER
+from conformance.attacher.stage.objects import OTHER_FINALIZER, ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
 from conformance.history.in_tree import GCE_PD, ZONE_LABELS
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
-from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
+from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS, STORM_WRITES
 from conformance.rules.attacher.end_state import STOP_CODES
 from conformance.rules.attacher.exits import FAILED_STARTS, SLOW_CALL
 from conformance.rules.attacher.flags import USUAL_WORKERS
@@ -34,6 +36,7 @@ __all__ = [
     "GCE_PD",
     "HOLDERS",
     "LISTING",
+    "LONG_DRIVER_NAME",
     "MIXED_RULES",
     "OTHER_DRIVER",
     "OTHER_FINALIZER",
@@ -44,6 +47,7 @@ __all__ = [
     "PV",
     "SLOW_CALL",
     "STOP_CODES",
+    "STORM_WRITES",
     "UNPUBLISH",
     "USUAL_WORKERS",
     "VA",
@@ -62,6 +66,7 @@ __all__ = [
     "learn_writes",
     "live_through",
     "lose",
+    "lose_from_listing",
     "play_generated",
     "usual_writes",
 ]  # fmt: skip

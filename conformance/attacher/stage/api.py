@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from conformance.attacher.proxy.server import Proxy
-from conformance.attacher.proxy.writes import After, Hold, Point, Trap, WriteFault
+from conformance.attacher.proxy.writes import After, Hold, Point, Trap, TrapFault
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
 from conformance.attacher.stage.objects import ClusterVolume
@@ -56,7 +56,7 @@ class ApiControl:
         after: After | None = None,
         nth: int | None = None,
         *,
-        fault: WriteFault | None = None,
+        fault: TrapFault | None = None,
         hold: Hold | None = None,
         times: int = 1,
         optional: bool = False,
@@ -78,11 +78,13 @@ class ApiControl:
         volume: ClusterVolume,
         at: Point,
         *,
-        fault: WriteFault | None = None,
+        fault: TrapFault | None = None,
         hold: Hold | None = None,
+        times: int = 1,
     ) -> WriteTrap:
         """Trap a write that `writes_of` found for another volume."""
-        return self.trap(volume, at.kind, at.subresource, at.after, at.nth, fault=fault, hold=hold)
+        place = at.kind, at.subresource, at.after, at.nth
+        return self.trap(volume, *place, fault=fault, hold=hold, times=times)
 
     def writes_of(self, volume: ClusterVolume) -> list[Point]:
         """The writes so far. Use it to learn this attacher's steps, rather than assume them."""
@@ -98,6 +100,11 @@ class ApiControl:
         """Keep its cache of one kind cold: answer its next list only once it has come to rest."""
         self._bridge.step(Action.NOTE, f"delay the next list of each {kind}")
         self._proxy.slow_lists.delay(kind, self._runtime.waiting.window)
+
+    def fail_reads(self) -> None:
+        """Until `heal`, refuse each read of an object or a list, in every way. Watches go on."""
+        self._bridge.step(Action.NOTE, "fail each of the attacher's reads")
+        self._proxy.failing_reads = True
 
     @property
     def watches_behind(self) -> bool:
@@ -135,6 +142,7 @@ class ApiControl:
         for trap in self._traps:
             trap.release()
         if self._runtime.has("proxy"):
+            self._proxy.failing_reads = False
             self.release_watches()
 
     @property

@@ -6,7 +6,8 @@ from functools import partial
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
-from conformance.attacher.stage.objects import ClusterVolume, look_alikes
+from conformance.attacher.stage.nodes import look_alikes
+from conformance.attacher.stage.objects import ClusterVolume
 from conformance.errors import Inapplicable
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.in_tree import EBS, InTreePlugin
@@ -19,7 +20,7 @@ class DriverFault:
         self, runtime: CaseRuntime, bridge: Bridge, rpc: str, volume: ClusterVolume | None
     ) -> None:
         self._runtime, self._bridge, self._rpc, self._volume = runtime, bridge, rpc, volume
-        self.name = runtime.object_name("fault")
+        self.name = f"{runtime.numbered('fault')}-{runtime.tag}"
 
     @property
     def fired(self) -> int:

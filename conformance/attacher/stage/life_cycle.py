@@ -11,6 +11,7 @@ HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
 """The finalizers of others on a VolumeAttachment, by the name that a case gives the situation."""
 VOLUME_ERRORS = tuple(code for code in ERROR_CODES if code != "UNIMPLEMENTED")
 """UNIMPLEMENTED is about the method, so an attacher may then send it for no volume at all."""
+LONG_DRIVER_NAME = "A-Driver.with-63.Characters".ljust(55, "0") + ".example"
 FEW_ERRORS = ("INTERNAL", "UNAVAILABLE", "FAILED_PRECONDITION")
 
 

@@ -1,4 +1,4 @@
-"""The nodes and volumes of a case, each both in the API and in the mock's back end."""
+"""The volumes of a case, each both in the API and in the mock's back end."""
 
 import asyncio
 import secrets
@@ -8,24 +8,17 @@ from typing import Any
 
 from conformance.attacher.runtime.case import CaseRuntime
 from conformance.attacher.stage.bridge import Bridge
+from conformance.attacher.stage.nodes import ClusterNode
 from conformance.errors import Stalled
 from conformance.history.calls import CallIndex
-from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA, Change
+from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA, Change
 from conformance.history.in_tree import PLUGINS
-from conformance.history.steps import CLUSTER_FINALIZERS, Action
-from conformance.kube.client import NODE, ApiError, Object
+from conformance.history.steps import CLUSTER_FINALIZERS, OTHER_DOMAIN, Action
+from conformance.kube.client import ApiError, Object
 
 _MAX_CONFLICTS = 30
-OTHER_FINALIZER = "other.example/keep"
-OTHER_DRIVER = "other.csi-conformance.example"
+OTHER_FINALIZER = f"{OTHER_DOMAIN}keep"
 _MIGRATED_TO = "pv.kubernetes.io/migrated-to"
-_MAX_DRIVER_NAME = 63
-
-
-def look_alikes(driver: str) -> list[str]:
-    """Other drivers' names, which begin and end with this one's, if there is room."""
-    names = [name for name in (f"{driver}-other", f"x.{driver}") if len(name) <= _MAX_DRIVER_NAME]
-    return names or [f"{OTHER_DRIVER}-other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,74 +32,6 @@ class DriverCall:
     """The answer's status, such as `OK`. Empty while there is none, or if the caller gave up."""
 
 
-class ClusterNode:
-    """A machine. Its name and its ID differ, as they do in a cloud."""
-
-    def __init__(self, runtime: CaseRuntime, bridge: Bridge, number: int, id: str | None) -> None:
-        self._runtime, self._bridge = runtime, bridge
-        self.name = f"host-{number}-{runtime.tag}"
-        self.id = id or runtime.backend_id(f"node-{number}")
-        self._number, self._generation = number, 1
-        self._bridge.run(self._register())
-
-    def remove_objects(self) -> None:
-        """Delete the Node and CSINode. The machine lives on, with its disks attached."""
-        self._bridge.run(self._remove())
-
-    def restore_objects(self) -> None:
-        """Undo `remove_objects`: the same machine registers again."""
-        if self._runtime.objects.current[CSI_NODE, self.name].gone:
-            self._bridge.run(self._register(new=False))
-
-    def remove_driver(self) -> None:
-        """Take the driver's entry out of the CSINode, as the kubelet does when its pod stops."""
-
-        async def remove() -> None:
-            if self._runtime.objects.current[CSI_NODE, self.name].gone:
-                return
-            text = f"remove the driver from the CSINode of {self.id}"
-            await self._runtime.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
-            await self._runtime.patch(CSI_NODE, self.name, {"spec": {"drivers": self._others()}})
-
-        self._bridge.run(remove())
-
-    def replace(self) -> None:
-        """Let a new machine take the name. The old one lives on, with its disks attached."""
-        self._bridge.run(self._remove())
-        self._generation += 1
-        self.id = self._runtime.backend_id(f"node-{self._number}-v{self._generation}")
-        self._bridge.run(self._register())
-
-    def vanish(self) -> None:
-        """Delete the machine in the back end, and leave its objects."""
-        self._bridge.step(Action.VANISH, f"delete {self.id} in the back end", NODE, self.id)
-        self._bridge.run(self._runtime.mock.delete_node(self.id))
-
-    def _others(self) -> list[Object]:
-        """Other drivers' entries. They come first, to catch an attacher that takes any."""
-        names = OTHER_DRIVER, *look_alikes(self._runtime.driver)
-        return [{"name": name, "nodeID": "other-drivers-node"} for name in names]
-
-    async def _register(self, new: bool = True) -> None:
-        runtime = self._runtime
-        if new:
-            await runtime.add_to_backend(nodes=[self.id])
-        if runtime.environment.api.cluster.private:
-            await runtime.create(NODE, self.name, {})
-        await runtime.recorder.step(Action.CREATE, f"register {self.id}", CSI_NODE, self.name)
-        drivers = [*self._others(), {"name": runtime.driver, "nodeID": self.id}]
-        await runtime.create(CSI_NODE, self.name, {"spec": {"drivers": drivers}})
-
-    async def _remove(self) -> None:
-        runtime = self._runtime
-        if not runtime.objects.current[CSI_NODE, self.name].gone:
-            text = f"delete the objects of {self.id}"
-            await runtime.recorder.step(Action.DELETE, text, CSI_NODE, self.name)
-            await runtime.delete(CSI_NODE, self.name)
-            if runtime.environment.api.cluster.private:
-                await runtime.delete(NODE, self.name)
-
-
 class ClusterVolume:
     """A volume as one node sees it: a PV or an inline spec, and one VolumeAttachment name."""
 
@@ -117,6 +42,8 @@ class ClusterVolume:
         self.id: str = spec["csi"]["volumeHandle"]
         self.node, self.spec, self.pv = node, spec, pv
         self.va = runtime.object_name("va")
+        self.bound = False
+        """Whether its PV has a claim, and so is Released before it is deleted."""
         self.in_tree = False
         """Whether its PV is written as the in-tree plugin's, which the attacher must translate."""
         self.labels: dict[str, str] = {}
@@ -182,10 +109,17 @@ class ClusterVolume:
     def create_pv(self, finalizers: Iterable[str] = (), fields: Object | None = None) -> None:
         """Create the PV that `defer_pv` left out. `fields` replace those of its spec."""
         self._bridge.run(self._create(PV, finalizers, **fields or {}))
+        self._set_phase("Bound")
         self._bridge.run(self._show_pv())
+
+    def edit_pv(self, **fields: object) -> None:
+        """Change fields of the PV's spec. Rules expect them of the VolumeAttachments made later."""
+        text = f"change {', '.join(fields)} in the PV of {self.id}"
+        self._edit(PV, Action.EDIT, text, {"spec": fields})
 
     def delete_pv(self) -> None:
         """Ask for the PV to go, and do not wait for it."""
+        self._set_phase("Released")
         self._bridge.run(self._delete(PV))
 
     def force_delete_pv(self) -> None:
@@ -216,7 +150,7 @@ class ClusterVolume:
 
     def touch(self, kind: str = VA) -> None:
         """Update the object in a way that means nothing to an attacher."""
-        patch = {"metadata": {"annotations": {"other.example/touched": secrets.token_hex(4)}}}
+        patch = {"metadata": {"annotations": {f"{OTHER_DOMAIN}touched": secrets.token_hex(4)}}}
         self._edit(kind, Action.EDIT, f"annotate the {kind} of {self.id}", patch)
 
     def strip_annotations(self) -> None:
@@ -259,6 +193,11 @@ class ClusterVolume:
     def mark_race(self, kind: str) -> None:
         """Tell the rules that finalizers change while the attacher's write is held."""
         self._bridge.step(Action.RACE, "overtake the attacher's write", kind, self.name(kind))
+
+    def mark_cause_fixed(self) -> None:
+        """Tell the rules that the driver's reason to refuse is over, and the objects show that."""
+        text = f"expect a retry for {self.id}, since the cause of its error is fixed"
+        self._bridge.step(Action.CAUSE_FIXED, text, VA, self.va)
 
     def strip_own_finalizer(self) -> None:
         """Remove the attacher's finalizer, as an impatient administrator would."""
@@ -306,8 +245,9 @@ class ClusterVolume:
         spec: dict[str, Any] = self.spec | {"capacity": {"storage": "1Gi"}} | fields
         metadata: Object = {"labels": self.labels} if kind == PV and self.labels else {}
         if kind == PV and self.in_tree:
-            plugin = PLUGINS[spec.pop("csi")["driver"]]
-            spec[plugin.source] = plugin.disk(self.id) | {"fsType": "xfs"}
+            csi = spec.pop("csi")
+            plugin = PLUGINS[csi["driver"]]
+            spec[plugin.source] = plugin.disk(csi)
             metadata["annotations"] = {_MIGRATED_TO: plugin.driver}
         if kind == VA:
             source = (
@@ -315,9 +255,12 @@ class ClusterVolume:
             )
             driver = self.spec["csi"]["driver"]
             spec = {"attacher": driver, "nodeName": self.node.name, "source": source}
+            if self._runtime.lifelike:
+                metadata["annotations"] = {f"{OTHER_DOMAIN}owner": "someone else"}
         else:
             # A class that no one has keeps a real cluster's claims from binding to it.
             spec["storageClassName"] = f"none-{self._runtime.tag}"
+            spec |= _claimed(self.name(PV)) if self.bound else {}
         self._runtime.placed_finalizers.update(finalizers := list(finalizers))
         name, text = self.name(kind), f"create the {kind} of {self.id}"
         await self._runtime.recorder.step(Action.CREATE, text, kind, name)
@@ -352,6 +295,11 @@ class ClusterVolume:
             if not proxy or proxy.watches.holding or not proxy.watches.behind():
                 return
             await asyncio.sleep(0.002)
+
+    def _set_phase(self, phase: str) -> None:
+        if self.bound:
+            text = f"mark the PV of {self.id} {phase}"
+            self._edit(PV, Action.EDIT, text, {"status": {"phase": phase}}, "/status")
 
     def _ever_had(self, kind: str, finalizer: str) -> bool:
         changes = (e for e in self._runtime.log.events if isinstance(e, Change))
@@ -390,3 +338,13 @@ class ClusterVolume:
                 raise
             return False
         return True
+
+
+def _claimed(pv: str) -> Object:
+    """The fields that a provisioner gives a PV."""
+    zone = {"key": "topology.example/zone", "operator": "NotIn", "values": ["elsewhere"]}
+    return {
+        "claimRef": {"namespace": "default", "name": pv},
+        "persistentVolumeReclaimPolicy": "Delete",
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [zone]}]}},
+    }

@@ -12,7 +12,8 @@ from conformance.attacher.stage.attacher import AttacherControl
 from conformance.attacher.stage.bridge import Bridge
 from conformance.attacher.stage.bulk import Phase, run_phase
 from conformance.attacher.stage.driver import DriverControl
-from conformance.attacher.stage.objects import ClusterNode, ClusterVolume
+from conformance.attacher.stage.nodes import ClusterNode
+from conformance.attacher.stage.objects import ClusterVolume
 from conformance.attacher.stage.replicas import ReplicaControl
 from conformance.attacher.stage.restart_hook import restart_by_hook
 from conformance.errors import Inapplicable, Stalled
@@ -53,6 +54,17 @@ class AttacherStage:
         self._runtime.need(feature)
         self._bridge.run(self._runtime.provide(feature))
 
+    def use_lifelike_objects(self) -> None:
+        """Have the objects look like those of a cluster that has run for years. Call it first.
+
+        Names are long and differ only late, others have annotated the VolumeAttachments, PVs have
+        claims, and the attacher is shown that each creation and deletion was long ago.
+        """
+        self._runtime.lifelike = True
+        if proxy := self._runtime.proxy:
+            self.note("show the attacher each creation and deletion as four years old")
+            proxy.clock.backdating = True
+
     def node(self, id: str | None = None) -> ClusterNode:
         """Register another node. A volume that is given none uses the first, or makes it."""
         self._nodes.append(ClusterNode(self._runtime, self._bridge, len(self._nodes) + 1, id))
@@ -71,10 +83,12 @@ class AttacherStage:
         defer_pv: bool = False,
         in_tree: bool = False,
         labels: Mapping[str, str] | None = None,
+        names_of: ClusterVolume | None = None,
     ) -> ClusterVolume:
         """A volume with a PV, or an `inline` spec, that is not yet attached. `csi` adds to either.
 
-        `access_mode` may be a list, and `labels` go on the PV.
+        `access_mode` may be a list, and `labels` go on the PV. With `names_of`, its objects take
+        the names of another volume's, which must be gone.
 
         An attacher may write to a PV as soon as it exists. To trap that write, pass `defer_pv`, set
         the trap, and call the volume's `create_pv`. For `in_tree`, see `attached_in_tree_volume`.
@@ -90,6 +104,10 @@ class AttacherStage:
             spec["mountOptions"] = list(mount_options)
         volume = self._describe_volume(node, spec, inline, labels)
         volume.in_tree, volume.labels = in_tree, dict(labels or {})
+        # In a user's cluster, a controller would reclaim a PV whose claim does not exist.
+        volume.bound = self._runtime.lifelike and self._runtime.environment.api.cluster.private
+        if names_of:
+            volume.va, volume.pv = names_of.va, names_of.pv
         self._bridge.run(self._runtime.add_to_backend(volumes=[volume.id]))
         if not inline and not defer_pv:
             volume.create_pv(pv_finalizers)

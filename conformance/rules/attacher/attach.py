@@ -5,11 +5,11 @@ from itertools import pairwise
 from typing import Any
 
 from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
-from conformance.history.events import PV, Change
+from conformance.history.events import PV
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
+from conformance.rules.attacher.error_reports import error_outlasts_success, error_reported
 from conformance.rules.attacher.repeats import excused
-from conformance.rules.attacher.retries import error_reported
 from conformance.rules.attacher.status import full_node_omitted
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
@@ -31,8 +31,8 @@ NEWER_MODES = ("SINGLE_NODE_MULTI_WRITER", "SINGLE_NODE_SINGLE_WRITER")
     "spec",
     "practice",
     must="set `attached: true` only after an OK publish, keep the latest `publish_context` as the "
-    "attachment metadata, and show a failure in `attachError` until a publish succeeds; if it sets "
-    "`errorCode` at all, set it for RESOURCE_EXHAUSTED",
+    "attachment metadata, and show the latest failure in `attachError` until a publish succeeds; "
+    "if it sets `errorCode` at all, set it for RESOURCE_EXHAUSTED",
     harm="data at risk",
     otherwise="The kubelet mounts a disk that is not there or looks for it in the wrong place, or "
     "a pod waits with no reason given.",
@@ -91,16 +91,7 @@ def _outdated_status(timeline: Timeline, attachment: Attachment) -> Iterator[Bro
     if not context.items() <= state.metadata.items() or withdrawn & state.metadata.keys():
         message = f"The attachment metadata stays {state.metadata}, but the driver gave {context}."
         yield Broken(message, timeline.final, positions(last.start))
-    reports = [i for i, old, new in attachment.attacher_changes() if _first_error(old, new)]
-    # no-stale-error judges an attacher that had not yet been shown its own report.
-    shown = timeline.next(Action.CAUGHT_UP, max(reports, default=NEVER))
-    if state.attach_error is not None and shown < attachment.attempt_began(last.start):
-        message = f"{attachment.volume} still shows attachError after an OK publish."
-        yield Broken(message, timeline.final, positions(reports[-1], last.start))
-
-
-def _first_error(before: Change, after: Change) -> bool:
-    return before.attach_error is None and after.attach_error is not None
+    yield from error_outlasts_success(timeline, attachment)
 
 
 def _metadata_replaced(
@@ -194,16 +185,21 @@ def _differences(
         block = source.get("volumeMode") == "Block"
         readonly = bool(csi.get("readOnly")) and "PUBLISH_READONLY" in capabilities
         allowed = 2 if "SINGLE_NODE_MULTI_WRITER" in capabilities else 1
-        modes = [m for k in texts(source.get("accessModes")) for m in _MODES.get(k, ())[:allowed]]
+        kinds = texts(source.get("accessModes"))
+        if "ReadWriteMany" in kinds and not attachment.in_tree:  # Its pods may write.
+            kinds = [kind for kind in kinds if kind != "ReadOnlyMany"]
+        modes = [mode for kind in kinds for mode in _MODES.get(kind, ())[:allowed]]
         access_type = next((key for key in ("block", "mount") if key in capability), "")
         fields += [
             ("the access type", access_type, ["block" if block else "mount"]),
             ("the access mode", access_mode(call), modes),
             ("readonly", request.get("readonly", False), [readonly]),
         ]
+        context = mapping(request, "volume_context")
         if not attachment.in_tree:  # A translation may add attributes of its own.
-            attributes = mapping(csi, "volumeAttributes")
-            fields.append(("the context", mapping(request, "volume_context"), [attributes]))
+            fields.append(("the context", context, [mapping(csi, "volumeAttributes")]))
+        elif partition := csi.get("partition"):
+            fields.append(("the partition", context.get("partition"), [str(partition)]))
         if access_type == "mount" and not block:
             mount = mapping(capability, "mount")
             flags = texts(mount.get("mount_flags"))

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean, median
 
-from conformance.history.calls import Exchange, positions
+from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.events import Header
+from conformance.history.steps import Action
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, Unproven
@@ -22,6 +23,9 @@ PAUSES_TO_FAIL = 10
 _EARLY = slice(1, 3)
 """The first pause is left out, since a first retry may come at once."""
 _LEAST_GROWTH = 0.15
+STORM_WRITES = 60
+_WRITES_A_PAUSE = 10
+"""One attempt may make several writes to an object, and repeat each a few times at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +85,27 @@ def back_off(header: Header, run: list[Pause]) -> Iterator[Finding]:
         yield Broken(message, run[-1].after.start, evidence)
     elif len(run) >= PAUSES_TO_FAIL:
         yield Unproven("the machine was too busy to measure the pauses between retries")
+
+
+def write_storms(timeline: Timeline) -> Iterator[Finding]:
+    """Judge an object that got far more writes than pauses of the longest length leave room for.
+
+    The bound is in real time, so load can hide a storm but never feign one.
+    """
+    if not (cap := timeline.header.retry_cap) or timeline.listings or timeline.stops():
+        return
+    for life in timeline.lives:
+        for (first, a), (last, b) in zip(life.writes, life.writes[STORM_WRITES:], strict=False):
+            if (seconds := b.t - a.t) < cap * STORM_WRITES / _WRITES_A_PAUSE:
+                message = (
+                    f"The attacher wrote to the {life.kind} {life.name} {STORM_WRITES} times in "
+                    f"{seconds:.2f} s, though its pauses should grow to {cap:g} s."
+                )
+                yield Broken(message, last, positions(first))
+                break
+        else:
+            if life.faults and timeline.next(Action.WINDOW, life.faults[0]) < NEVER:
+                yield Kept()
 
 
 def _stays_short(header: Header, run: list[Pause]) -> bool:

@@ -117,8 +117,10 @@ def early_release(timeline: Timeline, attachment: Attachment) -> tuple[Cause, Br
     return None
 
 
-def _may_stop(calls: list[Exchange]) -> bool:
-    return bool(calls) and calls[-1].code in STOP_CODES[calls[-1].call.rpc]
+def _may_stop(attachment: Attachment, calls: list[Exchange]) -> bool:
+    """Whether the last answer tells it to fix something first, and the suite has not done that."""
+    refused = bool(calls) and calls[-1].code in STOP_CODES[calls[-1].call.rpc]
+    return refused and not attachment.marked(Action.CAUSE_FIXED)
 
 
 def _published_to(timeline: Timeline, attachment: Attachment) -> list[str]:
@@ -149,7 +151,7 @@ def _mode_too_narrow(attachment: Attachment) -> bool:
 
 def _attach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     impossible = (
-        (_may_stop(attachment.publishes) and not _mode_too_narrow(attachment))
+        (_may_stop(attachment, attachment.publishes) and not _mode_too_narrow(attachment))
         or not _legal(attachment)
         or not timeline.node_id(attachment)
         or (attachment.pv and attachment.pv.deleted < NEVER and not attachment.last.attached)
@@ -170,7 +172,7 @@ def _attach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[End
 def _detach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
     evidence = positions(attachment.deleted, *(call.start for call in attachment.calls[-2:]))
     if attachment.protected():
-        if not _may_stop(attachment.unpublishes):
+        if not _may_stop(attachment, attachment.unpublishes):
             message = f"The deleted VolumeAttachment of {attachment.volume} was never released."
             yield EndStateProblem("stuck", message, evidence, _stuck_rule(timeline, attachment))
         return

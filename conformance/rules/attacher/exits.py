@@ -114,9 +114,17 @@ def _crashes(timeline: Timeline, after: Label | None = None) -> list[int]:
 
     crashes = [index for index in timeline.crashes if cause(index) == after]
     crashes = [index for index in crashes if not _outrun_by_load(timeline, index)]
+    crashes = [index for index in crashes if not _refused_at_start(timeline, index)]
     if len(crashes) >= FAILED_STARTS:
         return crashes
     return [index for index in crashes if _was_ready(timeline, index)]
+
+
+def _refused_at_start(timeline: Timeline, index: int) -> bool:
+    """Whether it could not learn what the driver is. To exit and start again is a way to retry."""
+    calls = _calls_before(timeline, index)[-1:]
+    refused = any(call.failed and call.call.fault and call.call.rpc != "Probe" for call in calls)
+    return refused and not _was_ready(timeline, index)
 
 
 def _outrun_by_load(timeline: Timeline, index: int) -> bool:

@@ -61,7 +61,8 @@ def pv_outlives_attachment(timeline: Timeline) -> Iterator[Finding]:
     "others-untouched",
     "baseline",
     "load balancer",
-    must="leave other drivers' objects, and finalizers that it can see are not its own, alone",
+    must="leave alone other drivers' objects, others' annotations, and finalizers that it can see "
+    "are not its own",
     harm="data at risk",
     otherwise="Another controller loses its chance to clean up, or two attachers fight.",
     fix="Filter on `spec.attacher`, and compare finalizers by their whole name.",
@@ -81,6 +82,10 @@ def others_untouched(timeline: Timeline) -> Iterator[Finding]:
                     yield broken
             if life.released < NEVER:
                 yield Kept()
+        for index, before, after in life.attacher_changes():
+            if lost := set(before.annotations).difference(after.annotations):
+                message = f"The attacher dropped the annotation {min(lost)} from the {life.kind}."
+                yield Broken(message, index, positions(life.born))
 
 
 def _driver_of(life: Life) -> object:

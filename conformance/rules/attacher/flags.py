@@ -7,6 +7,7 @@ from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.back_off import pauses
 from conformance.rules.attacher.listings import REPORTS_NODES
+from conformance.rules.attacher.reconciling import ignored_loss
 from conformance.rules.attacher.timeline import REGISTRY, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 
@@ -49,12 +50,13 @@ def flags_honoured(timeline: Timeline) -> Iterator[Finding]:
 
 def _timeout(timeline: Timeline) -> Iterator[Finding]:
     wanted, slack = timeline.flag("timeout"), 2 * timeline.header.time_scale
-    for rpc in (PUBLISH, UNPUBLISH):
+    for rpc in (PUBLISH, UNPUBLISH, "ListVolumes"):
         # Part of a deadline is used up on the way to the driver, so the longest one counts.
         calls = [call for call in timeline.exchanges if call.call.rpc == rpc and call.call.timeout]
         if longest := max(calls, key=lambda call: call.call.timeout or 0, default=None):
             given = longest.call.timeout or 0
-            if 0.75 * wanted - slack <= given <= 1.25 * wanted:
+            # A listing may have a longer deadline of its own.
+            if 0.75 * wanted - slack <= given and (given <= 1.25 * wanted or not longest.volume):
                 yield Kept()
             else:
                 yield Broken(f"{rpc} was given {given:.3g} s", longest.start)
@@ -136,6 +138,8 @@ def _listing_interval(timeline: Timeline) -> Iterator[Finding]:
         in_use = any(a.at(waited).attached for a in timeline.attachments if a.born < waited)
         if in_use and len(begun) < 2 and all(pages[-1].end < waited for pages in begun):
             yield Broken("the volumes were not listed again", waited)
+        if volume := ignored_loss(timeline, waited):
+            yield Broken(f"listings showed {volume} detached, and nothing came of that", waited)
 
 
 def _api_rate(timeline: Timeline) -> Iterator[Finding]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from conformance.history.calls import NEVER, Exchange, positions
-from conformance.history.steps import Action
+from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import problems, verdict_on
+from conformance.rules.attacher.inputs import lacking
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
@@ -86,6 +87,40 @@ def attach_completes(timeline: Timeline) -> Iterator[Finding]:
                 yield Kept()
         elif (found := problems(timeline, attachment)) or attachment.last.attached:
             yield from verdict_on(timeline, found)
+
+
+@REGISTRY.rule(
+    "calls-independent",
+    "baseline",
+    "practice",
+    must="attach and detach other volumes while one publish, unpublish or listing hangs",
+    harm="stuck",
+    otherwise="One slow call keeps every other pod waiting until it times out.",
+    fix="Hold no lock during a call to the driver, but for that call's own volume.",
+)
+def calls_independent(timeline: Timeline) -> Iterator[Finding]:
+    held = [call for call in timeline.exchanges if call.call.fault == Label.HOLD]
+    for attachment in timeline.attachments if held else ():
+        for asked, calls in (
+            (attachment.born, attachment.publishes),
+            (attachment.deleted, attachment.unpublishes),
+        ):
+            if not calls:
+                continue
+            waited = timeline.next(Action.GAVE_UP, asked)
+            until = min(waited, calls[0].start)
+            # With more of them, it may have run out of workers: see attach-not-starved.
+            hanging = [call for call in held if call.start < until < call.end]
+            if len(hanging) != 1 or hanging[0].volume == attachment.volume:
+                continue
+            if calls[0].start < waited:
+                yield Kept()
+            elif hanging[0].end < calls[0].start and not lacking(timeline, attachment, waited):
+                message = (
+                    f"The attacher sent {calls[0].call.rpc} for {attachment.volume} only after "
+                    f"its {hanging[0].call.rpc} had ended."
+                )
+                yield Broken(message, waited, positions(hanging[0].start, asked, calls[0].start))
 
 
 @REGISTRY.rule(

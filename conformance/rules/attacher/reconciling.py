@@ -46,8 +46,8 @@ def listing_not_misread(timeline: Timeline) -> Iterator[Finding]:
     "reconciles-all-or-none",
     "baseline",
     "practice",
-    must="if it publishes any lost volume again, do so for each one, also beside broken objects "
-    "and after a listing has failed",
+    must="if it publishes any lost volume again, do so for each one: also beside broken objects, "
+    "after a listing or that publish has failed, and when the listing leaves the volume out",
     harm="stuck",
     otherwise="Operators come to rely on it, and then some running pods stay without their disks.",
     fix="Skip a VolumeAttachment that cannot be compared, and go on to the next. After an error, "
@@ -76,6 +76,8 @@ def reconciles_all_or_none(timeline: Timeline) -> Iterator[Finding]:
                 culprit,
                 positions(loss.index, example.republish.start),
             )
+    for loss in fixed:
+        yield from _abandoned(timeline, loss.attachment, loss.index)
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +144,31 @@ def _overlooked(
     if len(wasted) >= usual + _LISTINGS_TO_ACT:
         return max(wasted), f"after {len(wasted)} listings that showed it"
     return None
+
+
+def _abandoned(timeline: Timeline, attachment: Attachment, lost: int) -> Iterator[Broken]:
+    """Judge a re-publish that failed, and that no later listing led it to try again."""
+    waited = timeline.next(Action.GAVE_UP, lost)
+    tried = [call for call in attachment.publishes if lost < call.start < waited]
+    if not tried or waited >= attachment.deleted or timeline.stops(lost, waited):
+        return
+    if (last := tried[-1]).failed and last.code not in STOP_CODES[last.call.rpc]:
+        listings = listings_between(timeline, last.end, waited)
+        if (told := sum(one.shows(attachment) is False for one in listings)) >= _LISTINGS_TO_ACT:
+            message = (
+                f"The attacher published {attachment.volume} again, met {last.code}, and then left "
+                f"it detached after {told} listings that showed it."
+            )
+            yield Broken(message, waited, positions(lost, last.start))
+
+
+def ignored_loss(timeline: Timeline, waited: int) -> str:
+    """A volume that listings showed detached, if the attacher has not reacted to any; or ""."""
+    losses = [loss for loss in _losses(timeline) if loss.index < waited]
+    if any(loss.reaction < waited for loss in losses):
+        return ""
+    told = (loss for loss in losses if bisect_left(loss.listings, waited) >= _LISTINGS_TO_ACT)
+    return next((loss.attachment.volume for loss in told), "")
 
 
 def republished(timeline: Timeline) -> list[Exchange]:

@@ -5,50 +5,17 @@ from itertools import pairwise
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action, Label
-from conformance.rules.attacher.back_off import back_off, pauses
+from conformance.rules.attacher.back_off import back_off, pauses, write_storms
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
+from conformance.rules.attacher.error_reports import (
+    MAX_ERROR_BYTES,
+    error_outlasts_success,
+    error_reported,
+)
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 from conformance.rules.safety import attachers_act
-
-MAX_ERROR_BYTES = 1024
-"""The API server refuses a longer `attachError` or `detachError` message."""
-
-
-def error_reported(
-    timeline: Timeline, attachment: Attachment, failures: list[Exchange], long: bool = False
-) -> Iterator[Finding]:
-    """Judge whether a failure reached the status, if the suite waited for it to."""
-    failures = [
-        call
-        for call in failures
-        if call.reply
-        and long == (len(call.reply.message.encode(errors="replace")) > MAX_ERROR_BYTES)
-    ]
-    if not failures:
-        return
-    first = failures[0]
-    if any(
-        (after.attach_error if first.publishes else after.detach_error) is not None
-        for index, _, after in attachment.attacher_changes()
-        if index > first.start
-    ):
-        yield Kept()
-        return
-    waited = timeline.next(Action.GAVE_UP, first.end)
-    superseded = attachment.released < waited or any(
-        first.start < call.start < waited and (call.ok or call.call.rpc != first.call.rpc)
-        for call in attachment.calls
-    )
-    if waited < NEVER and not superseded and not attachment.faults:
-        refused = [i for i, write in attachment.writes if i > first.end and write.status >= 400]
-        yield Broken(
-            f"The attacher never set {'attachError' if first.publishes else 'detachError'} after "
-            f"{first.code or 'a time-out'} for {attachment.volume}.",
-            waited,
-            positions(first.start, *refused[:1]),
-        )
 
 
 def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -> Finding:
@@ -62,7 +29,7 @@ def _keeps_finalizer(timeline: Timeline, attachment: Attachment, cause: Cause) -
     "spec",
     "practice",
     must="on each error code but NOT_FOUND, keep the finalizer, not mark the VolumeAttachment "
-    "detached, and set `detachError`",
+    "detached, and show the latest failure in `detachError` until an unpublish succeeds",
     harm="data at risk",
     otherwise="Kubernetes sends the volume to another node while the first still has it.",
     fix="Treat only OK as detached. No error code is final for an unpublish.",
@@ -74,14 +41,15 @@ def error_keeps_finalizer(timeline: Timeline) -> Iterator[Finding]:
         if failures := [c for c in attachment.unpublishes if c.failed and c.code != "NOT_FOUND"]:
             yield _keeps_finalizer(timeline, attachment, "error")
             yield from error_reported(timeline, attachment, failures)
+            yield from error_outlasts_success(timeline, attachment)
 
 
 @REGISTRY.rule(
     "error-retried",
     "baseline",
     "practice",
-    must="retry until OK, except for codes after which the spec tells the caller to stop or fix "
-    "something",
+    must="retry until OK; after a code with which the spec tells the caller to fix something "
+    "first, at the latest once the objects show that it is fixed",
     harm="stuck",
     otherwise="One passing fault in the storage system hangs a pod for ever.",
     fix="Queue the VolumeAttachment again after every failure, and never give up.",
@@ -94,7 +62,7 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
             continue
         retriable = [call for call in failures if call.code not in STOP_CODES[call.call.rpc]]
         for finding in converges(timeline, attachment, failures[0].start):
-            if retriable or not isinstance(finding, Kept):
+            if retriable or attachment.marked(Action.CAUSE_FIXED) or not isinstance(finding, Kept):
                 yield finding
 
 
@@ -131,7 +99,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     "spec",
     "practice",
     must="pause longer and longer between retries, up to a cap, whether failures come fast or "
-    "take seconds",
+    "take seconds; and pause after a failed write or look-up too",
     harm="wasteful",
     otherwise="A storage system in trouble is flooded with calls, or a recovered one waits.",
     fix="Back off exponentially, and do not let your own write of the error wake you up.",
@@ -142,6 +110,7 @@ def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
         # not-found-retried judges the pauses after an unpublish's NOT_FOUND.
         run = pauses(timeline, attachment, attachment.unpublishes)
         yield from back_off(timeline.header, [p for p in run if p.before.code != "NOT_FOUND"])
+    yield from write_storms(timeline)
 
 
 @REGISTRY.rule(

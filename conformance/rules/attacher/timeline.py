@@ -105,10 +105,12 @@ class Attachment(Life):
 
     @property
     def source(self) -> dict[str, Any]:
-        """The PV's spec, or the inline one. An in-tree PV's is translated."""
+        """The inline spec, or the PV's when this was made. An in-tree PV's is translated."""
         if not self.pv:
             return mapping(self.spec, "source", "inlineVolumeSpec")
-        return self.pv.spec | translated(self.pv.spec, self.pv.changes[0][1].labels)
+        earlier = (c.spec for index, c in reversed(self.pv.changes) if c.spec and index < self.born)
+        spec = next(earlier, self.pv.spec)
+        return spec | translated(spec, self.pv.changes[0][1].labels)
 
     @property
     def in_tree(self) -> bool:

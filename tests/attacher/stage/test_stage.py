@@ -13,7 +13,7 @@ from conformance.attacher.stage import AttacherStage, ClusterVolume
 from conformance.attacher.stage.api import ApiControl, WriteTrap
 from conformance.attacher.stage.attacher import AttacherControl
 from conformance.attacher.stage.driver import DriverControl, DriverFault
-from conformance.attacher.stage.objects import ClusterNode
+from conformance.attacher.stage.nodes import ClusterNode
 from conformance.attacher.stage.replicas import ReplicaControl
 from conformance.errors import CannotRun
 from conformance.recording.log import EventLog

@@ -66,6 +66,11 @@ def publish_with(mode="SINGLE_NODE_WRITER", **mount):
     return publish(volume_capability={"mount": mount, "access_mode": {"mode": mode}})
 
 
+MANY = ["ReadOnlyMany", "ReadWriteMany"]
+EDITED = [create_pv(), edit(PV, spec=volume_spec(mountOptions=["sync"])), create_va(), protect()]
+PARTITIONED = volume(awsElasticBlockStore={"volumeID": "v", "partition": 2})
+
+
 TABLES = {
     "attach-needs-ok": [
         keeps("no code for any error", FULL, write(attach_error="full")),
@@ -197,6 +202,21 @@ TABLES = {
         breaks("no secret", COMPARED, volume(csi=SECRET), publish(), says="secrets' keys"),
         breaks("a wrong secret", COMPARED, volume(csi=SECRET), publish(secrets=KEY), says="value"),
         never("no call", PROTECTED),
+        keeps(
+            "writers among the modes",
+            volume(accessModes=MANY),
+            publish_with("MULTI_NODE_MULTI_WRITER"),
+        ),
+        breaks(
+            "read-only, though pods may write",
+            volume(accessModes=MANY),
+            publish_with("MULTI_NODE_READER_ONLY"),
+            says="the access mode",
+        ),
+        keeps("an edited PV", EDITED, publish_with(mount_flags=["sync"])),
+        breaks("a PV as it was before an edit", EDITED, publish(), says="mount_flags"),
+        keeps("a partition", PARTITIONED, publish(volume_context={"partition": "2"})),
+        breaks("the whole disk for a partition", PARTITIONED, publish(), says="the partition"),
     ],
     "finalizer-before-publish": [
         keeps("both finalizers first", ATTACHED),

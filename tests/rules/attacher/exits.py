@@ -60,6 +60,9 @@ ODD_LISTING = [LISTS, call("ListVolumes", fault=Label.UNUSUAL)]
 ODD_START = [process("start"), call("Probe", fault=Label.UNUSUAL), process("exit")]
 
 
+REFUSED_START = [process("start"), call("GetPluginInfo", "UNAVAILABLE"), process("exit")]
+
+
 TABLES = {
     "keeps-running": [
         keeps("to the end", ATTACHED, FINAL),
@@ -79,6 +82,9 @@ TABLES = {
         breaks("three failed starts", from_scratch(), [failed_start("Probe")] * 3, says="exited"),
         breaks("in the life after a sloppy reply", SLOPPY, RESTART, CRASH, says="exited"),
         never("no end state", ATTACHED),
+        keeps(
+            "the driver will not say its name", from_scratch(), [REFUSED_START] * 3, start(), FINAL
+        ),
     ],
     "sloppy-replies-survived": [
         keeps("it goes on", SLOPPY, ATTACHED, FINAL),

@@ -159,6 +159,13 @@ TABLES = {
         ),
         never("nothing of others'", ATTACHED, delete(), DETACH, WINDOW),
         never("no time to misbehave", FOREIGN),
+        breaks(
+            "another's annotation",
+            ATTACHED,
+            edit(annotations=("other.example/a",)),
+            write(annotations=()),
+            says="dropped the annotation",
+        ),
     ],
     "va-finalizer-race": [
         keeps("the newcomer stays", CREATED, race(VA, add=[OTHER]), protect(), ATTACH, FINAL),

@@ -1,7 +1,7 @@
 """Histories for the rules in conformance/rules/attacher/invariants.py."""
 
-from conformance.history.events import PV
-from conformance.history.steps import Action
+from conformance.history.events import PUBLISH, PV
+from conformance.history.steps import Action, Label
 from tests.rules.attacher.builder import (
     ATTACH,
     ATTACHED,
@@ -10,6 +10,7 @@ from tests.rules.attacher.builder import (
     DETACH,
     DETACHED_BEHIND,
     FINAL,
+    GAVE_UP,
     HANGS,
     LISTS,
     NODE_GONE,
@@ -17,6 +18,7 @@ from tests.rules.attacher.builder import (
     PROTECTED,
     RESTART,
     WINDOW,
+    answer,
     create_pv,
     create_va,
     delete,
@@ -27,6 +29,7 @@ from tests.rules.attacher.builder import (
     node,
     protect,
     publish,
+    send,
     step,
     unpublish,
     write,
@@ -38,6 +41,14 @@ REATTACH = [write(add=[OWN]), ATTACH]
 NEW_MACHINE = [NODE_GONE, node("m"), CAUGHT_UP]
 TOUCHED = [edit(), publish(), CAUGHT_UP]
 REPUBLISHED = [LISTS, ATTACHED, DETACHED_BEHIND, listing(), publish()]
+HANGING = [
+    LISTS,
+    create_pv("a"),
+    create_va("a"),
+    protect("a"),
+    send(PUBLISH, "a", fault=Label.HOLD),
+]
+SLOW_LISTING = send("ListVolumes", fault=Label.HOLD)
 IN_USE = "nobody has deleted"
 
 
@@ -80,6 +91,23 @@ TABLES = {
         never("it has no PV", create_va(), FINAL),
         never("it has no node", NODE_GONE, CREATED, FINAL),
         never("the case ends too soon", CREATED),
+    ],
+    "calls-independent": [
+        keeps("an attach during a publish", HANGING, PROTECTED, ATTACH),
+        keeps("a detach during a listing", LISTS, ATTACHED, SLOW_LISTING, delete(), DETACH),
+        breaks("an attach waits", HANGING, PROTECTED, GAVE_UP, answer(), ATTACH, says="only after"),
+        breaks(
+            "a detach waits for a listing",
+            [LISTS, ATTACHED, SLOW_LISTING, delete(), GAVE_UP, answer(), DETACH],
+            says="only after its ListVolumes",
+        ),
+        never("two calls hang", HANGING, SLOW_LISTING, PROTECTED, GAVE_UP, answer(), ATTACH),
+        never(
+            "it lacked the node",
+            [HANGING, NODE_GONE, PROTECTED, write(attach_error="no node")],
+            [GAVE_UP, answer(), node("n"), ATTACH],
+        ),
+        never("nothing hangs", PROTECTED, GAVE_UP, ATTACH),
     ],
     "settled-stays-quiet": [
         keeps("an update changes nothing", ATTACHED, edit(), CAUGHT_UP),

@@ -87,6 +87,21 @@ TABLES = {
             says="no more listings",
         ),
         keeps("the driver fails", LOST_AGAIN, FAILED_PAGE, HANGS, also=["list-reconciles"]),
+        breaks("a listing leaves it out", LOST_AGAIN, [page()] * 3, HANGS, says="3 listings"),
+        breaks(
+            "it gives up after an error",
+            REPUBLISH_FAILS,
+            [listing()] * 3,
+            HANGS,
+            says="met INTERNAL",
+        ),
+        keeps(
+            "a later listing makes it retry",
+            REPUBLISH_FAILS,
+            [listing()] * 3,
+            publish(),
+            GAVE_UP,
+        ),
     ],
     "republish-retried": [
         keeps("at once", REPUBLISH_FAILS, publish()),

@@ -1,17 +1,20 @@
 """Histories for the rules in conformance/rules/attacher/retries.py."""
 
-from conformance.history.events import PUBLISH
-from conformance.history.steps import Label
+from conformance.history.events import PUBLISH, VA
+from conformance.history.steps import Action, Label
 from tests.rules.attacher.builder import (
     ATTACH,
     ATTACH_ERROR,
     ATTACHED,
+    CAUGHT_UP,
     CRASH,
+    CREATED,
     DETACH,
     DETACH_ERROR,
     FINAL,
     GAVE_UP,
     HANGS,
+    HELD,
     LISTS,
     MARK_DETACHED,
     NODE_GONE,
@@ -29,8 +32,10 @@ from tests.rules.attacher.builder import (
     release,
     retries,
     send,
+    step,
     unpublish,
     wait,
+    write,
 )
 from tests.rules.attacher.rows import breaks, keeps, never
 
@@ -48,6 +53,17 @@ def under_load(rests, delays):
     waits = zip(rests, delays, strict=True)
     calls = [[wait(rest + delay), unpublish("INTERNAL", rested=rest)] for rest, delay in waits]
     return [header(retry_cap=1.6), DELETED, ERROR, calls]
+
+
+def refusal(message):
+    return unpublish("INTERNAL", message=message)
+
+
+SAYS_A, SAYS_B = [refusal("a"), write(detach_error="a")], [refusal("b")] * 2
+SEEN_FAILING = [HELD, delete(), ERROR, DETACH_ERROR, CAUGHT_UP, ERROR, DETACH]
+FULL = [PROTECTED, publish("RESOURCE_EXHAUSTED"), ATTACH_ERROR]
+FIXED = step(Action.CAUSE_FIXED, "v", VA)
+USUAL_CAP = header(retry_cap=0.4)
 
 
 TABLES = {
@@ -87,6 +103,14 @@ TABLES = {
         ),
         never("no error", DELETED, DETACH),
         never("NOT_FOUND", DELETED, NOT_FOUND, GAVE_UP),
+        keeps("the latest error", DELETED, SAYS_A, SAYS_B, write(detach_error="b"), GAVE_UP),
+        keeps("its own words", DELETED, refusal("busy"), DETACH_ERROR, SAYS_B, GAVE_UP),
+        keeps("no time to report the latest", DELETED, SAYS_A, refusal("b"), GAVE_UP),
+        breaks(
+            "an earlier error", DELETED, SAYS_A, SAYS_B, GAVE_UP, says="not the driver's latest"
+        ),
+        keeps("cleared", SEEN_FAILING, write(attached=False, detach_error=None), CAUGHT_UP, FINAL),
+        breaks("not cleared", SEEN_FAILING, MARK_DETACHED, CAUGHT_UP, FINAL, says="still shows"),
     ],
     "error-retried": [
         keeps("an unpublish", DELETED, ERROR, ERROR, DETACH, FINAL),
@@ -119,6 +143,13 @@ TABLES = {
         never("a final code", PROTECTED, publish("NOT_FOUND"), ATTACH_ERROR, HANGS),
         never("no error", DELETED, DETACH, FINAL),
         never("no time to retry", DELETED, ERROR),
+        keeps("the node has room again", FULL, FIXED, ATTACH, FINAL),
+        breaks("the node has room again", FULL, FIXED, HANGS, says="never marked"),
+        breaks(
+            "the Secret is fixed",
+            [DELETED, unpublish("UNAUTHENTICATED"), DETACH_ERROR, FIXED, HANGS],
+            says="never released",
+        ),
     ],
     "timeout-retried": [
         keeps("an unpublish", DELETED, unpublish("timeout"), DETACH, FINAL),
@@ -213,6 +244,28 @@ TABLES = {
         never(
             "each retry follows a restart", DELETED, retries([ERROR, RESTART], *[0] * 10), DETACH
         ),
+        keeps(
+            "five quick writes an attempt",
+            USUAL_CAP,
+            CREATED,
+            [[failed_write()] * 5, wait(0.3)] * 20,
+            WINDOW,
+        ),
+        breaks(
+            "failed writes with no pause",
+            USUAL_CAP,
+            CREATED,
+            [failed_write(), wait(0.01)] * 61,
+            says="60 times",
+        ),
+        breaks(
+            "look-ups with no pause",
+            USUAL_CAP,
+            CREATED,
+            [ATTACH_ERROR, wait(0.01)] * 61,
+            says="60 times",
+        ),
+        never("many writes, and no known cap", CREATED, [failed_write()] * 61, WINDOW),
     ],
     "one-call-at-a-time": [
         keeps("it waits", PROTECTED, HELD_CALL, delete(), WINDOW, answer(), DETACH),

@@ -14,6 +14,7 @@ from tests.support.attachers import (
     broken_process,
     broken_rarely,
     broken_regressions,
+    broken_shortcuts,
     broken_writes,
     correct,
     registry,
@@ -22,7 +23,7 @@ from tests.support.attachers import (
 if __name__ == "__main__":
     variants = vars(correct) | vars(broken_calls) | vars(broken_writes) | vars(broken_rarely)
     variants |= vars(broken_process) | vars(broken_regressions) | vars(broken_features)
-    variants |= vars(broken_invariants)
+    variants |= vars(broken_invariants) | vars(broken_shortcuts)
     variant = variants[sys.argv.pop(1)]
     ignored = tuple(f"--{flag}=" for flag in registry.IGNORED_FLAGS.get(variant.__name__, ()))
     sys.argv = [word for word in sys.argv if not word.startswith(ignored)]

@@ -8,7 +8,8 @@ from conformance.attacher.stage.driver import DriverFault
 from conformance.attacher.stage.listings import LIST, expire_tokens_in_a_listing, lose
 from conformance.attacher.stage.mixed.generator import generate
 from conformance.attacher.stage.mixed.program import IN_TREE, SHARED, Move, Program
-from conformance.attacher.stage.objects import OTHER_DRIVER, ClusterNode, ClusterVolume
+from conformance.attacher.stage.nodes import OTHER_DRIVER, ClusterNode
+from conformance.attacher.stage.objects import ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import PUBLISH, PV, UNPUBLISH, VA
 from conformance.history.in_tree import EBS, GCE_PD, ZONE_LABELS
@@ -48,6 +49,7 @@ class _Player:
         stage, program = self._stage, self._program
         if program.driver != "own":
             stage.driver.replace_in_tree_plugin(GCE_PD if program.driver == "gce" else EBS)
+        stage.use_lifelike_objects()
         stage.attacher.start(LISTING, reconcile_sync=0.25)
         stage.driver.paginate(3)
         moves = list(program.legal_moves())

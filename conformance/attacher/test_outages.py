@@ -1,0 +1,88 @@
+"""An API server that refuses the attacher for a long time, and in every way."""
+
+from conformance.attacher.stage import (
+    PV,
+    STORM_WRITES,
+    VA,
+    AttacherStage,
+    learn_writes,
+    live_through,
+)
+from conformance.run.cases import checks
+
+
+@checks("api-error-converges", "finalizer-before-publish", seconds=5, needs=["fast-retries"])
+def test_each_write_is_refused_twenty_times(stage: AttacherStage) -> None:
+    """Each write meets each status that a server or a webhook gives, to outlast any limit."""
+    _retry_quickly(stage)
+    volumes = []
+    for point in learn_writes(stage):
+        volumes.append(volume := stage.volume(defer_pv=True))
+        stage.api.trap_at(volume, point, fault="refusals", times=20)
+        volume.create_pv()
+    live_through(stage, volumes)
+    stage.settle()
+
+
+@checks("api-error-converges", seconds=2, needs=["fast-retries"])
+def test_no_attach_needed_and_refused_twenty_times(stage: AttacherStage) -> None:
+    """The driver needs no attach, and the status write meets each refusal, to outlast any limit."""
+    _retry_quickly(stage, capabilities=[])
+    volume = stage.volume()
+    stage.api.trap(volume, VA, fault="refusals", times=20)
+    volume.create_attachment()
+    stage.settle()
+
+
+def _retry_quickly(stage: AttacherStage, capabilities: list[str] | None = None) -> None:
+    stage.attacher.start(capabilities, retry_interval_start=0.01, retry_interval_max=0.04)
+
+
+@checks("retry-backs-off", "api-error-converges", seconds=4, needs=["fast-retries"])
+def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
+    """Volumes are stuck at each write, or for want of each object, and must not cause a storm."""
+    attached, unused = stage.attached_volumes(2)
+    unused.delete_attachment()
+    unused.wait_released()
+    secret, _ = stage.secret()
+    stage.delete_secret(secret)
+    no_pv, no_secret = stage.volume(defer_pv=True), stage.volume(csi=secret)
+    no_node = stage.volume(stage.node())
+    no_node.node.remove_objects()
+    stage.catch_up()
+    wanted, refused = stage.volume(), stage.volume()
+    failures = STORM_WRITES + 10
+    for volume, kind, part in (
+        (wanted, VA, "status"),
+        (refused, VA, ""),
+        (attached, VA, ""),
+        (unused, PV, ""),
+    ):
+        stage.api.trap(volume, kind, part, fault="error", times=failures)
+    for volume in (wanted, refused, no_pv, no_secret, no_node):
+        volume.create_attachment()
+    attached.delete_attachment()
+    unused.delete_pv()
+    stage.leave_alone(0.6)
+    stage.heal()
+    no_pv.create_pv()
+    stage.rotate_secret(secret)
+    no_node.node.restore_objects()
+    stage.settle()
+
+
+@checks(
+    "attach-completes", "detach-completes", "pv-outlives-attachment", seconds=3, needs=["proxy"]
+)
+def test_reads_fail(stage: AttacherStage) -> None:
+    """No object can be read for a while, in which volumes with a Secret come and go."""
+    secret, _ = stage.secret()
+    going, kept, wanted = (stage.volume(csi=secret) for _ in range(3))
+    stage.attach(going, kept)
+    stage.api.fail_reads()
+    wanted.create_attachment()
+    going.delete_attachment()
+    kept.delete_pv()
+    stage.leave_alone(1)
+    stage.heal()
+    stage.settle()

@@ -1,0 +1,113 @@
+"""Well-meant limits, caches and fall-backs, which only an odd input or a long fault shows."""
+
+import asyncio
+import contextlib
+from datetime import UTC, datetime, timedelta
+
+from conformance.reference.api import PVS, KubeClient, KubeError
+from conformance.reference.attacher import ReferenceAttacher, pv_name
+from conformance.reference.plugin import CallError, CsiClient
+from conformance.reference.queue import Queue
+from tests.support.attachers.broken_calls import with_plugin
+from tests.support.attachers.registry import breaks
+
+
+@breaks("calls-independent", "others-attach-during-publish")
+class AttachesOneAtATime(ReferenceAttacher):
+    lock = asyncio.Lock()
+
+    async def attach(self, va):
+        async with self.lock:
+            await super().attach(va)
+
+
+@breaks("error-keeps-finalizer", "unpublish-fails-with-objects-deleted-node")
+class ForcesADetachAfterAnHour(ReferenceAttacher):
+    async def unpublish(self, va):
+        since = datetime.fromisoformat(va["metadata"]["deletionTimestamp"])
+        overdue = datetime.now(UTC) - since > timedelta(hours=1)
+        with contextlib.suppress(CallError) if overdue else contextlib.nullcontext():
+            await super().unpublish(va)
+
+
+@breaks("error-retried", "causes-of-refusals-are-fixed")
+class GivesUpOnAFullNode(ReferenceAttacher):
+    async def report(self, va, field, message):
+        if message.startswith("RESOURCE_EXHAUSTED"):
+            self.refused.add((va["metadata"]["uid"], False))
+        await super().report(va, field, message)
+
+
+@breaks("api-error-converges", "each-write-is-refused-twenty-times")
+class TakesARefusedReleaseForDone(ReferenceAttacher):
+    async def sync_pv(self, name):
+        try:
+            await super().sync_pv(name)
+        except KubeError as error:
+            if error.status != 422:
+                raise
+
+
+@breaks("retry-backs-off", "attempts-fail-outside-the-driver")
+class RetriesAPvAtOnce(ReferenceAttacher):
+    class Hasty(Queue):
+        def pause(self, failures):
+            return 0
+
+    def __init__(self, options):
+        super().__init__(options)
+        self.pvs = self.Hasty(self.sync_pv, 0, 0)
+
+
+@breaks("pv-outlives-attachment", "reads-fail")
+class TakesAFailedListForEmpty(ReferenceAttacher):
+    class api_type(KubeClient):
+        async def items(self, collection):
+            with contextlib.suppress(KubeError):
+                return await super().items(collection)
+            return []
+
+    def see_pv(self, pv, gone):
+        self.last_seen = pv
+        super().see_pv(pv, gone)
+
+    async def sync_pv(self, name):
+        if not await self.in_use(name):
+            await self.release(PVS, self.last_seen)
+
+
+@breaks("attach-needs-ok", "each-start-up-call-fails")
+@with_plugin
+class TakesAFailureForNoCapabilities(CsiClient):
+    async def connect(self):
+        try:
+            await super().connect()
+        except CallError:
+            if not self.name:
+                await self.connect()
+
+
+@breaks("attach-needs-ok", "errors-change")
+class ReportsOnlyTheFirstError(ReferenceAttacher):
+    async def report(self, va, field, message):
+        if not va["status"].get(field):
+            await super().report(va, field, message)
+
+
+@breaks("request-matches", "volume-is-redefined")
+class RemembersEachPv(ReferenceAttacher):
+    def __init__(self, options):
+        super().__init__(options)
+        self.specs = {}
+
+    async def protect_pv(self, va):
+        return self.specs.setdefault(pv_name(va), await super().protect_pv(va))
+
+
+@breaks("reconciles-all-or-none", "lost-in-each-way")
+class DistrustsAnEmptyListing(ReferenceAttacher):
+    class plugin_type(CsiClient):
+        async def published_nodes(self, page_size):
+            if not (nodes := await super().published_nodes(page_size)):
+                raise LookupError("the listing is empty")
+            return nodes
