@@ -13,7 +13,7 @@ from conformance.attacher.runtime.case import CaseRuntime, Feature
 from conformance.attacher.runtime.environment import Environment
 from conformance.attacher.runtime.subjects import runtime_for
 from conformance.attacher.stage import AttacherStage
-from conformance.attacher.stage.aftermath import serve_a_fresh_volume
+from conformance.attacher.stage.aftermath import see_that_it_still_works
 from conformance.attacher.stage.bridge import Bridge
 from conformance.attacher.stage.mixed import player
 from conformance.attacher.stage.mixed.program import Program
@@ -107,7 +107,7 @@ class AttacherRunner(Runner):
             case.run(stage)
             # A strict rule forbids races that real attachers lose by chance, for any volume.
             if all(RULES[id].profile != "strict" for id in case.rules):
-                serve_a_fresh_volume(stage)
+                see_that_it_still_works(stage)
 
         def run_shorter(program: Program) -> History:
             shorter = partial(player.play, program=program)

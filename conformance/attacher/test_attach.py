@@ -5,12 +5,15 @@ from http import HTTPStatus
 from itertools import zip_longest
 
 from conformance.attacher.stage import (
+    EBS,
+    GCE_PD,
     PUBLISH,
     PUBLISHING,
     PV,
     UNPUBLISH,
     VA,
     VOLUME_ERRORS,
+    WORDY,
     ApiError,
     AttacherStage,
     ClusterVolume,
@@ -50,7 +53,7 @@ def test_slow_publish(stage: AttacherStage) -> None:
 def test_publish_fails_with_each_code(stage: AttacherStage) -> None:
     """Publishes fail, each volume's with another code, and later succeed."""
     volumes = {code: stage.volume() for code in VOLUME_ERRORS}
-    faults = [stage.driver.fail_publish(volume, code) for code, volume in volumes.items()]
+    faults = [stage.driver.fail_publish(v, code, message=WORDY) for code, v in volumes.items()]
     for volume in volumes.values():
         volume.create_attachment()
     for volume, fault in zip(volumes.values(), faults, strict=True):
@@ -95,16 +98,22 @@ def test_each_kind_of_volume_with_more_capabilities(stage: AttacherStage) -> Non
     _attach_and_detach(stage, _varied_volumes(stage, retried=True))
 
 
-@checks("request-matches", "migrated-volumes-detach", seconds=2, needs=["own-mock"])
-def test_each_kind_of_in_tree_volume(stage: AttacherStage) -> None:
+@checks(
+    "request-matches",
+    "migrated-volumes-detach",
+    seconds=2,
+    plugin=("ebs", "gce"),
+    needs=["own-mock"],
+)
+def test_each_kind_of_volume_in_tree(stage: AttacherStage, plugin: str) -> None:
     """In-tree PVs with each field that a translation must keep are published at the second try."""
-    stage.driver.replace_in_tree_plugin()
+    stage.driver.replace_in_tree_plugin(EBS if plugin == "ebs" else GCE_PD)
     stage.attacher.start([*PUBLISHING, "PUBLISH_READONLY"])
     stage.attached_in_tree_volume()
     volumes = [
         stage.volume(in_tree=True, csi={"readOnly": True}, mount_options=["noexec", "sync"]),
         stage.volume(in_tree=True, csi={"volumeAttributes": {"partition": "2"}}),
-        stage.volume(in_tree=True, block=True),
+        stage.volume(in_tree=True, block=True, access_mode="ReadWriteMany"),
     ]
     live_through(stage, [fail_first_calls(stage, volume) for volume in volumes])
     stage.settle()

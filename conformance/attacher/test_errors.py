@@ -8,6 +8,7 @@ from conformance.attacher.stage import (
     PV,
     UNPUBLISH,
     VOLUME_ERRORS,
+    WORDY,
     AttacherStage,
     ClusterVolume,
 )
@@ -34,7 +35,10 @@ def test_unpublish_fails_with_each_code(stage: AttacherStage, holder: str) -> No
     # What a code means does not depend on the holder, so only one variant needs them all.
     codes = [c for c in (VOLUME_ERRORS if holder == "alone" else FEW_ERRORS) if c != "NOT_FOUND"]
     volumes = stage.attached_volumes(len(codes), HOLDERS[holder])
-    faults = [stage.driver.fail_unpublish(v, code) for v, code in zip(volumes, codes, strict=True)]
+    faults = [
+        stage.driver.fail_unpublish(volume, code, message=WORDY)
+        for volume, code in zip(volumes, codes, strict=True)
+    ]
     for volume in volumes:
         volume.delete_attachment()
     for volume, fault in zip(volumes, faults, strict=True):
@@ -247,6 +251,8 @@ def test_long_error(stage: AttacherStage) -> None:
         return (state := volume.state()) is None or state.detach_error is not None
 
     stage.wait_for(lambda: all(map(reported, volumes)), "detachError", optional=True)
+    stage.driver.heal()
+    stage.settle()
 
 
 @checks("no-publish-during-detach", seconds=2)

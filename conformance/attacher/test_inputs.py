@@ -158,6 +158,7 @@ def test_volume_is_redefined(stage: AttacherStage) -> None:
     first.delete_attachment()
     first.delete_pv()
     stage.settle(final=False)
+    stage.wait_for(lambda: not first.state(PV), "the PV to go")
     successor = stage.volume(twin.node, block=True, csi=stage.secret()[0], names_of=first)
     stage.catch_up()
     live_through(stage, [successor])

@@ -15,7 +15,6 @@ from conformance.attacher.stage import (
     DriverFault,
     expire_tokens_in_a_listing,
     lose,
-    lose_from_listing,
 )
 from conformance.run.cases import checks
 
@@ -184,16 +183,16 @@ def test_lost_after_listings_fail(stage: AttacherStage) -> None:
 
 @checks("reconciles-all-or-none", seconds=4, needs=["own-mock"])
 def test_lost_in_each_way(stage: AttacherStage) -> None:
-    """Lost volumes drop out of the listing, meet an error, or were attached before a restart."""
+    """A lost volume was attached before a restart, has a Secret and is held, and meets errors."""
     stage.attacher.require("reconcile-sync")
     stage.use_lifelike_objects()
     stage.attacher.start(LISTING, reconcile_sync=0.1)
-    first = stage.attached_volume()
-    if lose(stage, first) and lose_from_listing(stage, first):
-        stage.attach(second := stage.volume(csi=stage.secret()[0]), finalizers=[OTHER_FINALIZER])
+    first, second = stage.attached_volume(), stage.volume(csi=stage.secret()[0])
+    if lose(stage, first):
+        stage.attach(second, finalizers=[OTHER_FINALIZER])
         stage.attacher.restart()
         stage.catch_up()
-        if lose_from_listing(stage, second, first):
+        if lose(stage, second):
             stage.driver.fault(PUBLISH, second, reply="INTERNAL", times=2, optional=True)
             lose(stage, second)
         first.node.remove_driver()  # A listing must not be misread for want of the node's ID.
@@ -201,6 +200,28 @@ def test_lost_in_each_way(stage: AttacherStage) -> None:
         for volume in (first, second):
             volume.delete_attachment()
     stage.settle()
+
+
+@checks("list-reconciles", seconds=2, needs=["own-mock"])
+def test_lost_and_left_out(stage: AttacherStage) -> None:
+    """The driver lists only what is published. Of two lost volumes, it had listed one before."""
+    stage.attacher.require("reconcile-sync")
+    stage.attacher.start(LISTING, reconcile_sync=0.1)
+    volumes = [stage.attached_volume()]
+    stage.leave_alone(0.2)
+    outage = stage.driver.fault(_LIST, reply="UNAVAILABLE", optional=True)
+    volumes.append(stage.attached_volume())
+    publishes = [stage.driver.fault(PUBLISH, volume, optional=True) for volume in volumes]
+    for volume in volumes:
+        volume.detach_behind_its_back()
+    empty = stage.driver.fault(_LIST, response={}, optional=True)
+    outage.clear()
+    stage.wait_for(lambda: all(p.fired for p in publishes), "the publishes", optional=True)
+    if all(publish.fired for publish in publishes):
+        empty.clear()
+        stage.settle()
+    else:
+        stage.conclude()
 
 
 @checks("attach-needs-ok", "one-call-at-a-time", "detach-completes", seconds=3, needs=["own-mock"])

@@ -49,18 +49,21 @@ def test_mixed(stage: AttacherStage, seed: str) -> None:
     needs=["own-mock"],
 )
 def test_others_attach_during(stage: AttacherStage, rpc: str) -> None:
-    """While one call is open, its volume is asked for on another node, and its node for another."""
-    busy = stage.volume(access_mode=_WRITERS)
-    same_volume, same_node = busy.on(stage.node()), stage.volume()
-    going = stage.attached_volume()
-    if rpc == "unpublish":
-        stage.attach(busy)
+    """While one call is open, its volume and its node are asked for more, and so are others."""
+    busy, elsewhere = stage.volume(access_mode=_WRITERS), stage.node()
+    same_node, arriving, leaving = stage.volume(), busy.on(elsewhere), busy.on(stage.node())
+    going, wanted = stage.volume(elsewhere), stage.volume(elsewhere)
+    stage.attach(going, leaving, *([busy] if rpc == "unpublish" else []))
     method, its_node = PUBLISH if rpc == "publish" else UNPUBLISH, {"node_id": busy.node.id}
     call = stage.driver.fault(method, busy, reply="hold", match=its_node)
     (busy.create_attachment if rpc == "publish" else busy.delete_attachment)()
     call.wait_reached()
-    same_volume.create_attachment()
-    _swap_meanwhile(stage, same_node, going)
+    _swap_meanwhile(stage, wanted, going)
+    # These may wait for the open call, but must not be dropped, or share its answer.
+    arriving.create_attachment()
+    leaving.delete_attachment()
+    same_node.create_attachment()
+    stage.catch_up()
     call.clear()
     stage.settle()
 
@@ -82,7 +85,6 @@ def _swap_meanwhile(stage: AttacherStage, wanted: ClusterVolume, going: ClusterV
     wanted.create_attachment()
     going.delete_attachment()
     stage.wait_for(lambda: wanted.attached and going.released, "the other volumes", optional=True)
-    stage.catch_up()
 
 
 @checks(
@@ -178,6 +180,7 @@ def _each_teardown(stage: AttacherStage, kind: str) -> None:
     "attach-completes",
     "request-matches",
     "detach-completes",
+    "stored-names-kept",
     seconds=3,
     length=("short", "long"),
     needs=["own-mock"],

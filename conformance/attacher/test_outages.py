@@ -41,9 +41,10 @@ def _retry_quickly(stage: AttacherStage, capabilities: list[str] | None = None) 
 @checks("retry-backs-off", "api-error-converges", seconds=4, needs=["fast-retries"])
 def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
     """Volumes are stuck at each write, or for want of each object, and must not cause a storm."""
+    stage.attacher.start(retry_interval_start=0.2, retry_interval_max=0.8)
     attached, unused = stage.attached_volumes(2)
     unused.delete_attachment()
-    unused.wait_released()
+    stage.settle(final=False)
     secret, _ = stage.secret()
     stage.delete_secret(secret)
     no_pv, no_secret = stage.volume(defer_pv=True), stage.volume(csi=secret)
@@ -51,18 +52,15 @@ def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
     no_node.node.remove_objects()
     stage.catch_up()
     wanted, refused = stage.volume(), stage.volume()
-    failures = STORM_WRITES + 10
-    for volume, kind, part in (
-        (wanted, VA, "status"),
-        (refused, VA, ""),
-        (attached, VA, ""),
-        (unused, PV, ""),
-    ):
-        stage.api.trap(volume, kind, part, fault="error", times=failures)
+    writes = [(wanted, VA, "status"), (refused, VA, ""), (attached, VA, "")]
+    if unused.own_finalizers(PV):  # It may release a PV as soon as that is unused.
+        writes.append((unused, PV, ""))
+    traps = [stage.api.trap(*write, fault="error", times=STORM_WRITES + 10) for write in writes]
     for volume in (wanted, refused, no_pv, no_secret, no_node):
         volume.create_attachment()
     attached.delete_attachment()
     unused.delete_pv()
+    stage.wait_for(lambda: all(trap.sprung for trap in traps), "each write")
     stage.leave_alone(0.6)
     stage.heal()
     no_pv.create_pv()

@@ -3,6 +3,7 @@
 from functools import partial
 
 from conformance.attacher.stage import (
+    DESCRIBING,
     FAILED_STARTS,
     LISTING,
     OTHER_DRIVER,
@@ -129,7 +130,7 @@ def test_slow_capabilities(stage: AttacherStage) -> None:
 def test_each_start_up_call_fails(stage: AttacherStage) -> None:
     """At each start, work is waiting and another of the calls that describe the driver fails."""
     volume = stage.attached_volume()
-    for rpc in ("GetPluginInfo", "GetPluginCapabilities", "ControllerGetCapabilities"):
+    for rpc in DESCRIBING:
         with stage.attacher.down():
             stage.driver.fault(rpc, reply="UNAVAILABLE", times=1, optional=True)
             volume.delete_attachment()
@@ -156,6 +157,24 @@ def test_not_ready_at_first(stage: AttacherStage) -> None:
     stage.driver.fault("Probe", reply="FAILED_PRECONDITION", times=1, optional=True)
     stage.driver.fault("Probe", response={"ready": False}, times=2, optional=True)
     stage.attacher.start(wait=False)
+    stage.volume().create_attachment()
+    stage.attacher.wait_ready()
+    stage.settle()
+
+
+@checks("keeps-running", seconds=5, needs=["own-mock"])
+def test_not_ready_for_long(stage: AttacherStage) -> None:
+    """Probe says that the driver is not ready, for several times the attacher's time-out."""
+    stage.driver.fault("Probe", response={"ready": False}, times=FAILED_STARTS, optional=True)
+    stage.attacher.start(timeout=0.5)
+    stage.settle()
+
+
+@checks("attach-completes", "capabilities-respected", seconds=3, needs=["own-mock"])
+def test_first_probe_hangs(stage: AttacherStage) -> None:
+    """Work is waiting, and the driver never answers the first Probe."""
+    stage.driver.fault("Probe", reply="timeout", times=1, optional=True)
+    stage.attacher.start(timeout=1, wait=False)
     stage.volume().create_attachment()
     stage.attacher.wait_ready()
     stage.settle()

@@ -189,8 +189,8 @@ def _prepare_changes(stage: AttacherStage) -> Callable[[], None]:
         lingering.remove_finalizer()  # Its PV has waited for this, and no event will tell of it.
         recreated.remove_finalizer()
         recreated.create_attachment()
-        forced.strip_own_finalizer()
         forced.delete_attachment()
+        forced.strip_own_finalizer()
         forced.create_attachment()
 
     return change_everything
@@ -243,6 +243,23 @@ def test_deleted_before_each_write(stage: AttacherStage) -> None:
         volume.create_attachment()
         stage.wait_for(partial(getattr, write, "sprung"), "the attacher's write")
     stage.leave_alone()
+    stage.settle()
+
+
+@checks("api-error-converges", "detach-completes", seconds=3, needs=["proxy"])
+def test_deleted_while_each_write_fails(stage: AttacherStage) -> None:
+    """The VolumeAttachment is deleted while a write of its attach keeps failing."""
+    stage.attach(*(plain := [stage.volume() for _ in range(3)]))
+    for point in usual_writes(stage, plain):
+        volume = stage.volume(defer_pv=True)
+        write = stage.api.trap_at(volume, point, fault="error", times=100)
+        volume.create_pv()
+        volume.create_attachment()
+        stage.wait_for(partial(getattr, write, "sprung"), "the attacher's write")
+        volume.delete_attachment()
+        stage.catch_up()
+        write.release()
+    plain[0].delete_attachment()
     stage.settle()
 
 

@@ -12,6 +12,8 @@ from conformance.attacher.stage import (
 from conformance.run.cases import checks
 
 _MORE_THAN_ITS_WORKERS = 12
+_LEASE_DRIVER = LONG_DRIVER_NAME.lower()
+"""A Lease may be named after the driver, and its name allows no capitals."""
 
 
 @checks("one-leader-acts", seconds=5, needs=["process"])
@@ -78,6 +80,17 @@ def test_leader_cut_off(stage: AttacherStage) -> None:
     stage.settle()
 
 
+@checks("standby-takes-over", "stored-names-kept", seconds=5, needs=["process"])
+def test_leader_is_replaced(stage: AttacherStage) -> None:
+    """An idle leader is sent SIGTERM while a standby is waiting, and then a volume is detached."""
+    stage.driver.rename(_LEASE_DRIVER)
+    stage.replicas.start()
+    volume = stage.attached_volume()
+    stage.replicas.fail_leader("terminated")
+    volume.delete_attachment()
+    stage.settle()
+
+
 @checks("lease-released", needs=["process"])
 def test_leader_terminated(stage: AttacherStage) -> None:
     """The leader is sent SIGTERM, as in a rolling update."""
@@ -89,8 +102,7 @@ def test_leader_terminated(stage: AttacherStage) -> None:
 @checks("upgrade-shares-lease", seconds=2, needs=["previous-release"])
 def test_upgrade_beside_the_old_leader(stage: AttacherStage) -> None:
     """The new release starts while the previous one leads, and the driver holds a publish."""
-    # Its Lease may be named after the driver, and can then have no capitals.
-    stage.driver.rename(LONG_DRIVER_NAME.lower())
+    stage.driver.rename(_LEASE_DRIVER)
     stage.replicas.start(upgrade=True)
     volume = stage.volume()
     publish = stage.driver.hold(PUBLISH, volume)

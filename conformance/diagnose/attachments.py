@@ -7,13 +7,9 @@ from datetime import timedelta
 from conformance.diagnose import causes, errors
 from conformance.diagnose.causes import Cause, Stuck
 from conformance.diagnose.clock import spoken
-from conformance.diagnose.objects import (
-    PersistentVolume,
-    VolumeAttachment,
-    VolumeError,
-    sanitized,
-)
+from conformance.diagnose.objects import PersistentVolume, VolumeAttachment, VolumeError
 from conformance.diagnose.snapshot import Snapshot
+from conformance.history.stored_names import sanitized
 from conformance.report.text import clipped
 
 GRACE = timedelta(seconds=30)

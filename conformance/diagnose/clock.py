@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from conformance.diagnose.objects import LEASE_PREFIX, Lease, Node, Object
+from conformance.diagnose.objects import Lease, Node, Object
+from conformance.history.stored_names import LEASE_PREFIX
 
 _LEASE_PERIOD = timedelta(minutes=1)
 _NODE_PERIOD = timedelta(minutes=6)

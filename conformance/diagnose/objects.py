@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-import re
 from datetime import MAXYEAR, UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, AliasPath, BaseModel, BeforeValidator, Field
+
+from conformance.history.stored_names import FINALIZER_PREFIX, NODE_ID_ANNOTATION, sanitized
 
 T = TypeVar("T")
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda items: items or ())]
@@ -21,16 +22,8 @@ def _with_zone(time: datetime) -> datetime:
 
 Time = Annotated[datetime, AfterValidator(_with_zone)]
 
-FINALIZER_PREFIX = "external-attacher/"
-LEASE_PREFIX = "external-attacher-leader-"
 CSI_PLUGIN = "kubernetes.io/csi/"
 """A Node's status names a volume by this, its driver, `^` and its handle."""
-
-
-def sanitized(driver: str) -> str:
-    """A driver's name as external-attacher writes it in its finalizer and its Lease's name."""
-    name = re.sub(r"[^a-zA-Z0-9-]", "-", driver)
-    return f"{name}X" if name.endswith("-") else name
 
 
 def _at(*path: str, default: Any = None) -> Any:
@@ -106,7 +99,7 @@ class VolumeAttachment(Object, frozen=True):
     node: Text = _at("spec", "nodeName", default="")
     volume: Text = _at("spec", "source", "persistentVolumeName", default="")
     inline: VolumeSpec | None = _at("spec", "source", "inlineVolumeSpec")
-    node_id: Text = _at("metadata", "annotations", "csi.alpha.kubernetes.io/node-id", default="")
+    node_id: Text = _at("metadata", "annotations", NODE_ID_ANNOTATION, default="")
     attached: bool | None = _at("status", "attached")
     attach_error: VolumeError | None = _at("status", "attachError")
     detach_error: VolumeError | None = _at("status", "detachError")

@@ -9,7 +9,6 @@ from conformance.diagnose.clock import Clock
 from conformance.diagnose.objects import (
     CSI_PLUGIN,
     KINDS,
-    LEASE_PREFIX,
     Claim,
     CsiDriver,
     CsiNode,
@@ -20,8 +19,8 @@ from conformance.diagnose.objects import (
     Pod,
     VolumeAttachment,
     VolumeSpec,
-    sanitized,
 )
+from conformance.history.stored_names import LEASE_PREFIX, sanitized
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _RARELY_DUMPED = {"CSIDriver", "Lease"}

@@ -126,7 +126,7 @@ class Change:
     """The API server stored a new version of an object, or removed it (`gone`).
 
     `spec` is set on the first version, on each that changes it, and on every version of a CSINode.
-    The first has the `labels` that a scenario chose, and each has the keys of its `annotations`.
+    The first has the `labels` that a scenario chose, and each has the keys of the `annotations`.
     """
 
     t: float

@@ -53,7 +53,6 @@ def translated(spec: dict[str, Any], labels: Mapping[str, str] | None = None) ->
             }
             modes = texts(spec.get("accessModes"))
             if plugin is GCE_PD and "ReadWriteMany" in modes:
-                # Such a disk has one writer at most. Older translations leave the modes alone.
-                fields["accessModes"] = ["ReadWriteOnce", *modes]
+                fields["accessModes"] = ["ReadWriteOnce"]  # Such a disk has one writer at most.
             return fields
     return {}

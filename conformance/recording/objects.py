@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from conformance.history.events import CSI_NODE, PV, VA, Change
-from conformance.history.steps import OTHER_DOMAIN, Action
+from conformance.history.steps import Action
 from conformance.recording.recorder import Recorder
 
 RECORDED = (VA, PV, CSI_NODE)
@@ -83,7 +83,7 @@ class ObjectRecorder:
         status = item.get("status", {}) if kind == VA else {}
         before = self.current.get((kind, metadata["name"]))
         new = kind == CSI_NODE or not before or before.uid != metadata["uid"]
-        spec, annotations = item.get("spec", {}), metadata.get("annotations") or ()
+        spec = item.get("spec", {})
         old_spec = self._specs.pop(metadata["uid"], None)
         if not gone:
             self._specs[metadata["uid"]] = spec
@@ -104,7 +104,7 @@ class ObjectRecorder:
             spec=spec if new or spec != old_spec else {},
             attach_error_code=(status.get("attachError") or {}).get("errorCode"),
             labels=_chosen_labels(metadata) if new else {},
-            annotations=tuple(key for key in annotations if key.startswith(OTHER_DOMAIN)),
+            annotations=tuple(metadata.get("annotations") or ()),
         )
         self.current[kind, change.name] = change
         self.versions[kind] = max(self.versions[kind], change.version)

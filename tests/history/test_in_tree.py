@@ -22,3 +22,9 @@ def test_a_gce_disks_id_follows_its_zones(labels, place):
 def test_an_ebs_volumes_id_loses_its_zone():
     csi = {"volumeHandle": "vol-1", "readOnly": True, "fsType": "ext4"}
     assert csi.items() <= translated({EBS.source: EBS.disk(csi)})["csi"].items()
+
+
+def test_only_a_gce_disk_is_narrowed_to_one_writer():
+    shared = {"accessModes": ["ReadWriteMany"]}
+    assert translated(shared | {GCE_PD.source: {"pdName": "d"}})["accessModes"] == ["ReadWriteOnce"]
+    assert "accessModes" not in translated(shared | {EBS.source: {"volumeID": "d"}})

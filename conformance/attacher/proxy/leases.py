@@ -54,6 +54,7 @@ class Leases:
         """Whether the attacher locks by other means, which cannot tell replicas apart."""
         self._log, self._validate = log, validate
         self._valid: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
         self._wrote_late: dict[int, float] = {}
         self._stored: dict[tuple[str, str], Object] = {}
         self._versions = itertools.count(1)
@@ -158,7 +159,8 @@ class Leases:
             self.renewed[writer] = time.monotonic()
         else:
             self.renewed.pop(writer, None)
-        if writer and holder != self.holder:
+        if writer and (holder != self.holder or key not in self._noted):
+            self._noted.add(key)
             text = f"see replica {writer} {'take' if holder else 'give up'} the lease"
             self._log.step(Action.LEASE, text, holder=holder or 0, lease="/".join(key))
         self.holder = holder

@@ -25,6 +25,7 @@ from conformance.attacher.proxy.rights import Rights
 from conformance.attacher.proxy.watches import Watches
 from conformance.attacher.proxy.writes import Hold, Trap, TrapFault, Writes
 from conformance.history.events import VA, Write
+from conformance.history.steps import Action
 from conformance.kube.client import PLURALS, Api, Object
 from conformance.recording.objects import RECORDED, ObjectRecorder
 from conformance.recording.recorder import Recorder
@@ -71,7 +72,7 @@ class Proxy(ApiProxy):
         self.missed_v1beta1 = False
         """Whether the attacher has asked for the old storage API, and the cluster lacks it."""
         self._objects = objects
-        self._refused_reads: Counter[str] = Counter()
+        self._refused_reads: Counter[tuple[str, str]] = Counter()
         recorder.log.listeners.append(self.writes.see)
 
     @property
@@ -138,8 +139,12 @@ class Proxy(ApiProxy):
     async def _read(self, request: ApiRequest) -> ApiReply:
         kind, name = request.kind, request.name
         if kind and self.failing_reads:
-            self._refused_reads[request.http.path] += 1
-            return _refusal(_READ_REFUSALS, self._refused_reads[request.http.path])
+            self._refused_reads[kind, name] += 1
+            refusal = _refusal(_READ_REFUSALS, self._refused_reads[kind, name])
+            if self._refused_reads[kind, name] <= len(_READ_REFUSALS):
+                what = f"the {kind} {name}" if name else f"each {kind}"
+                self._recorder.log.step(Action.NOTE, f"refuse a read of {what}: {refusal.status}")
+            return refusal
         if kind not in RECORDED:
             return await self._forward(request)
         version = self._objects.versions[kind]

@@ -10,27 +10,30 @@ from conformance.attacher.stage.life_cycle import (
     HOLDERS,
     LONG_DRIVER_NAME,
     VOLUME_ERRORS,
+    WORDY,
     fail_first_calls,
     learn_writes,
     live_through,
     usual_writes,
 )
-from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose, lose_from_listing
+from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose
 from conformance.attacher.stage.mixed.player import MIXED_RULES, play_generated
 from conformance.attacher.stage.nodes import OTHER_DRIVER
 from conformance.attacher.stage.objects import OTHER_FINALIZER, ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
-from conformance.history.in_tree import GCE_PD, ZONE_LABELS
+from conformance.history.in_tree import EBS, GCE_PD, ZONE_LABELS
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
 from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS, STORM_WRITES
 from conformance.rules.attacher.end_state import STOP_CODES
-from conformance.rules.attacher.exits import FAILED_STARTS, SLOW_CALL
+from conformance.rules.attacher.exits import DESCRIBING, FAILED_STARTS, SLOW_CALL
 from conformance.rules.attacher.flags import USUAL_WORKERS
 
 __all__ = [
     "CSI_NODE",
+    "DESCRIBING",
+    "EBS",
     "FAILED_STARTS",
     "FEW_ERRORS",
     "GCE_PD",
@@ -52,6 +55,7 @@ __all__ = [
     "USUAL_WORKERS",
     "VA",
     "VOLUME_ERRORS",
+    "WORDY",
     "ZONE_LABELS",
     "ApiError",
     "AttacherStage",
@@ -66,7 +70,6 @@ __all__ = [
     "learn_writes",
     "live_through",
     "lose",
-    "lose_from_listing",
     "play_generated",
     "usual_writes",
 ]  # fmt: skip

@@ -57,7 +57,7 @@ class DriverControl:
     @property
     def look_alikes(self) -> list[str]:
         """Other drivers' names, to catch an attacher that compares only a part of a name."""
-        return look_alikes(self._runtime.driver)
+        return look_alikes(self._runtime)
 
     def fail_publish(
         self,
@@ -166,6 +166,9 @@ class DriverControl:
         """Take another name, before anything else. In a user's cluster it might be in use."""
         runtime = self._runtime
         runtime.need("own-mock")
+        commands = runtime.environment.command, runtime.environment.previous
+        if any(command and command.always_elects for command in commands):
+            name = name.lower()  # Its Lease may be named after the driver, and allows no capitals.
         if runtime.environment.api.cluster.private:
             runtime.driver = name
             self._bridge.run(runtime.mock.configure(name=name))

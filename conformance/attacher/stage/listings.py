@@ -1,7 +1,5 @@
 """Steps that cases take with an attacher that reads `ListVolumes`."""
 
-from collections.abc import Callable
-
 from conformance.attacher.stage.objects import ClusterVolume
 from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import PUBLISH
@@ -9,9 +7,7 @@ from conformance.history.events import PUBLISH
 LIST = "ListVolumes"
 
 
-def lose(
-    stage: AttacherStage, volume: ClusterVolume, then: Callable[[], None] = lambda: None
-) -> bool:
+def lose(stage: AttacherStage, volume: ClusterVolume) -> bool:
     """Detach a volume by hand, wait for it to be published again, and say whether it was.
 
     An attacher need not do that. Its VolumeAttachment is then made again, as an operator would.
@@ -19,7 +15,6 @@ def lose(
     match = {"node_id": volume.node.id}
     publish = stage.driver.fault(PUBLISH, volume, match=match, optional=True)
     volume.detach_behind_its_back()
-    then()
     stage.wait_for(lambda: publish.fired, "the volume to be published again", optional=True)
     republished = bool(publish.fired)
     publish.clear()
@@ -28,19 +23,6 @@ def lose(
         stage.wait_for(lambda: not volume.state(), "the VolumeAttachment to go")
         stage.attach(volume)
     stage.catch_up()
-    return republished
-
-
-def lose_from_listing(stage: AttacherStage, volume: ClusterVolume, *others: ClusterVolume) -> bool:
-    """Like `lose`, with a driver that lists only what is published: the `others`."""
-    entries = [
-        {"volume": {"volume_id": other.id}, "status": {"published_node_ids": [other.node.id]}}
-        for other in others
-    ]
-    outage = stage.driver.fault(LIST, reply="UNAVAILABLE", optional=True)  # Until it is lost.
-    listing = stage.driver.fault(LIST, response={"entries": entries}, optional=True)
-    republished = lose(stage, volume, then=outage.clear)
-    listing.clear()
     return republished
 
 

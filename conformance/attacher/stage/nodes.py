@@ -10,9 +10,11 @@ OTHER_DRIVER = "other.csi-conformance.example"
 _MAX_DRIVER_NAME = 63
 
 
-def look_alikes(driver: str) -> list[str]:
+def look_alikes(runtime: CaseRuntime) -> list[str]:
     """Other drivers' names: this one's with more at either end, or with less."""
-    names = f"{driver}-other", f"x.{driver}", driver[:-1]
+    names = [f"{runtime.driver}-other", f"x.{runtime.driver}"]
+    if runtime.environment.api.cluster.private:  # In a user's cluster, that one might exist.
+        names.append(runtime.driver[:-1])
     return [name for name in names if 0 < len(name) <= _MAX_DRIVER_NAME and name[-1].isalnum()]
 
 
@@ -82,7 +84,7 @@ class ClusterNode:
 
     def _others(self) -> list[Object]:
         """Other drivers' entries. They come first, to catch an attacher that takes any."""
-        names = OTHER_DRIVER, *look_alikes(self._runtime.driver)
+        names = OTHER_DRIVER, *look_alikes(self._runtime)
         return [{"name": name, "nodeID": "other-drivers-node"} for name in names]
 
     async def _register(self, new: bool = True) -> None:

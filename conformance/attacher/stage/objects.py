@@ -40,16 +40,20 @@ class ClusterVolume:
     ) -> None:
         self._runtime, self._bridge = runtime, bridge
         self.id: str = spec["csi"]["volumeHandle"]
-        self.node, self.spec, self.pv = node, spec, pv
-        self.va = runtime.object_name("va")
+        self.node, self.spec = node, spec
         self.bound = False
         """Whether its PV has a claim, and so is Released before it is deleted."""
         self.in_tree = False
         """Whether its PV is written as the in-tree plugin's, which the attacher must translate."""
         self.labels: dict[str, str] = {}
         """Those that its PV is created with."""
+        self.take_names(runtime.object_name("va"), pv)
+
+    def take_names(self, va: str, pv: str | None) -> None:
+        """Name its objects, before they are created."""
+        self.va, self.pv = va, pv
         if proxy := self._runtime.proxy:
-            proxy.writes.volumes[self.va] = self.id, node.id
+            proxy.writes.volumes[va] = self.id, self.node.id
             proxy.writes.volumes[pv or ""] = self.id, None
 
     def on(self, node: ClusterNode) -> "ClusterVolume":

@@ -42,6 +42,8 @@ class AttacherStage:
         self.driver = DriverControl(runtime, bridge)
         self.api = ApiControl(runtime, bridge)
         self.replicas = ReplicaControl(runtime, bridge, self.attacher)
+        self.volumes: list[ClusterVolume] = []
+        """All that `volume` has made."""
         self._runtime, self._bridge = runtime, bridge
         self._nodes: list[ClusterNode] = []
 
@@ -107,7 +109,8 @@ class AttacherStage:
         # In a user's cluster, a controller would reclaim a PV whose claim does not exist.
         volume.bound = self._runtime.lifelike and self._runtime.environment.api.cluster.private
         if names_of:
-            volume.va, volume.pv = names_of.va, names_of.pv
+            volume.take_names(names_of.va, volume.pv and (names_of.pv or volume.pv))
+        self.volumes.append(volume)
         self._bridge.run(self._runtime.add_to_backend(volumes=[volume.id]))
         if not inline and not defer_pv:
             volume.create_pv(pv_finalizers)

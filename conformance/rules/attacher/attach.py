@@ -186,7 +186,7 @@ def _differences(
         readonly = bool(csi.get("readOnly")) and "PUBLISH_READONLY" in capabilities
         allowed = 2 if "SINGLE_NODE_MULTI_WRITER" in capabilities else 1
         kinds = texts(source.get("accessModes"))
-        if "ReadWriteMany" in kinds and not attachment.in_tree:  # Its pods may write.
+        if "ReadWriteMany" in kinds:  # Its pods may write.
             kinds = [kind for kind in kinds if kind != "ReadOnlyMany"]
         modes = [mode for kind in kinds for mode in _MODES.get(kind, ())[:allowed]]
         access_type = next((key for key in ("block", "mount") if key in capability), "")

@@ -24,8 +24,8 @@ _EARLY = slice(1, 3)
 """The first pause is left out, since a first retry may come at once."""
 _LEAST_GROWTH = 0.15
 STORM_WRITES = 60
-_WRITES_A_PAUSE = 10
-"""One attempt may make several writes to an object, and repeat each a few times at once."""
+_STORM_PAUSES = 6
+"""So many pauses leave room for ten writes an attempt, since each may be repeated at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,18 +88,20 @@ def back_off(header: Header, run: list[Pause]) -> Iterator[Finding]:
 
 
 def write_storms(timeline: Timeline) -> Iterator[Finding]:
-    """Judge an object that got far more writes than pauses of the longest length leave room for.
+    """Judge an object that got far more writes than the first pauses of a back-off leave room for.
 
     The bound is in real time, so load can hide a storm but never feign one.
     """
-    if not (cap := timeline.header.retry_cap) or timeline.listings or timeline.stops():
+    start, cap = timeline.flag("retry-interval-start"), timeline.flag("retry-interval-max")
+    if not (start and cap) or timeline.listings or timeline.stops():
         return
+    least = sum(min(start * 2**n, cap) for n in range(_STORM_PAUSES)) / 2  # Jitter may halve each.
     for life in timeline.lives:
         for (first, a), (last, b) in zip(life.writes, life.writes[STORM_WRITES:], strict=False):
-            if (seconds := b.t - a.t) < cap * STORM_WRITES / _WRITES_A_PAUSE:
+            if (seconds := b.t - a.t) < least:
                 message = (
                     f"The attacher wrote to the {life.kind} {life.name} {STORM_WRITES} times in "
-                    f"{seconds:.2f} s, though its pauses should grow to {cap:g} s."
+                    f"{seconds:.2f} s, though its pauses should grow from {start:g} s."
                 )
                 yield Broken(message, last, positions(first))
                 break

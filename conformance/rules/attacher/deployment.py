@@ -5,10 +5,16 @@ from collections.abc import Iterator
 
 from conformance.history.calls import NEVER, positions
 from conformance.history.events import Forbidden
-from conformance.history.steps import Action
+from conformance.history.steps import OTHER_DOMAIN, Action
+from conformance.history.stored_names import (
+    FINALIZER_PREFIX,
+    LEASE_PREFIX,
+    NODE_ID_ANNOTATION,
+    sanitized,
+)
 from conformance.rules.attacher.end_state import converges, problems
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
-from conformance.rules.core import Broken, Finding, Kept, Untested
+from conformance.rules.core import Broken, Finding, Kept, NotApplicable, Untested
 from conformance.rules.safety import any_act
 
 _EVENTS = re.compile(r"/(api|apis/events\.k8s\.io)/v1\w*(/namespaces/[^/]+)?/events\b")
@@ -86,6 +92,46 @@ def upgrade_detaches(timeline: Timeline) -> Iterator[Finding]:
             yield from converges(timeline, attachment, last_switch)
         elif last == "current":  # What worked before the upgrade must work after it.
             yield from (f for f in converges(timeline, attachment) if not isinstance(f, Kept))
+
+
+@REGISTRY.rule(
+    "stored-names-kept",
+    "baseline",
+    "practice",
+    must=f"if its finalizer begins with `{FINALIZER_PREFIX}` or its Lease's name with "
+    f"`{LEASE_PREFIX}`, complete those names as clusters already have them, and keep the node's "
+    f"ID in `{NODE_ID_ANNOTATION}`",
+    harm="data at risk",
+    otherwise="Volumes from before an upgrade are never detached, and during it two replicas lead.",
+    fix="Append the driver's whole name, with `-` for each character but ASCII letters and digits. "
+    "To go your own way, use a prefix of your own.",
+)
+def stored_names_kept(timeline: Timeline) -> Iterator[Finding]:
+    driver, findings = sanitized(timeline.header.driver), list[Finding]()
+    for attachment in timeline.attachments:
+        if (index := attachment.first_attached) == NEVER:
+            continue
+        state = attachment.at(index + 1)
+        own = sorted(timeline.own.intersection(state.finalizers))
+        findings += _completed("finalizer", own, FINALIZER_PREFIX, driver, index)
+        # Older histories have no annotations. detach-after-node-gone judges their absence.
+        keys = [key for key in state.annotations if not key.startswith(OTHER_DOMAIN)]
+        if FINALIZER_PREFIX + driver in own and keys and NODE_ID_ANNOTATION not in keys:
+            message = f"The attacher stored {keys[0]}, and no {NODE_ID_ANNOTATION}."
+            findings.append(Broken(message, index))
+    taken = [(i, s) for i, s in timeline.steps(Action.LEASE) if s.data.get("holder")]
+    leases = [str(step.data.get("lease")).rpartition("/")[2] for _, step in taken]
+    findings += _completed("Lease", leases, LEASE_PREFIX, driver, taken[0][0]) if taken else ()
+    yield from findings
+    if not findings and any(a.first_attached < NEVER for a in timeline.attachments):
+        yield NotApplicable("the attacher's finalizer and Lease have prefixes of their own")
+
+
+def _completed(what: str, names: list[str], prefix: str, driver: str, index: int) -> list[Finding]:
+    if prefix + driver in names:
+        return [Kept()]
+    wrong = [name for name in names if name.startswith(prefix.rstrip("-"))][:1]
+    return [Broken(f"The {what} is {name}, and not {prefix}{driver}.", index) for name in wrong]
 
 
 @REGISTRY.rule(

@@ -15,6 +15,7 @@ FAILED_STARTS = 3
 """A busy machine can make an attacher miss its own start-up deadline, but not this often."""
 SLOW_CALL = 0.6
 """The seconds that a slow driver takes over a call at start-up."""
+DESCRIBING = ("GetPluginInfo", "GetPluginCapabilities", "ControllerGetCapabilities")
 _STARVED = 0.25
 """Seconds between two start-up calls that only a lack of CPU explains. It is usually 1 ms."""
 _STRICT = (Label.SLOPPY, Label.SLOW_CAPABILITIES)
@@ -24,8 +25,9 @@ _STRICT = (Label.SLOPPY, Label.SLOW_CAPABILITIES)
     "keeps-running",
     "baseline",
     "practice",
-    must="never exit by itself, unless the driver hung up or it lost its lease; a driver may take "
-    "0.6 s over each of `Probe`, `GetPluginInfo` and `GetPluginCapabilities`",
+    must="never exit by itself, unless the driver hung up or failed a start-up call, or it lost "
+    "its lease; a driver may be unready for longer than `--timeout`, and take 0.6 s over each of "
+    "`Probe`, `GetPluginInfo` and `GetPluginCapabilities`",
     harm="stuck",
     otherwise="No volume moves while it is down, and each restart comes later than the last.",
     fix="Report the error and retry. Give each start-up call a deadline of its own.",
@@ -122,9 +124,9 @@ def _crashes(timeline: Timeline, after: Label | None = None) -> list[int]:
 
 def _refused_at_start(timeline: Timeline, index: int) -> bool:
     """Whether it could not learn what the driver is. To exit and start again is a way to retry."""
-    calls = _calls_before(timeline, index)[-1:]
-    refused = any(call.failed and call.call.fault and call.call.rpc != "Probe" for call in calls)
-    return refused and not _was_ready(timeline, index)
+    calls = _calls_before(timeline, index)
+    refused = any(call.call.rpc in DESCRIBING and call.failed and call.call.fault for call in calls)
+    return refused and not any(call.volume for call in calls)
 
 
 def _outrun_by_load(timeline: Timeline, index: int) -> bool:

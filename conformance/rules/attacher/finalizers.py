@@ -6,7 +6,7 @@ from itertools import pairwise
 from conformance.history.calls import NEVER, mapping, positions
 from conformance.history.events import PV, VA
 from conformance.history.in_tree import translated
-from conformance.history.steps import Action
+from conformance.history.steps import OTHER_DOMAIN, Action
 from conformance.rules.attacher.end_state import all_problems, pv_problems, verdict_on
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept
@@ -83,7 +83,8 @@ def others_untouched(timeline: Timeline) -> Iterator[Finding]:
             if life.released < NEVER:
                 yield Kept()
         for index, before, after in life.attacher_changes():
-            if lost := set(before.annotations).difference(after.annotations):
+            theirs = {key for key in before.annotations if key.startswith(OTHER_DOMAIN)}
+            if lost := theirs.difference(after.annotations):
                 message = f"The attacher dropped the annotation {min(lost)} from the {life.kind}."
                 yield Broken(message, index, positions(life.born))
 

@@ -7,7 +7,6 @@ from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.back_off import pauses
 from conformance.rules.attacher.listings import REPORTS_NODES
-from conformance.rules.attacher.reconciling import ignored_loss
 from conformance.rules.attacher.timeline import REGISTRY, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 
@@ -55,8 +54,9 @@ def _timeout(timeline: Timeline) -> Iterator[Finding]:
         calls = [call for call in timeline.exchanges if call.call.rpc == rpc and call.call.timeout]
         if longest := max(calls, key=lambda call: call.call.timeout or 0, default=None):
             given = longest.call.timeout or 0
-            # A listing may have a longer deadline of its own.
-            if 0.75 * wanted - slack <= given and (given <= 1.25 * wanted or not longest.volume):
+            # A listing may have a deadline of its own, if that is not far too short.
+            own = not longest.volume and given > slack
+            if own or 0.75 * wanted - slack <= given <= 1.25 * wanted:
                 yield Kept()
             else:
                 yield Broken(f"{rpc} was given {given:.3g} s", longest.start)
@@ -138,8 +138,6 @@ def _listing_interval(timeline: Timeline) -> Iterator[Finding]:
         in_use = any(a.at(waited).attached for a in timeline.attachments if a.born < waited)
         if in_use and len(begun) < 2 and all(pages[-1].end < waited for pages in begun):
             yield Broken("the volumes were not listed again", waited)
-        if volume := ignored_loss(timeline, waited):
-            yield Broken(f"listings showed {volume} detached, and nothing came of that", waited)
 
 
 def _api_rate(timeline: Timeline) -> Iterator[Finding]:

@@ -93,10 +93,10 @@ def attach_completes(timeline: Timeline) -> Iterator[Finding]:
     "calls-independent",
     "baseline",
     "practice",
-    must="attach and detach other volumes while one publish, unpublish or listing hangs",
+    must="serve other volumes on other nodes while one publish, unpublish or listing hangs",
     harm="stuck",
     otherwise="One slow call keeps every other pod waiting until it times out.",
-    fix="Hold no lock during a call to the driver, but for that call's own volume.",
+    fix="Hold no lock during a call to the driver, but for that call's own volume or node.",
 )
 def calls_independent(timeline: Timeline) -> Iterator[Finding]:
     held = [call for call in timeline.exchanges if call.call.fault == Label.HOLD]
@@ -111,7 +111,9 @@ def calls_independent(timeline: Timeline) -> Iterator[Finding]:
             until = min(waited, calls[0].start)
             # With more of them, it may have run out of workers: see attach-not-starved.
             hanging = [call for call in held if call.start < until < call.end]
-            if len(hanging) != 1 or hanging[0].volume == attachment.volume:
+            if len(hanging) != 1:
+                continue
+            if hanging[0].volume == attachment.volume or hanging[0].node in attachment.node_ids:
                 continue
             if calls[0].start < waited:
                 yield Kept()

@@ -47,7 +47,7 @@ def listing_not_misread(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must="if it publishes any lost volume again, do so for each one: also beside broken objects, "
-    "after a listing or that publish has failed, and when the listing leaves the volume out",
+    "and after a listing or that publish has failed",
     harm="stuck",
     otherwise="Operators come to rely on it, and then some running pods stay without their disks.",
     fix="Skip a VolumeAttachment that cannot be compared, and go on to the next. After an error, "
@@ -162,15 +162,6 @@ def _abandoned(timeline: Timeline, attachment: Attachment, lost: int) -> Iterato
             yield Broken(message, waited, positions(lost, last.start))
 
 
-def ignored_loss(timeline: Timeline, waited: int) -> str:
-    """A volume that listings showed detached, if the attacher has not reacted to any; or ""."""
-    losses = [loss for loss in _losses(timeline) if loss.index < waited]
-    if any(loss.reaction < waited for loss in losses):
-        return ""
-    told = (loss for loss in losses if bisect_left(loss.listings, waited) >= _LISTINGS_TO_ACT)
-    return next((loss.attachment.volume for loss in told), "")
-
-
 def republished(timeline: Timeline) -> list[Exchange]:
     """The publishes with which the attacher answered a listing, after a detach behind its back."""
     return [loss.republish for loss in _losses(timeline) if loss.republish]
@@ -197,7 +188,8 @@ def _repeats_after_listings(
     "list-reconciles",
     "strict",
     "practice",
-    must=f"with `{REPORTS_NODES}`, publish again what was detached behind its back, across pages",
+    must=f"with `{REPORTS_NODES}`, publish again what was detached behind its back, across "
+    "pages, and if the listing leaves it out",
     harm="stuck",
     otherwise="A disk that an operator or the cloud detached stays away from its running pod.",
     fix="List the volumes now and then, follow `next_token`, and publish what is missing.",

@@ -99,7 +99,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     "spec",
     "practice",
     must="pause longer and longer between retries, up to a cap, whether failures come fast or "
-    "take seconds; and pause after a failed write or look-up too",
+    "take seconds; and not write again and again after a failed write or look-up",
     harm="wasteful",
     otherwise="A storage system in trouble is flooded with calls, or a recovered one waits.",
     fix="Back off exponentially, and do not let your own write of the error wake you up.",

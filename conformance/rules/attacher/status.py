@@ -9,6 +9,8 @@ from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 
 RESOURCE_EXHAUSTED = 8
+_QUOTED = 40
+"""An attacher that cuts a message short still shows so many of its characters."""
 
 
 @REGISTRY.rule(
@@ -102,7 +104,7 @@ def full_node_omitted(attachment: Attachment) -> Broken | None:
     """The last report of the driver's RESOURCE_EXHAUSTED, if none of them has that code."""
     full = [call for call in attachment.publishes if call.code == "RESOURCE_EXHAUSTED"]
     # The report of a failed look-up has no code, so a report is known by the driver's words.
-    words = {call.reply.message for call in full if call.reply and call.reply.message}
+    words = {call.reply.message[:_QUOTED] for call in full if call.reply and call.reply.message}
     reports = [
         (index, after.attach_error_code)
         for index, _, after in attachment.attacher_changes()

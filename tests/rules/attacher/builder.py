@@ -117,9 +117,9 @@ def start():
 
 
 @part
-def node(draft, id):
+def node(draft, id, host="host"):
     """Register a machine under the node's name. With no `id`, it does not list the driver."""
-    draft.create(CSI_NODE, "host", {"drivers": [{"name": DRIVER, "nodeID": id}] if id else []})
+    draft.create(CSI_NODE, host, {"drivers": [{"name": DRIVER, "nodeID": id}] if id else []})
 
 
 @part
@@ -142,9 +142,9 @@ def volume_spec(volume="v", csi=(), **spec):
 
 
 @part
-def create_va(draft, volume="v", finalizers=(), driver=DRIVER, inline=None):
+def create_va(draft, volume="v", finalizers=(), driver=DRIVER, inline=None, host="host"):
     source = {"inlineVolumeSpec": inline} if inline else {"persistentVolumeName": volume}
-    draft.create(VA, volume, {"attacher": driver, "nodeName": "host", "source": source}, finalizers)
+    draft.create(VA, volume, {"attacher": driver, "nodeName": host, "source": source}, finalizers)
 
 
 @part

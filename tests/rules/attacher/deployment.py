@@ -36,6 +36,18 @@ def in_tree_pv(draft):
     draft.create(PV, "v", {"accessModes": ["ReadWriteOnce"], "awsElasticBlockStore": disk})
 
 
+USUAL, NODE_ID = "external-attacher/driver-example", "csi.alpha.kubernetes.io/node-id"
+
+
+def stored(finalizer, *annotations):
+    protection = [write(PV, add=[finalizer]), write(add=[finalizer], annotations=annotations)]
+    return [create_pv(), create_va(), protection, ATTACH]
+
+
+def lease(name):
+    return step(Action.LEASE, holder=1, lease=f"ns/{name}")
+
+
 @part
 def forbidden(draft, path):
     draft.events.append(Forbidden(draft.now, "GET", path, f"cannot list {path}"))
@@ -108,6 +120,26 @@ TABLES = {
             also=["restart-converges"],
         ),
         never("no upgrade", PREVIOUS, ATTACHED, delete(), DETACH, FINAL),
+    ],
+    "stored-names-kept": [
+        keeps(
+            "the usual names",
+            stored(USUAL, NODE_ID),
+            lease("external-attacher-leader-driver-example"),
+        ),
+        keeps("a history with no annotations", stored(USUAL)),
+        keeps(
+            "a new Lease beside the old",
+            lease("external-attacher-leader-2"),
+            lease("external-attacher-leader-driver-example"),
+        ),
+        breaks("dots stay", stored("external-attacher/driver.example"), says=f"and not {USUAL}"),
+        breaks(
+            "another annotation", stored(USUAL, "csi.storage.k8s.io/node-id"), says=f"no {NODE_ID}"
+        ),
+        breaks("a short Lease", lease("external-attacher-leader-driver"), says="The Lease is"),
+        breaks("one Lease for all", lease("external-attacher-leader"), says="The Lease is"),
+        never("prefixes of its own", ATTACHED, lease("mine")),
     ],
     "within-rbac": [
         keeps("no refusal", ROLES, ATTACHED, delete(), DETACH, FINAL),

@@ -9,10 +9,8 @@ from tests.rules.attacher.builder import (
     CAUGHT_UP,
     CREATED,
     DETACH,
-    DETACHED_BEHIND,
     GAVE_UP,
     LISTS,
-    MARK_DETACHED,
     MOUNT,
     PROTECTED,
     WINDOW,
@@ -55,9 +53,6 @@ BTRFS = MOUNT | {"mount": {"fs_type": "btrfs"}}
 THROTTLED = [flags(kube_api_qps=1, kube_api_burst=2), CREATED, create_pv("a"), create_va("a")]
 THREE = [[create_pv(v), create_va(v), protect(v)] for v in "abc"]
 HANGING = [attached("a"), attached("b"), delete(VA, "a"), delete(VA, "b"), held(UNPUBLISH, *"ab")]
-
-
-LOST = [flags(reconcile_sync="0.1s"), LISTED, DETACHED_BEHIND]
 
 
 TABLES = {
@@ -108,17 +103,13 @@ TABLES = {
             "one listing", flags(reconcile_sync="0.2s"), LISTED, listing("n"), GAVE_UP, says="not"
         ),
         never("no flags", flags(lacking=["timeout"]), ATTACHED),
-        keeps("a longer deadline for listings", flags(timeout="8s"), LISTS, listing(timeout=60.0)),
+        keeps("a listing's own deadline", flags(timeout="60s"), LISTS, listing(timeout=10.0)),
         breaks(
             "a short deadline for listings",
             flags(timeout="60s"),
             listing(timeout=1.0),
             says="ListVolumes was given 1 s",
         ),
-        breaks(
-            "it lists, and never acts", LOST, [listing()] * 3, GAVE_UP, says="nothing came of that"
-        ),
-        never("it marks the lost volume detached", LOST, [listing()] * 3, MARK_DETACHED, GAVE_UP),
     ],
     "resync-keeps-back-off": [
         keeps("it waits", BACKING_OFF, wait(1.5), WINDOW),

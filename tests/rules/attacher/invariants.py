@@ -41,13 +41,9 @@ REATTACH = [write(add=[OWN]), ATTACH]
 NEW_MACHINE = [NODE_GONE, node("m"), CAUGHT_UP]
 TOUCHED = [edit(), publish(), CAUGHT_UP]
 REPUBLISHED = [LISTS, ATTACHED, DETACHED_BEHIND, listing(), publish()]
-HANGING = [
-    LISTS,
-    create_pv("a"),
-    create_va("a"),
-    protect("a"),
-    send(PUBLISH, "a", fault=Label.HOLD),
-]
+OTHER_VOLUME = [create_pv("a"), create_va("a"), protect("a"), send(PUBLISH, "a", fault=Label.HOLD)]
+HANGING = [LISTS, node("m", "far"), create_pv("a"), create_va("a", host="far"), protect("a")]
+HANGING += [send(PUBLISH, "a", "m", fault=Label.HOLD)]
 SLOW_LISTING = send("ListVolumes", fault=Label.HOLD)
 IN_USE = "nobody has deleted"
 
@@ -107,6 +103,7 @@ TABLES = {
             [HANGING, NODE_GONE, PROTECTED, write(attach_error="no node")],
             [GAVE_UP, answer(), node("n"), ATTACH],
         ),
+        never("on the same node", LISTS, OTHER_VOLUME, PROTECTED, GAVE_UP, answer(), ATTACH),
         never("nothing hangs", PROTECTED, GAVE_UP, ATTACH),
     ],
     "settled-stays-quiet": [

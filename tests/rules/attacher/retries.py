@@ -63,7 +63,7 @@ SAYS_A, SAYS_B = [refusal("a"), write(detach_error="a")], [refusal("b")] * 2
 SEEN_FAILING = [HELD, delete(), ERROR, DETACH_ERROR, CAUGHT_UP, ERROR, DETACH]
 FULL = [PROTECTED, publish("RESOURCE_EXHAUSTED"), ATTACH_ERROR]
 FIXED = step(Action.CAUSE_FIXED, "v", VA)
-USUAL_CAP = header(retry_cap=0.4)
+USUAL_CAP = step(Action.FLAGS, given={"retry-interval-start": "0.2s", "retry-interval-max": "0.8s"})
 
 
 TABLES = {
@@ -245,10 +245,10 @@ TABLES = {
             "each retry follows a restart", DELETED, retries([ERROR, RESTART], *[0] * 10), DETACH
         ),
         keeps(
-            "five quick writes an attempt",
+            "ten quick writes an attempt, and halved pauses",
             USUAL_CAP,
             CREATED,
-            [[failed_write()] * 5, wait(0.3)] * 20,
+            retries([failed_write()] * 10, 0.1, 0.2, *[0.4] * 10),
             WINDOW,
         ),
         breaks(

@@ -104,10 +104,37 @@ class RemembersEachPv(ReferenceAttacher):
         return self.specs.setdefault(pv_name(va), await super().protect_pv(va))
 
 
-@breaks("reconciles-all-or-none", "lost-in-each-way")
+@breaks("list-reconciles", "lost-and-left-out")
 class DistrustsAnEmptyListing(ReferenceAttacher):
     class plugin_type(CsiClient):
         async def published_nodes(self, page_size):
             if not (nodes := await super().published_nodes(page_size)):
                 raise LookupError("the listing is empty")
             return nodes
+
+
+@breaks("stored-names-kept", "generated-pvs-with-driver-name-long")
+class FoldsTheCaseOfAFinalizer(ReferenceAttacher):
+    @property
+    def finalizer(self):
+        return f"external-attacher/{self.plugin.name.lower().replace('.', '-')}"
+
+
+@breaks("attach-needs-ok", "deleted-while-each-write-fails")  # Its second life shows it.
+class KeepsAnUnsavedAnswer(ReferenceAttacher):
+    def __init__(self, options):
+        super().__init__(options)
+        self.unsaved = {}
+
+    async def attach(self, va):
+        if status := self.unsaved.get(va["metadata"]["name"]):
+            await self.set_status(va, **status)
+        else:
+            await super().attach(va)
+
+    async def set_status(self, va, **status):
+        if status.get("attached"):
+            self.unsaved[va["metadata"]["name"]] = status
+        await super().set_status(va, **status)
+        if status.get("attached"):
+            del self.unsaved[va["metadata"]["name"]]

@@ -12,6 +12,8 @@ def translated(pv):
         zone = labels.get("topology.kubernetes.io/zone", "UNSPECIFIED")
         place = f"regions/{zone.split('__')[0][:-2]}" if "__" in zone else f"zones/{zone}"
         handle = f"projects/UNSPECIFIED/{place}/disks/{disk['pdName']}"
+        if "ReadWriteMany" in spec["accessModes"]:
+            spec = spec | {"accessModes": ["ReadWriteOnce"]}
     else:
         return spec
     return spec | {"csi": {"volumeHandle": handle, "fsType": disk.get("fsType")}}
