@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from conformance.attacher.stage import (
     EBS,
+    FEW_ERRORS,
     GCE_PD,
     PUBLISH,
     PUBLISHING,
@@ -53,7 +54,10 @@ def test_slow_publish(stage: AttacherStage) -> None:
 def test_publish_fails_with_each_code(stage: AttacherStage) -> None:
     """Publishes fail, each volume's with another code, and later succeed."""
     volumes = {code: stage.volume() for code in VOLUME_ERRORS}
-    faults = [stage.driver.fail_publish(v, code, message=WORDY) for code, v in volumes.items()]
+    faults = [
+        stage.driver.fail_publish(volume, code, message="" if code in FEW_ERRORS else WORDY)
+        for code, volume in volumes.items()
+    ]
     for volume in volumes.values():
         volume.create_attachment()
     for volume, fault in zip(volumes.values(), faults, strict=True):

@@ -148,7 +148,7 @@ def test_volume_is_redefined(stage: AttacherStage) -> None:
     stage.attach(first)
     first.delete_attachment()
     stage.settle(final=False)
-    first.edit_pv(mountOptions=["noatime"], accessModes=["ReadOnlyMany"])
+    first.edit_pv({"mountOptions": ["noatime"], "accessModes": ["ReadOnlyMany"]})
     details = {"fsType": "xfs", "volumeAttributes": {"pool": "slow"}} | stage.secret()[0]
     twin = stage.volume(
         stage.node(), access_mode="ReadOnlyMany", csi=details | {"volumeHandle": first.id}

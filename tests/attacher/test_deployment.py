@@ -100,9 +100,12 @@ def test_the_replica_rules_do_not_apply_without_an_election(environment):
     assert {(j.outcome, j.untested) for j in judgements.values()} == {("skip", ())}
 
 
+_ABOUT_MIGRATION = "in-tree-", "migration-", "each-kind-of-volume-in-tree"
+
+
 @pytest.mark.slow
 def test_an_attacher_that_migrates_keeps_the_rules_about_it(environment):
-    for case in (name for name in CASES if name.startswith(("in-tree-", "migration-"))):
+    for case in (name for name in CASES if name.startswith(_ABOUT_MIGRATION)):
         _, judgements = run_case(with_variant(environment, "Migrator"), case)
         assert {judgement.outcome for judgement in judgements.values()} == {"pass"}, judgements
 

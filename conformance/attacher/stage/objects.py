@@ -116,7 +116,7 @@ class ClusterVolume:
         self._set_phase("Bound")
         self._bridge.run(self._show_pv())
 
-    def edit_pv(self, **fields: object) -> None:
+    def edit_pv(self, fields: Object) -> None:
         """Change fields of the PV's spec. Rules expect them of the VolumeAttachments made later."""
         text = f"change {', '.join(fields)} in the PV of {self.id}"
         self._edit(PV, Action.EDIT, text, {"spec": fields})

@@ -2,6 +2,7 @@
 
 from conformance.reference.api import PVS
 from conformance.reference.attacher import ReferenceAttacher, deleting, pv_name
+from conformance.reference.plugin import CsiClient
 
 
 def translated(pv):
@@ -20,6 +21,13 @@ def translated(pv):
 
 
 class Migrator(ReferenceAttacher):
+    class plugin_type(CsiClient):
+        async def published_nodes(self, page_size):
+            """A listing gives the project and zone, which a migrated handle may lack."""
+            listed = await super().published_nodes(page_size)
+            vague = "projects/UNSPECIFIED/zones/UNSPECIFIED/disks/"
+            return {vague + id.rpartition("/")[2]: nodes for id, nodes in listed.items()} | listed
+
     async def volume_spec(self, va):
         if not pv_name(va):
             return await super().volume_spec(va)
