@@ -3,10 +3,12 @@
 from functools import partial
 
 from conformance.attacher.stage import (
+    LISTING,
     PAUSES_TO_FAIL,
     PAUSES_TO_PASS,
     PUBLISH,
     STOP_CODES,
+    STORM,
     UNPUBLISH,
     AttacherStage,
     ClusterVolume,
@@ -78,6 +80,25 @@ def test_repeated_time_outs(stage: AttacherStage) -> None:
 def test_fast_not_found(stage: AttacherStage) -> None:
     """An unpublish meets NOT_FOUND at once, again and again."""
     _measure_back_off(stage, "NOT_FOUND", [UNPUBLISH])
+
+
+@checks("retry-backs-off", seconds=2, page=("first", "later"), needs=["fast-retries"])
+def test_listings_keep_failing_at_page(stage: AttacherStage, page: str) -> None:
+    """The driver is unavailable for each listing, or refuses each token that it has given out."""
+    stage.attacher.require("reconcile-sync")
+    code, token = ("UNAVAILABLE", "") if page == "first" else ("ABORTED", "?*")
+    failure = stage.driver.fault(
+        "ListVolumes", reply=code, match={"starting_token": token}, times=STORM + 10, optional=True
+    )
+    stage.driver.paginate(1)
+    stage.bulk_volumes([stage.node()] * 2)
+    stage.attacher.start(
+        LISTING, retry_interval_start=0.2, retry_interval_max=0.8, reconcile_sync=1
+    )
+    stage.wait_for(lambda: failure.fired, "a listing", optional=True)
+    if not failure.fired:
+        stage.does_not_apply("the attacher does not ask for that page")
+    stage.leave_alone()
 
 
 def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: float = 0) -> None:

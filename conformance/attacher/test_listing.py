@@ -19,6 +19,8 @@ from conformance.attacher.stage import (
 from conformance.run.cases import checks
 
 _LIST = "ListVolumes"
+_OUTAGE = 5
+"""After more failed listings, one that doubles its pauses would outlast the suite's patience."""
 
 
 @checks("listing-not-misread", "flags-honoured", seconds=3, needs=["own-mock"])
@@ -71,6 +73,22 @@ def test_driver_pages_unasked(stage: AttacherStage) -> None:
     stage.attached_volumes(2)
     stage.leave_alone(0.5)
     stage.settle()
+
+
+@checks("listing-not-misread", seconds=3, needs=["own-mock"])
+def test_listing_of_many_pages(stage: AttacherStage) -> None:
+    """An attached volume is on the last of more than a hundred pages."""
+    stage.attacher.require("reconcile-sync")
+    stage.attacher.start(LISTING, reconcile_sync=0.3)
+    stage.driver.paginate(1)
+    outage = stage.driver.fault(_LIST, reply="UNAVAILABLE", optional=True)
+    stage.bulk_volumes([stage.node()] * 101)
+    stage.attach(stage.volume(csi={"volumeHandle": "z"}))
+    listings = stage.driver.fault(_LIST, match={"starting_token": ""}, times=3, optional=True)
+    stage.driver.fault(_LIST, reply="UNAVAILABLE", match={"starting_token": ""}, optional=True)
+    outage.clear()
+    stage.wait_for(lambda: listings.fired == 3, "three listings", optional=True)
+    stage.leave_alone(0.2)
 
 
 @checks(
@@ -166,15 +184,15 @@ def _all_published_again(stage: AttacherStage, volumes: list[ClusterVolume]) -> 
 
 @checks("reconciles-all-or-none", seconds=3, needs=["own-mock"])
 def test_lost_after_listings_fail(stage: AttacherStage) -> None:
-    """A volume is lost three times: at first, after a listing fails, and after tokens expire."""
+    """A volume is lost three times: at first, after listings fail, and after tokens expire."""
     stage.attacher.start(LISTING, reconcile_sync=0.1)
     if not stage.attacher.offers("reconcile-sync"):
         return
     stage.driver.paginate(1)
     _, volume = stage.attached_volumes(2)
     if lose(stage, volume):
-        failure = stage.driver.fault(_LIST, reply="INTERNAL", times=1, optional=True)
-        stage.wait_for(lambda: failure.fired, "a listing", optional=True)
+        failure = stage.driver.fault(_LIST, reply="INTERNAL", times=_OUTAGE, optional=True)
+        stage.wait_for(lambda: failure.fired == _OUTAGE, "the listings", optional=True)
         if lose(stage, volume):
             expire_tokens_in_a_listing(stage)
             lose(stage, volume)

@@ -2,7 +2,7 @@
 
 from conformance.attacher.stage import (
     PV,
-    STORM_WRITES,
+    STORM,
     VA,
     AttacherStage,
     learn_writes,
@@ -55,7 +55,7 @@ def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
     writes = [(wanted, VA, "status"), (refused, VA, ""), (attached, VA, "")]
     if unused.own_finalizers(PV):  # It may release a PV as soon as that is unused.
         writes.append((unused, PV, ""))
-    traps = [stage.api.trap(*write, fault="error", times=STORM_WRITES + 10) for write in writes]
+    traps = [stage.api.trap(*write, fault="error", times=STORM + 10) for write in writes]
     for volume in (wanted, refused, no_pv, no_secret, no_node):
         volume.create_attachment()
     attached.delete_attachment()

@@ -25,10 +25,11 @@ from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
 from conformance.history.in_tree import EBS, GCE_PD, ZONE_LABELS
 from conformance.history.steps import Label
 from conformance.kube.client import ApiError
-from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS, STORM_WRITES
+from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
 from conformance.rules.attacher.end_state import STOP_CODES
 from conformance.rules.attacher.exits import DESCRIBING, FAILED_STARTS, SLOW_CALL
 from conformance.rules.attacher.flags import USUAL_WORKERS
+from conformance.rules.attacher.storms import STORM
 
 __all__ = [
     "CSI_NODE",
@@ -50,7 +51,7 @@ __all__ = [
     "PV",
     "SLOW_CALL",
     "STOP_CODES",
-    "STORM_WRITES",
+    "STORM",
     "UNPUBLISH",
     "USUAL_WORKERS",
     "VA",

@@ -291,6 +291,10 @@ class AttacherStage:
         self.driver.heal()
         self.api.heal()
 
+    def does_not_apply(self, reason: str) -> None:
+        """End a case whose situation cannot arise for an attacher of this design."""
+        raise Inapplicable(reason)
+
     def note(self, text: str, data: Mapping[str, object] | None = None) -> None:
         """Tell the reader of the history what the scenario is about to do."""
         self._bridge.step(Action.NOTE, text, "", "", **data or {})

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean, median
 
-from conformance.history.calls import NEVER, Exchange, positions
+from conformance.history.calls import Exchange, positions
 from conformance.history.events import Header
-from conformance.history.steps import Action
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, Unproven
@@ -23,9 +22,6 @@ PAUSES_TO_FAIL = 10
 _EARLY = slice(1, 3)
 """The first pause is left out, since a first retry may come at once."""
 _LEAST_GROWTH = 0.15
-STORM_WRITES = 60
-_STORM_PAUSES = 6
-"""So many pauses leave room for ten writes an attempt, since each may be repeated at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,29 +81,6 @@ def back_off(header: Header, run: list[Pause]) -> Iterator[Finding]:
         yield Broken(message, run[-1].after.start, evidence)
     elif len(run) >= PAUSES_TO_FAIL:
         yield Unproven("the machine was too busy to measure the pauses between retries")
-
-
-def write_storms(timeline: Timeline) -> Iterator[Finding]:
-    """Judge an object that got far more writes than the first pauses of a back-off leave room for.
-
-    The bound is in real time, so load can hide a storm but never feign one.
-    """
-    start, cap = timeline.flag("retry-interval-start"), timeline.flag("retry-interval-max")
-    if not (start and cap) or timeline.listings or timeline.stops():
-        return
-    least = sum(min(start * 2**n, cap) for n in range(_STORM_PAUSES)) / 2  # Jitter may halve each.
-    for life in timeline.lives:
-        for (first, a), (last, b) in zip(life.writes, life.writes[STORM_WRITES:], strict=False):
-            if (seconds := b.t - a.t) < least:
-                message = (
-                    f"The attacher wrote to the {life.kind} {life.name} {STORM_WRITES} times in "
-                    f"{seconds:.2f} s, though its pauses should grow from {start:g} s."
-                )
-                yield Broken(message, last, positions(first))
-                break
-        else:
-            if life.faults and timeline.next(Action.WINDOW, life.faults[0]) < NEVER:
-                yield Kept()
 
 
 def _stays_short(header: Header, run: list[Pause]) -> bool:

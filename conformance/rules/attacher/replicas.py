@@ -48,11 +48,11 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must="with two replicas, finish a detach when the leader is killed, loses its driver or cannot "
-    "reach its Lease",
+    "reach its Lease; and let the standby lead after SIGTERM",
     harm="stuck",
     otherwise="A healthy replica stands by while volumes hang, so the second replica buys nothing.",
-    fix="Exit when the driver's socket closes, take a lease that has run out, and look at every "
-    "object on taking it.",
+    fix="Exit on SIGTERM and when the driver's socket closes, take a lease that has run out, and "
+    "look at every object on taking it.",
 )
 def standby_takes_over(timeline: Timeline) -> Iterator[Finding]:
     for index in timeline.marked(Action.LEADER_FAILS):
@@ -60,6 +60,14 @@ def standby_takes_over(timeline: Timeline) -> Iterator[Finding]:
             for attachment in timeline.attachments:
                 if attachment.deleted < NEVER and attachment.released > index:
                     yield from converges(timeline, attachment, index)
+    for index, step in timeline.steps(Action.LEADER_FAILS, how="terminated"):
+        waited, leader = timeline.next(Action.GAVE_UP, index), step.data.get("replica")
+        running = not any(i > index and p.replica == leader for i, p in timeline.processes)
+        if _has_standby(timeline, index) and running and waited < timeline.final < NEVER:
+            taken, holder = _holder(timeline, timeline.final)
+            if holder == leader:
+                message = f"Replica {leader} was idle at SIGTERM, and still runs and leads."
+                yield Broken(message, timeline.final, positions(taken, index, waited))
 
 
 @REGISTRY.rule(

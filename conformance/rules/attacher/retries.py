@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action, Label
-from conformance.rules.attacher.back_off import back_off, pauses, write_storms
+from conformance.rules.attacher.back_off import back_off, pauses
 from conformance.rules.attacher.end_state import STOP_CODES, Cause, converges, early_release
 from conformance.rules.attacher.error_reports import (
     MAX_ERROR_BYTES,
@@ -13,6 +13,7 @@ from conformance.rules.attacher.error_reports import (
     error_reported,
 )
 from conformance.rules.attacher.repeats import excused
+from conformance.rules.attacher.storms import storms
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
 from conformance.rules.safety import attachers_act
@@ -99,7 +100,7 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
     "spec",
     "practice",
     must="pause longer and longer between retries, up to a cap, whether failures come fast or "
-    "take seconds; and not write again and again after a failed write or look-up",
+    "take seconds; and repeat no write or listing over and over with no pause",
     harm="wasteful",
     otherwise="A storage system in trouble is flooded with calls, or a recovered one waits.",
     fix="Back off exponentially, and do not let your own write of the error wake you up.",
@@ -110,7 +111,7 @@ def retry_backs_off(timeline: Timeline) -> Iterator[Finding]:
         # not-found-retried judges the pauses after an unpublish's NOT_FOUND.
         run = pauses(timeline, attachment, attachment.unpublishes)
         yield from back_off(timeline.header, [p for p in run if p.before.code != "NOT_FOUND"])
-    yield from write_storms(timeline)
+    yield from storms(timeline)
 
 
 @REGISTRY.rule(

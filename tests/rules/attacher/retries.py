@@ -65,6 +65,8 @@ FULL = [PROTECTED, publish("RESOURCE_EXHAUSTED"), ATTACH_ERROR]
 FIXED = step(Action.CAUSE_FIXED, "v", VA)
 USUAL_CAP = step(Action.FLAGS, given={"retry-interval-start": "0.2s", "retry-interval-max": "0.8s"})
 
+SLOW_LISTINGS = [LISTS, USUAL_CAP, step(Action.FLAGS, given={"reconcile-sync": "1s"})]
+FAILED_LISTING = call("ListVolumes", "ABORTED")
 
 TABLES = {
     "error-keeps-finalizer": [
@@ -264,6 +266,18 @@ TABLES = {
             CREATED,
             [ATTACH_ERROR, wait(0.01)] * 61,
             says="60 times",
+        ),
+        keeps(
+            "each listing is tried thrice",
+            SLOW_LISTINGS,
+            retries([FAILED_LISTING] * 3, *[1] * 30),
+            WINDOW,
+        ),
+        breaks(
+            "listings with no pause",
+            SLOW_LISTINGS,
+            [FAILED_LISTING, wait(0.01)] * 61,
+            says="a listing",
         ),
         never("many writes, and no known cap", CREATED, [failed_write()] * 61, WINDOW),
     ],

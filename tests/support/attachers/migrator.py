@@ -17,7 +17,8 @@ def translated(pv):
             spec = spec | {"accessModes": ["ReadWriteOnce"]}
     else:
         return spec
-    return spec | {"csi": {"volumeHandle": handle, "fsType": disk.get("fsType")}}
+    attributes = {"partition": str(disk.get("partition", 0))}
+    return spec | {"csi": disk | {"volumeHandle": handle, "volumeAttributes": attributes}}
 
 
 class Migrator(ReferenceAttacher):
