@@ -5,33 +5,18 @@ from tests.rules.attacher.builder import (
     ATTACHED,
     DETACH,
     FINAL,
+    GAVE_UP,
     HANGS,
     WINDOW,
-    create_pv,
-    create_va,
     delete,
     process,
-    protect,
-    publish,
     step,
-    write,
 )
 from tests.rules.attacher.rows import breaks, keeps, never
 
 
 def lease(holder, name="ns/a"):
     return step(Action.LEASE, holder=holder, lease=name)
-
-
-def published(volume, mode="SINGLE_NODE_WRITER", code="OK"):
-    capability = {"mount": {}, "access_mode": {"mode": mode}}
-    call = publish(code, volume=volume, volume_capability=capability, message="full")
-    return [create_pv(volume), create_va(volume), protect(volume), call]
-
-
-def full(volume, code):
-    report = write(name=volume, attach_error="full", attach_error_code=code)
-    return [published(volume, code="RESOURCE_EXHAUSTED"), report]
 
 
 def by(replica):
@@ -45,7 +30,8 @@ def fail_leader(how):
 ONE, TWO = process("start", 1), [process("start", 1), process("start", 2)]
 LED = [TWO, lease(1), ATTACHED, by(1)]
 KILLED = [fail_leader("killed"), process("kill", 1)]
-TERMINATED = [ONE, lease(1), fail_leader("terminated")]
+SIGTERM = fail_leader("terminated")
+TERMINATED = [ONE, lease(1), SIGTERM]
 OUTLASTED = step(Action.OUTLASTED)
 
 
@@ -73,6 +59,21 @@ TABLES = {
             fail_leader("driver-dies"),
             HANGS,
             says="never released",
+        ),
+        keeps(
+            "it exits on SIGTERM",
+            LED,
+            SIGTERM,
+            process("stop", 1),
+            GAVE_UP,
+            lease(2),
+            delete(),
+            DETACH,
+            FINAL,
+        ),
+        keeps("it drains, and lets go", LED, SIGTERM, GAVE_UP, lease(2), delete(), DETACH, FINAL),
+        breaks(
+            "it ignores SIGTERM", LED, SIGTERM, GAVE_UP, delete(), DETACH, FINAL, says="still runs"
         ),
         never("no standby", ONE, lease(1), ATTACHED, delete(), KILLED, DETACH, FINAL),
         never("detached before", LED, delete(), DETACH, KILLED, FINAL),

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import signal
 from datetime import UTC, datetime, timedelta
 
 from conformance.reference.api import PVS, KubeClient, KubeError
 from conformance.reference.attacher import ReferenceAttacher, pv_name
+from conformance.reference.election import Election
 from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
 from tests.support.attachers.broken_calls import with_plugin
@@ -138,3 +140,31 @@ class KeepsAnUnsavedAnswer(ReferenceAttacher):
         await super().set_status(va, **status)
         if status.get("attached"):
             del self.unsaved[va["metadata"]["name"]]
+
+
+@breaks("standby-takes-over", "leader-is-replaced")
+class IgnoresSigterm(ReferenceAttacher):
+    class election_type(Election):
+        async def lead(self):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: None)
+            await super().lead()
+
+
+@breaks("retry-backs-off", "listings-keep-failing-at-page-later")
+@with_plugin
+class ListsAgainAtOnce(CsiClient):
+    async def published_nodes(self, page_size):
+        while True:
+            with contextlib.suppress(CallError):
+                return await super().published_nodes(page_size)
+
+
+@breaks("listing-not-misread", "listing-of-many-pages")
+@with_plugin
+class ReadsAHundredPages(CsiClient):
+    async def call(self, service, rpc, **fields):
+        reply = await super().call(service, rpc, **fields)
+        if rpc == "ListVolumes":
+            self.pages = self.pages + 1 if fields["starting_token"] else 1
+            reply.next_token = reply.next_token if self.pages < 100 else ""
+        return reply
