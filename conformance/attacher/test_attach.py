@@ -8,6 +8,7 @@ from conformance.attacher.stage import (
     EBS,
     FEW_ERRORS,
     GCE_PD,
+    MISLEADING,
     PUBLISH,
     PUBLISHING,
     PV,
@@ -55,7 +56,7 @@ def test_publish_fails_with_each_code(stage: AttacherStage) -> None:
     """Publishes fail, each volume's with another code, and later succeed."""
     volumes = {code: stage.volume() for code in VOLUME_ERRORS}
     faults = [
-        stage.driver.fail_publish(volume, code, message="" if code in FEW_ERRORS else WORDY)
+        stage.driver.fail_publish(volume, code, message=MISLEADING if code in FEW_ERRORS else WORDY)
         for code, volume in volumes.items()
     ]
     for volume in volumes.values():

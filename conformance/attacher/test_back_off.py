@@ -1,9 +1,11 @@
 """Failures that go on: how long the attacher retries, and how long it pauses."""
 
+from contextlib import nullcontext
 from functools import partial
 
 from conformance.attacher.stage import (
     LISTING,
+    OTHER_FINALIZER,
     PAUSES_TO_FAIL,
     PAUSES_TO_PASS,
     PUBLISH,
@@ -63,6 +65,21 @@ def test_fast_failures(stage: AttacherStage, code: str) -> None:
     _measure_back_off(stage, code, [PUBLISH, UNPUBLISH])
 
 
+@checks("retry-backs-off", seconds=4, needs=["fast-retries"])
+def test_fast_failures_after_failed_publish(stage: AttacherStage) -> None:
+    """An unpublish fails again and again, for a held VolumeAttachment that shows an attachError."""
+    _measure_back_off(stage, "INTERNAL", [UNPUBLISH], uncertain=True)
+
+
+def _uncertain_volume(stage: AttacherStage) -> ClusterVolume:
+    volume = stage.volume()
+    publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
+    volume.create_attachment([OTHER_FINALIZER])
+    publish.wait_reached()
+    volume.wait_error_reported()
+    return volume
+
+
 @checks("retry-backs-off", seconds=30, needs=["many-failures"])
 def test_slow_failures(stage: AttacherStage) -> None:
     """Each call takes over a second to fail, so each report of it is a new write."""
@@ -101,7 +118,9 @@ def test_listings_keep_failing_at_page(stage: AttacherStage, page: str) -> None:
     stage.leave_alone()
 
 
-def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: float = 0) -> None:
+def _measure_back_off(
+    stage: AttacherStage, code: str, rpcs: list[str], delay: float = 0, uncertain: bool = False
+) -> None:
     """Fail a few times. Where that shows no growth, fail often enough to be sure.
 
     A retry that is timed from before a slow call comes at once until the back-off outgrows the
@@ -113,9 +132,8 @@ def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: f
     # Where it is cheap, one more pause makes the growth stand out from a busy machine's delays.
     few = PAUSES_TO_PASS + 1 if stage.has("fast-retries") else PAUSES_TO_PASS
     for times in (few, PAUSES_TO_FAIL + 2):
-        volumes = {
-            rpc: stage.attached_volume() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs
-        }
+        to_detach = partial(_uncertain_volume, stage) if uncertain else stage.attached_volume
+        volumes = {rpc: to_detach() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs}
         for rpc, volume in volumes.items():
             optional = code in STOP_CODES[rpc]
             for number in range(times):
@@ -131,7 +149,9 @@ def _measure_back_off(stage: AttacherStage, code: str, rpcs: list[str], delay: f
                     delay=delay,
                 )
             if rpc == UNPUBLISH:
-                volume.delete_attachment()
+                # After a restart, the failed publishes no longer count towards the back-off.
+                with stage.attacher.down() if uncertain else nullcontext():
+                    volume.delete_attachment()
             else:
                 volume.create_attachment()
         if times > few and not stage.has("fast-retries"):

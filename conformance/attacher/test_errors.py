@@ -116,6 +116,19 @@ def test_time_out_in(stage: AttacherStage, rpc: str) -> None:
     stage.settle()
 
 
+@checks("timeout-retried", seconds=3, needs=["own-mock"])
+def test_unpublish_keeps_timing_out(stage: AttacherStage) -> None:
+    """An unpublish gets no answer until the status shows that."""
+    stage.attacher.start(timeout=1)
+    volume = stage.attached_volume()
+    silence = stage.driver.fail_unpublish(volume, "timeout")
+    volume.delete_attachment()
+    silence.wait_reached()
+    volume.wait_error_reported()
+    silence.clear()
+    stage.settle()
+
+
 @checks(
     "timeout-retried", "attach-needs-ok", seconds=2, effect=("skip", "apply"), needs=["own-mock"]
 )

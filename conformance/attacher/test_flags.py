@@ -4,6 +4,7 @@ from conformance.attacher.stage import (
     PUBLISH,
     UNPUBLISH,
     USUAL_WORKERS,
+    VA,
     AttacherStage,
     ClusterVolume,
     live_through,
@@ -46,6 +47,23 @@ def test_flags_are_high(stage: AttacherStage) -> None:
     stage.driver.fail_unpublish(volumes[0], "INTERNAL", times=2)
     stage.attach(*volumes)
     volumes[0].delete_attachment()
+    stage.settle()
+
+
+@checks("flags-honoured", seconds=5, needs=["proxy"])
+def test_time_out_after_slow_write(stage: AttacherStage) -> None:
+    """The finalizer's write takes most of the time-out, which is meant for the driver's call."""
+    stage.attacher.require("timeout")
+    stage.attacher.start(timeout=6)
+    volume = stage.volume()
+    write = stage.api.trap(volume, VA, "", hold="before")
+    # A repeat from a stale cache would have the whole time-out, and so hide the first call's.
+    status = stage.api.trap(volume, VA, "status", "publish-ok", hold="after")
+    status.interpose(lambda: stage.leave_alone(0.1))
+    volume.create_attachment()
+    stage.wait_for(lambda: write.holding, "the attacher's write")
+    stage.leave_alone(3.6)
+    write.release()
     stage.settle()
 
 

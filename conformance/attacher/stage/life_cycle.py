@@ -12,8 +12,13 @@ HOLDERS = {"alone": (), "held": (OTHER_FINALIZER,)}
 VOLUME_ERRORS = tuple(code for code in ERROR_CODES if code != "UNIMPLEMENTED")
 """UNIMPLEMENTED is about the method, so an attacher may then send it for no volume at all."""
 LONG_DRIVER_NAME = "A-Driver.with-63.Characters".ljust(55, "0") + ".example"
-WORDY = "the storage system refused the request, and said: " + "more detail, " * 50
-"""An error's message that is long, and still fits into a status."""
+MISLEADING = (
+    "the login is not found, does not exist, or was deleted: no such user. Unknown whether the "
+    "volume is already attached, already exists, is not attached or already detached"
+)
+"""An error's message with the words in which an attacher might hope to read success."""
+WORDY = MISLEADING + ", and more detail" * 30
+"""One that is long too, and still fits into a status."""
 FEW_ERRORS = ("INTERNAL", "UNAVAILABLE", "FAILED_PRECONDITION")
 
 

@@ -312,7 +312,8 @@ class AttacherStage:
         """Whether the volume's retries so far show growing pauses, so that no more are needed."""
         timeline = Timeline(self._runtime.history())
         ours = (each for each in timeline.attachments if each.name == volume.va)
-        return any(grows(timeline.header, pauses(timeline, each, each.calls)) for each in ours)
+        runs = ((each, each.unpublishes or each.publishes) for each in ours)
+        return any(grows(timeline.header, pauses(timeline, *run)) for run in runs)
 
     def invited_a_repeat(self) -> bool:
         """Whether the attacher has stored, after an OK unpublish, a state that asks for another."""

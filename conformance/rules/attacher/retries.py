@@ -72,7 +72,7 @@ def error_retried(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must="give each call a deadline, keep the finalizer when it expires or the connection drops, "
-    "and retry, whether or not the detach happened",
+    "show a time-out in `detachError`, and retry, whether or not the detach happened",
     harm="data at risk",
     otherwise="A call that never returns hangs a pod, or a disk that may be attached is given up.",
     fix="Set a deadline on every call, and treat its expiry like any other error.",
@@ -92,6 +92,9 @@ def timeout_retried(timeline: Timeline) -> Iterator[Finding]:
         if lost:
             yield _keeps_finalizer(timeline, attachment, "no-answer")
             yield from converges(timeline, attachment, lost[0])
+            # attach-needs-ok judges the report of a publish that timed out.
+            timed_out = [call for call in attachment.unpublishes if call.timed_out]
+            yield from error_reported(timeline, attachment, timed_out)
 
 
 @REGISTRY.rule(

@@ -154,6 +154,10 @@ TABLES = {
         ),
     ],
     "timeout-retried": [
+        keeps("reported", DELETED, unpublish("timeout"), DETACH_ERROR, GAVE_UP, DETACH, FINAL),
+        breaks(
+            "not reported", DELETED, unpublish("timeout"), GAVE_UP, DETACH, FINAL, says="never set"
+        ),
         keeps("an unpublish", DELETED, unpublish("timeout"), DETACH, FINAL),
         keeps("a publish", PROTECTED, publish("timeout", applied=True), ATTACH, FINAL),
         keeps(

@@ -168,3 +168,20 @@ class ReadsAHundredPages(CsiClient):
             self.pages = self.pages + 1 if fields["starting_token"] else 1
             reply.next_token = reply.next_token if self.pages < 100 else ""
         return reply
+
+
+@breaks("error-keeps-finalizer", "unpublish-fails-with-each-code-held")
+class ReadsSuccessInAMessage(ReferenceAttacher):
+    async def unpublish(self, va):
+        try:
+            await super().unpublish(va)
+        except CallError as error:
+            if "already detached" not in str(error):
+                raise
+
+
+@breaks("timeout-retried", "unpublish-keeps-timing-out")
+class KeepsQuietAboutATimeOut(ReferenceAttacher):
+    async def report(self, va, field, message):
+        if not message.startswith("DEADLINE_EXCEEDED"):
+            await super().report(va, field, message)
