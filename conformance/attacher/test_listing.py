@@ -88,6 +88,8 @@ def test_listing_of_many_pages(stage: AttacherStage) -> None:
     stage.driver.fault(_LIST, reply="UNAVAILABLE", match={"starting_token": ""}, optional=True)
     outage.clear()
     stage.wait_for(lambda: listings.fired == 3, "three listings", optional=True)
+    if not listings.fired:
+        stage.does_not_apply("the attacher does not list volumes")
     stage.leave_alone(0.2)
 
 

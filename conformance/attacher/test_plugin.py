@@ -165,8 +165,11 @@ def test_not_ready_at_first(stage: AttacherStage) -> None:
 @checks("keeps-running", seconds=5, needs=["own-mock"])
 def test_not_ready_for_long(stage: AttacherStage) -> None:
     """Probe says that the driver is not ready, for several times the attacher's time-out."""
-    stage.driver.fault("Probe", response={"ready": False}, times=FAILED_STARTS, optional=True)
-    stage.attacher.start(timeout=0.5)
+    unready = stage.driver.fault("Probe", response={"ready": False}, optional=True)
+    stage.attacher.start(timeout=0.5, wait=False)
+    stage.leave_alone(0.5 * (FAILED_STARTS + 1))  # Fewer exits at the start do not count.
+    unready.clear()
+    stage.attacher.wait_ready()
     stage.settle()
 
 

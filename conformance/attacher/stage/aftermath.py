@@ -55,7 +55,8 @@ def _to_bring_back(stage: AttacherStage, timeline: Timeline) -> list[ClusterVolu
         volume
         for volume in stage.volumes
         if (last := latest.get(volume.va))
-        and last.volume == volume.id not in in_use
+        and last.volume == volume.id
+        and volume.id not in in_use
         and (last.all_faults or not all(call.ok for call in last.calls))
         and timeline.node_id(last)
         and timeline.vanished(last) == NEVER

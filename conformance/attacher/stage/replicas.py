@@ -9,6 +9,7 @@ from conformance.attacher.stage.attacher import START_SECONDS, AttacherControl, 
 from conformance.attacher.stage.bridge import Bridge
 from conformance.errors import Inapplicable, Stalled
 from conformance.history.steps import Action
+from conformance.rules.attacher.replicas import GRACE_SECONDS
 
 _LEASE_TIMES = {
     "leader-election-lease-duration": 3,
@@ -111,7 +112,10 @@ class ReplicaControl:
             def released() -> bool:
                 return replicas.leases.holder != leader.number
 
-            self._bridge.wait(lambda: released() or not leader.supervisor.running, "its exit")
+            grace = GRACE_SECONDS * self._runtime.environment.time_scale
+            self._bridge.wait(
+                lambda: released() or not leader.supervisor.running, "its exit", grace
+            )
             self._bridge.wait(released, "the lease to be given up", self._scale)
             self._bridge.run(self._runtime.waiting.window(0.1))
 

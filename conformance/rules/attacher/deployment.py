@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from conformance.history.calls import NEVER, positions
 from conformance.history.events import Forbidden
-from conformance.history.steps import OTHER_DOMAIN, Action
+from conformance.history.steps import Action
 from conformance.history.stored_names import (
     FINALIZER_PREFIX,
     LEASE_PREFIX,
@@ -99,8 +99,8 @@ def upgrade_detaches(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must=f"if its finalizer begins with `{FINALIZER_PREFIX}` or its Lease's name with "
-    f"`{LEASE_PREFIX}`, complete those names as clusters already have them, and keep the node's "
-    f"ID in `{NODE_ID_ANNOTATION}`",
+    f"`{LEASE_PREFIX}`, complete those names as clusters already have them, and annotate the "
+    f"node's ID, if at all, as `{NODE_ID_ANNOTATION}`",
     harm="data at risk",
     otherwise="Volumes from before an upgrade are never detached, and during it two replicas lead.",
     fix="Append the driver's whole name, with `-` for each character but ASCII letters and digits. "
@@ -115,8 +115,17 @@ def stored_names_kept(timeline: Timeline) -> Iterator[Finding]:
         own = sorted(timeline.own.intersection(state.finalizers))
         findings += _completed("finalizer", own, FINALIZER_PREFIX, driver, index)
         # Older histories have no annotations. detach-after-node-gone judges their absence.
-        keys = [key for key in state.annotations if not key.startswith(OTHER_DOMAIN)]
-        if FINALIZER_PREFIX + driver in own and keys and NODE_ID_ANNOTATION not in keys:
+        keys = [
+            key
+            for _, before, after in attachment.attacher_changes()
+            for key in after.annotations
+            if key not in before.annotations
+        ]
+        if (
+            FINALIZER_PREFIX + driver in own
+            and keys
+            and NODE_ID_ANNOTATION not in state.annotations
+        ):
             message = f"The attacher stored {keys[0]}, and no {NODE_ID_ANNOTATION}."
             findings.append(Broken(message, index))
     taken = [(i, s) for i, s in timeline.steps(Action.LEASE) if s.data.get("holder")]

@@ -125,7 +125,8 @@ def _crashes(timeline: Timeline, after: Label | None = None) -> list[int]:
 def _refused_at_start(timeline: Timeline, index: int) -> bool:
     """Whether it could not learn what the driver is. To exit and start again is a way to retry."""
     calls = _calls_before(timeline, index)
-    refused = any(call.call.rpc in DESCRIBING and call.failed and call.call.fault for call in calls)
+    failed = (call.call for call in calls if call.failed or call.timed_out)
+    refused = any(call.fault and call.rpc in ("Probe", *DESCRIBING) for call in failed)
     return refused and not any(call.volume for call in calls)
 
 

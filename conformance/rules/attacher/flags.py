@@ -18,9 +18,9 @@ USUAL_WORKERS = 10
     "flags-honoured",
     "baseline",
     "practice",
-    must="obey `--timeout`, `--default-fstype`, `--retry-interval-start`, `--worker-threads`, "
-    "`--max-entries`, `--reconcile-sync`, `--kube-api-qps` and `--kube-api-burst`, if it offers "
-    "them",
+    must="obey `--timeout` in each call to the driver, `--default-fstype`, "
+    "`--retry-interval-start`, `--worker-threads`, `--max-entries`, `--reconcile-sync`, "
+    "`--kube-api-qps` and `--kube-api-burst`, if it offers them",
     harm="wasteful",
     otherwise="What an operator has tuned for their storage system has no effect.",
     fix="Pass each flag's value on unchanged to every place that needs it.",
@@ -54,9 +54,10 @@ def _timeout(timeline: Timeline) -> Iterator[Finding]:
         calls = [call for call in timeline.exchanges if call.call.rpc == rpc and call.call.timeout]
         if longest := max(calls, key=lambda call: call.call.timeout or 0, default=None):
             given = longest.call.timeout or 0
-            # A listing may have a deadline of its own, if that is not far too short.
-            own = not longest.volume and given > slack
-            if own or 0.75 * wanted - slack <= given <= 1.25 * wanted:
+            least, most = 0.75 * wanted - slack, 1.25 * wanted
+            if not longest.volume:  # A listing may have its own, if that is not far too short.
+                least, most = min(least, slack), given
+            if least <= given <= most:
                 yield Kept()
             else:
                 yield Broken(f"{rpc} was given {given:.3g} s", longest.start)

@@ -152,8 +152,8 @@ def settled_stays_quiet(timeline: Timeline) -> Iterator[Finding]:
         elif attachment.publishes and timeline.next_idle(settled + 1) < attachment.deleted:
             yield Kept()
         gone = attachment.changes[-1][0] if attachment.last.gone else NEVER
-        # If the name was made again, unpublish-needs-deletion judges this.
-        for call in () if attachment.replaced else attachment.unpublishes:
+        # Once the name has been made again, unpublish-needs-deletion judges this.
+        for call in (c for c in attachment.unpublishes if c.start < attachment.replaced_at):
             informed = timeline.next(
                 Action.CAUGHT_UP, max(gone, attachment.attempt_began(call.start))
             )

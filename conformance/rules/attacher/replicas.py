@@ -8,6 +8,9 @@ from conformance.rules.attacher.end_state import converges
 from conformance.rules.attacher.timeline import REGISTRY, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 
+GRACE_SECONDS = 30
+"""Kubernetes' default for the time between SIGTERM and SIGKILL."""
+
 
 @REGISTRY.rule(
     "one-leader-acts",
@@ -48,7 +51,7 @@ def one_leader_acts(timeline: Timeline) -> Iterator[Finding]:
     "baseline",
     "practice",
     must="with two replicas, finish a detach when the leader is killed, loses its driver or cannot "
-    "reach its Lease; and let the standby lead after SIGTERM",
+    f"reach its Lease; and let the standby lead within {GRACE_SECONDS} s of SIGTERM",
     harm="stuck",
     otherwise="A healthy replica stands by while volumes hang, so the second replica buys nothing.",
     fix="Exit on SIGTERM and when the driver's socket closes, take a lease that has run out, and "

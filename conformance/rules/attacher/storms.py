@@ -22,8 +22,8 @@ def storms(timeline: Timeline) -> Iterator[Finding]:
     least = sum(min(start * 2**n, cap) for n in range(_PAUSES)) / 2  # Jitter may halve each.
     if timeline.listings:  # They may call for more attempts, so the writes prove nothing.
         failed = [page.start for page in timeline.listings if page.failed]
-        least = min(least, _PAUSES * timeline.flag("reconcile-sync") / 2)
-        yield from _judge(timeline, "tried a listing that failed", failed, failed, least)
+        if least := min(least, _PAUSES * timeline.flag("reconcile-sync") / 2):
+            yield from _judge(timeline, "tried a listing that failed", failed, failed, least)
         return
     for life in timeline.lives:
         what, writes = f"wrote to the {life.kind} {life.name}", [i for i, _ in life.writes]

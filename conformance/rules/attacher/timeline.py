@@ -96,8 +96,12 @@ class Attachment(Life):
     node_ids: list[str] = field(default_factory=list)
     """Every ID that its node has had for this driver, oldest first."""
     calls: list[Exchange] = field(default_factory=list)
-    replaced: bool = False
-    """Whether a later VolumeAttachment asks for the same volume and node."""
+    replaced_at: int = NEVER
+    """Where a later VolumeAttachment asked for the same volume and node."""
+
+    @property
+    def replaced(self) -> bool:
+        return self.replaced_at < NEVER
 
     @property
     def pv_name(self) -> str:
@@ -335,7 +339,8 @@ class Timeline(CallIndex):
             ids = (id for _, id in self._node_entries[attachment.node_name] if id)
             attachment.node_ids = list(dict.fromkeys(ids))
             for earlier in by_volume[attachment.volume]:
-                earlier.replaced |= earlier.node_name == attachment.node_name
+                if earlier.node_name == attachment.node_name:
+                    earlier.replaced_at = min(earlier.replaced_at, attachment.born)
             by_volume[attachment.volume].append(attachment)
             if attachment.pv:
                 gone = attachment.changes[-1][0] if attachment.last.gone else NEVER

@@ -82,6 +82,7 @@ TABLES = {
         breaks("three failed starts", from_scratch(), [failed_start("Probe")] * 3, says="exited"),
         breaks("in the life after a sloppy reply", SLOPPY, RESTART, CRASH, says="exited"),
         never("no end state", ATTACHED),
+        keeps("a Probe hangs once its watches run", call("Probe", "timeout"), CRASH, FINAL),
         keeps(
             "the driver will not say its name", from_scratch(), [REFUSED_START] * 3, start(), FINAL
         ),

@@ -135,6 +135,11 @@ TABLES = {
             [ATTACHED, delete(), DETACH, CAUGHT_UP, WINDOW, unpublish()],
             says="long after its detach",
         ),
+        breaks(
+            "such an unpublish, and later the name is made again",
+            [ATTACHED, delete(), DETACH, CAUGHT_UP, WINDOW, unpublish(), create_va(), REATTACH],
+            says="long after its detach",
+        ),
         never("no proxy", header(proxied=False), ATTACHED, TOUCHED * 2, also=["publish-once"]),
         never("no time to repeat", ATTACHED),
     ],
