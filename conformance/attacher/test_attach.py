@@ -121,6 +121,10 @@ def test_each_kind_of_volume_in_tree(stage: AttacherStage, plugin: str) -> None:
         stage.volume(in_tree=True, block=True, access_mode="ReadWriteMany"),
     ]
     live_through(stage, [fail_first_calls(stage, volume) for volume in volumes])
+    stage.settle(final=False)
+    successor = stage.volume(in_tree=True, names_of=volumes[0])  # Another disk, under old names.
+    stage.catch_up()
+    live_through(stage, [successor])
     stage.settle()
 
 

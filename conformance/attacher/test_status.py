@@ -46,7 +46,7 @@ def test_errors_change(stage: AttacherStage) -> None:
         stage.wait_for(partial(replaced, earlier), "the new errors", optional=True)
     stage.catch_up()
     for fault in faults:
-        fault.wait_reached(fault.fired + 1)  # The next attempt begins after this one.
+        fault.wait_reached(fault.fired + 2)  # The second began after the attacher had caught up.
         fault.clear()
     stage.settle()
 
@@ -100,13 +100,13 @@ def test_start_with_late(stage: AttacherStage, late: str) -> None:
     stage.settle()
 
 
-@checks("pv-outlives-attachment", seconds=2, needs=["proxy"])
+@checks("pv-outlives-attachment", seconds=7, needs=["proxy"])
 def test_start_with_late_attachments(stage: AttacherStage) -> None:
     """The attacher starts, and sees a deleted PV long before the VolumeAttachment that uses it."""
     volume = stage.attached_volume()
     with stage.attacher.down():
         volume.delete_pv()
-        stage.api.delay_lists(VA)
+        stage.api.delay_lists(VA, 6)  # To outlast a short limit on that wait.
     stage.catch_up()
     volume.delete_attachment()
     stage.settle()

@@ -43,6 +43,7 @@ _REFUSALS: dict[TrapFault | None, tuple[tuple[int, str, str], ...]] = {
     "conflict": (_CONFLICT,),
     "refusals": (
         _FORBIDDEN,
+        (401, "Unauthorized", "the token was refused"),
         (422, "Invalid", "the server rejected our request"),
         (400, "BadRequest", "an admission webhook denied the request"),
         *_OVERLOADED,

@@ -1,6 +1,7 @@
 """What a scenario can do between the attacher and the API server."""
 
 from collections.abc import Callable
+from functools import partial
 
 from conformance.attacher.proxy.server import Proxy
 from conformance.attacher.proxy.writes import After, Hold, Point, Trap, TrapFault
@@ -96,10 +97,10 @@ class ApiControl:
         proxy = self._proxy
         self._bridge.wait(lambda: not proxy.connected, "the dead attacher's connections to close")
 
-    def delay_lists(self, kind: str) -> None:
-        """Keep its cache of one kind cold: answer its next list only once it has come to rest."""
+    def delay_lists(self, kind: str, seconds: float = 0.4) -> None:
+        """Keep its cache of one kind cold: answer its next list only after so much idle time."""
         self._bridge.step(Action.NOTE, f"delay the next list of each {kind}")
-        self._proxy.slow_lists.delay(kind, self._runtime.waiting.window)
+        self._proxy.slow_lists.delay(kind, partial(self._runtime.waiting.window, seconds))
 
     def fail_reads(self) -> None:
         """Until `heal`, refuse each read of an object or a list, in every way. Watches go on."""

@@ -8,7 +8,11 @@ from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
 from conformance.history.events import PV
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges
-from conformance.rules.attacher.error_reports import error_outlasts_success, error_reported
+from conformance.rules.attacher.error_reports import (
+    error_outlasts_success,
+    error_reported,
+    wrong_error_codes,
+)
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.status import full_node_omitted
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Life, Timeline
@@ -32,7 +36,7 @@ NEWER_MODES = ("SINGLE_NODE_MULTI_WRITER", "SINGLE_NODE_SINGLE_WRITER")
     "practice",
     must="set `attached: true` only after an OK publish, keep the latest `publish_context` as the "
     "attachment metadata, and show the latest failure in `attachError` until a publish succeeds; "
-    "if it sets `errorCode` at all, set it for RESOURCE_EXHAUSTED",
+    "if it sets `errorCode` at all, set it right, and for RESOURCE_EXHAUSTED",
     harm="data at risk",
     otherwise="The kubelet mounts a disk that is not there or looks for it in the wrong place, or "
     "a pod waits with no reason given.",
@@ -51,6 +55,7 @@ def attach_needs_ok(timeline: Timeline) -> Iterator[Finding]:
                 yield from _metadata_replaced(attachment, index, after.metadata)
         failures = [c for c in attachment.publishes if c.failed or c.timed_out]
         yield from error_reported(timeline, attachment, failures)
+        yield from wrong_error_codes(timeline, attachment)
         yield from _outdated_status(timeline, attachment)
         disturbed = (
             timeline.stops()

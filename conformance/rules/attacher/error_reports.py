@@ -1,5 +1,6 @@
 """Whether `attachError` and `detachError` follow the driver's answers. Several rules ask."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from conformance.history.calls import NEVER, Exchange, positions
@@ -66,6 +67,29 @@ def error_outlasts_success(timeline: Timeline, attachment: Attachment) -> Iterat
         call = "publish" if last.publishes else "unpublish"
         message = f"{attachment.volume} still shows {_field(last)} after an OK {call}."
         yield Broken(message, timeline.final, positions(reports[-1], last.start))
+
+
+def wrong_error_codes(timeline: Timeline, attachment: Attachment) -> Iterator[Broken]:
+    """Judge an `errorCode` that is another failure's. A stale cache excuses it until a retry."""
+    failures: dict[str, list[Exchange]] = defaultdict(list)
+    for call in attachment.publishes:
+        if call.failed and call.reply and call.reply.message.strip():
+            failures[call.reply.message].append(call)
+    earlier: dict[int, Exchange] = {}
+    for words, calls in failures.items():
+        reports = {
+            after.attach_error_code: index
+            for index, _, after in attachment.attacher_changes()
+            if words in (after.attach_error or "") and after.attach_error_code is not None
+        }
+        if len(reports) != 1 or len({call.code for call in calls}) != 1:
+            continue
+        [(code, index)] = reports.items()
+        first = earlier.setdefault(code, calls[0])
+        informed = timeline.next(Action.CAUGHT_UP, calls[0].end)
+        if first.code != calls[0].code and informed < attachment.attempt_began(calls[-1].start):
+            message = f"After {calls[0].code}, errorCode is still {code}, as after {first.code}."
+            yield Broken(message, index, positions(first.start, calls[0].start))
 
 
 def _outdated_error(

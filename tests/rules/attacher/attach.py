@@ -58,6 +58,14 @@ NO_PROXY = header(proxied=False)
 READ = [step(Action.READ, "v", VA), step(Action.READ, "v", PV)]
 
 
+BUSY = publish("UNAVAILABLE", message="busy")
+
+
+def busy(code):
+    first = [publish("INTERNAL", message="odd"), write(attach_error="odd", attach_error_code=13)]
+    return [PROTECTED, first, BUSY, write(attach_error="busy", attach_error_code=code)]
+
+
 def volume(**spec):
     return [create_pv(**spec), create_va(), protect()]
 
@@ -73,6 +81,9 @@ PARTITIONED = volume(awsElasticBlockStore={"volumeID": "v", "partition": 2})
 
 TABLES = {
     "attach-needs-ok": [
+        keeps("the failure's code", busy(14), CAUGHT_UP, BUSY, BUSY),
+        keeps("an earlier code, from a cache that may be stale", busy(13), BUSY, BUSY),
+        breaks("an earlier failure's code", busy(13), CAUGHT_UP, BUSY, BUSY, says="still 13"),
         keeps("no code for any error", FULL, write(attach_error="full")),
         keeps("a code for each", CODED, FULL, write(attach_error="full", attach_error_code=8)),
         keeps("no code for a failed look-up", CODED, FULL, write(attach_error="no PV")),
