@@ -188,10 +188,11 @@ class CaseRuntime(ABC):
         return f"{prefix}-{self._numbers[prefix]}"
 
     def object_name(self, prefix: str) -> str:
-        return self.name(self.numbered(prefix))
+        return f"{self.numbered(prefix)}-{self.tag}"
 
-    def name(self, stem: str) -> str:
-        return f"{_LONG_START if self.lifelike else ''}{stem}-{self.tag}"
+    def long_if_lifelike(self, name: str) -> str:
+        """Not for a Secret: on older API servers, a PV can refer only to a short name."""
+        return _LONG_START + name if self.lifelike else name
 
     def backend_id(self, name: str) -> str:
         return name

@@ -20,7 +20,7 @@ class DriverFault:
         self, runtime: CaseRuntime, bridge: Bridge, rpc: str, volume: ClusterVolume | None
     ) -> None:
         self._runtime, self._bridge, self._rpc, self._volume = runtime, bridge, rpc, volume
-        self.name = f"{runtime.numbered('fault')}-{runtime.tag}"
+        self.name = runtime.object_name("fault")
 
     @property
     def fired(self) -> int:

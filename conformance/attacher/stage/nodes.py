@@ -23,7 +23,7 @@ class ClusterNode:
 
     def __init__(self, runtime: CaseRuntime, bridge: Bridge, number: int, id: str | None) -> None:
         self._runtime, self._bridge = runtime, bridge
-        self.name = runtime.name(f"host-{number}")
+        self.name = runtime.long_if_lifelike(f"host-{number}-{runtime.tag}")
         self.id = id or runtime.backend_id(f"node-{number}")
         self._number, self._generation = number, 1
         self._bridge.run(self._register())

@@ -47,7 +47,7 @@ class ClusterVolume:
         """Whether its PV is written as the in-tree plugin's, which the attacher must translate."""
         self.labels: dict[str, str] = {}
         """Those that its PV is created with."""
-        self.take_names(runtime.object_name("va"), pv)
+        self.take_names(runtime.long_if_lifelike(runtime.object_name("va")), pv)
 
     def take_names(self, va: str, pv: str | None) -> None:
         """Name its objects, before they are created."""

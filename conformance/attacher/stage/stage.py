@@ -342,7 +342,7 @@ class AttacherStage:
         if plugin := PLUGINS.get(runtime.driver):
             handle = plugin.handle(handle, labels or {})
         source = {"driver": runtime.driver, "volumeHandle": handle, **spec.get("csi", {})}
-        pv = None if inline else runtime.object_name("pv")
+        pv = None if inline else runtime.long_if_lifelike(runtime.object_name("pv"))
         return ClusterVolume(runtime, self._bridge, node, spec | {"csi": source}, pv)
 
     async def _reach_end_state(self, final: bool, lasting: bool, patience: float) -> bool:
