@@ -58,7 +58,7 @@ def test_time_out_after_slow_write(stage: AttacherStage) -> None:
     volume = stage.volume()
     write = stage.api.trap(volume, VA, "", hold="before")
     # A repeat from a stale cache would have the whole time-out, and so hide the first call's.
-    status = stage.api.trap(volume, VA, "status", "publish-ok", hold="after")
+    status = stage.api.trap(volume, VA, after="publish-ok", hold="after")
     status.interpose(lambda: stage.leave_alone(0.1))
     volume.create_attachment()
     stage.wait_for(lambda: write.holding, "the attacher's write")

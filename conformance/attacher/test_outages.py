@@ -1,5 +1,7 @@
 """An API server that refuses the attacher for a long time, and in every way."""
 
+from functools import partial
+
 from conformance.attacher.stage import (
     PV,
     STORM,
@@ -52,10 +54,14 @@ def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
     no_node.node.remove_objects()
     stage.catch_up()
     wanted, refused = stage.volume(), stage.volume()
-    writes = [(wanted, VA, "status"), (refused, VA, ""), (attached, VA, "")]
+    refuse = partial(stage.api.trap, fault="error", times=STORM + 10)
+    traps = [
+        refuse(refused, VA, ""),
+        refuse(wanted, VA, after="publish-ok"),
+        refuse(attached, VA, after="unpublish-ok"),
+    ]
     if unused.own_finalizers(PV):  # It may release a PV as soon as that is unused.
-        writes.append((unused, PV, ""))
-    traps = [stage.api.trap(*write, fault="error", times=STORM + 10) for write in writes]
+        traps.append(refuse(unused, PV))
     for volume in (wanted, refused, no_pv, no_secret, no_node):
         volume.create_attachment()
     attached.delete_attachment()

@@ -21,7 +21,7 @@ from conformance.attacher.runtime.back_off import BackOff
 from conformance.attacher.runtime.idle_clock import IdleClock, Now
 from conformance.attacher.runtime.stalls import StallMeter
 from conformance.errors import SetupError
-from conformance.history.events import Call, Change, Event, Process, Reply
+from conformance.history.events import Call, Change, Event, Process, Reply, Write
 from conformance.history.steps import Action, Label
 from conformance.process.debugging import offer_to_give_up, pressed_enter
 from conformance.recording.recorder import Recorder
@@ -238,7 +238,7 @@ class Waiting:
         return self._calls[key] <= _EARLY_CALLS + self.planned_calls[key]
 
     def _see(self, event: Event) -> None:
-        """Count as progress a new state of an object, one of the first calls, or a start."""
+        """Count as progress a new state, one of the first calls, a planned refusal, or a start."""
         if isinstance(event, Change):
             errors = event.attach_error is None, event.detach_error is None
             state = event.uid, event.gone, event.deleting, event.finalizers, event.attached, errors
@@ -252,5 +252,5 @@ class Waiting:
                     self._early_calls.add(event.id)
         elif isinstance(event, Reply) and event.id in self._early_calls:
             self._progress += 1  # The pause before a retry begins here.
-        elif isinstance(event, Process):
+        elif isinstance(event, Process) or (isinstance(event, Write) and event.fault):
             self._progress += 1

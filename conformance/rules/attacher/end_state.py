@@ -11,6 +11,7 @@ from typing import Literal
 from conformance.history.calls import NEVER, Exchange, mapping, positions, texts
 from conformance.history.events import PUBLISH, UNPUBLISH
 from conformance.history.steps import Action
+from conformance.rules.attacher.lacking import lacking
 from conformance.rules.attacher.timeline import Attachment, Life, Timeline
 from conformance.rules.core import Broken, Finding, Kept, Unproven
 
@@ -154,6 +155,7 @@ def _attach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[End
         (_may_stop(attachment, attachment.publishes) and not _mode_too_narrow(attachment))
         or not _legal(attachment)
         or not timeline.node_id(attachment)
+        or (lacking(timeline, attachment, NEVER) and not attachment.last.attached)
         or (attachment.pv and attachment.pv.deleted < NEVER and not attachment.last.attached)
         or timeline.vanished(attachment) < NEVER
     )

@@ -2,24 +2,13 @@
 
 from collections.abc import Iterator
 
-from conformance.history.calls import NEVER, Exchange, mapping, positions
-from conformance.history.events import PV, SECRET, Step
+from conformance.history.calls import NEVER, Exchange, positions
+from conformance.history.events import Step
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import converges, early_release
+from conformance.rules.attacher.lacking import lacking, secret_steps
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept
-
-
-def lacking(timeline: Timeline, attachment: Attachment, index: int) -> str:
-    """What a call for the attachment needs, and the API did not have at that point; or ""."""
-    if name := attachment.pv_name:
-        lives = [pv for pv in timeline.named[PV, name] if pv.born < index]
-        if not lives or lives[-1].at(index).gone:
-            return "the PV"
-    steps = [step for i, step in _secret_steps(timeline, attachment) if i < index]
-    if steps and steps[-1].action == Action.DELETE:
-        return "the Secret"
-    return "" if timeline.node_id(attachment, index) else "the node's ID"
 
 
 @REGISTRY.rule(
@@ -73,7 +62,7 @@ def unknown_is_not_detached(timeline: Timeline) -> Iterator[Finding]:
 )
 def secrets_current(timeline: Timeline) -> Iterator[Finding]:
     for attachment in timeline.attachments:
-        steps = _secret_steps(timeline, attachment)
+        steps = secret_steps(timeline, attachment)
         for call in attachment.calls if steps else ():
             if call.publishes and not call.call.request.get("secrets"):
                 message = f"The attacher published {attachment.volume} without its Secret."
@@ -102,13 +91,3 @@ def _after_change(
         yield Broken(message, call.start, positions(changed))
     elif step.data.get("rotated") and call.call.fault == Label.RIGHT_SECRET:
         yield Kept()
-
-
-def _secret_steps(timeline: Timeline, attachment: Attachment) -> list[tuple[int, Step]]:
-    """Where the suite stored or deleted the volume's Secret."""
-    name = mapping(attachment.source, "csi", "controllerPublishSecretRef").get("name")
-    if not name:
-        return []
-    deletions = [(i, step) for i, step in timeline.steps(Action.DELETE) if step.kind == SECRET]
-    steps = sorted([*timeline.steps(Action.SECRET), *deletions], key=lambda each: each[0])
-    return [(index, step) for index, step in steps if step.name == name]

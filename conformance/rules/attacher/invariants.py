@@ -7,7 +7,7 @@ from itertools import pairwise
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action, Label
 from conformance.rules.attacher.end_state import problems, verdict_on
-from conformance.rules.attacher.inputs import lacking
+from conformance.rules.attacher.lacking import lacking
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept

@@ -9,7 +9,7 @@ from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.in_tree import EBS
 from conformance.history.steps import Action
 from conformance.rules.attacher.end_state import STOP_CODES, converges
-from conformance.rules.attacher.inputs import lacking
+from conformance.rules.attacher.lacking import lacking
 from conformance.rules.attacher.listings import REPORTS_NODES, listing_disagrees, listings_between
 from conformance.rules.attacher.repeats import excused
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline

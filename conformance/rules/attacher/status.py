@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
-from conformance.rules.attacher.inputs import lacking
+from conformance.rules.attacher.lacking import lacking
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
 

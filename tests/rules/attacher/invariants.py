@@ -1,6 +1,6 @@
 """Histories for the rules in conformance/rules/attacher/invariants.py."""
 
-from conformance.history.events import PUBLISH, PV
+from conformance.history.events import PUBLISH, PV, SECRET
 from conformance.history.steps import Action, Label
 from tests.rules.attacher.builder import (
     ATTACH,
@@ -85,6 +85,13 @@ TABLES = {
         ),
         never("CSI has no such mode", with_modes("ReadOnlyMany", "ReadWriteOnce"), FINAL),
         never("it has no PV", create_va(), FINAL),
+        never(
+            "its Secret is gone",
+            step(Action.DELETE, "s", SECRET),
+            create_pv(csi={"controllerPublishSecretRef": {"name": "s"}}),
+            create_va(),
+            FINAL,
+        ),
         never("it has no node", NODE_GONE, CREATED, FINAL),
         never("the case ends too soon", CREATED),
     ],
