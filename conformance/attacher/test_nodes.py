@@ -28,6 +28,8 @@ def test_node_goes_before_any_ok(stage: AttacherStage) -> None:
     stage.catch_up()
     never_tried.create_attachment()
     stage.leave_alone(0.2)
+    never_tried.delete_pv()  # It may have been protected before the node was missed.
+    stage.catch_up()
     uncertain.delete_attachment()
     never_tried.delete_attachment()
     stage.settle()

@@ -30,8 +30,8 @@ _NAMESPACE = "kube-public"
 """For Secrets. It is not `default`, which an attacher that ignores namespaces would guess."""
 _SLOW_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
 _CAUSE_OF_DEATH = "cause-of-death"
-_GO_SETTINGS = {"GOGC": "200"}
-"""Collecting garbage half as often saves a tenth of their CPU time, for a little more memory."""
+_GO_SETTINGS = {"GOGC": "300"}
+"""Collecting garbage less often saves about a tenth of their CPU time, for more memory."""
 
 
 @dataclass(frozen=True)

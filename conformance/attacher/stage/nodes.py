@@ -45,7 +45,8 @@ class ClusterNode:
                 return
             text = f"remove the driver from the CSINode of {self.id}"
             await self._runtime.recorder.step(Action.EDIT, text, CSI_NODE, self.name)
-            await self._runtime.patch(CSI_NODE, self.name, {"spec": {"drivers": self._others()}})
+            left = self._others()[:1]  # An attacher might take a lone entry for its own.
+            await self._runtime.patch(CSI_NODE, self.name, {"spec": {"drivers": left}})
 
         self._bridge.run(remove())
 
