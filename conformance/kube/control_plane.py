@@ -30,7 +30,7 @@ _NAMESPACE = "kube-public"
 """For Secrets. It is not `default`, which an attacher that ignores namespaces would guess."""
 _SLOW_HOOKS = ("rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes")
 _CAUSE_OF_DEATH = "cause-of-death"
-_GO_SETTINGS = {"GOGC": "300"}
+_GO_SETTINGS = {"GOGC": "200"}
 """Collecting garbage less often saves about a tenth of their CPU time, for more memory."""
 
 
