@@ -162,7 +162,7 @@ def test_not_ready_at_first(stage: AttacherStage) -> None:
     stage.settle()
 
 
-@checks("keeps-running", seconds=5, needs=["own-mock"])
+@checks("keeps-running", seconds=2, needs=["own-mock"])
 def test_not_ready_for_long(stage: AttacherStage) -> None:
     """Probe says that the driver is not ready, for several times the attacher's time-out."""
     unready = stage.driver.fault("Probe", response={"ready": False}, optional=True)

@@ -47,7 +47,7 @@ def test_leader_waits_for_api(stage: AttacherStage) -> None:
     "standby-takes-over",
     "one-leader-acts",
     name="leader",
-    seconds=5,
+    seconds=3,  # Less than they take, so that not all the cases that only wait start together.
     needs=["process"],
     failure=("killed", "driver-dies", "migrated-driver-dies"),
 )
@@ -65,7 +65,7 @@ def test_leader_is_lost(stage: AttacherStage, failure: str) -> None:
     stage.settle()
 
 
-@checks("standby-takes-over", "one-leader-acts", seconds=5, needs=["process"])
+@checks("standby-takes-over", "one-leader-acts", seconds=2, needs=["process"])
 def test_leader_cut_off(stage: AttacherStage) -> None:
     """The leader cannot reach its Lease. Once the standby has taken it, a volume is detached."""
     stage.replicas.start()
