@@ -52,7 +52,9 @@ def error_reported(
 def error_outlasts_success(timeline: Timeline, attachment: Attachment) -> Iterator[Broken]:
     """no-stale-error judges an attacher that had not yet been shown its own report."""
     state, last = attachment.last, attachment.calls[-1] if attachment.calls else None
-    if not (last and last.ok and state.attached == last.publishes != state.deleting):
+    if not (last and last.ok):
+        return
+    if state.attached != last.publishes or state.deleting == last.publishes:
         return
     if state.gone or timeline.stops(last.start) or attachment.faults:
         return

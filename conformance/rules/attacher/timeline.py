@@ -107,7 +107,7 @@ class Attachment(Life):
     def pv_name(self) -> str:
         return str(mapping(self.spec, "source").get("persistentVolumeName", ""))
 
-    @property
+    @cached_property
     def source(self) -> dict[str, Any]:
         """The inline spec, or the PV's when this was made. An in-tree PV's is translated."""
         if not self.pv:
