@@ -10,7 +10,7 @@ from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.options import DriverOptions
 from conformance.errors import SetupError
-from conformance.history.events import PUBLISH, UNPUBLISH, Step
+from conformance.history.events import Step
 from conformance.history.steps import Action
 from conformance.process.children import last_output
 from conformance.process.remote import Remote
@@ -48,8 +48,6 @@ class Monitor:
         self._cluster = cast("ClusterObjects", Remote(options.cluster)) if options.cluster else None
         self._volumes: set[str] = set()
         self._open: dict[int, tuple[str, Mapping[str, Any], float]] = {}
-        self._last_ok: dict[str, tuple[float, float]] = {}
-        """For each method, when its latest successful call started and ended."""
         self._events_seen = 0
         self._exit_seconds = _EXIT_SECONDS * options.time_scale
         cursors = self.supervisor.cursors() if self.supervisor else (0, 0, 0)
@@ -71,17 +69,9 @@ class Monitor:
     def call_ends(self, id: int, response: Mapping[str, Any] | None, record: bool) -> None:
         """`response` is None unless the answer is OK."""
         self.catch_up(record)
-        rpc, request, started = self._open.pop(id)
-        if response is not None:
-            self._last_ok[rpc] = started, time.monotonic()
-            if self._cluster:
-                self._cluster.after_ok(rpc, request, response)
-
-    def bypassed(self) -> str:
-        """Why the relay cannot fail the work of the last publish and unpublish, or ""."""
-        if not (self.supervisor and self._relayed and {PUBLISH, UNPUBLISH} <= self._last_ok.keys()):
-            return ""
-        return self.supervisor.bypassed(self._last_ok[PUBLISH], self._last_ok[UNPUBLISH])
+        rpc, request, _ = self._open.pop(id)
+        if response is not None and self._cluster:
+            self._cluster.after_ok(rpc, request, response)
 
     def catch_up(self, record: bool = True) -> None:
         """Take in the requests so far, so that they stand between their call and its reply."""

@@ -65,7 +65,7 @@ class Outages:
         kind = choose(str(kind), _KINDS, "fault")
         require(self._storage, "relay")
         usual = self._steps.learn(volume)
-        relay, bypassed = self._relay_in_use(usual), self._monitor.bypassed()
+        relay, bypassed = self._relay_in_use(usual), self._bypassed(usual)
         plans = {rpc: deque(_plan(usual[rpc], kind)) for rpc in usual}
         while relay and any(plans.values()):
             for rpc, plan in plans.items():
@@ -86,7 +86,7 @@ class Outages:
         """Publish and unpublish while the whole back end is down. Hooks will do for this."""
         require(self._storage, "backend-failure")
         usual = self._steps.learn(volume)
-        relay, bypassed = self._relay_in_use(usual), self._monitor.bypassed()
+        relay, bypassed = self._relay_in_use(usual), self._bypassed(usual)
         for rpc in (PUBLISH, UNPUBLISH) if relay else ():
             assert relay
             for fault in _outages(usual[rpc]):
@@ -157,6 +157,11 @@ class Outages:
 
     def _relay_in_use(self, usual: dict[str, PlainCall]) -> Supervisor | None:
         return self._relay if usual[UNPUBLISH].requests else None
+
+    def _bypassed(self, usual: dict[str, PlainCall]) -> str:
+        """Why the relay cannot fail the work of these calls, or ""."""
+        relay = self._relay
+        return relay.bypassed(usual[PUBLISH].span, usual[UNPUBLISH].span) if relay else ""
 
     def _require_hooks(self, bypassed: str) -> None:
         """The relay's faults have missed some or all of the work, so hooks must stand in."""

@@ -41,6 +41,8 @@ class PlainCall:
 
     seconds: float
     requests: list[BackendRequest]
+    span: tuple[float, float]
+    """From its first attempt to its OK. The attempt that gets the OK may find the work done."""
 
 
 class Steps:
@@ -156,9 +158,10 @@ class Steps:
         seen, clean = self.monitor.requests, set[str]()
         for cycle in range(_CYCLES):
             for rpc in (PUBLISH, UNPUBLISH):
-                first, answer = len(seen), self.must(rpc, volume, self.node)
+                first, began = len(seen), time.monotonic()
+                answer = self.must(rpc, volume, self.node)
                 if rpc not in clean:
-                    usual[rpc] = PlainCall(answer.seconds, seen[first:])
+                    usual[rpc] = PlainCall(answer.seconds, seen[first:], (began, time.monotonic()))
                 if not any(request.refused for request in seen[first:]):
                     clean.add(rpc)
                 if rpc == PUBLISH and not cycle:

@@ -111,6 +111,16 @@ def test_a_round_that_the_back_end_spoils_is_repeated(array, tmp_path, refused):
     assert "202, delivered now" in result.text()
 
 
+def test_the_relay_sees_a_detach_that_only_a_retry_finishes(array, tmp_path):
+    def answer(method, kind, id, body):
+        refused = kind == "jobs" and id in array.jobs and not array.jobs[id]["attach"]
+        return (429, {}) if refused else usual(method, kind, id, body)
+
+    usual, array.answer = array.answer, answer
+    [judgement] = run_with(array.options(), tmp_path, "each-request-500").judgements(FAILS_SAFE)
+    assert (judgement.outcome, judgement.untested) == ("pass", ())
+
+
 def test_a_restart_that_is_slower_than_a_call_is_reported(array, tmp_path):
     hooks = {"is-attached": array.is_attached}
     options = array.options("slow", hooks=hooks)
