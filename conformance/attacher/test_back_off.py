@@ -14,6 +14,7 @@ from conformance.attacher.stage import (
     UNPUBLISH,
     AttacherStage,
     ClusterVolume,
+    attach_uncertainly,
 )
 from conformance.run.cases import checks
 
@@ -72,12 +73,7 @@ def test_fast_failures_after_failed_publish(stage: AttacherStage) -> None:
 
 
 def _uncertain_volume(stage: AttacherStage) -> ClusterVolume:
-    volume = stage.volume()
-    publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
-    volume.create_attachment([OTHER_FINALIZER])
-    publish.wait_reached()
-    volume.wait_error_reported()
-    return volume
+    return attach_uncertainly(stage, stage.volume(), [OTHER_FINALIZER])
 
 
 @checks("retry-backs-off", seconds=30, needs=["many-failures"])

@@ -7,6 +7,7 @@ from conformance.attacher.stage import (
     PUBLISH,
     AttacherStage,
     ClusterVolume,
+    attach_uncertainly,
     fail_first_calls,
     live_through,
 )
@@ -95,9 +96,7 @@ def test_upgrade(stage: AttacherStage) -> None:
     plain, early = stage.attached_volumes(2)
     orphan = stage.attached_volume(stage.node())
     stage.attach(inline := stage.volume(inline=True))
-    stage.driver.fail_publish(unsure := stage.volume(), "INTERNAL", effect="apply")
-    unsure.create_attachment()
-    unsure.wait_error_reported()
+    unsure = attach_uncertainly(stage, stage.volume())
     with stage.attacher.down():
         stage.attacher.use_release("current")
         orphan.node.remove_objects()

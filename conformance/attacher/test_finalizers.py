@@ -11,6 +11,7 @@ from conformance.attacher.stage import (
     VA,
     AttacherStage,
     ClusterVolume,
+    attacher_finalizer,
     learn_writes,
     live_through,
 )
@@ -95,10 +96,16 @@ def test_attach_of_deleted_pv(stage: AttacherStage) -> None:
     stage.settle()
 
 
-@checks("others-untouched")
+@checks("others-untouched", "detach-completes")
 def test_other_drivers_objects(stage: AttacherStage) -> None:
-    """Another driver's volumes are attached and deleted, with that attacher's finalizer on."""
-    theirs = [f"external-attacher/{OTHER_DRIVER.replace('.', '-')}"]
+    """Another driver's volumes are attached and deleted, with that attacher's finalizer on.
+
+    One of them has the same handle and node as a volume that this attacher detaches.
+    """
+    theirs = [attacher_finalizer(OTHER_DRIVER)]
+    ours = stage.volume()
+    twin = stage.volume(csi={"driver": OTHER_DRIVER, "volumeHandle": ours.id})
+    twin.create_attachment(theirs)
     wanted = stage.volume(csi={"driver": OTHER_DRIVER})
     going = stage.volume(csi={"driver": OTHER_DRIVER}, pv_finalizers=theirs)
     unused = stage.volume(csi={"driver": OTHER_DRIVER}, pv_finalizers=theirs)
@@ -109,7 +116,8 @@ def test_other_drivers_objects(stage: AttacherStage) -> None:
     going.delete_attachment()
     going.delete_pv()
     unused.delete_pv()
-    stage.attached_volume()  # The attacher is awake, and has seen all of the above.
+    stage.attach(ours)  # The attacher is awake, and has seen all of the above.
+    ours.delete_attachment()
     stage.leave_alone()
     stage.settle()
 

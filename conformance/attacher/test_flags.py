@@ -7,6 +7,7 @@ from conformance.attacher.stage import (
     VA,
     AttacherStage,
     ClusterVolume,
+    attach_uncertainly,
     live_through,
 )
 from conformance.run.cases import checks
@@ -83,13 +84,10 @@ def _wait_out_a_long_back_off(stage: AttacherStage, resync: float | None = None)
     """A volume whose publish has failed, and is not due again before the case is over."""
     stage.attacher.start(retry_interval_start=120, retry_interval_max=120, resync=resync)
     volume = stage.volume()
-    publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
     # A look-up that fails in a stale cache would begin the back-off before the first call.
     stage.catch_up()
     stage.leave_alone(0.1)
-    volume.create_attachment()
-    publish.wait_reached()
-    volume.wait_error_reported()
+    attach_uncertainly(stage, volume)
     stage.catch_up()
     return volume
 

@@ -12,6 +12,7 @@ from conformance.attacher.stage import (
     ClusterVolume,
     Label,
     live_through,
+    volumes_lacking_an_object,
 )
 from conformance.run.cases import checks
 
@@ -21,7 +22,7 @@ def test_detach_lacks_an_object(stage: AttacherStage) -> None:
     """Three volumes are to be detached, but a PV, a Secret and a node's ID are gone for a while."""
     if stage.has("own-mock"):
         stage.use_lifelike_objects()
-    volumes, restore = _three_volumes(stage, attached=True)
+    volumes, restore = volumes_lacking_an_object(stage, attached=True)
     for volume in volumes:
         volume.delete_attachment()
     _restore_after_errors(stage, volumes, restore)
@@ -30,34 +31,10 @@ def test_detach_lacks_an_object(stage: AttacherStage) -> None:
 @checks("unknown-is-not-detached", "attach-needs-ok", "request-matches", seconds=2)
 def test_attach_lacks_an_object(stage: AttacherStage) -> None:
     """Three volumes are asked for, but a PV, a Secret and a node's ID come only later."""
-    volumes, restore = _three_volumes(stage, attached=False)
+    volumes, restore = volumes_lacking_an_object(stage, attached=False)
     for volume in volumes:
         volume.create_attachment()
     _restore_after_errors(stage, volumes, restore)
-
-
-def _three_volumes(
-    stage: AttacherStage, attached: bool
-) -> tuple[list[ClusterVolume], Callable[[], None]]:
-    """Volumes that each lack one object, and a function that brings the objects back."""
-    secret, _ = stage.secret()
-    no_pv, no_secret = stage.volume(defer_pv=not attached), stage.volume(csi=secret)
-    no_node = stage.volume(stage.node())
-    if attached:
-        stage.attach(no_pv, no_secret, no_node)
-        no_pv.force_delete_pv()
-    stage.delete_secret(secret)
-    no_node.node.remove_objects()
-    no_node.strip_annotations()
-    stage.catch_up()
-    stage.leave_alone(0.2)
-
-    def restore() -> None:
-        no_pv.create_pv()
-        stage.rotate_secret(secret)
-        no_node.node.restore_objects()
-
-    return [no_pv, no_secret, no_node], restore
 
 
 def _restore_after_errors(

@@ -9,6 +9,7 @@ from conformance.attacher.stage import (
     AttacherStage,
     learn_writes,
     live_through,
+    volumes_lacking_an_object,
 )
 from conformance.run.cases import checks
 
@@ -47,12 +48,7 @@ def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
     attached, unused = stage.attached_volumes(2)
     unused.delete_attachment()
     stage.settle(final=False)
-    secret, _ = stage.secret()
-    stage.delete_secret(secret)
-    no_pv, no_secret = stage.volume(defer_pv=True), stage.volume(csi=secret)
-    no_node = stage.volume(stage.node())
-    no_node.node.remove_objects()
-    stage.catch_up()
+    lacking, restore = volumes_lacking_an_object(stage, attached=False)
     wanted, refused = stage.volume(), stage.volume()
     refuse = partial(stage.api.trap, fault="error", times=STORM + 10)
     traps = [
@@ -62,16 +58,14 @@ def test_attempts_fail_outside_the_driver(stage: AttacherStage) -> None:
     ]
     if unused.own_finalizers(PV):  # It may release a PV as soon as that is unused.
         traps.append(refuse(unused, PV))
-    for volume in (wanted, refused, no_pv, no_secret, no_node):
+    for volume in (wanted, refused, *lacking):
         volume.create_attachment()
     attached.delete_attachment()
     unused.delete_pv()
     stage.wait_for(lambda: all(trap.sprung for trap in traps), "each write")
     stage.leave_alone(0.6)
     stage.heal()
-    no_pv.create_pv()
-    stage.rotate_secret(secret)
-    no_node.node.restore_objects()
+    restore()
     stage.settle()
 
 

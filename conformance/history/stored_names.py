@@ -11,3 +11,7 @@ def sanitized(driver: str) -> str:
     """A driver's name as it stands after either prefix."""
     name = re.sub(r"[^a-zA-Z0-9-]", "-", driver)
     return f"{name}X" if name.endswith("-") else name
+
+
+def attacher_finalizer(driver: str) -> str:
+    return FINALIZER_PREFIX + sanitized(driver)

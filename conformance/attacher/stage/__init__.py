@@ -12,10 +12,12 @@ from conformance.attacher.stage.life_cycle import (
     MISLEADING,
     VOLUME_ERRORS,
     WORDY,
+    attach_uncertainly,
     fail_first_calls,
     learn_writes,
     live_through,
     usual_writes,
+    volumes_lacking_an_object,
 )
 from conformance.attacher.stage.listings import expire_tokens_in_a_listing, lose
 from conformance.attacher.stage.mixed.player import MIXED_RULES, play_generated
@@ -25,6 +27,7 @@ from conformance.attacher.stage.stage import AttacherStage
 from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
 from conformance.history.in_tree import EBS, GCE_PD, ZONE_LABELS
 from conformance.history.steps import Label
+from conformance.history.stored_names import attacher_finalizer
 from conformance.kube.client import ApiError
 from conformance.rules.attacher.back_off import PAUSES_TO_FAIL, PAUSES_TO_PASS
 from conformance.rules.attacher.end_state import STOP_CODES
@@ -68,6 +71,8 @@ __all__ = [
     "LeaderFailure",
     "Point",
     "WriteFault",
+    "attach_uncertainly",
+    "attacher_finalizer",
     "expire_tokens_in_a_listing",
     "fail_first_calls",
     "learn_writes",
@@ -75,4 +80,5 @@ __all__ = [
     "lose",
     "play_generated",
     "usual_writes",
+    "volumes_lacking_an_object",
 ]  # fmt: skip

@@ -1,6 +1,6 @@
 """Takes volumes from attach to deletion, and learns which writes the attacher makes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from conformance.attacher.proxy.writes import Point
 from conformance.attacher.stage.objects import OTHER_FINALIZER, ClusterVolume
@@ -39,6 +39,41 @@ def fail_first_calls(stage: AttacherStage, volume: ClusterVolume) -> ClusterVolu
     stage.driver.fail_publish(volume, "INTERNAL", times=1)
     stage.driver.fail_unpublish(volume, "INTERNAL", times=1)
     return volume
+
+
+def attach_uncertainly(
+    stage: AttacherStage, volume: ClusterVolume, finalizers: Sequence[str] = ()
+) -> ClusterVolume:
+    """Have each publish attach the disk and fail, and wait until the status shows the error."""
+    publish = stage.driver.fail_publish(volume, "INTERNAL", effect="apply")
+    volume.create_attachment(finalizers)
+    publish.wait_reached()
+    volume.wait_error_reported()
+    return volume
+
+
+def volumes_lacking_an_object(
+    stage: AttacherStage, attached: bool
+) -> tuple[list[ClusterVolume], Callable[[], None]]:
+    """Three volumes that lack a PV, a Secret and a node, and a function that brings those back."""
+    secret, _ = stage.secret()
+    no_pv, no_secret = stage.volume(defer_pv=not attached), stage.volume(csi=secret)
+    no_node = stage.volume(stage.node())
+    if attached:
+        stage.attach(no_pv, no_secret, no_node)
+        no_pv.force_delete_pv()
+    stage.delete_secret(secret)
+    no_node.node.remove_objects()
+    no_node.strip_annotations()
+    stage.catch_up()
+    stage.leave_alone(0.2)
+
+    def restore() -> None:
+        no_pv.create_pv()
+        stage.rotate_secret(secret)
+        no_node.node.restore_objects()
+
+    return [no_pv, no_secret, no_node], restore
 
 
 def learn_writes(

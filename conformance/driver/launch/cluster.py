@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import Any, Literal
 
 from conformance.history.events import CSI_NODE, PUBLISH, PV, UNPUBLISH, VA
-from conformance.history.stored_names import FINALIZER_PREFIX, sanitized
+from conformance.history.stored_names import attacher_finalizer
 from conformance.install.assets import Cache, control_plane_programs
 from conformance.kube.client import MERGE_PATCH, NODE, connect
 from conformance.kube.control_plane import control_plane
@@ -130,7 +130,7 @@ class ClusterObjects:
     def _add_attachment(self, pair: tuple[str, str]) -> None:
         source = {"persistentVolumeName": _volume_name(pair[0])}
         spec = {"attacher": self._driver, "nodeName": node_name(pair[1]), "source": source}
-        finalizer = FINALIZER_PREFIX + sanitized(self._driver)
+        finalizer = attacher_finalizer(self._driver)
         self._create(VA, self._attachment_name(pair), {"spec": spec}, finalizers=[finalizer])
         self._attachments[pair] = "created"
 

@@ -27,7 +27,7 @@ def error_reported(
         return
     first = failures[0]
     if any(
-        _shown(after, first) is not None
+        error_shown(after, first) is not None
         for index, _, after in attachment.attacher_changes()
         if index > first.start
     ):
@@ -42,7 +42,7 @@ def error_reported(
     if waited < NEVER and not superseded and not attachment.faults:
         refused = [i for i, write in attachment.writes if i > first.end and write.status >= 400]
         yield Broken(
-            f"The attacher never set {_field(first)} after "
+            f"The attacher never set {error_field(first)} after "
             f"{first.code or 'a time-out'} for {attachment.volume}.",
             waited,
             positions(first.start, *refused[:1]),
@@ -61,13 +61,17 @@ def error_outlasts_success(timeline: Timeline, attachment: Attachment) -> Iterat
     reports = [
         index
         for index, before, after in attachment.attacher_changes()
-        if _shown(before, last) is None and _shown(after, last) is not None
+        if error_shown(before, last) is None and error_shown(after, last) is not None
     ]
     seen = timeline.next(Action.CAUGHT_UP, max(reports, default=NEVER))
     over = timeline.next(Action.CAUGHT_UP, last.end) < timeline.final < NEVER
-    if over and _shown(state, last) is not None and seen < attachment.attempt_began(last.start):
+    if (
+        over
+        and error_shown(state, last) is not None
+        and seen < attachment.attempt_began(last.start)
+    ):
         call = "publish" if last.publishes else "unpublish"
-        message = f"{attachment.volume} still shows {_field(last)} after an OK {call}."
+        message = f"{attachment.volume} still shows {error_field(last)} after an OK {call}."
         yield Broken(message, timeline.final, positions(reports[-1], last.start))
 
 
@@ -106,16 +110,18 @@ def _outdated_error(
     # After a second failure of the kind, the attacher has surely had time to report the first.
     if words != latest or any(last.end < call.end < waited for call in attachment.calls):
         return
-    shown = _shown(attachment.at(waited), last) or ""
+    shown = error_shown(attachment.at(waited), last) or ""
     quoted = [call.start for call, words in said if words.strip() and words in shown]
     if quoted and latest not in shown:
-        message = f"The {_field(last)} of {attachment.volume} is not the driver's latest: {shown}"
+        message = (
+            f"The {error_field(last)} of {attachment.volume} is not the driver's latest: {shown}"
+        )
         yield Broken(message, waited, positions(quoted[-1], before_last.start, last.start))
 
 
-def _field(call: Exchange) -> str:
+def error_field(call: Exchange) -> str:
     return "attachError" if call.publishes else "detachError"
 
 
-def _shown(change: Change, call: Exchange) -> str | None:
+def error_shown(change: Change, call: Exchange) -> str | None:
     return change.attach_error if call.publishes else change.detach_error

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from conformance.history.calls import NEVER, Exchange, positions
 from conformance.history.steps import Action
+from conformance.rules.attacher.error_reports import error_field, error_shown
 from conformance.rules.attacher.lacking import lacking
 from conformance.rules.attacher.timeline import REGISTRY, Attachment, Timeline
 from conformance.rules.core import Broken, Finding, Kept, NotApplicable
@@ -39,10 +40,10 @@ def _left_behind(timeline: Timeline, attachment: Attachment) -> Iterator[Finding
         return
     if state.attached != succeeded.publishes or attachment.faults:
         return
-    if (state.attach_error if state.attached else state.detach_error) is None:
+    if error_shown(state, succeeded) is None:
         yield Kept()
         return
-    field = "attachError" if state.attached else "detachError"
+    field = error_field(succeeded)
     message = f"{attachment.volume} still shows {field} after an OK {succeeded.call.rpc}."
     yield Broken(message, timeline.final, positions(succeeded.start, attachment.changes[-1][0]))
 

@@ -5,8 +5,8 @@ import contextlib
 import signal
 from datetime import UTC, datetime, timedelta
 
-from conformance.reference.api import PVS, KubeClient, KubeError
-from conformance.reference.attacher import ReferenceAttacher, pv_name
+from conformance.reference.api import PVS, VAS, KubeClient, KubeError
+from conformance.reference.attacher import ReferenceAttacher, deleting, pv_name
 from conformance.reference.election import Election
 from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
@@ -29,6 +29,17 @@ class ForcesADetachAfterAnHour(ReferenceAttacher):
         since = datetime.fromisoformat(va["metadata"]["deletionTimestamp"])
         overdue = datetime.now(UTC) - since > timedelta(hours=1)
         with contextlib.suppress(CallError) if overdue else contextlib.nullcontext():
+            await super().unpublish(va)
+
+
+@breaks("detach-completes", "other-drivers-objects")
+class TakesAnotherDriversVolumeForItsOwn(ReferenceAttacher):
+    async def unpublish(self, va):
+        async def place(va):
+            return va["spec"]["nodeName"], (await self.volume_spec(va))["csi"]["volumeHandle"]
+
+        wanted = [await place(other) for other in await self.api.items(VAS) if not deleting(other)]
+        if await place(va) not in wanted:
             await super().unpublish(va)
 
 
