@@ -203,13 +203,14 @@ def test_lost_after_listings_fail(stage: AttacherStage) -> None:
 
 @checks("reconciles-all-or-none", seconds=4, needs=["own-mock"])
 def test_lost_in_each_way(stage: AttacherStage) -> None:
-    """A lost volume was attached before a restart, has a Secret and is held, and meets errors."""
+    """A lost volume is from before a restart, has a Secret and no annotations, and meets errors."""
     stage.attacher.require("reconcile-sync")
     stage.use_lifelike_objects()
     stage.attacher.start(LISTING, reconcile_sync=0.1)
     first, second = stage.attached_volume(), stage.volume(csi=stage.secret()[0])
     if lose(stage, first):
         stage.attach(second, finalizers=[OTHER_FINALIZER])
+        second.strip_annotations()
         stage.attacher.restart()
         stage.catch_up()
         if lose(stage, second):

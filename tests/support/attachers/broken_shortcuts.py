@@ -6,7 +6,7 @@ import signal
 from datetime import UTC, datetime, timedelta
 
 from conformance.reference.api import PVS, VAS, KubeClient, KubeError
-from conformance.reference.attacher import ReferenceAttacher, deleting, pv_name
+from conformance.reference.attacher import ReferenceAttacher, attached, deleting, pv_name
 from conformance.reference.election import Election
 from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
@@ -41,6 +41,14 @@ class TakesAnotherDriversVolumeForItsOwn(ReferenceAttacher):
         wanted = [await place(other) for other in await self.api.items(VAS) if not deleting(other)]
         if await place(va) not in wanted:
             await super().unpublish(va)
+
+
+@breaks("reconciles-all-or-none", "lost-in-each-way")
+class ComparesOnlyStoredNodeIds(ReferenceAttacher):
+    async def node_id(self, va):
+        if attached(va) and not deleting(va) and va["metadata"]["name"] not in self.drifted:
+            raise LookupError("no node ID is stored")
+        return await super().node_id(va)
 
 
 @breaks("error-retried", "causes-of-refusals-are-fixed")
