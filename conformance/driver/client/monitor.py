@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from conformance.driver.client.hooks import Hooks
 from conformance.driver.client.turns import Turns
+from conformance.driver.launch.bypass import Span
 from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.launch.supervisor import Supervisor
 from conformance.driver.options import DriverOptions
@@ -41,6 +42,8 @@ class Monitor:
         self.hooks = Hooks(options.hooks, log, self.hide)
         self.requests: list[BackendRequest] = []
         """Those of this case. While other cases run, only a path with its volume's ID tells."""
+        self.calls: list[Span] = []
+        """When each call of this case that has ended was open."""
         self.lost_driver = False
         """Whether the driver exited or dropped a connection, without being made to."""
         self._log, self._turns = log, turns
@@ -69,7 +72,8 @@ class Monitor:
     def call_ends(self, id: int, response: Mapping[str, Any] | None, record: bool) -> None:
         """`response` is None unless the answer is OK."""
         self.catch_up(record)
-        rpc, request, _ = self._open.pop(id)
+        rpc, request, started = self._open.pop(id)
+        self.calls.append((started, time.monotonic()))
         if response is not None and self._cluster:
             self._cluster.after_ok(rpc, request, response)
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from conformance.driver.launch.requests import BackendRequest, only_logs_in
 
+Span = tuple[float, float]
+"""A start and an end, in `time.monotonic`."""
 _HOOKS = "or give --hook break-backend and mend-backend"
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """What the relay saw while one call was open."""
+    """What the relay saw during one attempt at a call."""
 
     requests: Sequence[BackendRequest]
     unread: set[str]
@@ -18,9 +20,13 @@ class Traffic:
 
 
 def why_bypassed(
-    publish: Traffic, unpublish: Traffic, backends: Sequence[str], proxied: bool
+    publishes: Sequence[Traffic],
+    unpublishes: Sequence[Traffic],
+    backends: Sequence[str],
+    proxied: bool,
 ) -> str:
-    """The reason, or "". A host that only one of the calls met is taken for a login's."""
+    """The reason, or "". A host that only one of the two calls met is taken for a login's."""
+    publish, unpublish = _joined(publishes), _joined(unpublishes)
     unread = unpublish.unread & publish.unread
     if others := unread.difference(backends):
         options = " ".join(f"--backend {origin}" for origin in sorted(others))
@@ -34,7 +40,8 @@ def why_bypassed(
     requests = unpublish.requests
     acts = any(_is_own(request, publish.requests) for request in requests)
     # A back end that answers "accepted" with a link expects the driver to follow that.
-    followed = requests[-1].links if requests and requests[-1].status == 202 else ()
+    ends = [request for attempt in unpublishes for request in attempt.requests[-1:]]
+    followed = [link for request in ends if request.status == 202 for link in request.links]
     links = followed if acts else [link for request in requests for link in request.links]
     if links and not proxied:
         return (
@@ -54,6 +61,11 @@ def why_bypassed(
         f"an unpublish sent no detach to {_listed(backends)} through the relay; check where "
         f"{{backend}} stands in --driver-command, {_HOOKS}"
     )
+
+
+def _joined(attempts: Sequence[Traffic]) -> Traffic:
+    requests = [request for attempt in attempts for request in attempt.requests]
+    return Traffic(requests, {origin for attempt in attempts for origin in attempt.unread})
 
 
 def _is_own(request: BackendRequest, publish: Sequence[BackendRequest]) -> bool:

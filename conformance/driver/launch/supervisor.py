@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from conformance.driver.client.connection import CONNECT_SECONDS, Connection
 from conformance.driver.client.waiting import Wait
-from conformance.driver.launch.bypass import why_bypassed
+from conformance.driver.launch.bypass import Span, why_bypassed
 from conformance.driver.launch.credentials import Credentials
 from conformance.driver.launch.relay.engine import FaultEngine
 from conformance.driver.launch.relay.origin import Origin
@@ -127,11 +127,12 @@ class Supervisor:
         """Whether the driver has used a session that its back end handed out."""
         return self._engine.sessions.used
 
-    def bypassed(self, publish: tuple[float, float], unpublish: tuple[float, float]) -> str:
-        """Why faults cannot reach the work of these calls, given by their start and end; or ""."""
-        calls = self._engine.traffic(*publish), self._engine.traffic(*unpublish)
+    def bypassed(self, publish: list[Span], unpublish: list[Span]) -> str:
+        """Why faults cannot reach the work of these calls, given by their attempts; or ""."""
+        publishes = [self._engine.traffic(*attempt) for attempt in publish]
+        unpublishes = [self._engine.traffic(*attempt) for attempt in unpublish]
         backends = list(map(str, self._engine.backends))
-        return self._hide_in_advice(why_bypassed(*calls, backends, self._proxied))
+        return self._hide_in_advice(why_bypassed(publishes, unpublishes, backends, self._proxied))
 
     def log(self, since: int) -> str:
         return self._output.text(since)

@@ -161,7 +161,7 @@ class Outages:
     def _bypassed(self, usual: dict[str, PlainCall]) -> str:
         """Why the relay cannot fail the work of these calls, or ""."""
         relay = self._relay
-        return relay.bypassed(usual[PUBLISH].span, usual[UNPUBLISH].span) if relay else ""
+        return relay.bypassed(usual[PUBLISH].attempts, usual[UNPUBLISH].attempts) if relay else ""
 
     def _require_hooks(self, bypassed: str) -> None:
         """The relay's faults have missed some or all of the work, so hooks must stand in."""

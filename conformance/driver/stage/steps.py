@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from conformance.driver.client.caller import ATTEMPTS, Answer, Caller, OpenCall
 from conformance.driver.client.waiting import Wait
+from conformance.driver.launch.bypass import Span
 from conformance.driver.launch.requests import BackendRequest
 from conformance.driver.resources.storage import Storage, Volume
 from conformance.driver.resources.witness import Witness
@@ -41,8 +42,8 @@ class PlainCall:
 
     seconds: float
     requests: list[BackendRequest]
-    span: tuple[float, float]
-    """From its first attempt to its OK. The attempt that gets the OK may find the work done."""
+    attempts: list[Span]
+    """Several, if it always had to be retried. The one that got OK may have found the work done."""
 
 
 class Steps:
@@ -151,18 +152,19 @@ class Steps:
             self.must(OPPOSITE[rpc], volume, self.node)
 
     def learn(self, volume: Volume) -> dict[str, PlainCall]:
-        """Attach, watched, and detach. Do it again if the back end refused a request meanwhile."""
+        """Attach, watched, and detach. Do it again after a retry, or a request that was refused."""
         self.prepare_for(PUBLISH, volume)
         self.witness.before_publish(volume, self.node)
         usual: dict[str, PlainCall] = {}
         seen, clean = self.monitor.requests, set[str]()
         for cycle in range(_CYCLES):
             for rpc in (PUBLISH, UNPUBLISH):
-                first, began = len(seen), time.monotonic()
+                first, earlier = len(seen), len(self.monitor.calls)
                 answer = self.must(rpc, volume, self.node)
+                call = PlainCall(answer.seconds, seen[first:], self.monitor.calls[earlier:])
                 if rpc not in clean:
-                    usual[rpc] = PlainCall(answer.seconds, seen[first:], (began, time.monotonic()))
-                if not any(request.refused for request in seen[first:]):
+                    usual[rpc] = call
+                if len(call.attempts) == 1 and not any(each.refused for each in call.requests):
                     clean.add(rpc)
                 if rpc == PUBLISH and not cycle:
                     self.witness.after_publish(volume, self.node)

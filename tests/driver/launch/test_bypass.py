@@ -38,5 +38,12 @@ CATALOGUE = f"GET /catalogue 200 {OTHER}"
     ],
 )
 def test_the_reason(publish, unpublish, proxied, words):
-    reason = why_bypassed(traffic(*publish), traffic(*unpublish), [API], proxied)
+    reason = why_bypassed([traffic(*publish)], [traffic(*unpublish)], [API], proxied)
     assert words in reason if words else reason == ""
+
+
+@pytest.mark.parametrize(("polls", "bypassed"), [(["GET /jobs/1 429"], False), ([], True)])
+def test_the_work_of_a_retried_unpublish_is_in_its_first_attempt(polls, bypassed):
+    attempts = [traffic("GET /disks/1", f"POST /detach 202 {API}", *polls), traffic("GET /disks/1")]
+    reason = why_bypassed([traffic("GET /disks/1", "POST /attach")], attempts, [API], False)
+    assert f"its work at {API}" in reason if bypassed else reason == ""

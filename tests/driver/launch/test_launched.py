@@ -121,6 +121,17 @@ def test_the_relay_sees_a_detach_that_only_a_retry_finishes(array, tmp_path):
     assert (judgement.outcome, judgement.untested) == ("pass", ())
 
 
+def test_the_clean_up_after_a_failed_attach_does_not_hide_the_detach(array, tmp_path):
+    def answer(method, kind, id, body):
+        first_job = method == "POST" and sum(seen[0] == "POST" for seen in array.seen) == 1
+        return (423, {}) if first_job else usual(method, kind, id, body)
+
+    usual, array.answer = array.answer, answer
+    result = run_with(array.options("cleans-up"), tmp_path, "each-request-500")
+    [judgement] = result.judgements(FAILS_SAFE)
+    assert (judgement.outcome, judgement.untested) == ("pass", ())
+
+
 def test_a_restart_that_is_slower_than_a_call_is_reported(array, tmp_path):
     hooks = {"is-attached": array.is_attached}
     options = array.options("slow", hooks=hooks)

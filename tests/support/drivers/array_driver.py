@@ -50,6 +50,7 @@ QUIRKS = {
     "has-session": "it sends a session with each request, and renews one that is refused",
     "parses-hosts": "it publishes only to hosts of two digits, and looks no other up",
     "backs-off": "it hangs up when its caller has gone, and refuses calls for a while after that",
+    "cleans-up": "it detaches after an attach that the array was too busy for",
     "slow": "it polls slowly",
     "takes-unclaimed": "it takes a disk from a host that has no VolumeAttachment in $KUBECONFIG",
 }
@@ -168,6 +169,8 @@ class ArrayDriver:
             raise
         if status == 423 and "busy-host-is-done" in wrong:
             return
+        if status == 423 and attach and "cleans-up" in self.quirks:
+            self.run_job(disk, host, False, context)
         if status != 202:
             raise Failure("RESOURCE_EXHAUSTED" if status == 507 else "ABORTED", str(status))
         while ("attaches-later" if attach else "fires-and-forgets") not in self.quirks:
