@@ -207,7 +207,8 @@ def test_lost_in_each_way(stage: AttacherStage) -> None:
     stage.attacher.require("reconcile-sync")
     stage.use_lifelike_objects()
     stage.attacher.start(LISTING, reconcile_sync=0.1)
-    first, second = stage.attached_volume(), stage.volume(csi=stage.secret()[0])
+    first = stage.attached_volume()
+    second = stage.volume(stage.node(), csi=stage.secret()[0])  # Its node stays, to give the ID.
     if lose(stage, first):
         stage.attach(second, finalizers=[OTHER_FINALIZER])
         second.strip_annotations()

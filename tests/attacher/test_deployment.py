@@ -100,6 +100,13 @@ def test_the_replica_rules_do_not_apply_without_an_election(environment):
     assert {(j.outcome, j.untested) for j in judgements.values()} == {("skip", ())}
 
 
+@pytest.mark.slow
+def test_an_attacher_need_not_store_a_lost_node_id_again(environment):
+    _, judgements = run_case(with_variant(environment, "Putter"), "lost-in-each-way")
+    assert judgements["reconciles-all-or-none"].outcome == "pass"
+    assert not [id for id, judgement in judgements.items() if judgement.broken]
+
+
 _ABOUT_MIGRATION = "in-tree-", "migration-", "each-kind-of-volume-in-tree"
 
 

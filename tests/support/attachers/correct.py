@@ -9,7 +9,7 @@ import signal
 import time
 
 from conformance.reference.api import VAS, KubeClient, KubeError
-from conformance.reference.attacher import ReferenceAttacher, finalizers
+from conformance.reference.attacher import ReferenceAttacher, attached, finalizers
 from conformance.reference.plugin import CallError, CsiClient
 from conformance.reference.queue import Queue
 
@@ -37,10 +37,13 @@ class JitteredQueue(Queue):
 
 
 class Putter(ReferenceAttacher):
-    """Writes whole objects, retries at once and then with jitter, and spares the last write."""
+    """Writes whole objects, retries at once and then with jitter, and spares some writes."""
 
     api_type, queue_type = PutApi, JitteredQueue
     finalizer = "putter.storage.kubernetes.io/attached"
+
+    async def protect_va(self, va, node_id):
+        return va if self.holds(va) and attached(va) else await super().protect_va(va, node_id)
 
     async def release(self, collection, item):
         left = await super().release(collection, item)
