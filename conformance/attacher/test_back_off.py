@@ -72,10 +72,6 @@ def test_fast_failures_after_failed_publish(stage: AttacherStage) -> None:
     _measure_back_off(stage, "INTERNAL", [UNPUBLISH], uncertain=True)
 
 
-def _uncertain_volume(stage: AttacherStage) -> ClusterVolume:
-    return attach_uncertainly(stage, stage.volume(), [OTHER_FINALIZER])
-
-
 @checks("retry-backs-off", seconds=30, needs=["many-failures"])
 def test_slow_failures(stage: AttacherStage) -> None:
     """Each call takes over a second to fail, so each report of it is a new write."""
@@ -114,6 +110,14 @@ def test_listings_keep_failing_at_page(stage: AttacherStage, page: str) -> None:
     stage.leave_alone()
 
 
+def _volume_for(stage: AttacherStage, rpc: str, uncertain: bool) -> ClusterVolume:
+    if rpc != UNPUBLISH:
+        return stage.volume()
+    if uncertain:
+        return attach_uncertainly(stage, stage.volume(), [OTHER_FINALIZER])
+    return stage.attached_volume()
+
+
 def _measure_back_off(
     stage: AttacherStage, code: str, rpcs: list[str], delay: float = 0, uncertain: bool = False
 ) -> None:
@@ -128,8 +132,7 @@ def _measure_back_off(
     # Where it is cheap, one more pause makes the growth stand out from a busy machine's delays.
     few = PAUSES_TO_PASS + 1 if stage.has("fast-retries") else PAUSES_TO_PASS
     for times in (few, PAUSES_TO_FAIL + 2):
-        to_detach = partial(_uncertain_volume, stage) if uncertain else stage.attached_volume
-        volumes = {rpc: to_detach() if rpc == UNPUBLISH else stage.volume() for rpc in rpcs}
+        volumes = {rpc: _volume_for(stage, rpc, uncertain) for rpc in rpcs}
         for rpc, volume in volumes.items():
             optional = code in STOP_CODES[rpc]
             for number in range(times):

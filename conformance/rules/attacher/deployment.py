@@ -10,6 +10,7 @@ from conformance.history.stored_names import (
     FINALIZER_PREFIX,
     LEASE_PREFIX,
     NODE_ID_ANNOTATION,
+    attacher_finalizer,
     sanitized,
 )
 from conformance.rules.attacher.end_state import converges, problems
@@ -122,7 +123,7 @@ def stored_names_kept(timeline: Timeline) -> Iterator[Finding]:
             if key not in before.annotations
         ]
         if (
-            FINALIZER_PREFIX + driver in own
+            attacher_finalizer(timeline.header.driver) in own
             and keys
             and NODE_ID_ANNOTATION not in state.annotations
         ):

@@ -151,12 +151,12 @@ def _mode_too_narrow(attachment: Attachment) -> bool:
 
 
 def _attach_problems(timeline: Timeline, attachment: Attachment) -> Iterator[EndStateProblem]:
+    pv_deleted = attachment.pv and attachment.pv.deleted < NEVER
     impossible = (
         (_may_stop(attachment, attachment.publishes) and not _mode_too_narrow(attachment))
         or not _legal(attachment)
         or not timeline.node_id(attachment)
-        or (lacking(timeline, attachment, NEVER) and not attachment.last.attached)
-        or (attachment.pv and attachment.pv.deleted < NEVER and not attachment.last.attached)
+        or (not attachment.last.attached and (pv_deleted or lacking(timeline, attachment, NEVER)))
         or timeline.vanished(attachment) < NEVER
     )
     if impossible:
